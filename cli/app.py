@@ -1,0 +1,62 @@
+"""The list of commands, and what becomes of their errors.
+
+Commands import the rest of rigloop inside their bodies, so that `--help` does not load Numba.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import typer
+
+from . import demo, firmware, learning, wire
+from .output import complain
+
+app = typer.Typer(
+    help="Learn a controller, run it on a rig, and ship it as a C table.",
+    epilog="Exit status: 0 done, 1 the job ran and fell short, 2 bad input.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _with_exit_status(command: Callable[..., bool]) -> Callable[..., None]:
+    """A command returns whether its job succeeded."""
+
+    @functools.wraps(command)
+    def wrapper(**arguments: Any) -> None:
+        try:
+            from ..controller import InputError
+
+            try:
+                status = 0 if command(**arguments) else 1
+            except InputError as error:
+                complain(f"error: {error}", arguments.get("as_json", False))
+                status = 2
+        except KeyboardInterrupt:
+            complain("interrupted", arguments.get("as_json", False))
+            status = 1
+        raise typer.Exit(status)
+
+    return wrapper
+
+
+for _name, _command in {
+    "demo": demo.demo,
+    "tasks": learning.tasks,
+    "new": learning.new,
+    "train": learning.train,
+    "eval": learning.evaluate,
+    "run": wire.run,
+    "plant": wire.plant,
+    "export": firmware.export,
+    "verify": firmware.verify,
+}.items():
+    app.command(_name)(_with_exit_status(_command))
+
+
+def main() -> None:
+    app(prog_name="rigloop")

@@ -1,0 +1,19 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+TaskName = Annotated[str, Argument(metavar="TASK", help="A built-in task's name, or a task file.")]
+PolicyFile = Annotated[Path, Argument(metavar="POLICY", help="A file that `train` wrote.")]
+Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
+Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
+
+
+def refuse_to_overwrite(output: Path, *inputs: Path | str | None) -> None:
+    from ..controller import InputError
+
+    for given in inputs:
+        if given and Path(given).exists() and output.exists() and output.samefile(given):
+            raise InputError(f"{output} is an input of this command; choose another output")

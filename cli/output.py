@@ -1,0 +1,89 @@
+"""Results go to standard output; progress and errors, to standard error."""
+
+import json
+import math
+import shlex
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+_REDRAW_S = 0.1
+_LOG_LINE_S = 0.5  # between progress lines, where they cannot be redrawn
+
+
+def show(text: str, as_json: bool = False, fields: Mapping[str, Any] | None = None) -> None:
+    # After a hang-up there is no terminal to tell, and the exit status still has to be right.
+    with suppress(OSError):
+        if as_json:
+            print(json.dumps({key: _json_value(value) for key, value in (fields or {}).items()}))
+        print(printable(text), file=sys.stderr if as_json else sys.stdout, flush=True)
+
+
+def note(text: str) -> None:
+    with suppress(OSError):
+        print(printable(text), file=sys.stderr, flush=True)
+
+
+def complain(text: str, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps({"error": text.removeprefix("error: ")}))
+    note(text)
+
+
+def printable(text: str) -> str:
+    """Text from a user's file must not drive the terminal."""
+    return "".join(char if char.isprintable() or char == "\n" else "?" for char in text)
+
+
+def command_line(*words: object) -> str:
+    """A command that can be pasted into a shell."""
+    return shlex.join(["rigloop", *map(str, words)])
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('ch') else 's'}"
+
+
+@contextmanager
+def live_line(describe: Callable[[], str]) -> Iterator[None]:
+    """Keep showing `describe()`. A thread does it, so a stuck terminal cannot hold up the work."""
+    from rich.console import Console
+    from rich.live import Live
+    from rich.text import Text
+
+    console, done = Console(stderr=True), threading.Event()
+
+    def redraw() -> None:
+        with Live(
+            console=console,
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        ) as live:
+            while not done.wait(_REDRAW_S):
+                live.update(Text(printable(describe())), refresh=True)
+
+    def log() -> None:
+        shown = ""
+        while not done.wait(_LOG_LINE_S):
+            if (line := describe()) != shown:
+                note(shown := line)
+
+    def keep_showing() -> None:
+        with suppress(OSError):
+            redraw() if console.is_terminal else log()
+
+    thread = threading.Thread(target=keep_showing, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join(timeout=1.0)
+
+
+def _json_value(value: Any) -> Any:
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,76 @@
+"""What a controller may send."""
+
+from math import ceil, floor
+from typing import Self
+
+from pydantic import model_validator
+
+from .errors import InputError
+from .scales import TOP_COUNT, Scale
+from .schema import Interval, Model, Name, Number, Positive, Rising
+from .signals import Unit
+
+_MIN_COUNTS = 100
+
+
+class Command(Model):
+    """A command is a whole number of decimal steps, so that 0.7 is 0.7 in Python and in C."""
+
+    name: Name
+    unit: Unit = ""
+    range: Interval | None = None
+    levels: Rising[Number] | None = None
+    safe: Number
+    slew_per_s: Positive | None = None
+    below: Name | None = None
+
+    @property
+    def span(self) -> tuple[float, float]:
+        ends = self.levels or self.range
+        assert ends is not None
+        return ends[0], ends[-1]
+
+    @property
+    def decimals(self) -> int:
+        """A count is 10**-decimals: the finest such step at which the span fits 16 bits."""
+        largest = max(map(abs, self.span))
+        return next(places for places in range(10, -31, -1) if largest * 10.0**places <= TOP_COUNT)
+
+    @property
+    def counts(self) -> Scale:
+        """Its ends are rounded inwards, so that no count leaves the span."""
+        unbounded = Scale(0.0, 10.0**-self.decimals)
+        low, high = map(unbounded.position, self.span)
+        return Scale(0.0, unbounded.step, ceil(low), floor(high))
+
+    def exact_count(self, value: float) -> int:
+        """The count that is exactly `value`. Raises InputError if there is none."""
+        low, high = self.span
+        if not low <= value <= high:
+            raise InputError(f"{value:g} lies outside the command's span, {low:g} to {high:g}")
+        count = self.counts.nearest(value)
+        if self.counts.position(value) != count:
+            raise InputError(
+                f"this command moves in steps of {self.counts.step:g}, so it cannot be "
+                f"{value:.9g}; write {self.counts.value(count):g}"
+            )
+        return count
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.range is None) == (self.levels is None):
+            raise InputError("give either range or levels")
+        if self.levels and len(self.levels) < 2:
+            raise InputError("give at least two levels")
+        if self.levels and self.slew_per_s:
+            raise InputError("slew_per_s needs a range: a command cannot stop between levels")
+        if self.decimals < -10:  # 10**10 is the last power of ten that float32 holds exactly
+            raise InputError("the command is too large; use a larger unit")
+        if self.counts.highest - self.counts.lowest < _MIN_COUNTS:
+            raise InputError("the span is too narrow for its size; use an offset or a smaller unit")
+        for value in (self.safe, *(self.levels or ())):
+            try:
+                self.exact_count(value)
+            except InputError as error:
+                raise InputError(f"{'safe' if value == self.safe else 'levels'}: {error}") from None
+        return self

@@ -1,0 +1,95 @@
+"""The `kernel` decorator: Numba, compiled on first use and cached where no edit can hide."""
+
+import hashlib
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, get_args, get_origin
+
+import numba
+import platformdirs
+from numba.core import config, types
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.dispatcher import Dispatcher
+
+from .struct import numba_type
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+_numba_config: Any = config  # its settings are made at run time
+_fixed: set[Any] = set()
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function`, which must be annotated in full and must not allocate."""
+    # Inlining lets LLVM drop reference counts and unused array fields: it halves a step's time.
+    dispatcher: Any = numba.njit(error_model="numpy", nogil=True, forceinline=True)(function)
+    folder = _cache_folder(".".join(function.__module__.split(".")[:2]))
+    if folder is not None:
+        # Numba reads this setting once, here. The user's own Numba code keeps its own cache.
+        users_folder, _numba_config.CACHE_DIR = _numba_config.CACHE_DIR, str(folder)
+        try:
+            dispatcher.enable_caching()
+        finally:
+            _numba_config.CACHE_DIR = users_folder
+    return dispatcher
+
+
+def compiled(function: Function) -> Function:
+    """Compile a kernel now, for its annotated types and no others.
+
+    A kernel that takes other kernels needs this: only then are they passed as plain function
+    pointers, so that one cached loop serves every plant and learner.
+    """
+    dispatcher: Any = function
+    if dispatcher not in _fixed:
+        with global_compiler_lock:
+            if dispatcher not in _fixed:
+                dispatcher.compile(signature_of(dispatcher.py_func))
+                dispatcher.disable_compile()
+                _fixed.add(dispatcher)
+    return function
+
+
+def is_kernel(function: object) -> bool:
+    return isinstance(function, Dispatcher)
+
+
+def signature_of(function: Callable[..., Any]) -> Any:
+    """The Numba signature that a plain function's annotations state."""
+    *arguments, result = map(_argument_type, function.__annotations__.values())
+    return result(*arguments)
+
+
+def _argument_type(annotation: Any) -> Any:
+    if annotation is None or annotation is type(None):
+        return types.void
+    if annotation is bool:
+        return types.boolean
+    if get_origin(annotation) is Callable:
+        arguments, result = get_args(annotation)
+        return types.FunctionType(_argument_type(result)(*map(_argument_type, arguments)))
+    if get_origin(annotation) is tuple:
+        return types.Tuple([_argument_type(item) for item in get_args(annotation)])
+    return numba_type(annotation)
+
+
+@cache
+def _cache_folder(package: str) -> Path | None:
+    """A folder named after all the source that `package`'s kernels can call, if one is writable.
+
+    Numba notices an edit to a kernel's own file only, and would keep the old callee.
+    """
+    if not package.startswith("rigloop."):
+        return None
+    digest = hashlib.sha256()
+    for root in sorted({Path(__file__).parents[1], Path(sys.modules[package].__path__[0])}):
+        for source in sorted(root.rglob("*.py")):
+            digest.update(source.read_bytes())
+    base = _numba_config.CACHE_DIR or platformdirs.user_cache_dir()
+    folder = Path(base, "rigloop", digest.hexdigest()[:16])
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder if os.access(folder, os.W_OK) else None

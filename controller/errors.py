@@ -1,0 +1,16 @@
+"""The error for everything that a user can mend, and how it suggests a name."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A file, a name or a setting is wrong. The message names the cause; commands exit with 2."""
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
+    """An error for a name that is not among `known`, with the nearest one or else the list."""
+    names = list(known)
+    near = get_close_matches(name.lower(), names, n=1)
+    hint = f"did you mean {near[0]!r}?" if near else f"choose from: {', '.join(names)}"
+    return InputError(f"unknown {what} {name!r}; {hint}")

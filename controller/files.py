@@ -1,0 +1,47 @@
+"""Writing a file so that it is either whole or as it was."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from .errors import InputError
+
+StrPath = str | os.PathLike[str]
+
+
+def check_writable(path: StrPath) -> None:
+    """Raise now the InputError that `write_atomically` would raise after the long work."""
+    with _draft_of(path) as (draft, _):
+        draft.touch(exist_ok=False)
+
+
+def write_atomically(path: StrPath, contents: bytes) -> None:
+    """Replace `path` in one step. Raises InputError, and leaves it alone, if that fails."""
+    with _draft_of(path) as (draft, target):
+        with draft.open("xb") as file:
+            file.write(contents)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+
+
+@contextmanager
+def _draft_of(path: StrPath) -> Iterator[tuple[Path, Path]]:
+    """A free name beside the file that `path` leads to, and that file."""
+    target = Path(os.path.realpath(path))
+    draft = target.parent / f".rigloop-{secrets.token_hex(6)}.tmp"
+    try:
+        if target.exists() and not target.is_file():
+            raise InputError(f"cannot write {path}: it is a folder or a device, not a file")
+        if target.exists() and not os.access(target, os.W_OK):
+            raise InputError(f"cannot write {path}: it is read-only")
+        if not target.parent.is_dir():
+            raise InputError(f"cannot write {path}: there is no folder {target.parent}")
+        try:
+            yield draft, target
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None

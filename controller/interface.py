@@ -1,0 +1,122 @@
+"""A controller's whole contract with its machine: period, signals, inputs and command."""
+
+from functools import cached_property
+from math import floor
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from .command import Command
+from .errors import InputError, unknown
+from .scales import TOP_COUNT, LogScale, Scale
+from .schema import Model, Number
+from .signals import Input, Signal
+
+MAX_SIGNALS = 64
+MAX_INPUTS = 64
+_MAX_SUM = 2**30  # leaves room in 32 bits to add a term before clamping
+
+
+class Interface(Model):
+    period_s: Annotated[Number, Field(ge=1e-6, le=86400)]
+    signals: Annotated[tuple[Signal, ...], Field(min_length=1, max_length=MAX_SIGNALS)]
+    inputs: Annotated[tuple[Input, ...], Field(max_length=MAX_INPUTS)] = ()
+    command: Command
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The signals, then the inputs: the order of a policy's counts."""
+        return [quantity.name for quantity in (*self.signals, *self.inputs)]
+
+    @cached_property
+    def scales(self) -> dict[str, Scale]:
+        """What the counts of each signal and input stand for."""
+        scales = {signal.name: signal.counts for signal in self.signals}
+        for derived in self.inputs:
+            try:
+                scales[derived.name] = self._scale_of(derived, scales)
+            except InputError as error:
+                raise InputError(f"inputs.{derived.name}: {error}") from None
+        return scales
+
+    @property
+    def default_inputs(self) -> list[str]:
+        """What a learner looks at unless told: everything but the two sides of a difference."""
+        sides = {name for item in self.inputs if item.kind == "difference" for name in item.of}
+        return [name for name in self.names if name not in sides]
+
+    @property
+    def slew_counts(self) -> int:
+        """The most that the command may move in one step."""
+        if self.command.slew_per_s is None:
+            return 2 * TOP_COUNT
+        most = self.command.counts.position(self.command.slew_per_s * self.period_s)
+        return min(floor(most), 2 * TOP_COUNT)
+
+    def index(self, name: str) -> int:
+        if name not in self.names:
+            raise unknown("signal or input", name, self.names)
+        return self.names.index(name)
+
+    def quantity(self, name: str) -> Signal | Input:
+        return (*self.signals, *self.inputs)[self.index(name)]
+
+    def span(self, name: str) -> tuple[float, float]:
+        """The values of a signal or input that tables should cover."""
+        quantity = self.quantity(name)
+        if isinstance(quantity, Signal):
+            return quantity.limits or quantity.range
+        return quantity.range or self.command.span
+
+    def sum_format(self, derived: Input, source: Scale) -> tuple[int, int, int]:
+        """A running sum's bounds in its source's counts, and the divisor that makes it 16 bits."""
+        assert derived.range is not None
+        low, high = (round(end / (source.step * self.period_s)) for end in derived.range)
+        largest = max(-low, high)
+        if largest > _MAX_SUM:
+            raise InputError("range is too wide for a 32-bit sum")
+        return low, high, 2 ** max(0, largest.bit_length() - TOP_COUNT.bit_length())
+
+    def _scale_of(self, derived: Input, earlier: dict[str, Scale]) -> Scale:
+        for name in derived.of:
+            if name not in earlier:
+                raise unknown("signal or earlier input", name, earlier)
+        sources = [earlier[name] for name in derived.of]
+        match derived.kind:
+            case "difference":
+                if sources[0] != sources[1]:
+                    raise InputError("give {} and {} the same range and scale".format(*derived.of))
+                return Scale(0.0, sources[0].step)
+            case "rate":
+                return Scale(0.0, sources[0].step / self.period_s)
+            case "sum":
+                source = sources[0]
+                holds_zero = source.lowest - 1 < source.position(0.0) < source.highest + 1
+                if isinstance(source, LogScale) or not holds_zero:
+                    raise InputError(f"{derived.of[0]} needs an even range that includes 0")
+                low, high, divisor = self.sum_format(derived, source)
+                step = source.step * self.period_s * divisor
+                return Scale(0.0, step, -(-low // divisor), high // divisor)
+            case "step_count":
+                return Scale(0.0, 1.0, lowest=0)
+            case "last_command":
+                return self.command.counts
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        names = [*self.names, self.command.name]
+        for name in names:
+            if names.count(name) > 1:
+                raise InputError(f"the name {name!r} is used twice")
+        for name, scale in self.scales.items():
+            low, high = map(scale.position, self.span(name))
+            if low < scale.lowest - 1 or high > scale.highest + 1:
+                reach = f"{scale.value(scale.lowest):g} to {scale.value(scale.highest):g}"
+                raise InputError(f"inputs.{name}: range goes beyond what it can be, {reach}")
+        if self.slew_counts < 1:
+            slowest = self.command.counts.step / self.period_s
+            raise InputError(f"command.slew_per_s: must be at least {slowest:g}")
+        budgets = [signal.name for signal in self.signals if signal.scale == "even"]
+        if self.command.below is not None and self.command.below not in budgets:
+            raise InputError(f"command.below: {unknown('signal', self.command.below, budgets)}")
+        return self

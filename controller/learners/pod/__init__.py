@@ -1,0 +1,164 @@
+"""Predictive optimal decision-making (POD), after Malikopoulos, Papalambros and Assanis.
+
+It counts transitions between the cells of a grid, and takes the action whose worst successor is
+best. `docs/pod.md` states how the paper is read.
+"""
+
+from collections.abc import Mapping
+from math import gcd, prod
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from ...agent import Agent
+from ...compiled import Random
+from ...errors import InputError
+from ...grid import Division, categories_of, grid_axes
+from ...interface import Interface
+from ...learner import Learner
+from ...outcomes import Outcomes
+from ...policy import Policy
+from ...program import assemble
+from ...schema import Count, Model, Name, Number, Rising, Share
+from ...tables import Head, Table
+from . import kernels
+
+MAX_MEMORY_BYTES = 2**28
+_USUAL_CELLS = 12
+_LEARNED = (
+    "tries",
+    "reward_sums",
+    "successor_totals",
+    "successors",
+    "successor_tries",
+    "successor_reward_sums",
+    "values",
+)
+
+
+class PodSettings(Model):
+    grid: dict[Name, Division] = {}
+    levels: Annotated[Rising[Number], Field(min_length=2, max_length=255)] | None = None
+    reward: Literal["cost", "improvement"] = "cost"
+    exploration: Share = 0.0
+    streak: Count = 101
+    patience: Count = 30
+    successors: Annotated[Count, Field(ge=2, le=1024)] = 16
+
+
+class Pod(Learner):
+    Settings = PodSettings
+
+    def __init__(self, interface: Interface, settings: PodSettings, seed: int) -> None:
+        self._interface = interface
+        self._settings = settings
+        command = interface.command
+        if settings.levels and command.levels and not set(settings.levels) <= set(command.levels):
+            raise InputError("levels must be among the command's levels")
+        ends = command.counts.lowest, command.counts.highest
+        levels = [*map(command.exact_count, settings.levels or command.levels or ())] or ends
+        axes = grid_axes(interface, settings.grid, _USUAL_CELLS)
+        states = prod(axis.size for axis in axes)
+        rows = (states * len(levels), settings.successors)
+        _check_memory(states, rows)
+        self._grid = Table.zeros(axes)
+        program = assemble(interface, [self._grid], Head())
+        self._counts = kernels.Counts(
+            program=program,
+            grid=program.tables[0],
+            levels=np.array(levels),
+            rewards_improvement=settings.reward == "improvement",
+            random=Random(state=seed),
+            tries=np.zeros(rows[0], np.int64),
+            reward_sums=np.zeros(rows[0]),
+            successor_totals=np.zeros(rows[0], np.int64),
+            successors=np.zeros(rows, np.int64),
+            successor_tries=np.zeros(rows, np.int64),
+            successor_reward_sums=np.zeros(rows),
+            values=np.append(np.zeros(states), kernels.FAILURE_REWARD),
+            exploration=settings.exploration,
+        )
+        self._streak = 0
+        self._setbacks = 0
+        self._random_episodes_left = 0
+        self.agent = Agent(kernels.observe, kernels.act, self._counts.memory)
+
+    def improve(self, outcomes: Outcomes) -> bool:
+        self._streak = 0 if outcomes.failures else self._streak + len(outcomes)
+        is_due = self._streak >= self._settings.streak
+        if is_due:
+            self._streak = 0
+        if self._random_episodes_left:
+            self._random_episodes_left -= 1
+        else:
+            # If training goes on after a check, then that check was a setback too.
+            self._setbacks += outcomes.failures + is_due
+        if self._setbacks >= self._settings.patience:
+            self._setbacks, self._random_episodes_left = 0, self._settings.patience
+        self._set_exploration()
+        return is_due
+
+    def freeze(self) -> Policy:
+        levels = self._counts.levels
+        outlook = np.empty((*self._grid.values.shape[:-1], len(levels)))
+        kernels.worst_cases(self._counts, outlook.reshape(-1))
+        tried = np.isfinite(outlook)
+        commands = levels[np.where(tried, outlook, -np.inf).argmax(axis=-1)]
+        known = np.asarray(tried.all(axis=-1))
+        # The same cell in another category is the best guess, so those axes come first.
+        for place, _ in sorted(
+            enumerate(self._grid.axes),
+            key=lambda item: categories_of(self._interface, item[1].input) is None,
+        ):
+            commands, known = _fill_from_nearest(commands, known, place)
+        gain = gcd(*levels.tolist())  # keeps the table's values, and so its C type, small
+        return Policy(self._interface, [self._grid.holding(commands // gain)], Head(gain=gain))
+
+    def snapshot(self) -> dict[str, np.ndarray]:
+        return {name: getattr(self._counts, name) for name in _LEARNED} | {
+            "random_state": np.array(self._counts.random.state),
+            "schedule": np.array([self._streak, self._setbacks, self._random_episodes_left]),
+        }
+
+    def restore(self, snapshot: Mapping[str, np.ndarray]) -> None:
+        bounds = {"successors": len(self._counts.values) - 1}
+        bounds["successor_totals"] = self._settings.successors
+        for name, highest in bounds.items():
+            if snapshot[name].min() < 0 or snapshot[name].max() > highest:
+                raise InputError(f"its {name} are out of range")
+        for name in _LEARNED:
+            getattr(self._counts, name)[...] = snapshot[name]
+        self._counts.random.state = int(snapshot["random_state"])
+        self._streak, self._setbacks, self._random_episodes_left = snapshot["schedule"].tolist()
+        self._set_exploration()
+
+    def _set_exploration(self) -> None:
+        self._counts.exploration = 1.0 if self._random_episodes_left else self._settings.exploration
+
+
+def _check_memory(states: int, rows: tuple[int, int]) -> None:
+    needed = 8 * (3 * prod(rows) + 3 * rows[0] + 2 * states)
+    if needed > MAX_MEMORY_BYTES:
+        raise InputError(
+            f"a table of {states:,} cells would need {needed >> 20:,} MiB to learn, and the memory "
+            f"limit is {MAX_MEMORY_BYTES >> 20} MiB; use fewer cells or inputs in grid"
+        )
+
+
+def _fill_from_nearest(
+    values: np.ndarray, known: np.ndarray, axis: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give each unknown cell the value of the nearest known one along `axis`, if there is one."""
+    size = values.shape[axis]
+    here = np.indices(values.shape, sparse=True)[axis]
+    before = np.maximum.accumulate(np.where(known, here, -2 * size), axis)
+    after = np.flip(
+        np.minimum.accumulate(np.flip(np.where(known, here, 3 * size), axis), axis), axis
+    )
+    reached = np.broadcast_to(known.any(axis, keepdims=True), known.shape)
+    nearest = np.where(reached, np.where(here - before <= after - here, before, after), here)
+    return np.take_along_axis(values, nearest, axis), reached
+
+
+LEARNER = Pod

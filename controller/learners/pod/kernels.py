@@ -1,0 +1,127 @@
+"""POD's work at each step. Equation numbers are the paper's."""
+
+import math
+
+from ...agent import Status
+from ...compiled import Bytes, Floats, FloatTable, Ints, IntTable, Random, Struct, kernel
+from ...compiled import below as random_below
+from ...compiled import uniform as random_uniform
+from ...program import Program, ProgramTable, hold, locate, reset, sense
+
+FAILURE_REWARD = -1.0  # both the extra reward for failing, and the value of having failed
+
+
+class Counts(Struct):
+    """Rows are pairs of a state and an action, numbered state * actions + action."""
+
+    program: Program
+    grid: ProgramTable
+    levels: Ints
+    rewards_improvement: int
+    random: Random
+
+    tries: Ints
+    reward_sums: Floats
+    successor_totals: Ints  # N: how many of the row's slots are in use
+    successors: IntTable
+    successor_tries: IntTable
+    successor_reward_sums: FloatTable
+    values: Floats  # of each state, and last of failure
+
+    exploration: float = 0.0
+    state: int = 0
+    action: int = 0
+    last_cost: float = 0.0
+
+
+@kernel
+def _slot_for(pod: Counts, pair: int, successor: int) -> int:
+    """Where `successor` is counted. In a full row it replaces the rarest, but never failure."""
+    used = pod.successor_totals[pair]
+    for slot in range(used):
+        if pod.successors[pair, slot] == successor:
+            return slot
+    slot = used
+    if used < pod.successors.shape[1]:
+        pod.successor_totals[pair] += 1
+    else:
+        fewest = pod.tries[pair] + 1
+        for other in range(used):
+            is_failure = pod.successors[pair, other] == len(pod.values) - 1
+            if pod.successor_tries[pair, other] < fewest and not is_failure:
+                slot, fewest = other, pod.successor_tries[pair, other]
+    pod.successors[pair, slot] = successor
+    pod.successor_tries[pair, slot] = 0
+    pod.successor_reward_sums[pair, slot] = 0.0
+    return slot
+
+
+@kernel
+def _count(pod: Counts, successor: int, reward: float) -> None:
+    first_pair = pod.state * len(pod.levels)
+    pair = first_pair + pod.action
+    slot = _slot_for(pod, pair, successor)
+    pod.successor_tries[pair, slot] += 1
+    pod.successor_reward_sums[pair, slot] += reward
+    pod.tries[pair] += 1
+    pod.reward_sums[pair] += reward
+    # (15): the best action's sum of p * R over N successors, where p * R = reward sum / tries.
+    value = -math.inf
+    for tried in range(first_pair, first_pair + len(pod.levels)):
+        if pod.tries[tried]:
+            shares = pod.tries[tried] * pod.successor_totals[tried]
+            value = max(value, pod.reward_sums[tried] / shares)
+    pod.values[pod.state] = value
+
+
+@kernel
+def _worst_case(pod: Counts, pair: int) -> float:
+    """(16): the least p * R + value over the successors seen. Infinite if never tried."""
+    worst = math.inf
+    per_try = 1.0 / pod.tries[pair]
+    for slot in range(pod.successor_totals[pair]):
+        expected_reward = pod.successor_reward_sums[pair, slot] * per_try
+        worst = min(worst, expected_reward + pod.values[pod.successors[pair, slot]])
+    return worst
+
+
+@kernel
+def worst_cases(pod: Counts, out: Floats) -> None:
+    for pair in range(len(out)):
+        out[pair] = _worst_case(pod, pair)
+
+
+@kernel
+def observe(memory: Bytes, signals: Floats, cost: float, status: int) -> None:
+    pod = Counts.at(memory)
+    if status == Status.FIRST:
+        reset(pod.program)
+    sense(pod.program, signals)
+    state = locate(pod.grid, pod.program.counts)
+    reward = pod.last_cost - cost if pod.rewards_improvement else -cost
+    if status == Status.FAILED:
+        _count(pod, len(pod.values) - 1, reward + FAILURE_REWARD)
+    elif status != Status.FIRST:
+        _count(pod, state, reward)
+    pod.state = state
+    pod.last_cost = cost
+
+
+@kernel
+def act(memory: Bytes) -> float:
+    """(18): the action with the best worst case. Untried actions go first; ties are random."""
+    pod = Counts.at(memory)
+    actions = len(pod.levels)
+    if pod.exploration > 0.0 and random_uniform(pod.random) < pod.exploration:
+        pod.action = random_below(pod.random, actions)
+    else:
+        best, tied = -math.inf, 0
+        for action in range(actions):
+            outlook = _worst_case(pod, pod.state * actions + action)
+            if outlook > best:
+                best, tied, pod.action = outlook, 1, action
+            elif outlook == best:
+                tied += 1
+                if random_below(pod.random, tied) == 0:
+                    pod.action = action
+    return hold(pod.program, pod.levels[pod.action])

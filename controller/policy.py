@@ -1,0 +1,139 @@
+"""The frozen integer policy, and its file."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field
+
+from .archive import read_archive, write_archive
+from .compiled import Bytes, Floats, compiled, kernel
+from .errors import InputError
+from .files import StrPath
+from .interface import Interface
+from .program import Program, assemble, reset, step
+from .schema import Model, Whole
+from .tables import Head, Table, check_size
+
+FORMAT_VERSION = 1
+MAX_TABLES = 256
+_MAX_VALUE = 2**30  # leaves room in 32 bits to add the last command
+
+
+class Origin(Model):
+    """Where a policy came from. It has no part in the decisions."""
+
+    task_name: str = ""
+    task_text: str = ""
+    learner: str = ""
+    seed: Whole = 0
+
+
+class _Contents(Model):
+    interface: Interface
+    tables: Annotated[tuple[Table, ...], Field(min_length=1)]
+    head: Head
+    origin: Origin
+
+
+class Policy:
+    """Integer tables that decide the same here and in C.
+
+    A policy holds the state of one controller, and starts as if just reset. `copy.copy` makes
+    another. Raises InputError if its parts do not fit together.
+    """
+
+    def __init__(
+        self,
+        interface: Interface,
+        tables: Sequence[Table],
+        head: Head | None = None,
+        origin: Origin | None = None,
+    ) -> None:
+        self.interface = interface
+        self.tables = tuple(tables)
+        self.head = head or Head()
+        self.origin = origin or Origin()
+        self._check()
+        self._program = self.program()
+        self._signals = np.zeros(len(interface.signals))
+
+    def step(self, signals: Sequence[float] | np.ndarray) -> float:
+        """The command for one sample, given in the task's order and units."""
+        if len(signals) != len(self._signals):
+            names = ", ".join(signal.name for signal in self.interface.signals)
+            raise InputError(f"expected a value for each of {names}, not {len(signals)} values")
+        self._signals[:] = signals
+        return _step(self._program.memory, self._signals)
+
+    def reset(self) -> None:
+        """Forget the past and release the latch. It also compiles, so that no step has to."""
+        compiled(_step)
+        reset(self._program)
+
+    @property
+    def latched(self) -> bool:
+        """Whether a signal has left its limits since `reset`. If so, commands are safe."""
+        return not self._program.running
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with anything that can change a decision."""
+        manifest = self._manifest()
+        del manifest["origin"]
+        digest = hashlib.sha256(json.dumps(manifest, sort_keys=True).encode())
+        for table in self.tables:
+            digest.update(table.values.astype("<i2").tobytes())
+        return digest.hexdigest()[:16]
+
+    def program(self) -> Program:
+        """A fresh copy for kernels to run."""
+        return assemble(self.interface, self.tables, self.head)
+
+    def save(self, path: StrPath) -> None:
+        """Write the policy file, whole or not at all."""
+        values = {f"table{number}": table.values for number, table in enumerate(self.tables)}
+        write_archive(path, "policy", FORMAT_VERSION, self._manifest(), values)
+
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        """Read a policy file. It runs no code. Raises InputError."""
+        manifest, arrays = read_archive(path, "policy", FORMAT_VERSION)
+        try:
+            for number, table in enumerate(manifest["tables"]):
+                table["values"] = arrays[f"table{number}"]
+            contents = _Contents.parse(manifest)
+            return cls(contents.interface, contents.tables, contents.head, contents.origin)
+        except (KeyError, TypeError):
+            raise InputError(f"{path} is damaged: a table is missing") from None
+        except InputError as error:
+            raise InputError(f"{path} is damaged: {error}") from None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.interface, self.tables, self.head, self.origin)
+
+    def _manifest(self) -> dict[str, Any]:
+        parts = _Contents(
+            interface=self.interface, tables=self.tables, head=self.head, origin=self.origin
+        )
+        return parts.model_dump(mode="json", exclude_none=True)
+
+    def _check(self) -> None:
+        if not 1 <= len(self.tables) <= MAX_TABLES:
+            raise InputError(f"a policy has 1 to {MAX_TABLES} tables, not {len(self.tables)}")
+        check_size(sum(table.values.size for table in self.tables))
+        if any(table.columns != self.head.columns for table in self.tables):
+            raise InputError(f"the head needs tables of {self.head.columns} column(s)")
+        largest_sum = sum(int(np.abs(table.values).max()) for table in self.tables)
+        if largest_sum * self.head.gain > _MAX_VALUE:
+            raise InputError("the tables' sum times the head's gain does not fit 32 bits")
+        if self.head.increment and self.interface.command.levels:
+            raise InputError("increments need a command with a range, not levels")
+
+
+@kernel
+def _step(memory: Bytes, signals: Floats) -> float:
+    # Bytes cross from Python three times as fast as a struct does.
+    return step(Program.at(memory), signals)

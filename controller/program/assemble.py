@@ -1,0 +1,144 @@
+"""Lays out an interface, tables and a head as a Program."""
+
+from collections.abc import Sequence
+from itertools import pairwise, product
+from math import floor
+
+import numpy as np
+
+from ..axes import Axis, Cells, Knots
+from ..interface import Interface
+from ..scales import TOP_COUNT, float_bits
+from ..signals import Input, Signal
+from ..tables import Curve, Head, Table
+from .layout import (
+    DIVISION_BITS,
+    RECIPROCAL_BITS,
+    AxisKind,
+    InputKind,
+    Program,
+    ProgramAxis,
+    ProgramCurve,
+    ProgramInput,
+    ProgramSignal,
+    ProgramTable,
+)
+from .sense import quantise
+
+# A budget's ceiling stays this many command counts low, to outweigh interpolation's rounding.
+_CEILING_MARGIN = 3
+
+
+def assemble(interface: Interface, tables: Sequence[Table], head: Head) -> Program:
+    """A fresh program, as if just reset."""
+    command = interface.command
+    return Program(
+        signals=[_signal(signal) for signal in interface.signals],
+        inputs=[_input(interface, derived) for derived in interface.inputs],
+        counts=np.zeros(len(interface.names), np.int64),
+        tables=[_table(interface, table) for table in tables],
+        sums=np.zeros(head.columns, np.int64),
+        choices=np.array(head.choices or (), np.int16),
+        gain=head.gain,
+        curve=_curve(head.curve, source=0),
+        increment=head.increment,
+        slew=interface.slew_counts,
+        ceiling=_curve(_ceiling(interface), interface.index(command.below) if command.below else 0),
+        levels=np.array([command.exact_count(level) for level in command.levels or ()], np.int16),
+        lowest=command.counts.lowest,
+        highest=command.counts.highest,
+        safe=command.exact_count(command.safe),
+        multiplier=10.0 ** max(-command.decimals, 0),
+        divisor=10.0 ** max(command.decimals, 0),
+        command=command.exact_count(command.safe),
+    )
+
+
+def _signal(signal: Signal) -> ProgramSignal:
+    return ProgramSignal(
+        lowest_allowed=signal.allowed[0],
+        highest_allowed=signal.allowed[1],
+        is_log=signal.scale == "log",
+        low=float(np.float32(signal.range[0])),
+        counts_per_unit=signal.counts_per_unit,
+        low_bits=float_bits(signal.range[0]),
+        dropped_bits=signal.dropped_bits,
+    )
+
+
+def _input(interface: Interface, derived: Input) -> ProgramInput:
+    source, subtrahend, *_ = [*map(interface.index, derived.of), 0, 0]
+    zero, (lowest, highest, divisor) = 0, (0, 0, 1)
+    if derived.kind == "sum":
+        scale = interface.scales[derived.of[0]]
+        zero, (lowest, highest, divisor) = scale.nearest(0.0), interface.sum_format(derived, scale)
+    return ProgramInput(
+        kind=InputKind[derived.kind.upper()],
+        source=source,
+        subtrahend=subtrahend,
+        source_zero=zero,
+        lowest_sum=lowest,
+        highest_sum=highest,
+        divisor=divisor,
+    )
+
+
+def _axis(axis: Axis, source: int) -> ProgramAxis:
+    start, width, points = (
+        (axis.start, axis.width, ()) if isinstance(axis, Cells) else (0, 1, axis.points)
+    )
+    gaps = [high - low for low, high in pairwise(points)] if isinstance(axis, Knots) else []
+    return ProgramAxis(
+        kind=AxisKind[axis.kind.upper()],
+        source=source,
+        size=axis.size,
+        start=start,
+        width=width,
+        width_reciprocal=-(-(2**DIVISION_BITS) // width),
+        points=np.array(points, np.int16),
+        # Rounded up, so that the last knot is reached exactly.
+        reciprocals=np.array([-(-(2**RECIPROCAL_BITS) // gap) for gap in gaps], np.int64),
+    )
+
+
+def _table(interface: Interface, table: Table) -> ProgramTable:
+    corner_rows = [sum(rows) for rows in product(*((0, stride) for _, stride in table.knot_axes))]
+    return ProgramTable(
+        axes=[_axis(axis, interface.index(axis.input)) for axis in table.axes],
+        slots=table.hashing.slots if table.hashing else 0,
+        seed=table.hashing.seed if table.hashing else 0,
+        corner_rows=np.array(corner_rows, np.int64),
+        corners=np.zeros(len(corner_rows), np.int64),
+        values=table.values.ravel(),
+    )
+
+
+def _curve(curve: Curve | None, source: int) -> ProgramCurve:
+    axis = _axis(Knots(input="curve", points=curve.points if curve else (0, 1)), source)
+    return ProgramCurve(axis=axis, values=np.array(curve.values if curve else (), np.int16))
+
+
+def _ceiling(interface: Interface) -> Curve | None:
+    """From the count of the budget signal to the highest command that it pays for."""
+    command = interface.command
+    if command.below is None:
+        return None
+    budget = interface.signals[interface.index(command.below)]
+    counts = command.counts
+    if command.levels:
+        # A staircase. A budget that equals a level must pay for it, so both are quantised alike.
+        stairs = {-1: counts.lowest, 0: counts.lowest}
+        for level in command.levels[1:]:
+            if level <= budget.range[1]:
+                reached = quantise(_signal(budget), level)
+                stairs.setdefault(reached - 1, max(stairs.values()))
+                stairs[reached] = command.exact_count(level)
+    else:
+        # A line under each count's lower end. It is bent where it leaves the command's range.
+        bends = [budget.counts.edge(end) + side for end in command.span for side in (-1, 0, 1)]
+        stairs = {}
+        for count in (0, *(min(max(bend, 0), TOP_COUNT) for bend in bends), TOP_COUNT):
+            paid = floor(counts.position(budget.counts.value(count - 1))) - _CEILING_MARGIN
+            stairs[count] = min(max(paid, -TOP_COUNT), TOP_COUNT)
+    points = sorted(stairs)
+    return Curve(points=tuple(points), values=tuple(stairs[point] for point in points))

@@ -1,0 +1,139 @@
+"""The second half of a policy's step: tables, the head, and holding the command to its bounds."""
+
+import numpy as np
+
+from ..compiled import Floats, Ints, Shorts, kernel
+from .layout import (
+    DIVISION_BITS,
+    FRACTION_BITS,
+    RECIPROCAL_BITS,
+    AxisKind,
+    Program,
+    ProgramAxis,
+    ProgramCurve,
+    ProgramTable,
+)
+from .sense import sense
+
+_HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
+
+
+@kernel
+def _points_reached(points: Shorts, count: int) -> int:
+    low, high = 0, len(points)
+    while low < high:
+        middle = (low + high) >> 1
+        if count >= points[middle]:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@kernel
+def _cell(axis: ProgramAxis, count: int) -> int:
+    """The cell of `count`. With knots it is the lower one, and `axis.fraction` is set."""
+    if axis.kind == AxisKind.CELLS:
+        offset = max(count - axis.start, 0)
+        return min(offset * axis.width_reciprocal >> DIVISION_BITS, axis.size - 1)
+    points = axis.points
+    reached = _points_reached(points, count)
+    if axis.kind == AxisKind.EDGES:
+        return reached
+    knot = min(max(reached - 1, 0), axis.size - 2)
+    offset = min(max(count, points[knot]), points[knot + 1]) - points[knot]
+    axis.fraction = offset * axis.reciprocals[knot] >> (RECIPROCAL_BITS - FRACTION_BITS)
+    return knot
+
+
+@kernel
+def _blend(low: int, high: int, fraction: int) -> int:
+    """Linear interpolation. Halves round up."""
+    return low + (((high - low) * fraction + (1 << (FRACTION_BITS - 1))) >> FRACTION_BITS)
+
+
+@kernel
+def _follow(curve: ProgramCurve, count: int) -> int:
+    knot = _cell(curve.axis, count)
+    return _blend(int(curve.values[knot]), int(curve.values[knot + 1]), curve.axis.fraction)
+
+
+@kernel
+def locate(table: ProgramTable, counts: Ints) -> int:
+    """The row of `table` that `counts` fall in; also left in `table.row`."""
+    row = 0
+    if table.slots:
+        mixed = np.uint64(table.seed)
+        for axis in table.axes:
+            mixed = (mixed ^ np.uint64(_cell(axis, counts[axis.source]))) * _HASH_FACTOR
+            mixed ^= mixed >> np.uint64(32)
+        row = int(np.int64(mixed % np.uint64(table.slots)))
+    else:
+        for axis in table.axes:
+            row = row * axis.size + _cell(axis, counts[axis.source])
+    table.row = row
+    return row
+
+
+@kernel
+def _interpolate(table: ProgramTable, columns: int, column: int) -> int:
+    """Blend the corners around the located row, along the first axis with knots first."""
+    corners = table.corners
+    remaining = len(corners)
+    for corner in range(remaining):
+        corners[corner] = table.values[(table.row + table.corner_rows[corner]) * columns + column]
+    for axis in table.axes:
+        if axis.kind == AxisKind.KNOTS:
+            remaining >>= 1
+            for low in range(remaining):
+                corners[low] = _blend(corners[low], corners[low + remaining], axis.fraction)
+    return corners[0]
+
+
+@kernel
+def _value(program: Program) -> int:
+    """Sum the tables and read the head."""
+    sums = program.sums
+    columns = len(sums)
+    for column in range(columns):
+        sums[column] = 0
+    for table in program.tables:
+        row = locate(table, program.counts)
+        for column in range(columns):
+            if len(table.corners) == 1:
+                sums[column] += table.values[row * columns + column]
+            else:
+                sums[column] += _interpolate(table, columns, column)
+    if columns > 1:
+        best = 0
+        for column in range(1, columns):
+            if sums[column] > sums[best]:
+                best = column
+        return program.choices[best]
+    if len(program.curve.values):
+        return _follow(program.curve, sums[0])
+    return sums[0] * program.gain
+
+
+@kernel
+def hold(program: Program, value: int) -> float:
+    """The command for the head's `value`: within slew, budget and range, or safe if latched."""
+    last = program.command
+    if program.increment:
+        value += last
+    value = min(max(value, last - program.slew), last + program.slew)
+    if len(program.ceiling.values):
+        value = min(value, _follow(program.ceiling, program.counts[program.ceiling.axis.source]))
+    value = min(max(value, program.lowest), program.highest)
+    if len(program.levels):
+        value = program.levels[_points_reached(program.levels, value) - 1]
+    program.command = value if program.running else program.safe
+    scaled = np.float32(program.command) * np.float32(program.multiplier)
+    return float(scaled / np.float32(program.divisor))
+
+
+@kernel
+def step(program: Program, signals: Floats) -> float:
+    """One sample in, one command out."""
+    sense(program, signals)
+    return hold(program, _value(program))

@@ -1,0 +1,70 @@
+"""The first half of a policy's step: limits, quantising, and derived inputs."""
+
+import numpy as np
+
+from ..compiled import Floats, kernel
+from ..scales import TOP_COUNT
+from .layout import InputKind, Program, ProgramInput, ProgramSignal
+
+
+@kernel
+def reset(program: Program) -> None:
+    """Forget the past and release the latch."""
+    for derived in program.inputs:
+        derived.kept = 0
+    program.command = program.safe
+    program.steps = 0
+    program.running = 1
+
+
+@kernel
+def quantise(signal: ProgramSignal, value: float) -> int:
+    """The count of a finite value. Other forms of this arithmetic differ between chips."""
+    single, low = np.float32(value), np.float32(signal.low)
+    if signal.is_log:
+        if not single > low:
+            return 0
+        bits = int(np.float32(single).view(np.int32))
+        return min((bits - signal.low_bits) >> signal.dropped_bits, TOP_COUNT)
+    position = (single - low) * np.float32(signal.counts_per_unit)
+    if not position > 0:
+        return 0
+    return TOP_COUNT if position >= TOP_COUNT else int(position)
+
+
+@kernel
+def _derive(program: Program, derived: ProgramInput) -> int:
+    if derived.kind == InputKind.STEP_COUNT:
+        return program.steps
+    if derived.kind == InputKind.LAST_COMMAND:
+        return program.command
+    source = program.counts[derived.source]
+    if derived.kind == InputKind.SUM:
+        total = derived.kept + source - derived.source_zero
+        derived.kept = total = min(max(total, derived.lowest_sum), derived.highest_sum)
+        # Towards zero, as C divides.
+        return total // derived.divisor if total >= 0 else -(-total // derived.divisor)
+    if derived.kind == InputKind.RATE:
+        change = source - derived.kept if program.steps > 0 else 0
+        derived.kept = source
+    else:
+        change = source - program.counts[derived.subtrahend]
+    return min(max(change, -TOP_COUNT), TOP_COUNT)
+
+
+@kernel
+def sense(program: Program, signals: Floats) -> None:
+    """Fill `program.counts` from one sample, and latch if it is beyond a limit or not finite."""
+    counts = program.counts
+    place = 0
+    for signal in program.signals:
+        value = float(np.float32(signals[place]))
+        if signal.lowest_allowed <= value <= signal.highest_allowed:
+            counts[place] = quantise(signal, value)
+        else:
+            program.running = 0
+        place += 1
+    for derived in program.inputs:
+        counts[place] = _derive(program, derived)
+        place += 1
+    program.steps = min(program.steps + 1, TOP_COUNT)

@@ -1,0 +1,23 @@
+"""Everything simulated: tasks, plants, the episode loop, training and evaluation."""
+
+from .evaluation import Evaluation, evaluate, simulate
+from .interrupts import Interrupted
+from .loop import Trace
+from .task import Task
+from .task_files import copy_task, load_task, parse_task, task_names
+from .training import Training, train
+
+__all__ = [
+    "Evaluation",
+    "Interrupted",
+    "Task",
+    "Trace",
+    "Training",
+    "copy_task",
+    "evaluate",
+    "load_task",
+    "parse_task",
+    "simulate",
+    "task_names",
+    "train",
+]

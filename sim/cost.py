@@ -1,0 +1,69 @@
+"""The cost of a step. It depends on the signals and the command alone, so it works on a rig."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from ..controller import Interface
+from ..controller.compiled import Floats, Struct, kernel
+from ..controller.errors import unknown
+from ..controller.schema import Model, Name, NonNegative, Number, Positive, Whole
+
+
+class Term(Model):
+    """weight * |(of - minus - target) / scale| ** power"""
+
+    of: Name
+    minus: Name | None = None
+    target: Number = 0.0
+    scale: Positive = 1.0
+    power: Annotated[Whole, Field(ge=1, le=2)] = 2
+    weight: NonNegative = 1.0
+
+
+class TermData(Struct):
+    """`of` and `minus` index the signals, then the command, then a zero."""
+
+    of: int
+    minus: int
+    target: float
+    per_scale: float
+    squared: int
+    weight: float
+
+
+class Cost(Model):
+    terms: Annotated[tuple[Term, ...], Field(min_length=1, max_length=256)]
+    episode: Literal["mean", "rms", "sum"] = "mean"
+    unit: Annotated[str, Field(max_length=40)] = ""
+
+    def data(self, interface: Interface) -> list[TermData]:
+        """Raises InputError for a name that is neither a signal nor the command."""
+        names = [*(signal.name for signal in interface.signals), interface.command.name]
+
+        def place(name: str | None) -> int:
+            if name is not None and name not in names:
+                raise unknown("signal or command", name, names)
+            return len(names) if name is None else names.index(name)
+
+        return [
+            TermData(
+                of=place(term.of),
+                minus=place(term.minus),
+                target=term.target,
+                per_scale=1 / term.scale,
+                squared=term.power == 2,
+                weight=term.weight,
+            )
+            for term in self.terms
+        ]
+
+
+@kernel
+def step_cost(terms: Sequence[TermData], operands: Floats) -> float:
+    cost = 0.0
+    for term in terms:
+        size = abs((operands[term.of] - operands[term.minus] - term.target) * term.per_scale)
+        cost += term.weight * (size * size if term.squared else size)
+    return cost

@@ -1,0 +1,66 @@
+"""Finding, reading and copying task files."""
+
+import os
+import tomllib
+from pathlib import Path
+
+from ..controller import InputError, Policy
+from ..controller.errors import unknown
+from ..controller.files import StrPath, write_atomically
+from .task import Task, TaskFile
+
+MAX_CHARACTERS = 2**20
+_BUILT_IN = Path(__file__).with_name("tasks")
+
+
+def task_names() -> list[str]:
+    """The built-in tasks."""
+    return sorted(path.stem for path in _BUILT_IN.glob("*.toml"))
+
+
+def load_task(task: StrPath) -> Task:
+    """A built-in task by its name, or a task file by its path. Raises InputError."""
+    path = _BUILT_IN / f"{task}.toml" if task in task_names() else Path(task)
+    if str(task) == path.stem and not os.path.lexists(path):
+        raise unknown("task", str(task), task_names())
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_CHARACTERS + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {task}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{task} is not UTF-8 text; if it is a task, save it as UTF-8") from None
+    try:
+        return parse_task(text, path.stem)
+    except InputError as error:
+        raise InputError(f"{task}: {error}") from None
+
+
+def parse_task(text: str, name: str = "task") -> Task:
+    """The task that this TOML text describes. Raises InputError."""
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"a task file holds at most {MAX_CHARACTERS:,} characters")
+    try:
+        data = tomllib.loads(text)
+    except ValueError as error:
+        raise InputError(f"not valid TOML: {error}") from None
+    except RecursionError:
+        raise InputError("its lists or tables are nested too deeply") from None
+    if not data:
+        raise InputError("it is empty; `rigloop new` writes a task file to start from")
+    return Task(name, text, TaskFile.parse(data))
+
+
+def task_of(policy: Policy) -> Task:
+    """The task that `policy` was trained on, from the text that it carries."""
+    if not policy.origin.task_text:
+        raise InputError("this policy carries no task, so name one")
+    return parse_task(policy.origin.task_text, policy.origin.task_name)
+
+
+def copy_task(task: StrPath, path: StrPath) -> None:
+    """Write an editable copy of a task, with its comments. It never replaces a file."""
+    text = load_task(task).text
+    if os.path.lexists(path):
+        raise InputError(f"{path} exists already; choose another name, or delete it first")
+    write_atomically(path, text.encode())
