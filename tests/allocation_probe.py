@@ -1,0 +1,82 @@
+"""Prints, as JSON, what allocates. It needs a process of its own, with an empty kernel cache.
+
+Cached code shows no IR, and Numba counts allocations only if told so before it starts.
+"""
+
+import importlib
+import json
+import pkgutil
+import re
+
+import numpy as np
+from numba.core.runtime import rtsys
+
+import rigloop
+from rigloop.controller.agent import frozen_agent
+from rigloop.controller.compiled import Bytes, Floats, is_kernel, kernel, signature_of
+from rigloop.sim import load_task, task_names
+
+ALLOCATING_CALL = re.compile(r"call [^\n]*@\"?NRT_(MemInfo_alloc|MemInfo_new|Allocate)")
+
+
+@kernel
+def planted_array(memory: Bytes) -> float:
+    return np.random.random(len(memory)).min()
+
+
+@kernel
+def planted_in_a_callee(memory: Bytes, count: int) -> float:
+    return planted_array(memory) if count > 10**9 else 0.0
+
+
+@kernel
+def planted_slice_copy(target: Floats, source: Floats) -> None:
+    target[:] = source
+
+
+def all_kernels():
+    found = {}
+    for package in ("controller", "sim", "hil", "firmware_export", "cli"):
+        package = importlib.import_module(f"{rigloop.__name__}.{package}")
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            if not module.name.endswith("__main__"):
+                members = vars(importlib.import_module(module.name)).values()
+                found |= {f"{f.__module__}.{f.__name__}": f for f in members if is_kernel(f)}
+    return found
+
+
+def can_allocate(function):
+    signature = signature_of(function.py_func)
+    function.compile(signature)
+    assert not function.stats.cache_hits
+    return any(map(ALLOCATING_CALL.search, function.inspect_llvm().values()))
+
+
+def extra_allocations(task, agent):
+    """In 100 episodes as long as the task's, beyond those in one episode of one step."""
+    counts = []
+    for episodes, duration_s in ((1, task.file.period_s),) * 2 + ((100, None),):
+        world = task.world(0, duration_s=duration_s)
+        before = rtsys.get_allocation_stats().alloc
+        world.run(agent, min(episodes, world.batch))
+        counts.append(rtsys.get_allocation_stats().alloc - before)
+    return counts[2] - counts[1]
+
+
+def main():
+    planted = [planted_array, planted_in_a_callee, planted_slice_copy]
+    kernels = all_kernels() | {function.__name__: function for function in planted}
+    in_code = {name: can_allocate(function) for name, function in kernels.items()}
+    at_run_time = {}
+    for task in map(load_task, task_names()):
+        for name in {task.file.learner, *task.file.learners}:
+            learner = task.new_learner(name, 0)
+            at_run_time[f"{task.name} {name}"] = extra_allocations(task, learner.agent)
+            frozen = frozen_agent(learner.freeze())
+            at_run_time[f"{task.name} {name} frozen"] = extra_allocations(task, frozen)
+    at_run_time["planted"] = extra_allocations(task, frozen._replace(act=planted_array))
+    print(json.dumps({"in_code": in_code, "at_run_time": at_run_time}))
+
+
+if __name__ == "__main__":
+    main()

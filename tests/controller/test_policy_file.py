@@ -1,0 +1,121 @@
+import io
+import json
+import os
+import pickle
+import zipfile
+
+import numpy as np
+import pytest
+
+from rigloop.controller import InputError, Policy, archive
+from tests.random_policies import random_policy
+
+
+def rewritten(source, path, change):
+    with zipfile.ZipFile(source) as old:
+        members = {name: old.read(name) for name in old.namelist()}
+    manifest = json.loads(members["manifest.json"])
+    change(manifest, members)
+    with zipfile.ZipFile(path, "w") as new:
+        for name, contents in (members | {"manifest.json": json.dumps(manifest)}).items():
+            new.writestr(name, contents)
+    return path
+
+
+@pytest.mark.parametrize("seed", range(9))
+def test_a_policy_comes_back_the_same_and_saves_to_the_same_bytes(seed, tmp_path):
+    policy = random_policy(seed)
+    policy.save(tmp_path / "a")
+    loaded = Policy.load(tmp_path / "a")
+    loaded.save(tmp_path / "b")
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+    assert np.array_equal(loaded.program().memory, policy.program().memory)
+    assert pickle.loads(pickle.dumps(policy)).fingerprint == policy.fingerprint
+
+
+def test_the_fingerprint_changes_with_one_count(pendulum):
+    values = pendulum.tables[0].values.copy()
+    values[3, 3] += 1
+    changed = Policy(pendulum.interface, [pendulum.tables[0].holding(values)], pendulum.head)
+    same = Policy(pendulum.interface, pendulum.tables, pendulum.head)
+    assert changed.fingerprint != pendulum.fingerprint == same.fingerprint
+
+
+def test_a_file_cut_off_anywhere_is_refused(pendulum_file, tmp_path):
+    whole = pendulum_file.read_bytes()
+    for length in range(0, len(whole), 37):
+        (tmp_path / "cut").write_bytes(whole[:length])
+        with pytest.raises(InputError, match="cut off"):
+            Policy.load(tmp_path / "cut")
+
+
+def test_a_flipped_bit_is_refused_or_harmless(pendulum, pendulum_file, tmp_path):
+    whole, refused = pendulum_file.read_bytes(), 0
+    for place in range(0, len(whole), 5):
+        damaged = bytearray(whole)
+        damaged[place] ^= 4
+        (tmp_path / "flipped").write_bytes(damaged)
+        try:
+            assert Policy.load(tmp_path / "flipped").fingerprint == pendulum.fingerprint
+        except InputError:
+            refused += 1
+    assert refused > len(whole) / 10
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda m, _: m.update(version=99), "version 99.*upgrade"),
+        (lambda m, _: m.update(format="rigloop checkpoint"), "checkpoint', not a rigloop policy"),
+        (lambda m, _: m["tables"][0]["axes"][0].update(size=13), "shape"),
+        (lambda m, _: m["tables"][0]["axes"][0].update(input="angel"), "did you mean 'angle'"),
+        (lambda m, _: m["head"].update(choices=[1, 2], gain=1), "2 column"),
+        (lambda m, _: m.update(tables=7), "table is missing"),
+        (lambda _, members: members.pop("table0.npy"), "table is missing"),
+    ],
+)
+def test_a_wrong_manifest_is_refused(pendulum_file, tmp_path, change, message):
+    with pytest.raises(InputError, match=message):
+        Policy.load(rewritten(pendulum_file, tmp_path / "wrong", change))
+
+
+def test_loading_never_unpickles(pendulum_file, tmp_path):
+    class Marker:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    pickled = io.BytesIO()
+    np.save(pickled, np.array([Marker()], object))
+    change = {"table0.npy": pickled.getvalue()}
+    path = rewritten(pendulum_file, tmp_path / "p", lambda _, members: members.update(change))
+    with pytest.raises(InputError):
+        Policy.load(path)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_file_that_unpacks_past_the_limit_is_refused(pendulum_file, monkeypatch):
+    monkeypatch.setattr(archive, "MAX_UNPACKED_BYTES", 1000)
+    with pytest.raises(InputError, match="unpacks to more than"):
+        Policy.load(pendulum_file)
+
+
+def test_a_failed_write_leaves_the_old_file_and_no_litter(pendulum, tmp_path):
+    import resource
+
+    path = tmp_path / "kept.policy"
+    path.write_text("old")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
+    try:
+        with pytest.raises(InputError, match="cannot write"):
+            pendulum.save(path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [item.read_text() for item in tmp_path.iterdir()] == ["old"]
+
+
+def test_saving_through_a_link_keeps_the_link(pendulum, tmp_path):
+    (tmp_path / "link").symlink_to("real")
+    pendulum.save(tmp_path / "link")
+    assert (tmp_path / "link").is_symlink()
+    assert Policy.load(tmp_path / "real").fingerprint == pendulum.fingerprint

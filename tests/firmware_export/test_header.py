@@ -1,0 +1,117 @@
+import subprocess
+
+import pytest
+
+from rigloop.controller import InputError, Origin, Policy
+from rigloop.firmware_export import export
+from tests.random_policies import random_policy
+
+STRICT = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror", "-O2"]
+LANGUAGES = [
+    ["gcc", "-xc", "-std=c99"],
+    ["g++", "-xc++", "-std=c++98"],
+    ["g++", "-xc++", "-std=c++20"],
+]
+
+
+def build(folder, source, language=LANGUAGES[0], *flags):
+    (folder / "main.c").write_text(source)
+    command = [*language, *STRICT, *flags, "main.c", "-o", "main"]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+
+def output_of(folder, source, language=LANGUAGES[0]):
+    built = build(folder, source, language)
+    assert built.returncode == 0, built.stderr
+    return subprocess.run(
+        [folder / "main"], capture_output=True, text=True, check=True
+    ).stdout.split()
+
+
+@pytest.mark.parametrize("language", LANGUAGES, ids=lambda words: words[-1])
+def test_many_headers_go_into_one_program_without_a_warning(language, pendulum, cruise, tmp_path):
+    policies = {"balance": pendulum, "cruise": cruise}
+    policies |= {f"random{seed}": random_policy(seed) for seed in range(30)}
+    samples = {"balance": [0.02, 0], "cruise": [16, 17, 3]}
+    includes, calls, expected = [], [], []
+    for name, policy in policies.items():
+        export(policy, tmp_path / f"{name}.h")
+        sample = samples.get(name, [0.5, 0.25, 2, 3])
+        literals = ", ".join(f"{float(value)}f" for value in sample)
+        includes += [f'#include "{name}.h"'] * 2
+        calls.append(
+            f"{{ const float x[{name.upper()}_N_SIGNALS] = {{{literals}}};"
+            f'{name}_state s; {name}_reset(&s); printf("%.9g ", (double){name}_step(&s, x)); }}'
+        )
+        policy.reset()
+        expected.append(f"{policy.step(sample):.9g}")
+    source = "\n".join(
+        ["#include <stdio.h>", *includes, "int main(void) {", *calls, "return 0; }\n"]
+    )
+    assert output_of(tmp_path, source, language) == expected
+
+
+def test_the_integer_entry_point_and_the_latch(pendulum, tmp_path):
+    export(pendulum, tmp_path / "my-rig.h")
+    source = """
+        #include <stdio.h>
+        #include "my-rig.h"
+        static my_rig_state s;
+        static void step(int16_t angle, int16_t spin) {
+            const int16_t counts[] = {angle, spin};
+            const int command = my_rig_step_counts(&s, counts);
+            printf("%d:%d ", command, my_rig_latched(&s));
+        }
+        int main(void) {
+            step(21845, 16384);
+            my_rig_reset(&s); step(21845, 16384); step(30682, 16384); step(21845, 16384);
+            my_rig_reset(&s); step(2086, 16384); step(2085, 16384);
+            my_rig_reset(&s); step(21845, -1);
+            return 0;
+        }
+    """
+    assert output_of(tmp_path, source) == ["0:1", "-30000:0", "0:1", "0:1", "30000:0", "0:1", "0:1"]
+
+
+def test_the_header_needs_no_library_and_no_writable_memory(tmp_path):
+    export(random_policy(1), tmp_path / "p.h")
+    source = '#include "p.h"\nfloat f(p_state *s, const float *x) { return p_step(s, x); }\n'
+    assert build(tmp_path, source, LANGUAGES[0], "-c", "-fno-stack-protector").returncode == 0
+    symbols = subprocess.check_output(["nm", tmp_path / "main"], text=True).splitlines()
+    assert {line.split()[-2].lower() for line in symbols} == {"t", "r"}
+
+
+def test_fast_math_is_refused(pendulum, tmp_path):
+    export(pendulum, tmp_path / "p.h")
+    built = build(tmp_path, '#include "p.h"\n', LANGUAGES[0], "-c", "-ffast-math")
+    assert "Fast math" in built.stderr
+
+
+@pytest.mark.parametrize(
+    "text", ["*/ oops /*", "*/*/ oops", "*\\\n/ oops", "??/", "???/\n#error oops", "\u202e°\x00"]
+)
+def test_text_from_a_task_stays_text(text, pendulum, tmp_path):
+    signals = [signal.model_copy(update={"unit": text}) for signal in pendulum.interface.signals]
+    command = pendulum.interface.command.model_copy(update={"unit": text})
+    interface = pendulum.interface.model_copy(
+        update={"signals": tuple(signals), "command": command}
+    )
+    origin = Origin(task_name=text, learner=text)
+    export(Policy(interface, pendulum.tables, pendulum.head, origin), tmp_path / "p.h")
+    built = build(tmp_path, '#include "p.h"\n', LANGUAGES[0], "-E")
+    assert built.returncode == 0, built.stderr
+    assert "oops" not in (tmp_path / "main").read_text()
+
+
+@pytest.mark.parametrize("name", ["2wheel.h", "régler.h", "a+b.h", "notes.txt"])
+def test_a_name_that_c_cannot_use_is_refused(name, pendulum, tmp_path):
+    with pytest.raises(InputError, match="name"):
+        export(pendulum, tmp_path / name)
+    assert not any(tmp_path.iterdir())
+
+
+def test_every_export_gives_the_same_bytes(pendulum, pendulum_file, tmp_path):
+    export(pendulum, tmp_path / "p.h")
+    first = (tmp_path / "p.h").read_bytes()
+    export(Policy.load(pendulum_file), tmp_path / "p.h")
+    assert (tmp_path / "p.h").read_bytes() == first

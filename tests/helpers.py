@@ -1,0 +1,40 @@
+"""What tests in several folders need."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from rigloop.sim import load_task, parse_task
+
+ROOT = Path(__file__).parents[1]
+RIGLOOP = [str(Path(sys.executable).with_name("rigloop"))]
+
+
+def edited_text(name, *replacements):
+    """A built-in task's text, with each old piece, new piece, old piece, ... replaced once."""
+    text = load_task(name).text
+    for old, new in zip(replacements[::2], replacements[1::2], strict=True):
+        assert old in text
+        text = text.replace(old, new, 1)
+    return text
+
+
+def edited_task(name, *replacements):
+    return parse_task(edited_text(name, *replacements), name)
+
+
+def rigloop(*words, **options):
+    command = [*RIGLOOP, *map(str, words)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+
+def start_rigloop(*words, **options):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen([*RIGLOOP, *map(str, words)], text=True, **pipes, **options)
+
+
+def rigloop_json(*words, status=0, **options):
+    done = rigloop(*words, "--json", **options)
+    assert done.returncode == status, done.stderr
+    return json.loads(done.stdout)

@@ -1,0 +1,149 @@
+"""Each rule on both sides of its threshold. The guard is told the time, so nothing here waits."""
+
+import math
+
+import numpy as np
+import pytest
+
+from rigloop.controller import Command, Interface, Signal
+from rigloop.hil.guard import Guard
+from rigloop.hil.link import Reason, Stop
+
+SAFE, PERIOD_S, TIMEOUT_S = -0.5, 0.02, 0.1
+INTERFACE = Interface(
+    period_s=PERIOD_S,
+    signals=[
+        Signal(name="x", range=(-2, 2), limits=(-1, 1), ready=(-0.25, 0.25)),
+        Signal(name="y", range=(-2, 2)),
+    ],
+    command=Command(name="u", range=(-3, 3), safe=SAFE),
+)
+
+
+class Bench:
+    def __init__(self, armed=True, lock_step=False):
+        self.now_s = 0.0
+        self.guard = Guard(INTERFACE, armed, lock_step, TIMEOUT_S, self.now_s)
+
+    def feed(self, samples=1, x=0.0, y=0.0, every_s=PERIOD_S, command=1.0):
+        """What goes out after each sample."""
+        sent = []
+        for _ in range(samples):
+            self.now_s += every_s
+            self.guard.inspect([(x, y)], self.now_s)
+            sent.append(self.guard.release(command, self.now_s))
+        return sent
+
+    def assert_latches(self, reason, action):
+        with pytest.raises(Stop) as stop:
+            action()
+        assert stop.value.reason == reason
+        assert self.guard.release(1.0, self.now_s) == SAFE
+        for _ in range(200):
+            try:
+                assert self.feed() == [SAFE]
+            except Stop:
+                assert self.guard.release(1.0, self.now_s) == SAFE
+
+
+@pytest.fixture
+def live():
+    bench = Bench()
+    assert bench.feed(60)[-1] == 1
+    return bench
+
+
+def test_unarmed_it_passes_nothing_and_outlasts_a_limit():
+    bench = Bench(armed=False)
+    assert set(bench.feed(60) + bench.feed(3, x=1.5) + bench.feed(3)) == {None}
+    assert bench.guard.live
+
+
+def test_it_answers_safe_until_the_period_is_measured():
+    sent = Bench().feed(30)
+    assert (set(sent[:25]), set(sent[26:])) == ({SAFE}, {1})
+
+
+@pytest.mark.parametrize("lock_step", [False, True])
+@pytest.mark.parametrize("x", [0.2501, -0.2501, 1.5, math.nan])
+def test_it_waits_for_the_ready_window(x, lock_step):
+    bench = Bench(lock_step=lock_step)
+    assert set(bench.feed(200, x=x)) == {SAFE}
+    assert bench.feed(x=0.25) + bench.feed(x=0.9) == [1, 1]
+
+
+@pytest.mark.parametrize("factor", [0.91, 1.09])
+def test_a_period_within_a_tenth_is_accepted(factor):
+    assert Bench().feed(500, every_s=factor * PERIOD_S)[-1] == 1
+
+
+@pytest.mark.parametrize("factor", [0.05, 0.89, 1.11, 2])
+def test_a_wrong_period_never_goes_live(factor):
+    bench = Bench()
+
+    def stream():
+        for _ in range(5000):
+            assert bench.feed(every_s=factor * PERIOD_S) == [SAFE]
+
+    bench.assert_latches(Reason.SAMPLE_RATE, stream)
+
+
+@pytest.mark.parametrize("factor", [0.5, 2])
+def test_a_period_that_goes_wrong_latches(live, factor):
+    live.assert_latches(Reason.SAMPLE_RATE, lambda: live.feed(15, every_s=factor * PERIOD_S))
+
+
+def test_lock_step_waives_the_period_and_nothing_else():
+    bench = Bench(lock_step=True)
+    assert set(bench.feed(3000, every_s=0.001) + bench.feed(30, every_s=0.09)) == {1}
+    bench.assert_latches(Reason.SILENCE, lambda: bench.feed(every_s=0.11))
+
+
+def test_samples_bunched_by_usb_and_one_late_sample_are_tolerated(live):
+    for _ in range(100):
+        live.now_s += 2 * PERIOD_S
+        live.guard.inspect([(0, 0), (0, 0)], live.now_s)
+    assert live.feed(every_s=0.099) + live.feed(100) == [1] * 101
+
+
+def test_a_signal_on_its_limit_passes(live):
+    assert live.feed(x=1) + live.feed(x=-1) + live.feed(y=1e30) == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "sample",
+    [
+        {"x": float(np.nextafter(np.float32(1), 2))},
+        {"x": float(np.nextafter(np.float32(-1), -2))},
+        {"y": math.nan},
+        {"y": math.inf},
+        {"y": -math.inf},
+    ],
+)
+def test_a_signal_beyond_its_limit_latches(live, sample):
+    live.assert_latches(Reason.LIMIT, lambda: live.feed(**sample))
+
+
+def test_a_limit_in_a_sample_that_is_passed_over_latches(live):
+    live.assert_latches(Reason.LIMIT, lambda: live.guard.inspect([(2, 0), (0, 0)], live.now_s))
+
+
+def test_silence_latches_after_the_timeout(live):
+    live.guard.inspect([], live.now_s + 0.099)
+    live.assert_latches(Reason.SILENCE, lambda: live.guard.inspect([], live.now_s + 0.101))
+
+
+def test_a_command_that_went_stale_in_the_host_is_not_sent(live):
+    live.assert_latches(Reason.SILENCE, lambda: live.guard.release(1.0, live.now_s + 0.101))
+
+
+def test_the_wait_for_the_first_sample_is_longer():
+    bench = Bench()
+    bench.guard.inspect([], 9.9)
+    bench.assert_latches(Reason.SILENCE, lambda: bench.guard.inspect([], 10.1))
+
+
+@pytest.mark.parametrize("command", [3.001, -3.001, math.nan])
+def test_a_command_out_of_range_latches(live, command):
+    assert live.feed(command=3.0) + live.feed(command=-3.0) == [3, -3]
+    live.assert_latches(Reason.BAD_COMMAND, lambda: live.feed(command=command))

@@ -1,0 +1,94 @@
+import signal
+
+import numpy as np
+import pytest
+
+from rigloop.controller import InputError
+from rigloop.sim import Interrupted, evaluate, load_task, train
+from tests.helpers import edited_task
+
+
+def test_pod_learns_the_pendulum_on_twenty_seeds():
+    task = load_task("pendulum")
+    trainings = [train(task, "pod", seed) for seed in range(20)]
+    assert all(training.learned for training in trainings)
+    failures = [training.failures for training in trainings]
+    assert max(failures) <= 749
+    assert np.median(failures) <= 50
+    assert all(evaluate(training.policy, episodes=1000).failures <= 10 for training in trainings)
+
+
+def test_pod_learns_cruise_in_four_simulations_of_each_grade():
+    task, passed = load_task("cruise"), 0
+    for seed in range(20):
+        training = train(task, "pod", seed)
+        grades, step, *_ = evaluate(training.policy, episodes=1).goals
+        assert len(grades.outcomes) == 11
+        passed += (
+            training.episodes <= 24
+            and grades.outcomes.cost.max() < 1
+            and step.outcomes.settled_cost.max() < 1
+        )
+    assert passed >= 19
+
+
+def test_the_same_seed_gives_the_same_policy(pendulum):
+    task = load_task("pendulum")
+    assert train(task, "pod", 0).policy.fingerprint == pendulum.fingerprint
+    assert train(task, "pod", 1).policy.fingerprint != pendulum.fingerprint
+
+
+def test_failed_checks_count_as_experience_and_the_passed_one_does_not():
+    task = edited_task("pendulum", "[learners.pod]", "[learners.pod]\nstreak = 1")
+    checked_episodes = []
+    for seed in range(5):
+        practice = []
+        training = train(task, "pod", seed, on_progress=practice.append)
+        assert training.episodes == practice[-1].episodes
+        checked_episodes.append(training.episodes - len(practice))
+    assert max(checked_episodes) > 0
+
+
+def test_a_policy_that_misses_a_goal_is_not_learned(tmp_path):
+    task = edited_task("pendulum", "episodes = 1000", "episodes = 1000\nmax_cost = 0.001")
+    (tmp_path / "p.policy").write_text("old")
+    training = train(task, "pod", output=tmp_path / "p.policy", max_episodes=300)
+    assert not training.learned
+    assert "missed the goal 'hold every release'" in training.shortfall
+    assert (tmp_path / "p.policy").read_text() == "old"
+
+
+def interrupt_at(episode):
+    def on_progress(so_far):
+        if so_far.episodes == episode:
+            signal.raise_signal(signal.SIGINT)
+
+    return on_progress
+
+
+@pytest.mark.parametrize("name", ["pendulum", "cruise"])
+def test_resuming_after_ctrl_c_gives_the_uninterrupted_policy(name, tmp_path):
+    task, output = load_task(name), tmp_path / "p.policy"
+    with pytest.raises(Interrupted) as interrupted:
+        train(task, "pod", 3, output=output, on_progress=interrupt_at(10))
+    assert not output.exists()
+    resumed = train(task, resume=interrupted.value.result.checkpoint)
+    whole = train(task, "pod", 3)
+    assert (resumed.steps, resumed.failures) == (whole.steps, whole.failures)
+    assert resumed.policy.fingerprint == whole.policy.fingerprint
+
+
+def test_an_older_checkpoint_is_never_replaced(tmp_path):
+    task, output = load_task("pendulum"), tmp_path / "p.policy"
+    names = [train(task, "pod", output=output, max_episodes=2).checkpoint.name for _ in range(2)]
+    assert names == ["p.checkpoint", "p.2.checkpoint"]
+
+
+def test_a_checkpoint_resumes_only_what_it_was_made_for(tmp_path):
+    task = load_task("pendulum")
+    saved = train(task, "pod", 1, output=tmp_path / "p.policy", max_episodes=2).checkpoint
+    with pytest.raises(InputError, match="in its plant"):
+        train(edited_task("pendulum", "= 0.5", "= 0.6"), resume=saved)
+    with pytest.raises(InputError, match="with seed 1"):
+        train(task, seed=2, resume=saved)
+    assert train(edited_task("pendulum", "= 1000", "= 10"), resume=saved).learned

@@ -1,0 +1,94 @@
+"""What holds for every kernel: it allocates nothing, and its cache is neither missed nor stale."""
+
+import ast
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.helpers import ROOT, rigloop
+
+FOLDERS = ["controller", "sim", "hil", "firmware_export", "cli"]
+
+
+@pytest.fixture(scope="module")
+def allocations(tmp_path_factory):
+    fresh = {"NUMBA_CACHE_DIR": str(tmp_path_factory.mktemp("cache")), "NUMBA_NRT_STATS": "1"}
+    command = [sys.executable, "-m", "tests.allocation_probe"]
+    return json.loads(subprocess.check_output(command, cwd=ROOT, env=os.environ | fresh))
+
+
+def test_only_planted_kernels_hold_a_call_that_allocates(allocations):
+    guilty = [name for name, allocates in allocations["in_code"].items() if allocates]
+    assert guilty == ["planted_array", "planted_in_a_callee", "planted_slice_copy"]
+
+
+def test_only_the_planted_loop_allocates_more_when_it_runs_longer(allocations):
+    assert [name for name, extra in allocations["at_run_time"].items() if extra] == ["planted"]
+
+
+def test_the_probe_finds_every_kernel_in_the_source(allocations):
+    declared = [
+        node.name
+        for folder in FOLDERS
+        for path in (ROOT / folder).rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.FunctionDef)
+        and any(word in ast.unparse(d) for d in node.decorator_list for word in ("kernel", "jit"))
+    ]
+    probed = [name.split(".")[-1] for name in allocations["in_code"] if "planted" not in name]
+    assert sorted(probed) == sorted(declared)
+
+
+def test_a_second_start_compiles_nothing(tmp_path):
+    assert rigloop("demo", cwd=tmp_path).returncode == 0
+    script = (
+        "import rigloop.cli\n"
+        "from numba.core import event\n"
+        "with event.install_recorder('numba:compile') as compiles:\n"
+        "    try: rigloop.cli.main()\n"
+        "    finally: print('compiled', len(compiles.buffer))"
+    )
+    output = subprocess.check_output(
+        [sys.executable, "-c", script, "demo"], cwd=tmp_path, text=True
+    )
+    assert output.splitlines()[-1] == "compiled 0"
+
+
+@pytest.fixture
+def in_a_copy(tmp_path):
+    """Runs a script on a copy of the source, whose kernels are cached under `cache`."""
+    for folder in FOLDERS[:2]:
+        shutil.copytree(ROOT / folder, tmp_path / "rigloop" / folder)
+    script = (
+        "import numba\n"
+        "from rigloop.controller.compiled import Random\n"
+        "from rigloop.controller.learners.pod import kernels\n"
+        "from rigloop.sim import load_task\n"
+        "agent = load_task('pendulum').new_learner('pod', 0).agent\n"
+        "print(abs(agent.act(agent.memory)), repr(numba.config.CACHE_DIR))"
+    )
+
+    def run(cache):
+        environment = os.environ | {"XDG_CACHE_HOME": str(cache), "NUMBA_CACHE_DIR": ""}
+        command = [sys.executable, "-c", script]
+        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).split()
+
+    return run
+
+
+def test_an_edit_to_a_callee_in_another_file_is_seen(in_a_copy, tmp_path):
+    assert in_a_copy(tmp_path / "cache") == ["3.0", "''"]
+    assert any((tmp_path / "cache").rglob("*.nbc"))
+    callee = tmp_path / "rigloop/controller/program/decide.py"
+    callee.write_text(callee.read_text().replace("float(scaled /", "float(2 * scaled /"))
+    assert in_a_copy(tmp_path / "cache") == ["6.0", "''"]
+
+
+def test_it_works_with_nowhere_to_cache(in_a_copy, tmp_path):
+    (tmp_path / "file").touch()
+    assert in_a_copy(tmp_path / "file")[0] == "3.0"
+    assert not any(tmp_path.rglob("*.nbc"))

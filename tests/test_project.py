@@ -1,0 +1,60 @@
+"""The layout, the examples, and the package as users install it."""
+
+import ast
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+
+import pytest
+
+from tests.helpers import ROOT
+
+LAYERS = ["controller", "sim", "hil", "firmware_export", "cli"]
+
+
+def imported_modules(path):
+    package = ".".join(["rigloop", *path.relative_to(ROOT).parent.parts])
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{base}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_folder_imports_only_those_before_it(layer):
+    modules = [name for path in (ROOT / layer).rglob("*.py") for name in imported_modules(path)]
+    ours = {name.split(".")[1] for name in modules if name.startswith("rigloop.")}
+    assert layer in ours
+    assert ours <= set(LAYERS[: LAYERS.index(layer) + 1])
+
+
+@pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.name)
+def test_an_example_runs(example, tmp_path):
+    done = subprocess.run([sys.executable, example], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout
+
+
+def test_the_demo_runs_from_a_wheel_beside_a_users_own_sim_module(tmp_path):
+    source, site, work = tmp_path / "source", tmp_path / "site", tmp_path / "work"
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "build", "*.egg-info"))
+    pip = [sys.executable, "-m", "pip", "--quiet"]
+    subprocess.run(
+        [*pip, "wheel", "--no-deps", "--no-build-isolation", source], cwd=tmp_path, check=True
+    )
+    wheel = next(tmp_path.glob("*.whl"))
+    subprocess.run([*pip, "install", "--no-deps", "--target", site, wheel], check=True)
+    work.mkdir()
+    (work / "sim.py").write_text("raise SystemExit('the wrong sim')")
+    # Without `site`, the editable install is not on the path, but its dependencies are.
+    paths = os.pathsep.join([str(site), sysconfig.get_path("purelib")])
+    command = [sys.executable, "-S", "-m", "rigloop.cli", "demo"]
+    environment = os.environ | {"PYTHONPATH": paths}
+    done = subprocess.run(command, cwd=work, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "0 mismatches" in done.stdout
