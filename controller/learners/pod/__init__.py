@@ -44,6 +44,7 @@ class PodSettings(Model):
     exploration: Share = 0.0
     streak: Count = 101
     patience: Count = 30
+    evidence: Count = 1
     successors: Annotated[Count, Field(ge=2, le=1024)] = 16
 
 
@@ -81,6 +82,7 @@ class Pod(Learner):
         )
         self._streak = 0
         self._setbacks = 0
+        self._stalls = 0
         self._random_episodes_left = 0
         self.agent = Agent(kernels.observe, kernels.act, self._counts.memory)
 
@@ -94,8 +96,14 @@ class Pod(Learner):
         else:
             # If training goes on after a check, then that check was a setback too.
             self._setbacks += outcomes.failures + is_due
-        if self._setbacks >= self._settings.patience:
-            self._setbacks, self._random_episodes_left = 0, self._settings.patience
+        # Each stall is given twice as long as the last but one, since a fine grid learns slowly.
+        patience = self._settings.patience << min(self._stalls // 2, 30)
+        if self._setbacks >= patience:
+            self._setbacks, self._stalls = 0, self._stalls + 1
+            if self._stalls % 2:
+                self._random_episodes_left = patience
+            else:
+                self._forget()
         self._set_exploration()
         return is_due
 
@@ -105,7 +113,8 @@ class Pod(Learner):
         kernels.worst_cases(self._counts, outlook.reshape(-1))
         tried = np.isfinite(outlook)
         commands = levels[np.where(tried, outlook, -np.inf).argmax(axis=-1)]
-        known = np.asarray(tried.all(axis=-1))
+        fewest_tries = self._counts.tries.reshape(outlook.shape).min(axis=-1)
+        known = np.asarray(fewest_tries >= min(self._settings.evidence, max(fewest_tries.max(), 1)))
         # The same cell in another category is the best guess, so those axes come first.
         for place, _ in sorted(
             enumerate(self._grid.axes),
@@ -118,7 +127,7 @@ class Pod(Learner):
     def snapshot(self) -> dict[str, np.ndarray]:
         return {name: getattr(self._counts, name) for name in _LEARNED} | {
             "random_state": np.array(self._counts.random.state),
-            "schedule": np.array([self._streak, self._setbacks, self._random_episodes_left]),
+            "schedule": np.array([self._streak, self._setbacks, self._stalls, self._random_episodes_left]),
         }
 
     def restore(self, snapshot: Mapping[str, np.ndarray]) -> None:
@@ -130,8 +139,15 @@ class Pod(Learner):
         for name in _LEARNED:
             getattr(self._counts, name)[...] = snapshot[name]
         self._counts.random.state = int(snapshot["random_state"])
-        self._streak, self._setbacks, self._random_episodes_left = snapshot["schedule"].tolist()
+        schedule = snapshot["schedule"].tolist()
+        self._streak, self._setbacks, self._stalls, self._random_episodes_left = schedule
         self._set_exploration()
+
+    def _forget(self) -> None:
+        """A worst case never improves, so one unlucky successor can bar a good action for good."""
+        counts = self._counts
+        for learned in (counts.tries, counts.reward_sums, counts.successor_totals, counts.values[:-1]):
+            learned.fill(0)
 
     def _set_exploration(self) -> None:
         self._counts.exploration = 1.0 if self._random_episodes_left else self._settings.exploration
