@@ -38,7 +38,7 @@ def demo(
 
     show("1. Learn to balance a pole, from nothing but its falls")
     started_s = time.monotonic()
-    training = train_with_progress(task, "pod", 0, policy_file)
+    training = train_with_progress(task, "pod", 0, output=policy_file)
     _show_indented(describe_training(training, task, time.monotonic() - started_s))
     if training.policy is None:
         return False

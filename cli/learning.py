@@ -2,7 +2,7 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -10,8 +10,9 @@ from .options import Json, PolicyFile, Seed, TaskName, refuse_to_overwrite
 from .output import command_line, counted, live_line, show
 
 if TYPE_CHECKING:
+    from ..controller.outcomes import Outcomes
     from ..sim import Evaluation, Task, Training
-    from ..sim.checkpoint import Experience
+    from ..sim.experience import Experience
     from ..sim.goal import GoalResult
 
 
@@ -51,6 +52,9 @@ def train(
     resume: Annotated[
         Path | None, Option(metavar="CHECKPOINT", help="Go on from an unfinished run.")
     ] = None,
+    warm_start: Annotated[
+        str | None, Option(metavar="POLICY|baseline", help="Begin from what this controller does.")
+    ] = None,
     max_episodes: Annotated[
         int | None, Option(metavar="N", min=1, help="Give up after this many more episodes.")
     ] = None,
@@ -58,20 +62,30 @@ def train(
 ) -> bool:
     """Learn a policy in simulation."""
     from .. import sim
+    from ..controller import Policy
 
     task = sim.load_task(task_name)
+    teacher = warm_start if warm_start in (None, "baseline") else Policy.load(warm_start)
     output = output or Path(f"{task.name}.policy")
     refuse_to_overwrite(output, task_name, resume)
     started_s = time.monotonic()
     try:
         training = train_with_progress(
-            task, learner, seed, output=output, resume=resume, max_episodes=max_episodes
+            task,
+            learner,
+            seed,
+            output=output,
+            resume=resume,
+            warm_start=teacher,
+            max_episodes=max_episodes,
         )
     except sim.Interrupted as interrupted:
         training = interrupted.result
     text = describe_training(training, task, time.monotonic() - started_s)
     if training.learned:
         text += f"\nSaved {output}. Next: {command_line('eval', output)}"
+    elif training.checkpoint is None:
+        text += "\nNo policy was written."
     else:
         go_on = command_line("train", task_name, "--resume", training.checkpoint, "-o", output)
         text += f"\nNo policy was written. To go on: {go_on}"
@@ -95,38 +109,55 @@ def evaluate(
     ] = None,
     episodes: Annotated[int, Option(metavar="N", help="How many to run.")] = 1000,
     seed: Seed = 0,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Also write a page of plots and margins.")
+    ] = None,
     as_json: Json = False,
 ) -> bool:
     """Measure a policy on fresh episodes, and against its task's goals."""
     from .. import sim
     from ..controller import Policy
+    from .report import check_report, write_report
 
-    loaded = Policy.load(policy), sim.load_task(task) if task else None
+    loaded, chosen_task = Policy.load(policy), sim.load_task(task) if task else None
+    if report:
+        refuse_to_overwrite(report, policy, task)
+        check_report(report)
     with live_line(lambda: "Evaluating."):
-        evaluation = sim.evaluate(*loaded, episodes, seed)
-    fields = {key: getattr(evaluation, key) for key in ("episodes", "failures", "mean_cost")}
-    fields["baseline_cost"] = None
+        evaluation = sim.evaluate(loaded, chosen_task, episodes, seed)
+    if report:
+        with live_line(lambda: "Finding the margins."):
+            write_report(loaded, evaluation, report)
+    fields = {
+        key: getattr(evaluation, key)
+        for key in ("episodes", "failures", "mean_cost", "baseline_cost", "baseline_wins")
+    }
+    baseline = evaluation.baseline
+    fields |= {
+        "travel": float(evaluation.outcomes.travel.mean()),
+        "baseline_travel": None if baseline is None else float(baseline.travel.mean()),
+        "baseline_failures": None if baseline is None else baseline.failures,
+    }
     fields["goals"] = [
         {
             "name": result.goal.name,
             "episodes": len(result.outcomes),
             "misses": result.misses,
+            "met": result.met,
             "worst_cost": float(result.outcomes.cost.max()),
             "worst_settled_cost": float(result.outcomes.settled_cost.max()),
         }
         for result in evaluation.goals
     ]
-    show(describe_evaluation(evaluation), as_json, fields)
+    fields["report"] = report and str(report)
+    show(
+        describe_evaluation(evaluation) + (f"\nWrote {report}." if report else ""), as_json, fields
+    )
     return True
 
 
 def train_with_progress(
-    task: "Task",
-    learner: str | None,
-    seed: int | None,
-    output: Path,
-    resume: Path | None = None,
-    max_episodes: int | None = None,
+    task: "Task", learner: str | None, seed: int | None, **options: Any
 ) -> "Training":
     from .. import sim
 
@@ -137,15 +168,7 @@ def train_with_progress(
         line = f"Learning {task.name}: {_describe_experience(so_far, task)}"
 
     with live_line(lambda: line):
-        return sim.train(
-            task,
-            learner,
-            seed,
-            output=output,
-            resume=resume,
-            max_episodes=max_episodes,
-            on_progress=on_progress,
-        )
+        return sim.train(task, learner, seed, on_progress=on_progress, **options)
 
 
 def describe_training(training: "Training", task: "Task", took_s: float) -> str:
@@ -156,12 +179,27 @@ def describe_training(training: "Training", task: "Task", took_s: float) -> str:
 
 
 def describe_evaluation(evaluation: "Evaluation") -> str:
-    unit = evaluation.task.file.cost.unit
-    summary = (
-        f"{evaluation.task.name}: {counted(evaluation.episodes, 'episode')}, "
-        f"{counted(evaluation.failures, 'failure')}, mean cost {_cost(evaluation.mean_cost, unit)}."
+    task = evaluation.task
+    lines = [
+        f"{task.name}, {counted(evaluation.episodes, 'fresh episode')}:",
+        f"Policy: {_describe_outcomes(evaluation.outcomes, task)}.",
+    ]
+    if task.baseline is not None and evaluation.baseline is not None:
+        lines += [
+            f"{task.baseline.name} baseline: {_describe_outcomes(evaluation.baseline, task)}.",
+            evaluation.verdict,
+        ]
+    lines += [_describe_goal(result, task.file.cost.unit) for result in evaluation.goals]
+    return "\n".join(lines)
+
+
+def _describe_outcomes(outcomes: "Outcomes", task: "Task") -> str:
+    command = task.interface.command
+    return (
+        f"{counted(outcomes.failures, 'failure')}, "
+        f"mean cost {_cost(outcomes.cost.mean(), task.file.cost.unit)}, "
+        f"{command.name} travel {_cost(outcomes.travel.mean(), command.unit)} a second"
     )
-    return "\n".join([summary, *(_describe_goal(result, unit) for result in evaluation.goals)])
 
 
 def _describe_experience(so_far: "Experience | Training", task: "Task") -> str:
@@ -177,9 +215,11 @@ def _describe_goal(result: "GoalResult", unit: str) -> str:
     for label, costs, bound in (
         ("cost", outcomes.cost, goal.max_cost),
         ("settled cost", outcomes.settled_cost, goal.max_settled_cost),
+        ("reversals", outcomes.reversals, goal.max_reversals),
     ):
         if bound is not None:
-            parts.append(f"worst {label} {_cost(costs.max(), unit)} (at most {bound:g})")
+            worst = _cost(costs.max(), unit if "cost" in label else "")
+            parts.append(f"worst {label} {worst} (at most {bound:g})")
     return f"Goal '{goal.name}': {'met' if result.met else 'MISSED'}; {', '.join(parts)}."
 
 

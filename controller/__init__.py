@@ -4,7 +4,7 @@ from .axes import Cells, Edges, Knots
 from .command import Command
 from .errors import InputError
 from .interface import Interface
-from .policy import Origin, Policy
+from .policy import History, Origin, Policy
 from .signals import Input, Signal
 from .tables import Curve, Hashing, Head, Table
 
@@ -15,6 +15,7 @@ __all__ = [
     "Edges",
     "Hashing",
     "Head",
+    "History",
     "Input",
     "InputError",
     "Interface",

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from enum import IntEnum
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from .compiled import Bytes, Floats, Struct, kernel
+from .compiled import Bytes, Floats, Ints, Struct, kernel
 from .policy import Policy
-from .program import Program, reset, step
+from .program import Program, count_visits, reset, step
 
 
 class Status(IntEnum):
@@ -30,30 +30,41 @@ class Agent(NamedTuple):
 
     `observe(memory, signals, cost, status)` gets every sample, the first and the last too, with the
     cost of the step that led to it. `act(memory)` follows unless the episode is over.
+
+    Before each real step come `previews` more pairs of `act` and `observe`, each on a fresh copy
+    of the plant. That is how a learner looks ahead, so it works in simulation only.
     """
 
     observe: Observe
     act: Act
     memory: Bytes
+    previews: int = 0
+
+    def copy(self) -> Self:
+        return self._replace(memory=self.memory.copy())
 
 
-class _Frozen(Struct):
+class Frozen(Struct):
     program: Program
+    visits: Ints  # of each row of each table; empty unless they are counted
     command: float = 0.0
 
 
-def frozen_agent(policy: Policy) -> Agent:
-    return Agent(_observe, _act, _Frozen(program=policy.program()).memory)
+def frozen_agent(policy: Policy, count_visits: bool = False) -> Agent:
+    visits = np.zeros(policy.row_count if count_visits else 0, np.int64)
+    return Agent(_observe, _act, Frozen(program=policy.program(), visits=visits).memory)
 
 
 @kernel
 def _observe(memory: Bytes, signals: Floats, cost: float, status: int) -> None:
-    frozen = _Frozen.at(memory)
+    frozen = Frozen.at(memory)
     if status == Status.FIRST:
         reset(frozen.program)
     frozen.command = step(frozen.program, signals)
+    if len(frozen.visits) and frozen.program.running:
+        count_visits(frozen.program, frozen.visits)
 
 
 @kernel
 def _act(memory: Bytes) -> float:
-    return _Frozen.at(memory).command
+    return Frozen.at(memory).command

@@ -7,24 +7,20 @@ import io
 import json
 import zipfile
 from collections.abc import Mapping
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from .errors import InputError
-from .files import StrPath, write_atomically
+from .files import StrPath
 
 MAX_UNPACKED_BYTES = 2**29
 _MANIFEST = "manifest.json"
 
 
-def write_archive(
-    path: StrPath,
-    kind: str,
-    version: int,
-    manifest: Mapping[str, Any],
-    arrays: Mapping[str, np.ndarray],
-) -> None:
+def pack(
+    kind: str, version: int, manifest: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
+) -> bytes:
     stamped = {"format": f"rigloop {kind}", "version": version, **manifest}
     members = {_MANIFEST: json.dumps(stamped, indent=1).encode()}
     for name, array in arrays.items():
@@ -35,11 +31,11 @@ def write_archive(
     with zipfile.ZipFile(packed, "w") as archive:
         for name, contents in members.items():
             archive.writestr(zipfile.ZipInfo(name), contents, zipfile.ZIP_DEFLATED)
-    write_atomically(path, packed.getvalue())
+    return packed.getvalue()
 
 
-def read_archive(
-    path: StrPath, kind: str, version: int
+def unpack(
+    path: StrPath | IO[bytes], kind: str, version: int
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """The manifest and arrays of a `kind` of file, of at most `version`. Raises InputError."""
     try:
@@ -61,7 +57,7 @@ def read_archive(
         raise InputError(f"{path} is not a rigloop {kind}, or it is cut off or damaged") from None
 
 
-def _check_stamp(path: StrPath, form: str, found: int, kind: str, version: int) -> None:
+def _check_stamp(path: object, form: str, found: int, kind: str, version: int) -> None:
     if form != f"rigloop {kind}":
         raise InputError(f"{path} holds a {form!r:.40}, not a rigloop {kind}")
     if not 1 <= found <= version:

@@ -1,11 +1,13 @@
-"""A learner's `grid` setting: which signals and inputs it looks at, and how finely."""
+"""Which signals and inputs a learner looks at and how finely, and which actions it tries."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Self
 
+import numpy as np
 from pydantic import model_validator
 
 from .axes import Cells, Edges
+from .command import Command
 from .errors import InputError
 from .interface import Interface
 from .schema import Count, Interval, Model, Number, Rising
@@ -32,6 +34,16 @@ def grid_axes(
     """An axis for each entry of `grid`, or for each default input if it is empty."""
     grid = grid or dict.fromkeys(interface.default_inputs, Division())
     return [_axis(interface, name, division, usual_cells) for name, division in grid.items()]
+
+
+def action_counts(command: Command, levels: Sequence[float] | None, usual: int) -> list[int]:
+    """These levels, or else the command's own, or else `usual` even ones over its range."""
+    if levels and command.levels and not set(levels) <= set(command.levels):
+        raise InputError("levels must be among the command's levels")
+    if levels or command.levels:
+        return [command.exact_count(level) for level in levels or command.levels or ()]
+    counts = np.linspace(command.counts.lowest, command.counts.highest, usual)
+    return [round(count) for count in counts.tolist()]
 
 
 def categories_of(interface: Interface, name: str) -> tuple[float, ...] | None:

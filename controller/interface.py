@@ -1,8 +1,9 @@
 """A controller's whole contract with its machine: period, signals, inputs and command."""
 
 from functools import cached_property
+from itertools import count
 from math import floor
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
@@ -66,7 +67,32 @@ class Interface(Model):
         quantity = self.quantity(name)
         if isinstance(quantity, Signal):
             return quantity.limits or quantity.range
-        return quantity.range or self.command.span
+        return quantity.range or (self.span(quantity.of[0]) if quantity.of else self.command.span)
+
+    def unit(self, name: str) -> str:
+        quantity = self.quantity(name)
+        if isinstance(quantity, Signal):
+            return quantity.unit
+        if not quantity.of:
+            return self.command.unit if quantity.kind == "last_command" else "steps"
+        unit = self.unit(quantity.of[0])
+        if isinstance(self.scales[quantity.of[0]], LogScale) and quantity.kind != "previous":
+            unit = "octaves"
+        return {"rate": f"{unit or 1}/s", "sum": f"{unit} s".strip()}.get(quantity.kind, unit)
+
+    def find_input(self, kind: str, *of: str) -> str | None:
+        """The name of the input of this kind and these sources, if there is one."""
+        return next((item.name for item in self.inputs if (item.kind, item.of) == (kind, of)), None)
+
+    def with_input(self, kind: Any, *of: str, span: Any = None) -> tuple["Interface", str]:
+        """An interface that has such an input, which is this one if it can be, and its name."""
+        if name := self.find_input(kind, *of):
+            return self, name
+        names = (f"{kind}_{number}" for number in count(1))
+        name = next(name for name in names if name not in [*self.names, self.command.name])
+        added = Input(name=name, kind=kind, of=of, range=span)
+        parts = {key: getattr(self, key) for key in Interface.model_fields}
+        return Interface(**parts | {"inputs": (*self.inputs, added)}), name
 
     def sum_format(self, derived: Input, source: Scale) -> tuple[int, int, int]:
         """A running sum's bounds in its source's counts, and the divisor that makes it 16 bits."""
@@ -89,6 +115,8 @@ class Interface(Model):
                 return Scale(0.0, sources[0].step)
             case "rate":
                 return Scale(0.0, sources[0].step / self.period_s)
+            case "previous":
+                return sources[0]
             case "sum":
                 source = sources[0]
                 holds_zero = source.lowest - 1 < source.position(0.0) < source.highest + 1

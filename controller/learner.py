@@ -1,35 +1,76 @@
 """What every learner is to the training loop."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any, ClassVar
 
 import numpy as np
 
 from .agent import Agent
+from .cost import Cost
 from .discovery import find_module
+from .errors import InputError
 from .interface import Interface
-from .outcomes import Outcomes
+from .outcomes import Outcomes, Trace
 from .policy import Policy
 from .schema import Model
 
+MAX_MEMORY_BYTES = 2**28
+
+
+@dataclass(frozen=True)
+class Brief:
+    """All that a learner is told. Nothing in it describes the plant."""
+
+    interface: Interface
+    cost: Cost
+    episode_steps: int
+    mirror: tuple[str, ...] = ()
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Round:
+    """The experience that a learner wants next. Its agents all get the same episodes."""
+
+    agents: Sequence[Agent]
+    episodes: int = 1
+    duration_s: float | None = None  # to end them sooner than the task does
+
+
+class Verdict(Enum):
+    PRACTISE = auto()
+    CANDIDATE = auto()  # evaluate the frozen policy, and keep it if it is the best so far
+    FINISHED = auto()  # the same, and stop if the best one meets the goals
+
+
+class DivergenceError(ArithmeticError):
+    """What was learned has grown without bound, and must not be frozen."""
+
 
 class Learner(ABC):
-    """Acts and observes through `agent`, and improves between episodes.
+    """Acts and observes through its agents, and improves between rounds of episodes.
 
     A learner is one file in `learners/`, which gives it its name and sets `LEARNER` to its class.
-    Its constructor raises InputError for settings that do not suit the interface.
+    Its constructor raises InputError for settings that do not suit the task.
     """
 
     Settings: ClassVar[type[Model]]
-    agent: Agent
+    # When training gives up, unless the task says otherwise.
+    max_episodes: int = 20_000
+    max_failures: int = 2_000
 
     @abstractmethod
-    def __init__(self, interface: Interface, settings: Any, seed: int) -> None: ...
+    def __init__(self, brief: Brief, settings: Any) -> None: ...
 
     @abstractmethod
-    def improve(self, outcomes: Outcomes) -> bool:
-        """Digest the episodes just run. True if a frozen policy is now worth checking."""
+    def next_round(self) -> Round: ...
+
+    @abstractmethod
+    def improve(self, outcomes: Sequence[Outcomes]) -> Verdict:
+        """Digest the round just run, with outcomes for each agent. Raises DivergenceError."""
 
     @abstractmethod
     def freeze(self) -> Policy:
@@ -43,6 +84,22 @@ class Learner(ABC):
     def restore(self, snapshot: Mapping[str, np.ndarray]) -> None:
         """Take up a snapshot whose names, shapes and types are those of this learner's own."""
 
+    def score(self, outcomes: Outcomes) -> float:
+        """What ranks its frozen policies, after their failures. Lower is better."""
+        return float(outcomes.cost.mean())
+
+    def warm_start(self, traces: Sequence[Trace]) -> None:
+        """Begin from episodes that another controller ran."""
+        raise InputError("this learner has no warm start")
+
 
 def find_learner(name: str) -> type[Learner]:
     return find_module(f"{__package__}.learners", "learner", name).LEARNER
+
+
+def check_memory(cells: int, needed_bytes: int) -> None:
+    if needed_bytes > MAX_MEMORY_BYTES:
+        raise InputError(
+            f"a table of {cells:,} cells would need {needed_bytes >> 20:,} MiB to learn, and the "
+            f"memory limit is {MAX_MEMORY_BYTES >> 20} MiB; use fewer cells or inputs in grid"
+        )

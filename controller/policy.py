@@ -3,15 +3,15 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from typing import Annotated, Any, Self
+from typing import IO, Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
 
-from .archive import read_archive, write_archive
+from .archive import pack, unpack
 from .compiled import Bytes, Floats, compiled, kernel
 from .errors import InputError
-from .files import StrPath
+from .files import StrPath, write_atomically
 from .interface import Interface
 from .program import Program, assemble, reset, step
 from .schema import Model, Whole
@@ -29,6 +29,14 @@ class Origin(Model):
     task_text: str = ""
     learner: str = ""
     seed: Whole = 0
+
+
+class History(NamedTuple):
+    """What training saw. Either part is empty where it is not known."""
+
+    # Rows of the episodes, failures and steps so far, and the mean cost of the latest episodes.
+    curve: np.ndarray = np.empty((0, 4))
+    visited: np.ndarray = np.empty(0, bool)  # for each row of each table in turn
 
 
 class _Contents(Model):
@@ -51,11 +59,13 @@ class Policy:
         tables: Sequence[Table],
         head: Head | None = None,
         origin: Origin | None = None,
+        history: History | None = None,
     ) -> None:
         self.interface = interface
         self.tables = tuple(tables)
         self.head = head or Head()
         self.origin = origin or Origin()
+        self.history = history or History()
         self._check()
         self._program = self.program()
         self._signals = np.zeros(len(interface.signals))
@@ -88,31 +98,40 @@ class Policy:
             digest.update(table.values.astype("<i2").tobytes())
         return digest.hexdigest()[:16]
 
+    @property
+    def row_count(self) -> int:
+        return sum(table.row_count for table in self.tables)
+
     def program(self) -> Program:
         """A fresh copy for kernels to run."""
         return assemble(self.interface, self.tables, self.head)
 
     def save(self, path: StrPath) -> None:
         """Write the policy file, whole or not at all."""
-        values = {f"table{number}": table.values for number, table in enumerate(self.tables)}
-        write_archive(path, "policy", FORMAT_VERSION, self._manifest(), values)
+        write_atomically(path, self.to_bytes())
+
+    def to_bytes(self) -> bytes:
+        arrays = {f"table{number}": table.values for number, table in enumerate(self.tables)}
+        arrays |= {name: array for name, array in self.history._asdict().items() if array.size}
+        return pack("policy", FORMAT_VERSION, self._manifest(), arrays)
 
     @classmethod
-    def load(cls, path: StrPath) -> Self:
+    def load(cls, path: StrPath | IO[bytes]) -> Self:
         """Read a policy file. It runs no code. Raises InputError."""
-        manifest, arrays = read_archive(path, "policy", FORMAT_VERSION)
+        manifest, arrays = unpack(path, "policy", FORMAT_VERSION)
+        history = History(**{name: arrays[name] for name in History._fields if name in arrays})
         try:
             for number, table in enumerate(manifest["tables"]):
                 table["values"] = arrays[f"table{number}"]
-            contents = _Contents.parse(manifest)
-            return cls(contents.interface, contents.tables, contents.head, contents.origin)
+            parts = _Contents.parse(manifest)
+            return cls(parts.interface, parts.tables, parts.head, parts.origin, history)
         except (KeyError, TypeError):
             raise InputError(f"{path} is damaged: a table is missing") from None
         except InputError as error:
             raise InputError(f"{path} is damaged: {error}") from None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.interface, self.tables, self.head, self.origin)
+        return type(self), (self.interface, self.tables, self.head, self.origin, self.history)
 
     def _manifest(self) -> dict[str, Any]:
         parts = _Contents(
@@ -129,6 +148,9 @@ class Policy:
         largest_sum = sum(int(np.abs(table.values).max()) for table in self.tables)
         if largest_sum * self.head.gain > _MAX_VALUE:
             raise InputError("the tables' sum times the head's gain does not fit 32 bits")
+        curve, visited = self.history
+        if curve.shape[1:] != (4,) or visited.shape not in ((0,), (self.row_count,)):
+            raise InputError("its history does not fit its tables")
         if self.head.increment and self.interface.command.levels:
             raise InputError("increments need a command with a range, not levels")
 

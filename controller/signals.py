@@ -11,7 +11,14 @@ from .schema import Interval, Model, Name, Number, Rising
 
 Unit = Annotated[str, Field(max_length=40)]
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
-_SOURCES_NEEDED = {"difference": 2, "rate": 1, "sum": 1, "step_count": 0, "last_command": 0}
+_SOURCES_NEEDED = {
+    "difference": 2,
+    "rate": 1,
+    "previous": 1,
+    "sum": 1,
+    "step_count": 0,
+    "last_command": 0,
+}
 
 
 class Signal(Model):
@@ -76,7 +83,7 @@ class Input(Model):
     """A quantity that the policy derives for itself, so that a controller is flashed whole."""
 
     name: Name
-    kind: Literal["difference", "rate", "sum", "step_count", "last_command"]
+    kind: Literal["difference", "rate", "previous", "sum", "step_count", "last_command"]
     of: Annotated[
         tuple[Name, ...], BeforeValidator(lambda of: [of] if isinstance(of, str) else of)
     ] = ()
@@ -87,7 +94,7 @@ class Input(Model):
         needed = _SOURCES_NEEDED[self.kind]
         if len(self.of) != needed:
             raise InputError(f"a {self.kind} needs {needed} name(s) in 'of', not {len(self.of)}")
-        if self.range is None and self.kind != "last_command":
+        if self.range is None and self.kind not in ("last_command", "previous"):
             raise InputError(f"a {self.kind} needs a range: the span that tables should cover")
         if self.kind == "sum" and self.range and not self.range[0] <= 0 <= self.range[1]:
             raise InputError("a sum starts at 0, so its range must include 0")

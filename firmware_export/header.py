@@ -66,7 +66,7 @@ def header_text(policy: Policy, name: str) -> str:
         used=sorted(used),
         columns=columns,
         keeps_command=program.increment or command.slew_per_s or InputKind.LAST_COMMAND in kinds,
-        keeps_steps=kinds & {InputKind.RATE, InputKind.STEP_COUNT},
+        keeps_steps=kinds & {InputKind.RATE, InputKind.PREVIOUS, InputKind.STEP_COUNT},
         arrays=lookups.arrays,
         helpers=lookups.helpers,
         **looked_up,
@@ -79,7 +79,7 @@ def _used_places(program: Program) -> set[int]:
     if len(program.ceiling.values):
         used.add(program.ceiling.axis.source)
     for place, derived in reversed([*enumerate(program.inputs, len(program.signals))]):
-        if place in used and derived.kind in (InputKind.RATE, InputKind.SUM):
+        if place in used and derived.kind in (InputKind.RATE, InputKind.PREVIOUS, InputKind.SUM):
             used.add(derived.source)
         if place in used and derived.kind == InputKind.DIFFERENCE:
             used |= {derived.source, derived.subtrahend}

@@ -73,7 +73,9 @@ class Sequences:
     @staticmethod
     def length_for(interface: Interface) -> int:
         kinds = [derived.kind for derived in interface.inputs]
-        length = 2 + ("rate" in kinds)  # the step before the last gives a last command
+        length = 2 + (
+            "rate" in kinds or "previous" in kinds
+        )  # the step before the last gives a last command
         for derived in interface.inputs:
             if derived.kind == "sum":
                 low, high, _ = interface.sum_format(derived, interface.scales[derived.of[0]])
@@ -92,6 +94,8 @@ class Sequences:
             self._aim_apart((quantity.of[0], step), (quantity.of[1], step), target)
         elif quantity.kind == "rate" and -step < self.counts.shape[1]:
             self._aim_apart((quantity.of[0], step - 1), (quantity.of[0], step), -target)
+        elif quantity.kind == "previous" and -step < self.counts.shape[1]:
+            self.aim(quantity.of[0], target, step - 1)
         elif quantity.kind == "sum" and step == -1:
             self._aim_sum(quantity, target)
         return self

@@ -6,11 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from ..controller import InputError, Policy
-from ..controller.compiled import Bytes, FloatTable, compiled, kernel
+from ..controller.compiled import FloatTable, Ints, compiled, kernel
 from ..controller.errors import unknown
 from ..controller.files import StrPath
-from ..controller.program import AxisKind, Program, ProgramTable, reset, step
-from ..controller.program.layout import FRACTION_BITS
+from ..controller.program import Program, count_visits, reset, step
 from .header import c_name, header_text
 from .host_target import find_compiler, run_on_host
 from .probes import make_probes
@@ -46,8 +45,8 @@ def verify(policy: Policy, target: str = "host", header: StrPath | None = None) 
     in_c = run_on_host(source, name, probes)
 
     in_python = np.empty((len(probes), 2))
-    exercised = np.zeros(sum(table.row_count for table in policy.tables), np.uint8)
-    compiled(_replay)(policy.program(), probes.astype(np.float64), in_python, exercised)
+    visits = np.zeros(policy.row_count, np.int64)
+    compiled(_replay)(policy.program(), probes.astype(np.float64), in_python, visits)
     differs = in_c.view(np.uint32) != in_python.astype(np.float32).view(np.uint32)
     wrong = np.flatnonzero(differs.any(axis=1))
     first = ""
@@ -55,7 +54,7 @@ def verify(policy: Policy, target: str = "host", header: StrPath | None = None) 
         row = wrong[0]
         signals = ", ".join(f"{value:.9g}" for value in probes[row, 1:])
         first = f"at ({signals}) Python gives {_say(in_python[row])} and C gives {_say(in_c[row])}"
-    return Verification(len(probes), len(wrong), len(exercised), int(exercised.sum()), first)
+    return Verification(len(probes), len(wrong), len(visits), int(np.count_nonzero(visits)), first)
 
 
 def _read(path: StrPath) -> bytes:
@@ -74,24 +73,11 @@ def _say(answer: np.ndarray) -> str:
 
 
 @kernel
-def _nearest_row(table: ProgramTable) -> int:
-    """Of the rows just read, the one that weighed most."""
-    corner = 0
-    for axis in table.axes:
-        if axis.kind == AxisKind.KNOTS:
-            corner = 2 * corner + (axis.fraction >= 1 << (FRACTION_BITS - 1))
-    return table.row + table.corner_rows[corner]
-
-
-@kernel
-def _replay(program: Program, probes: FloatTable, answers: FloatTable, exercised: Bytes) -> None:
+def _replay(program: Program, probes: FloatTable, answers: FloatTable, visits: Ints) -> None:
     for probe in range(len(probes)):
         if probes[probe, 0]:
             reset(program)
         answers[probe, 0] = step(program, probes[probe, 1:])
         answers[probe, 1] = not program.running
         if program.running:
-            first_row = 0
-            for table in program.tables:
-                exercised[first_row + _nearest_row(table)] = 1
-                first_row += len(table.values) // len(program.sums)
+            count_visits(program, visits)

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from ..controller import InputError, Policy
 from ..controller.agent import NO_MEMORY, frozen_agent
 from ..sim.interrupts import ENDING, SUSPENDING, Interrupted, Interrupts
-from ..sim.loop import World, compile_sides
+from ..sim.loop import compile_sides
 from ..sim.plant import Plant
 from ..sim.rules import make_rules
+from ..sim.world import World
 from .guard import Guard, timeout_or_default
 from .link import Connection, Reason, Stop
 from .rig import Exchange, Rig

@@ -1,8 +1,8 @@
 """Everything simulated: tasks, plants, the episode loop, training and evaluation."""
 
+from ..controller.outcomes import Trace
 from .evaluation import Evaluation, evaluate, simulate
 from .interrupts import Interrupted
-from .loop import Trace
 from .task import Task
 from .task_files import copy_task, load_task, parse_task, task_names
 from .training import Training, train

@@ -1,71 +1,77 @@
 """The file from which unfinished training goes on."""
 
+import io
 from collections.abc import Mapping
-from typing import Annotated, Self
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-from pydantic import Field
 
-from ..controller import InputError, Origin
-from ..controller.archive import read_archive, write_archive
-from ..controller.files import StrPath
+from ..controller import InputError, Origin, Policy
+from ..controller.archive import pack, unpack
+from ..controller.files import StrPath, write_atomically
 from ..controller.learner import Learner
-from ..controller.outcomes import Outcomes
-from ..controller.schema import Model, Whole
+from ..controller.schema import Model
+from .experience import Experience, LearningCurve
+from .goal import Tally
 from .task import Task
 from .task_files import parse_task
 
 FORMAT_VERSION = 1
-_Tally = Annotated[Whole, Field(ge=0, lt=2**62)]
+_LEARNER = "learner/"
 
 
-class Experience(Model):
-    """All that has been run so far."""
-
-    episodes: _Tally = 0
-    failures: _Tally = 0
-    steps: _Tally = 0
-
-    def plus(self, outcomes: Outcomes) -> Self:
-        return type(self)(
-            episodes=self.episodes + len(outcomes),
-            failures=self.failures + outcomes.failures,
-            steps=self.steps + int(outcomes.steps.sum()),
-        )
-
-
-class Checkpoint(Model):
+class Progress(Model):
     origin: Origin
-    experience: Experience
-    practice_episodes: _Tally  # those of the learner itself, without the checks
-    snapshot: Annotated[Mapping[str, np.ndarray], Field(exclude=True)]
+    experience: Experience = Experience()
+    practice_episodes: Tally = 0  # the number of the learner's next episode
+    best_rank: tuple[float, float] | None = None  # failures, then mean cost
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    progress: Progress
+    curve: LearningCurve
+    best: Policy | None
+    snapshot: Mapping[str, np.ndarray]
 
     def save(self, path: StrPath) -> None:
-        write_archive(path, "checkpoint", FORMAT_VERSION, self.model_dump(), self.snapshot)
+        arrays = {_LEARNER + name: array for name, array in self.snapshot.items()}
+        arrays["curve"] = self.curve.rows
+        if self.best is not None:
+            arrays["best"] = np.frombuffer(self.best.to_bytes(), np.uint8)
+        write_atomically(
+            path, pack("checkpoint", FORMAT_VERSION, self.progress.model_dump(), arrays)
+        )
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
-        manifest, snapshot = read_archive(path, "checkpoint", FORMAT_VERSION)
+        manifest, arrays = unpack(path, "checkpoint", FORMAT_VERSION)
         try:
-            return cls.parse(manifest | {"snapshot": snapshot})
-        except InputError as error:
+            curve, best = LearningCurve(arrays.pop("curve")), arrays.pop("best", None)
+            best = None if best is None else Policy.load(io.BytesIO(best.tobytes()))
+            snapshot = {name.removeprefix(_LEARNER): array for name, array in arrays.items()}
+            return cls(Progress.parse(manifest), curve, best, snapshot)
+        except (KeyError, ValueError) as error:
             raise InputError(f"{path} is damaged: {error}") from None
 
     def learner_for(self, task: Task) -> Learner:
         """The learner as it was. The task's goals and budget may have changed, but no more."""
-        then, name = parse_task(self.origin.task_text), self.origin.learner
+        origin = self.progress.origin
+        then, name = parse_task(origin.task_text), origin.learner
         parts = {
             "signals, inputs or command": (then.interface, task.interface),
-            "plant": (then.file.plant, task.file.plant),
-            "cost": (then.file.cost, task.file.cost),
             f"settings for {name}": (then.settings(name), task.settings(name)),
+            "practice plant": (then.practice_plant(name), task.practice_plant(name)),
         }
+        for key in ("plant", "imperfections", "cost", "mirror", "duration_s"):
+            parts[key] = getattr(then.file, key), getattr(task.file, key)
         for part, (old, new) in parts.items():
             if old != new:
                 raise InputError(
                     f"{task.name} differs from the task that it was made for, in its {part}"
                 )
-        learner = task.new_learner(name, self.origin.seed)
+        learner = task.new_learner(name, origin.seed)
         if _outline(self.snapshot) != _outline(learner.snapshot()):
             raise InputError(f"its arrays are not those of the {name} learner")
         learner.restore(self.snapshot)

@@ -1,20 +1,21 @@
-"""Measuring a frozen policy in simulation."""
+"""Measuring a frozen policy in simulation, beside its task's baseline."""
 
 from dataclasses import dataclass
 
 from ..controller import InputError, Interface, Policy
 from ..controller.agent import frozen_agent
-from ..controller.outcomes import Outcomes
+from ..controller.outcomes import Outcomes, Trace
 from .goal import MAX_EPISODES, GoalResult
-from .loop import Trace
-from .task import Purpose, Task
+from .task import Task
 from .task_files import task_of
 
 
 @dataclass(frozen=True)
 class Evaluation:
     task: Task
+    seed: int
     outcomes: Outcomes
+    baseline: Outcomes | None  # of the same episodes
     goals: list[GoalResult]
 
     @property
@@ -29,6 +30,32 @@ class Evaluation:
     def mean_cost(self) -> float:
         return float(self.outcomes.cost.mean())
 
+    @property
+    def baseline_cost(self) -> float | None:
+        return None if self.baseline is None else float(self.baseline.cost.mean())
+
+    @property
+    def baseline_wins(self) -> bool:
+        """By fewer failures, or else by a lower cost."""
+        if self.baseline is None:
+            return False
+        return (self.baseline.failures, self.baseline.cost.mean()) < (self.failures, self.mean_cost)
+
+    @property
+    def verdict(self) -> str:
+        """Who won, in a sentence; empty without a baseline."""
+        if self.baseline is None or self.baseline_cost is None:
+            return ""
+        opening = "The baseline wins" if self.baseline_wins else "The policy wins"
+        if self.failures != self.baseline.failures:
+            return f"{opening}: it fails less often."
+        if self.mean_cost == self.baseline_cost:
+            return "The policy and the baseline tie."
+        if self.baseline_cost == 0:
+            return f"{opening}: it has no cost at all."
+        ratio = self.mean_cost / self.baseline_cost
+        return f"{opening}: the policy costs {ratio:.3f} times as much as the baseline."
+
 
 def evaluate(
     policy: Policy, task: Task | None = None, episodes: int = 1000, seed: int = 0
@@ -36,23 +63,33 @@ def evaluate(
     """Run fresh episodes of `task`, by default the policy's own, and then those of its goals."""
     if not 1 <= episodes <= MAX_EPISODES:
         raise InputError(f"episodes must be from 1 to {MAX_EPISODES:,}, not {episodes}")
-    task = _suitable_task(policy, task)
-    agent = frozen_agent(policy)
-    outcomes = task.world(seed).run(agent, episodes)
+    task = task or task_of(policy)
+    check_fit(policy, task)
+    agent, world, baseline = frozen_agent(policy), task.world(seed), task.baseline
+    outcomes = world.measure(agent, episodes)
     goals = [
-        GoalResult(goal, task.goal_world(goal, seed, Purpose.EVALUATION).run(agent, goal.episodes))
-        for goal in task.file.goals
+        GoalResult(
+            goal,
+            outcomes
+            if (goal.episodes, goal.plant) == (episodes, {})
+            else task.world(seed, plant=goal.plant).measure(agent, goal.episodes),
+        )
+        for goal in task.goals_for(policy.origin.learner)
     ]
-    return Evaluation(task, outcomes, goals)
+    return Evaluation(
+        task, seed, outcomes, baseline and world.measure(baseline.agent, episodes), goals
+    )
 
 
 def simulate(policy: Policy, task: Task | None = None, seed: int = 0, episode: int = 0) -> Trace:
     """One of the episodes that `evaluate` runs with this seed, step by step."""
-    return _suitable_task(policy, task).world(seed).trace(frozen_agent(policy), episode)
-
-
-def _suitable_task(policy: Policy, task: Task | None) -> Task:
     task = task or task_of(policy)
+    check_fit(policy, task)
+    return task.world(seed).trace(frozen_agent(policy), episode)
+
+
+def check_fit(policy: Policy, task: Task) -> None:
+    """Raises InputError unless the policy can be wired to the task's plant."""
     ours, theirs = _wiring(policy.interface), _wiring(task.interface)
     for what in ours:
         if ours[what] != theirs[what]:
@@ -66,7 +103,6 @@ def _suitable_task(policy: Policy, task: Task | None) -> Task:
             f"the policy does not fit {task.name}: it commands {low:g} to {high:g}, "
             f"and the task allows {lowest:g} to {highest:g}"
         )
-    return task
 
 
 def _wiring(interface: Interface) -> dict[str, str]:

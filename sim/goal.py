@@ -3,33 +3,38 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-import numpy as np
 from pydantic import Field
 
 from ..controller.outcomes import Outcomes
-from ..controller.schema import Count, Model, NonNegative, Positive
+from ..controller.schema import Count, Model, NonNegative, Whole
 
 MAX_EPISODES = 10**7
+Tally = Annotated[Whole, Field(ge=0, lt=2**62)]
 
 
 class Goal(Model):
-    """Every one of `episodes` fresh episodes must run its full time, within the bounds given."""
+    """Fresh episodes must run their full time, within the bounds given."""
 
     name: Annotated[str, Field(max_length=80)] = "no failure"
     episodes: Annotated[Count, Field(le=MAX_EPISODES)]
     plant: dict[str, Any] = {}
     max_cost: NonNegative | None = None
     max_settled_cost: NonNegative | None = None
-    settled_for_s: Positive = 10.0
+    max_reversals: Tally | None = None
+    max_misses: Tally = 0
+    learners: tuple[str, ...] | None = None
 
-    def misses(self, outcomes: Outcomes) -> np.ndarray:
-        """Which episodes fell short."""
+    def misses(self, outcomes: Outcomes) -> int:
+        """How many episodes fell short."""
         missed = outcomes.failed
-        if self.max_cost is not None:
-            missed = missed | (outcomes.cost > self.max_cost)
-        if self.max_settled_cost is not None:
-            missed = missed | (outcomes.settled_cost > self.max_settled_cost)
-        return missed
+        for figures, bound in (
+            (outcomes.cost, self.max_cost),
+            (outcomes.settled_cost, self.max_settled_cost),
+            (outcomes.reversals, self.max_reversals),
+        ):
+            if bound is not None:
+                missed = missed | (figures > bound)
+        return int(missed.sum())
 
 
 @dataclass(frozen=True)
@@ -39,8 +44,8 @@ class GoalResult:
 
     @property
     def misses(self) -> int:
-        return int(self.goal.misses(self.outcomes).sum())
+        return self.goal.misses(self.outcomes)
 
     @property
     def met(self) -> bool:
-        return self.misses == 0
+        return self.misses <= self.goal.max_misses

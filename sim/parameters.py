@@ -1,16 +1,15 @@
-"""A plant's parameters as a task gives them: fixed, or varied from one episode to the next."""
+"""Numbers as a task gives them: fixed, or varied from one episode to the next."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from ..controller.compiled import Bytes, Floats, Random, Struct, kernel, uniform
+from ..controller.compiled import Floats, Random, Struct, kernel, uniform
 from ..controller.errors import InputError
 from ..controller.schema import Interval, Model, Number
-from .plant import Plant, PlantModel
 
 
 class Spread(Model):
@@ -25,7 +24,9 @@ class Spread(Model):
 
     @property
     def nominal(self) -> float:
-        return float(np.median(self.values))
+        """The middle of a range, or the middle value of a list."""
+        ordered = sorted(self.values)
+        return ordered[(len(ordered) - 1) // 2] if self.each else sum(ordered) / 2
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -35,19 +36,18 @@ class Spread(Model):
 
 
 class Draw(Struct):
-    slot: int  # where the parameter lies in the plant's memory
+    slot: int  # where the number goes
     in_turn: int
     values: Floats
 
 
 @dataclass(frozen=True)
-class PlantSetup:
-    model: PlantModel
+class Parameters:
     nominal: Mapping[str, Any]
     spreads: Mapping[str, Spread]
 
     @classmethod
-    def parse(cls, model: PlantModel, given: Mapping[str, Any], within: str) -> Self:
+    def parse(cls, schema: type[Model], given: Mapping[str, Any], within: str) -> Self:
         """Raises InputError unless every value that can be drawn is valid."""
         spreads = {
             name: Spread.parse(value, f"{within}.{name}")
@@ -55,23 +55,17 @@ class PlantSetup:
             if isinstance(value, dict)
         }
         centre = {**given, **{name: spread.nominal for name, spread in spreads.items()}}
-        nominal = model.schema.parse(centre, within)
+        nominal = schema.parse(centre, within)
         for name, spread in spreads.items():
             for extreme in (min(spread.values), max(spread.values)):
-                model.schema.parse(centre | {name: extreme}, within)
-        if model.check:
-            model.check(nominal)
-        return cls(model, dict(nominal), spreads)
+                schema.parse(centre | {name: extreme}, within)
+        return cls(dict(nominal), spreads)
 
-    def plant(self, period_s: float) -> Plant:
-        state = self.model.state(**self.nominal, period_s=period_s)
-        return Plant(self.model.reset, self.model.step, state.memory)
-
-    def draws(self) -> list[Draw]:
-        # In the model's order, so that moving a line of the task file changes nothing.
+    def draws(self, slot_of: Callable[[str], int]) -> list[Draw]:
+        # In the schema's order, so that moving a line of the task file changes nothing.
         return [
             Draw(
-                slot=self.model.state.slot_of(name),
+                slot=slot_of(name),
                 in_turn=self.spreads[name].each is not None,
                 values=np.array(self.spreads[name].values),
             )
@@ -81,13 +75,13 @@ class PlantSetup:
 
 
 @kernel
-def draw_parameters(draws: Sequence[Draw], random: Random, episode: int, plant: Bytes) -> None:
-    """Lists take turns like an odometer's wheels, so that every combination comes up."""
-    slots = plant.view(np.float64)
+def draw_parameters(draws: Sequence[Draw], random: Random, turn: int, slots: Floats) -> int:
+    """Lists take turns like an odometer's wheels. Returns the turn of the next wheel."""
     for draw in draws:
         values = draw.values
         if draw.in_turn:
-            slots[draw.slot] = values[episode % len(values)]
-            episode //= len(values)
+            slots[draw.slot] = values[turn % len(values)]
+            turn //= len(values)
         else:
             slots[draw.slot] = values[0] + (values[1] - values[0]) * uniform(random)
+    return turn

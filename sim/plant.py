@@ -1,12 +1,12 @@
 """The side of the episode loop that is controlled: a simulation, or a rig behind a link."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple
 
 from numba.core.types import float64
-from pydantic import Field, create_model
+from pydantic import Field, create_model, model_validator
 
 from ..controller.compiled import Bytes, Floats, Random, Struct
 from ..controller.discovery import find_module
@@ -33,6 +33,13 @@ class Plant(NamedTuple):
     memory: Bytes
 
 
+class State(NamedTuple):
+    """An output that is a state variable, and is zero at rest."""
+
+    field: str  # of the model's struct
+    rate_of: str = ""  # the output whose rate it is, if any
+
+
 @dataclass(frozen=True)
 class PlantModel:
     """A kind of simulated machine: one file in `plants/`, which sets `MODEL` to one of these.
@@ -48,6 +55,7 @@ class PlantModel:
     reset: Reset
     step: Step
     check: Callable[[Any], None] | None = None  # raises InputError for parameters that conflict
+    states: Mapping[str, State] = field(default_factory=dict)  # for linearising
 
     @cached_property
     def schema(self) -> type[Model]:
@@ -55,7 +63,11 @@ class PlantModel:
             name: (annotation, self.parameters.defaults.get(name, ...))
             for name, annotation in self.parameters.__annotations__.items()
         }
-        return create_model("Parameters", __base__=Model, **fields)
+        check = self.check or (lambda parameters: None)
+        validator: Any = model_validator(mode="after")(lambda given: check(given) or given)
+        return create_model(
+            "Parameters", __base__=Model, __validators__={"check": validator}, **fields
+        )
 
 
 def find_plant_model(name: str) -> PlantModel:

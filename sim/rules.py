@@ -1,14 +1,16 @@
 """What the loop does for every plant: vary it, read its signals, and judge each step."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from ..controller import Interface
 from ..controller.agent import Status
 from ..controller.compiled import Bytes, Floats, Random, Struct, kernel, reseed
-from .cost import Cost, TermData, step_cost
+from ..controller.cost import Cost, TermData, step_cost
+from .imperfections import Imperfections, begin, make_imperfections, sensed
 from .parameters import Draw, draw_parameters
 
 
@@ -16,13 +18,17 @@ class Sensor(Struct):
     output: int
     lowest_allowed: float
     highest_allowed: float
+    has_categories: int
+    last_change: float = 0.0
 
 
 class Rules(Struct):
     seed: int
+    period_s: float
     max_steps: int
-    settled_after: int  # steps
+    settled_steps: int
     draws: Sequence[Draw]
+    imperfections: Imperfections
     sensors: Sequence[Sensor]
     terms: Sequence[TermData]
     squares_cost: int
@@ -34,32 +40,36 @@ class Rules(Struct):
     cost: float = 0.0
     cost_total: float = 0.0
     settled_cost: float = 0.0
+    travel: float = 0.0
+    reversals: int = 0
 
 
 def make_rules(
     interface: Interface,
     outputs: Sequence[str],
     duration_s: float = math.inf,
-    settled_for_s: float = 0.0,
     cost: Cost | None = None,
     draws: Sequence[Draw] = (),
+    imperfections: Mapping[str, Any] | None = None,
     seed: int = 0,
 ) -> Rules:
     """Each signal is read from the plant's output of the same name."""
-    max_steps = round(min(duration_s / interface.period_s, 2.0**62))
     sensors = [
         Sensor(
             output=outputs.index(signal.name),
             lowest_allowed=signal.allowed[0],
             highest_allowed=signal.allowed[1],
+            has_categories=signal.categories is not None,
         )
         for signal in interface.signals
     ]
     return Rules(
         seed=seed,
-        max_steps=max_steps,
-        settled_after=max_steps - round(min(max(settled_for_s / interface.period_s, 1), max_steps)),
+        period_s=interface.period_s,
+        max_steps=steps_in(duration_s, interface.period_s),
+        settled_steps=steps_in(cost.settled_for_s if cost else 0.0, interface.period_s),
         draws=draws,
+        imperfections=make_imperfections(interface, imperfections or {}),
         sensors=sensors,
         terms=cost.data(interface) if cost else (),
         squares_cost=cost is not None and cost.episode == "rms",
@@ -69,13 +79,20 @@ def make_rules(
     )
 
 
+def steps_in(duration_s: float, period_s: float) -> int:
+    return round(min(max(duration_s / period_s, 1), 2.0**62))
+
+
 @kernel
 def prepare(rules: Rules, episode: int, plant: Bytes) -> None:
     """An episode's randomness depends on the seed and its number, and not on what ran before."""
     reseed(rules.random, rules.seed, episode)
-    draw_parameters(rules.draws, rules.random, episode, plant)
-    rules.steps = 0
-    rules.cost = rules.cost_total = rules.settled_cost = 0.0
+    turn = draw_parameters(rules.draws, rules.random, episode, plant.view(np.float64))
+    begin(rules.imperfections, rules.random, turn)
+    for sensor in rules.sensors:
+        sensor.last_change = 0.0
+    rules.steps = rules.reversals = 0
+    rules.cost = rules.cost_total = rules.settled_cost = rules.travel = 0.0
 
 
 @kernel
@@ -85,10 +102,17 @@ def measure(rules: Rules, command: float) -> bool:
     within_limits = True
     place = 0
     for sensor in rules.sensors:
+        value = sensed(rules.imperfections, rules.random, place, rules.outputs[sensor.output])
         # Signals are float32 everywhere, so that the wire and the chip see the same numbers.
-        value = operands[place] = float(np.float32(rules.outputs[sensor.output]))
+        value = float(np.float32(value))
+        if sensor.has_categories and rules.steps > 0 and value != operands[place]:
+            rules.reversals += (value - operands[place]) * sensor.last_change < 0
+            sensor.last_change = value - operands[place]
+        operands[place] = value
         within_limits &= sensor.lowest_allowed <= value <= sensor.highest_allowed
         place += 1
+    if rules.steps > 1:
+        rules.travel += abs(command - operands[place])
     operands[place] = command
     cost = step_cost(rules.terms, operands)
     if math.isfinite(cost):  # a NaN sample fails the episode; it must not poison a learner too
@@ -99,10 +123,10 @@ def measure(rules: Rules, command: float) -> bool:
 @kernel
 def judge(rules: Rules, command: float, plant_status: int) -> int:
     """Account for the step just taken, and return its Status."""
-    within_limits = measure(rules, command)
     rules.steps += 1
+    within_limits = measure(rules, command)
     rules.cost_total += rules.cost * rules.cost if rules.squares_cost else rules.cost
-    if rules.steps > rules.settled_after:
+    if rules.steps > rules.max_steps - rules.settled_steps:
         rules.settled_cost = max(rules.settled_cost, rules.cost)
     if not within_limits:
         return Status.FAILED.value

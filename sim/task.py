@@ -1,6 +1,7 @@
 """A task: what is controlled, at what cost, and when it counts as learned."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from enum import IntEnum
 from functools import cached_property
 from typing import Annotated, Any, Self
@@ -8,15 +9,18 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from ..controller import InputError, Interface
+from ..controller.cost import Cost
 from ..controller.errors import unknown
-from ..controller.learner import Learner, find_learner
-from ..controller.schema import Count, Model, Positive, Whole
-from .cost import Cost
+from ..controller.learner import Brief, Learner, find_learner
+from ..controller.mirror import mirror_signs
+from ..controller.schema import Count, Model, Name, Positive, Whole
+from .baseline import Baseline, find_baseline
 from .goal import Goal
-from .loop import World
-from .parameters import PlantSetup
-from .plant import find_plant_model
-from .rules import make_rules
+from .imperfections import parse_imperfections
+from .parameters import Parameters
+from .plant import Plant, PlantModel, find_plant_model
+from .rules import make_rules, steps_in
+from .world import World
 
 FORMAT_VERSION = 1
 MAX_STEPS = 10**7  # in one episode
@@ -29,13 +33,13 @@ class Purpose(IntEnum):
     TRAINING = 0
     CHECKING = 1
     EVALUATION = 2
+    RANKING = 3
 
 
-class Budget(Model):
-    """When training gives up."""
-
-    max_episodes: Count = 20_000
-    max_failures: Count = 2_000
+class TrainingPlan(Model):
+    max_episodes: Count | None = None  # by default, the learner's own
+    max_failures: Count | None = None
+    ranking_episodes: Annotated[Count, Field(le=10**6)] = 12
 
 
 class TaskFile(Interface):
@@ -43,10 +47,13 @@ class TaskFile(Interface):
     description: str = ""
     duration_s: Positive
     learner: str = "pod"
+    mirror: tuple[Name, ...] = ()
     plant: dict[str, Any]
+    imperfections: dict[str, dict[str, Any]] = {}
     cost: Cost
+    baseline: dict[str, Any] | None = None
     goals: Annotated[tuple[Goal, ...], Field(min_length=1, max_length=64)]
-    training: Budget = Budget()
+    training: TrainingPlan = TrainingPlan()
     learners: dict[str, dict[str, Any]] = {}
 
     @model_validator(mode="before")
@@ -78,77 +85,116 @@ class Task:
         self.name = name
         self.text = text
         self.file = file
+        self.parameters()
         self._check_wiring()
+        parse_imperfections(file, file.imperfections)
+        with _within("cost.terms"):
+            file.cost.data(file)
+        with _within("mirror"):
+            mirror_signs(file, file.mirror)
         for goal in file.goals:
-            self._setup(goal.plant, "goals.plant")
-        find_learner(file.learner)
-        for learner in file.learners:
+            self.parameters(goal.plant, "goals.plant")
+            for learner in goal.learners or ():
+                find_learner(learner)
+        for learner in (file.learner, *file.learners):
             self.settings(learner)
+            self.parameters(self.practice_plant(learner), f"learners.{learner}.plant")
+        if file.baseline is not None:
+            find_baseline(file.baseline)
 
     @cached_property
     def interface(self) -> Interface:
         return Interface(**{name: getattr(self.file, name) for name in Interface.model_fields})
 
+    @cached_property
+    def model(self) -> PlantModel:
+        if "model" not in self.file.plant:
+            raise InputError('plant.model: this key is required, as in model = "cart_pole"')
+        return find_plant_model(str(self.file.plant["model"]))
+
+    @cached_property
+    def baseline(self) -> Baseline | None:
+        """The classical controller to compare with, designed for the nominal plant."""
+        if self.file.baseline is None:
+            return None
+        design, settings = find_baseline(self.file.baseline)
+        with _within(f"{self.name}: baseline"):
+            return design(self, settings)
+
+    def goals_for(self, learner: str) -> list[Goal]:
+        return [goal for goal in self.file.goals if learner in (goal.learners or [learner])]
+
     def settings(self, learner: str) -> Model:
-        given = self.file.learners.get(learner, {})
+        given = {k: v for k, v in self.file.learners.get(learner, {}).items() if k != "plant"}
         return find_learner(learner).Settings.parse(given, f"learners.{learner}")
+
+    def practice_plant(self, learner: str) -> Mapping[str, Any]:
+        """The parameters that differ while this learner practises."""
+        changes = self.file.learners.get(learner, {}).get("plant", {})
+        if not isinstance(changes, dict):
+            raise InputError(f"learners.{learner}.plant: should be a table of parameters")
+        return changes
 
     def new_learner(self, learner: str, seed: int) -> Learner:
         check_seed(seed)
-        settings = self.settings(learner)
-        try:
-            return find_learner(learner)(self.interface, settings, seed)
-        except InputError as error:
-            raise InputError(f"{self.name}: learners.{learner}: {error}") from None
+        file, settings = self.file, self.settings(learner)
+        steps = steps_in(file.duration_s, file.period_s)
+        with _within(f"{self.name}: learners.{learner}"):
+            brief = Brief(self.interface, file.cost, steps, file.mirror, seed)
+            return find_learner(learner)(brief, settings)
+
+    def parameters(
+        self, changes: Mapping[str, Any] | None = None, within: str = "plant"
+    ) -> Parameters:
+        given = {key: value for key, value in self.file.plant.items() if key != "model"}
+        return Parameters.parse(self.model.schema, given | dict(changes or {}), within)
 
     def world(
         self,
         seed: int,
         purpose: Purpose = Purpose.EVALUATION,
         plant: Mapping[str, Any] | None = None,
-        settled_for_s: float = 0.0,
+        imperfections: Mapping[str, Mapping[str, Any]] | None = None,
         duration_s: float | None = None,
     ) -> World:
-        """A simulation of its own. `plant` replaces some parameters, as a task file gives them."""
+        """A simulation of its own. `plant` and `imperfections` replace single keys."""
         check_seed(seed)
-        file, setup = self.file, self._setup(plant or {}, "plant")
+        file, model, parameters = self.file, self.model, self.parameters(plant)
+        flaws = {name: dict(given) for name, given in file.imperfections.items()}
+        for name, changes in (imperfections or {}).items():
+            flaws.setdefault(name, {}).update(changes)
+        state = model.state(**parameters.nominal, period_s=file.period_s)
         rules = make_rules(
             file,
-            list(setup.model.outputs),
+            list(model.outputs),
             duration_s or file.duration_s,
-            settled_for_s,
             file.cost,
-            setup.draws(),
+            parameters.draws(model.state.slot_of),
+            flaws,
             purpose * MAX_SEED + seed,
         )
-        return World(setup.plant(file.period_s), rules, file.cost.episode)
-
-    def goal_world(self, goal: Goal, seed: int, purpose: Purpose) -> World:
-        return self.world(seed, purpose, goal.plant, goal.settled_for_s)
-
-    def _setup(self, changes: Mapping[str, Any], within: str) -> PlantSetup:
-        given = dict(self.file.plant)
-        if "model" not in given:
-            raise InputError('plant.model: this key is required, as in model = "cart_pole"')
-        model = find_plant_model(str(given.pop("model")))
-        return PlantSetup.parse(model, given | dict(changes), within)
+        return World(Plant(model.reset, model.step, state.memory), rules, file.cost.episode)
 
     def _check_wiring(self) -> None:
         """The task's names and units must be the plant's: nothing is converted."""
-        model, command = self._setup({}, "plant").model, self.file.command
+        outputs, command = self.model.outputs, self.file.command
         for signal in self.file.signals:
-            if signal.name not in model.outputs:
-                raise InputError(f"signals: {unknown('plant output', signal.name, model.outputs)}")
-            if signal.unit != model.outputs[signal.name]:
+            if signal.name not in outputs:
+                raise InputError(f"signals: {unknown('plant output', signal.name, outputs)}")
+            if signal.unit != outputs[signal.name]:
                 raise InputError(
                     f"signals.{signal.name}.unit: the plant gives it in "
-                    f"{model.outputs[signal.name]!r}, not {signal.unit!r}"
+                    f"{outputs[signal.name]!r}, not {signal.unit!r}"
                 )
-        if command.unit != model.command_unit:
+        if command.unit != self.model.command_unit:
             raise InputError(
-                f"command.unit: the plant takes {model.command_unit!r}, not {command.unit!r}"
+                f"command.unit: the plant takes {self.model.command_unit!r}, not {command.unit!r}"
             )
-        try:
-            self.file.cost.data(self.file)
-        except InputError as error:
-            raise InputError(f"cost.terms: {error}") from None
+
+
+@contextmanager
+def _within(key: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{key}: {error}") from None

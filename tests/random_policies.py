@@ -41,6 +41,7 @@ def random_interface(rng):
             Input(name="total", kind="sum", of="b", range=(-0.01, 0.01)),
             Input(name="step", kind="step_count", range=(0, 40)),
             Input(name="last", kind="last_command"),
+            Input(name="earlier", kind="previous", of="last"),
         ],
         command=Command(name="u", safe=0, below="budget" if rng.random() < 0.3 else None, **bounds),
     )

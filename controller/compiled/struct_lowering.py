@@ -79,7 +79,8 @@ def _open(typing_context: Any, owner: Any, memory: Any) -> Any:
     return owner.instance(owner, memory), generate
 
 
-@overload_method(_StructClass, "at", inline="always")
+# Not inline="always": Numba then prunes dead code, and takes stores into fields' arrays for dead.
+@overload_method(_StructClass, "at", jit_options={"forceinline": True})
 def _at(owner, memory):  # noqa: ANN001, ANN202 (Numba wants the lambda's very signature)
     return lambda owner, memory: _open(owner, memory)  # pyright: ignore[reportCallIssue]
 

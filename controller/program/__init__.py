@@ -1,7 +1,7 @@
 """A policy as kernels run it. The exported C is written from the same numbers."""
 
 from .assemble import assemble
-from .decide import hold, locate, step
+from .decide import count_visits, hold, locate, read_head, step
 from .layout import (
     AxisKind,
     InputKind,
@@ -11,7 +11,7 @@ from .layout import (
     ProgramSignal,
     ProgramTable,
 )
-from .sense import quantise, reset, sense
+from .sense import load_state, quantise, reset, save_state, sense
 
 __all__ = [
     "AxisKind",
@@ -22,10 +22,14 @@ __all__ = [
     "ProgramSignal",
     "ProgramTable",
     "assemble",
+    "count_visits",
     "hold",
+    "load_state",
     "locate",
     "quantise",
+    "read_head",
     "reset",
+    "save_state",
     "sense",
     "step",
 ]

@@ -105,6 +105,7 @@ def _table(interface: Interface, table: Table) -> ProgramTable:
     corner_rows = [sum(rows) for rows in product(*((0, stride) for _, stride in table.knot_axes))]
     return ProgramTable(
         axes=[_axis(axis, interface.index(axis.input)) for axis in table.axes],
+        rows=table.row_count,
         slots=table.hashing.slots if table.hashing else 0,
         seed=table.hashing.seed if table.hashing else 0,
         corner_rows=np.array(corner_rows, np.int64),

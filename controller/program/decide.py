@@ -91,8 +91,8 @@ def _interpolate(table: ProgramTable, columns: int, column: int) -> int:
 
 
 @kernel
-def _value(program: Program) -> int:
-    """Sum the tables and read the head."""
+def read_head(program: Program) -> int:
+    """Sum the tables at `program.counts`, and give the head's value."""
     sums = program.sums
     columns = len(sums)
     for column in range(columns):
@@ -116,6 +116,19 @@ def _value(program: Program) -> int:
 
 
 @kernel
+def count_visits(program: Program, visits: Ints) -> None:
+    """Count the row that weighed most in each table just read. `visits` has all tables' rows."""
+    first_row = 0
+    for table in program.tables:
+        corner = 0
+        for axis in table.axes:
+            if axis.kind == AxisKind.KNOTS:
+                corner = 2 * corner + (axis.fraction >= 1 << (FRACTION_BITS - 1))
+        visits[first_row + table.row + table.corner_rows[corner]] += 1
+        first_row += table.rows
+
+
+@kernel
 def hold(program: Program, value: int) -> float:
     """The command for the head's `value`: within slew, budget and range, or safe if latched."""
     last = program.command
@@ -136,4 +149,4 @@ def hold(program: Program, value: int) -> float:
 def step(program: Program, signals: Floats) -> float:
     """One sample in, one command out."""
     sense(program, signals)
-    return hold(program, _value(program))
+    return hold(program, read_head(program))

@@ -16,6 +16,7 @@ class InputKind(IntEnum):
     SUM = 2
     STEP_COUNT = 3
     LAST_COMMAND = 4
+    PREVIOUS = 5
 
 
 class AxisKind(IntEnum):
@@ -68,6 +69,7 @@ class ProgramCurve(Struct):
 
 class ProgramTable(Struct):
     axes: Sequence[ProgramAxis]
+    rows: int
     slots: int  # 0 unless hashed
     seed: int
     corner_rows: Ints  # from the located row to each row that is interpolated

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..compiled import Floats, kernel
+from ..compiled import Floats, Ints, kernel
 from ..scales import TOP_COUNT
 from .layout import InputKind, Program, ProgramInput, ProgramSignal
 
@@ -15,6 +15,21 @@ def reset(program: Program) -> None:
     program.command = program.safe
     program.steps = 0
     program.running = 1
+
+
+@kernel
+def save_state(program: Program, saved: Ints) -> None:
+    """`saved` needs room for three numbers and one for each input."""
+    saved[0], saved[1], saved[2] = program.command, program.steps, program.running
+    for place, derived in enumerate(program.inputs):
+        saved[3 + place] = derived.kept
+
+
+@kernel
+def load_state(program: Program, saved: Ints) -> None:
+    program.command, program.steps, program.running = saved[0], saved[1], saved[2]
+    for place, derived in enumerate(program.inputs):
+        derived.kept = saved[3 + place]
 
 
 @kernel
@@ -44,12 +59,14 @@ def _derive(program: Program, derived: ProgramInput) -> int:
         derived.kept = total = min(max(total, derived.lowest_sum), derived.highest_sum)
         # Towards zero, as C divides.
         return total // derived.divisor if total >= 0 else -(-total // derived.divisor)
-    if derived.kind == InputKind.RATE:
-        change = source - derived.kept if program.steps > 0 else 0
-        derived.kept = source
+    if derived.kind == InputKind.DIFFERENCE:
+        other = program.counts[derived.subtrahend]
     else:
-        change = source - program.counts[derived.subtrahend]
-    return min(max(change, -TOP_COUNT), TOP_COUNT)
+        other = derived.kept if program.steps > 0 else source
+        derived.kept = source
+        if derived.kind == InputKind.PREVIOUS:
+            return other
+    return min(max(source - other, -TOP_COUNT), TOP_COUNT)
 
 
 @kernel

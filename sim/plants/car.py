@@ -12,7 +12,7 @@ from pydantic import Field
 from ...controller.agent import Status
 from ...controller.compiled import Bytes, Floats, Random, Struct, kernel
 from ...controller.errors import InputError
-from ...controller.schema import NonNegative, Number, Positive
+from ...controller.schema import NonNegative, Number, Positive, Share
 from ..plant import NonNegativeList, PlantModel, PositiveList, RisingList
 
 _MAX_STEP_S = 0.02
@@ -51,6 +51,9 @@ class Parameters(Struct):
     grade_deg: Grade
     grade_step_deg: Grade  # added to the grade at step_time_s
     step_time_s: NonNegative
+    # The step is cut to what this pedal can hold at the set speed, then to this share of that.
+    holding_pedal: Share = 1.0
+    grade_step_share: Share = 1.0
 
 
 class Car(Parameters):
@@ -147,6 +150,19 @@ def _trim(car: Car) -> None:
 
 
 @kernel
+def _steepest_held_deg(car: Car) -> float:
+    """The grade that `holding_pedal` holds at this speed, in the gear that it kicks down to."""
+    car.gear = len(car.gear_ratios) - 1
+    while _wanted_gear(car, car.gear, car.holding_pedal) < car.gear:
+        car.gear -= 1
+    drive_n = _demand_n_m(car, car.holding_pedal) * _radians_per_metre(car, car.gear)
+    slope = (drive_n * car.efficiency - _drag_n(car)) / (car.mass_kg * _GRAVITY_M_S2)
+    # slope = sin(grade) + rolling * cos(grade)
+    sine = min(max(slope / math.hypot(1.0, car.rolling_resistance), -1.0), 1.0)
+    return math.degrees(math.asin(sine) - math.atan(car.rolling_resistance))
+
+
+@kernel
 def _advance(car: Car, pedal: float) -> None:
     car.filtered_pedal += car.pedal_share * (pedal - car.filtered_pedal)
     if car.since_shift_s >= _SHIFT_GAP_S - _ROUNDING_S:
@@ -190,7 +206,9 @@ def reset(memory: Bytes, random: Random, outputs: Floats) -> None:
     car.boost_fall_share = -math.expm1(-car.step_s / _BOOST_FALL_LAG_S)
     car.pedal_share = -math.expm1(-car.step_s / _PEDAL_FILTER_S)
     car.road_before_n = _road_n(car, car.grade_deg)
-    car.road_after_n = _road_n(car, car.grade_deg + car.grade_step_deg)
+    car.speed_m_s = car.set_speed_m_s
+    step_deg = min(car.grade_step_deg, max(_steepest_held_deg(car) - car.grade_deg, 0.0))
+    car.road_after_n = _road_n(car, car.grade_deg + car.grade_step_share * step_deg)
     car.time_s, car.since_shift_s = 0.0, _SHIFT_GAP_S
     car.speed_m_s = max(car.set_speed_m_s + car.start_error_m_s, 0.0)
     _trim(car)

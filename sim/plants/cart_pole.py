@@ -1,6 +1,6 @@
 """A pole hinged on a driven cart. The angle is zero upright; a positive force raises x and angle.
 
-(M + m) x'' + b x' - m L angle'' cos(angle) + m L angle'^2 sin(angle) = force
+(M + m) x'' + b x' + f tanh(x' / 0.01) - m L angle'' cos(angle) + m L angle'^2 sin(angle) = force
 (I + m L^2) angle'' - m L x'' cos(angle) - m g L sin(angle) = 0
 """
 
@@ -9,9 +9,11 @@ import math
 from ...controller.agent import Status
 from ...controller.compiled import Bytes, Floats, Random, Struct, kernel
 from ...controller.schema import NonNegative, Number, Positive
-from ..plant import PlantModel
+from ..plant import PlantModel, State
 
 _MAX_STEP_S = 0.02
+_MAX_STEP_WITH_FRICTION_S = 0.005
+_SLIP_M_S = 0.01  # over which dry friction builds up
 
 
 class Parameters(Struct):
@@ -20,6 +22,7 @@ class Parameters(Struct):
     hinge_to_centre_m: Positive  # L
     inertia_per_mass_m2: NonNegative  # I / m, about the pole's centre of mass
     damping_n_s_per_m: NonNegative  # b
+    friction_n: NonNegative = 0.0  # f
     gravity_m_s2: Number
     start_angle_rad: Number
 
@@ -35,6 +38,20 @@ class CartPole(Parameters):
 
 
 @kernel
+def _sine_and_cosine(angle: float) -> tuple[float, float]:
+    """Near upright, their series are as exact as libm and several times as fast."""
+    if abs(angle) > 0.25:
+        return math.sin(angle), math.cos(angle)
+    square = angle * angle
+    fourth = square * square
+    sine = 1 - square * (1 / 6) + fourth * (1 / 120 - square * (1 / 5040))
+    cosine = 1 - square * (1 / 2) + fourth * (1 / 24 - square * (1 / 720))
+    sine += fourth * fourth * (1 / 362880 - square * (1 / 39916800))
+    cosine += fourth * fourth * (1 / 40320 - square * (1 / 3628800) + fourth * (1 / 479001600))
+    return angle * sine, cosine
+
+
+@kernel
 def _accelerations(
     rig: CartPole, force_n: float, velocity: float, angle: float, spin: float
 ) -> tuple[float, float]:
@@ -42,8 +59,11 @@ def _accelerations(
     mass = rig.cart_mass_kg + rig.pole_mass_kg
     moment = rig.pole_mass_kg * rig.hinge_to_centre_m
     inertia = rig.pole_mass_kg * rig.inertia_per_mass_m2 + moment * rig.hinge_to_centre_m
-    sine, coupling = math.sin(angle), moment * math.cos(angle)
+    sine, cosine = _sine_and_cosine(angle)
+    coupling = moment * cosine
     push = force_n - rig.damping_n_s_per_m * velocity - moment * spin * spin * sine
+    if rig.friction_n:  # tanh, through the faster exp
+        push -= rig.friction_n * (1 - 2 / (math.exp(velocity * (2 / _SLIP_M_S)) + 1))
     torque = moment * rig.gravity_m_s2 * sine
     inverse = 1.0 / (mass * inertia - coupling * coupling)
     return (inertia * push + coupling * torque) * inverse, (
@@ -81,7 +101,8 @@ def _report(rig: CartPole, outputs: Floats) -> None:
 def reset(memory: Bytes, random: Random, outputs: Floats) -> None:
     """Release the pole from rest."""
     rig = CartPole.at(memory)
-    rig.substeps = math.ceil(rig.period_s / _MAX_STEP_S - 1e-9)
+    longest_s = _MAX_STEP_WITH_FRICTION_S if rig.friction_n else _MAX_STEP_S
+    rig.substeps = max(math.ceil(rig.period_s / longest_s - 1e-9), 1)
     rig.step_s = rig.period_s / rig.substeps
     rig.position_m = rig.velocity_m_s = rig.angular_velocity_rad_s = 0.0
     rig.angle_rad = rig.start_angle_rad
@@ -104,4 +125,10 @@ MODEL = PlantModel(
     command_unit="N",
     reset=reset,
     step=step,
+    states={
+        "position": State("position_m"),
+        "velocity": State("velocity_m_s", rate_of="position"),
+        "angle": State("angle_rad"),
+        "angular_velocity": State("angular_velocity_rad_s", rate_of="angle"),
+    },
 )

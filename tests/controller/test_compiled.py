@@ -52,6 +52,17 @@ def test_python_and_kernels_see_the_same_fields():
     assert tree.grid.tolist() == [[1, 2, 3], [100, 5, 6]]
 
 
+@kernel
+def _mark(memory: Bytes) -> None:
+    Leaf.at(memory).marks[0] = 7
+
+
+def test_a_store_that_the_kernel_never_reads_is_kept():
+    leaf = Leaf(marks=[0])
+    _mark(leaf.memory)
+    assert leaf.marks[0] == 7
+
+
 def test_a_missing_or_unknown_field_is_refused():
     with pytest.raises(TypeError, match=r"mark.*marks"):
         Leaf(mark=[1])

@@ -86,6 +86,8 @@ def reference_commands(policy, samples):
                 count = source - counts[item.of[1]]
             elif item.kind == "rate":
                 count = source - previous[item.of[0]] if previous else 0
+            elif item.kind == "previous":
+                count = (previous or counts)[item.of[0]]
             elif item.kind == "sum":
                 scale = interface.scales[item.of[0]]
                 low, high, divisor = interface.sum_format(item, scale)
@@ -176,6 +178,7 @@ def test_the_first_of_tied_choices_wins():
     ("derived", "expected"),
     [
         ({"kind": "rate", "of": "x"}, [0, 2, 1, -3]),
+        ({"kind": "previous", "of": "x"}, [1, 1, 1.2, 1.3]),
         ({"kind": "sum", "of": "x"}, [0.1, 0.22, 0.35, 0.45]),
         ({"kind": "step_count", "range": (0, 3)}, [0, 1, 2, 3]),
     ],

@@ -4,7 +4,7 @@ It counts transitions between the cells of a grid, and takes the action whose wo
 best. `docs/pod.md` states how the paper is read.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import gcd, prod
 from typing import Annotated, Literal
 
@@ -14,17 +14,16 @@ from pydantic import Field
 from ...agent import Agent
 from ...compiled import Random
 from ...errors import InputError
-from ...grid import Division, categories_of, grid_axes
-from ...interface import Interface
-from ...learner import Learner
+from ...grid import Division, action_counts, categories_of, grid_axes
+from ...learner import Brief, Learner, Round, Verdict, check_memory
+from ...mirror import check_symmetric, reflection
 from ...outcomes import Outcomes
-from ...policy import Policy
+from ...policy import History, Policy
 from ...program import assemble
-from ...schema import Count, Model, Name, Number, Rising, Share
+from ...schema import Count, Flag, Model, Name, Number, Rising, Share
 from ...tables import Head, Table
 from . import kernels
 
-MAX_MEMORY_BYTES = 2**28
 _USUAL_CELLS = 12
 _LEARNED = (
     "tries",
@@ -45,32 +44,33 @@ class PodSettings(Model):
     streak: Count = 101
     patience: Count = 30
     evidence: Count = 1
+    mirror: Flag = True
     successors: Annotated[Count, Field(ge=2, le=1024)] = 16
 
 
 class Pod(Learner):
     Settings = PodSettings
 
-    def __init__(self, interface: Interface, settings: PodSettings, seed: int) -> None:
-        self._interface = interface
+    def __init__(self, brief: Brief, settings: PodSettings) -> None:
+        self._interface = interface = brief.interface
         self._settings = settings
-        command = interface.command
-        if settings.levels and command.levels and not set(settings.levels) <= set(command.levels):
-            raise InputError("levels must be among the command's levels")
-        ends = command.counts.lowest, command.counts.highest
-        levels = [*map(command.exact_count, settings.levels or command.levels or ())] or ends
+        levels = action_counts(interface.command, settings.levels, usual=2)
+        mirror = brief.mirror if settings.mirror else ()
+        if mirror:
+            check_symmetric(levels)
         axes = grid_axes(interface, settings.grid, _USUAL_CELLS)
         states = prod(axis.size for axis in axes)
         rows = (states * len(levels), settings.successors)
-        _check_memory(states, rows)
+        check_memory(states, 8 * (3 * prod(rows) + 3 * rows[0] + 2 * states))
         self._grid = Table.zeros(axes)
         program = assemble(interface, [self._grid], Head())
         self._counts = kernels.Counts(
             program=program,
             grid=program.tables[0],
+            mirror=reflection(interface, mirror),
             levels=np.array(levels),
             rewards_improvement=settings.reward == "improvement",
-            random=Random(state=seed),
+            random=Random(state=brief.seed),
             tries=np.zeros(rows[0], np.int64),
             reward_sums=np.zeros(rows[0]),
             successor_totals=np.zeros(rows[0], np.int64),
@@ -86,8 +86,12 @@ class Pod(Learner):
         self._random_episodes_left = 0
         self.agent = Agent(kernels.observe, kernels.act, self._counts.memory)
 
-    def improve(self, outcomes: Outcomes) -> bool:
-        self._streak = 0 if outcomes.failures else self._streak + len(outcomes)
+    def next_round(self) -> Round:
+        return Round([self.agent])
+
+    def improve(self, outcomes: Sequence[Outcomes]) -> Verdict:
+        (episode,) = outcomes
+        self._streak = 0 if episode.failures else self._streak + 1
         is_due = self._streak >= self._settings.streak
         if is_due:
             self._streak = 0
@@ -95,7 +99,7 @@ class Pod(Learner):
             self._random_episodes_left -= 1
         else:
             # If training goes on after a check, then that check was a setback too.
-            self._setbacks += outcomes.failures + is_due
+            self._setbacks += episode.failures + is_due
         # Each stall is given twice as long as the last but one, since a fine grid learns slowly.
         patience = self._settings.patience << min(self._stalls // 2, 30)
         if self._setbacks >= patience:
@@ -105,7 +109,7 @@ class Pod(Learner):
             else:
                 self._forget()
         self._set_exploration()
-        return is_due
+        return Verdict.FINISHED if is_due else Verdict.PRACTISE
 
     def freeze(self) -> Policy:
         levels = self._counts.levels
@@ -122,12 +126,16 @@ class Pod(Learner):
         ):
             commands, known = _fill_from_nearest(commands, known, place)
         gain = gcd(*levels.tolist())  # keeps the table's values, and so its C type, small
-        return Policy(self._interface, [self._grid.holding(commands // gain)], Head(gain=gain))
+        history = History(visited=tried.any(axis=-1).ravel())
+        table = self._grid.holding(commands // gain)
+        return Policy(self._interface, [table], Head(gain=gain), history=history)
 
     def snapshot(self) -> dict[str, np.ndarray]:
         return {name: getattr(self._counts, name) for name in _LEARNED} | {
             "random_state": np.array(self._counts.random.state),
-            "schedule": np.array([self._streak, self._setbacks, self._stalls, self._random_episodes_left]),
+            "schedule": np.array(
+                [self._streak, self._setbacks, self._stalls, self._random_episodes_left]
+            ),
         }
 
     def restore(self, snapshot: Mapping[str, np.ndarray]) -> None:
@@ -146,20 +154,16 @@ class Pod(Learner):
     def _forget(self) -> None:
         """A worst case never improves, so one unlucky successor can bar a good action for good."""
         counts = self._counts
-        for learned in (counts.tries, counts.reward_sums, counts.successor_totals, counts.values[:-1]):
+        for learned in (
+            counts.tries,
+            counts.reward_sums,
+            counts.successor_totals,
+            counts.values[:-1],
+        ):
             learned.fill(0)
 
     def _set_exploration(self) -> None:
         self._counts.exploration = 1.0 if self._random_episodes_left else self._settings.exploration
-
-
-def _check_memory(states: int, rows: tuple[int, int]) -> None:
-    needed = 8 * (3 * prod(rows) + 3 * rows[0] + 2 * states)
-    if needed > MAX_MEMORY_BYTES:
-        raise InputError(
-            f"a table of {states:,} cells would need {needed >> 20:,} MiB to learn, and the memory "
-            f"limit is {MAX_MEMORY_BYTES >> 20} MiB; use fewer cells or inputs in grid"
-        )
 
 
 def _fill_from_nearest(

@@ -6,6 +6,7 @@ from ...agent import Status
 from ...compiled import Bytes, Floats, FloatTable, Ints, IntTable, Random, Struct, kernel
 from ...compiled import below as random_below
 from ...compiled import uniform as random_uniform
+from ...mirror import Reflection, reflect
 from ...program import Program, ProgramTable, hold, locate, reset, sense
 
 FAILURE_REWARD = -1.0  # both the extra reward for failing, and the value of having failed
@@ -16,6 +17,7 @@ class Counts(Struct):
 
     program: Program
     grid: ProgramTable
+    mirror: Reflection
     levels: Ints
     rewards_improvement: int
     random: Random
@@ -30,6 +32,7 @@ class Counts(Struct):
 
     exploration: float = 0.0
     state: int = 0
+    mirrored_state: int = 0
     action: int = 0
     last_cost: float = 0.0
 
@@ -57,9 +60,9 @@ def _slot_for(pod: Counts, pair: int, successor: int) -> int:
 
 
 @kernel
-def _count(pod: Counts, successor: int, reward: float) -> None:
-    first_pair = pod.state * len(pod.levels)
-    pair = first_pair + pod.action
+def _count(pod: Counts, state: int, action: int, successor: int, reward: float) -> None:
+    first_pair = state * len(pod.levels)
+    pair = first_pair + action
     slot = _slot_for(pod, pair, successor)
     pod.successor_tries[pair, slot] += 1
     pod.successor_reward_sums[pair, slot] += reward
@@ -71,7 +74,7 @@ def _count(pod: Counts, successor: int, reward: float) -> None:
         if pod.tries[tried]:
             shares = pod.tries[tried] * pod.successor_totals[tried]
             value = max(value, pod.reward_sums[tried] / shares)
-    pod.values[pod.state] = value
+    pod.values[state] = value
 
 
 @kernel
@@ -97,13 +100,21 @@ def observe(memory: Bytes, signals: Floats, cost: float, status: int) -> None:
     if status == Status.FIRST:
         reset(pod.program)
     sense(pod.program, signals)
-    state = locate(pod.grid, pod.program.counts)
+    state = mirrored_state = locate(pod.grid, pod.program.counts)
+    if len(pod.mirror.counts):
+        reflect(pod.mirror, pod.program.counts)
+        mirrored_state = locate(pod.grid, pod.mirror.counts)
     reward = pod.last_cost - cost if pod.rewards_improvement else -cost
     if status == Status.FAILED:
-        _count(pod, len(pod.values) - 1, reward + FAILURE_REWARD)
-    elif status != Status.FIRST:
-        _count(pod, state, reward)
-    pod.state = state
+        state = mirrored_state = len(pod.values) - 1
+        reward += FAILURE_REWARD
+    if status != Status.FIRST:
+        _count(pod, pod.state, pod.action, state, reward)
+        if len(pod.mirror.counts):
+            _count(
+                pod, pod.mirrored_state, len(pod.levels) - 1 - pod.action, mirrored_state, reward
+            )
+    pod.state, pod.mirrored_state = state, mirrored_state
     pod.last_cost = cost
 
 

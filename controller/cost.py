@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from ..controller import Interface
-from ..controller.compiled import Floats, Struct, kernel
-from ..controller.errors import unknown
-from ..controller.schema import Model, Name, NonNegative, Number, Positive, Whole
+from .compiled import Floats, Struct, kernel
+from .errors import unknown
+from .interface import Interface
+from .schema import Model, Name, NonNegative, Number, Positive, Whole
 
 
 class Term(Model):
@@ -36,6 +36,7 @@ class TermData(Struct):
 class Cost(Model):
     terms: Annotated[tuple[Term, ...], Field(min_length=1, max_length=256)]
     episode: Literal["mean", "rms", "sum"] = "mean"
+    settled_for_s: Positive = 10.0  # the end of an episode, over which it counts as settled
     unit: Annotated[str, Field(max_length=40)] = ""
 
     def data(self, interface: Interface) -> list[TermData]:

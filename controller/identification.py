@@ -1,0 +1,154 @@
+"""Fitting a linear model and its delay to recorded episodes, by the error over several steps.
+
+A one-step fit is biased by sensor steps and by feedback. Here the model is run through windows of
+samples, each from the initial state that suits it best.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from .compiled import Floats, FloatTable
+
+_WINDOW = 12  # samples
+_SHORTEST_WINDOW = 4
+_FEWEST_WINDOWS = 8
+_PRIOR_WEIGHT = 1.0  # against noise-sized errors; it holds what the data leave open near zero
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One episode. Outputs and commands are scaled to about 1, and 0 is no command."""
+
+    outputs: FloatTable
+    commands: Floats
+
+
+@dataclass(frozen=True)
+class Fit:
+    """next = transition @ state + drive * delayed command + drift
+
+    The state is the outputs, then the change per sample of each output of second order.
+    """
+
+    transition: np.ndarray
+    drive: np.ndarray
+    drift: np.ndarray
+    delay: int
+    noise: np.ndarray  # what is left unexplained in each output, as a standard deviation
+
+
+def identify(
+    recordings: Sequence[Recording], second_order: Sequence[int], max_delay: int
+) -> Fit | None:
+    """The best of the fits with each delay; None while there is too little to go on."""
+    lengths = [len(recording.commands) for recording in recordings]
+    for window in range(_WINDOW, _SHORTEST_WINDOW - 1, -1):
+        count = sum(max(length - window + 1, 0) for length in lengths)
+        if count >= _FEWEST_WINDOWS:
+            problems = [
+                _Problem(recordings, second_order, delay, window) for delay in range(max_delay + 1)
+            ]
+            return min((problem.solve() for problem in problems), key=lambda pair: pair[0])[1]
+    return None
+
+
+class _Problem:
+    """Time is in samples. The unknowns give each output's highest derivative from the state and
+    the command. A constant is added for each episode: a sensor's offset, a slope, a load."""
+
+    def __init__(
+        self,
+        recordings: Sequence[Recording],
+        second_order: Sequence[int],
+        delay: int,
+        window: int,
+    ) -> None:
+        self._delay, self._window, self._second_order = delay, window, list(second_order)
+        self._output_count = recordings[0].outputs.shape[1]
+        episodes = []  # a row is one window: its outputs step by step, then its commands
+        for recording in recordings:
+            if len(recording.commands) >= window:
+                acting = np.pad(recording.commands, (delay, 0))[: len(recording.commands)]
+                outputs = sliding_window_view(
+                    recording.outputs.ravel(), window * self._output_count
+                )
+                commands = sliding_window_view(acting, window)
+                episodes.append(np.hstack([outputs[:: self._output_count], commands]))
+        # Errors are linear in the rows, so a few rows with the same sums of products serve for all.
+        self._window_count = sum(map(len, episodes))
+        means = np.array([rows.mean(axis=0) for rows in episodes])
+        self._mean = means.mean(axis=0)
+        within = np.concatenate([rows - mean for rows, mean in zip(episodes, means, strict=True)])
+        between = means * np.sqrt([[len(rows)] for rows in episodes])
+        self._within, self._between = (np.linalg.qr(rows, "r") for rows in (within, between))
+        self._size = self._output_count + len(second_order)
+        self._driven = list(range(self._output_count))
+        for rate, output in enumerate(second_order, self._output_count):
+            self._driven[output] = rate
+
+    def solve(self) -> tuple[float, Fit]:
+        """The fit, after how unlikely it is."""
+        from scipy.optimize import least_squares
+
+        def residuals(unknowns: np.ndarray, noise: np.ndarray) -> np.ndarray:
+            errors = self._errors(unknowns, noise)[0].ravel() / np.sqrt(self._window)
+            return np.concatenate([errors, _PRIOR_WEIGHT * unknowns / prior])
+
+        # A system that is sampled fast enough changes by no more than this in a sample.
+        reach = np.where(np.arange(self._size + 1) < self._output_count, 0.05, 0.2)
+        prior = np.tile(reach, self._output_count)
+        unknowns = np.zeros(len(prior))
+        noise = np.full(self._output_count, 1e-2)
+        for _ in range(2):  # the second time, each output is weighed by the noise found in it
+            unknowns = least_squares(
+                residuals,
+                unknowns,
+                bounds=(-2, 2),
+                x_scale=prior,
+                args=(noise,),
+                max_nfev=25,
+                ftol=1e-5,
+            ).x
+            squares = np.square(self._errors(unknowns, noise)[0]).sum(axis=0)
+            noise = noise * np.sqrt(squares / (self._window_count * self._window)) + 1e-6
+        transition, drive, pushes = self._discretise(unknowns)
+        drift = pushes @ self._errors(unknowns, noise)[1]
+        return float(np.log(noise).sum()), Fit(transition, drive, drift, self._delay, noise)
+
+    def _discretise(self, unknowns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """One sample's response to the state, to the command, and to the constants."""
+        from scipy.linalg import expm
+
+        size, count = self._size, self._output_count
+        rates = np.zeros((size + 1 + count,) * 2)
+        rates[self._second_order, range(count, size)] = 1
+        rates[self._driven, : size + 1] = unknowns.reshape(count, size + 1)
+        rates[self._driven, range(size + 1, size + 1 + count)] = 1
+        step = np.asarray(expm(rates))[:size]
+        return step[:, :size], step[:, size], step[:, size + 1 :]
+
+    def _errors(self, unknowns: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What is left of each window, in units of `noise`; and the episodes' mean constants."""
+        transition, drive, pushes = self._discretise(unknowns)
+        size, window = self._size, self._window
+        # The columns are the initial state, the constants, and the command of each step.
+        response, responses = np.eye(size, size + self._output_count + window), []
+        for step in range(window):
+            responses.append(response[: self._output_count] / noise[:, np.newaxis])
+            response = transition @ response
+            response[:, size:-window] += pushes
+            response[:, step - window] += drive
+        to_start, to_constants, to_commands = np.split(
+            np.concatenate(responses), [size, -window], 1
+        )
+
+        to_errors = np.vstack([np.diag(np.tile(1 / noise, window)), -to_commands.T])
+        unexplained = np.eye(len(to_start)) - to_start @ np.linalg.pinv(to_start)
+        to_errors, to_constants = to_errors @ unexplained, unexplained @ to_constants
+        to_estimates = to_errors @ np.linalg.pinv(to_constants).T
+        between = self._between @ (to_errors - to_estimates @ to_constants.T)
+        errors = np.vstack([self._within @ to_errors, between])
+        return errors.reshape(-1, self._output_count), self._mean @ to_estimates

@@ -1,0 +1,197 @@
+"""A tile learner between episodes: its set-up, its schedules, and freezing."""
+
+from collections.abc import Mapping, Sequence
+from math import ceil, prod
+
+import numpy as np
+
+from ...agent import Agent, Status
+from ...compiled import Random
+from ...errors import InputError
+from ...grid import action_counts, grid_axes
+from ...learner import Brief, DivergenceError, Learner, Round, Verdict, check_memory
+from ...mirror import check_symmetric, reflection
+from ...outcomes import Outcomes, Trace
+from ...policy import History, Policy
+from ...program import assemble
+from ...scales import TOP_COUNT
+from ...tables import Head, Table, check_size
+from . import kernels
+from .kernels import Rule
+from .settings import TileSettings
+from .tiling import action_columns, layer_axes, layer_hashing
+
+_USUAL_TILES = 4
+_CONTINUOUS_ACTIONS = 17  # the grid on which a continuous command is searched
+_SLOWEST_SHARE = 1 / 16  # of the rates and the exploration that it starts with
+_LEARNED = ("weights", "state_weights", "policy_weights", "visits")
+
+
+class TileLearner(Learner):
+    def __init__(
+        self,
+        brief: Brief,
+        settings: TileSettings,
+        rule: Rule,
+        stretch: float = 1.0,
+        trace_decay: float = 0.0,
+        trace_steps: int = 1,
+    ) -> None:
+        self._interface = interface = brief.interface
+        self._settings = settings
+        self._is_continuous = not (
+            interface.command.levels or settings.levels or settings.increments
+        )
+        actions, layers = self._action_counts(), settings.tilings
+        mirror = brief.mirror if settings.mirror else ()
+        if mirror:
+            check_symmetric(actions)
+        grid = grid_axes(interface, settings.grid, _USUAL_TILES)
+        action_tiles = _USUAL_TILES if self._is_continuous else None
+        columns = action_columns(len(actions), layers, action_tiles, len(grid))
+        layout = [
+            (axes, layer_hashing(axes, layer, settings.slots))
+            for layer, axes in enumerate(layer_axes(grid, layers))
+        ]
+        rows = sum(h.slots if h else prod(axis.size for axis in axes) for axes, h in layout)
+        width = int(columns.max()) + 1
+        check_memory(rows, 8 * rows * (width + 3))
+        check_size(rows * width)
+        self._layers = [Table.zeros(axes, 1, hashing) for axes, hashing in layout]
+
+        place = np.zeros(layers * (2 if mirror else 1), np.int64)
+        safe_action = np.abs(
+            np.array(actions) - interface.command.exact_count(interface.command.safe)
+        )
+        self.tiles = kernels.Tiles(
+            program=assemble(interface, self._layers, Head(increment=bool(settings.increments))),
+            mirror=reflection(interface, mirror),
+            rule=rule,
+            layers=layers,
+            actions=np.array(actions),
+            columns=np.vstack([columns, np.zeros(layers, np.int64)]),
+            is_two_step=settings.greedy == "two_step",
+            discount=settings.discount,
+            horizon=1 / (1 - settings.discount),
+            stretch=stretch,
+            trace_decay=settings.discount * trace_decay,
+            policy_share=settings.policy_share,
+            random=Random(state=brief.seed),
+            weights=np.full((rows, width), settings.initial_value),
+            state_weights=np.full((rows * (rule == Rule.G), 1), settings.initial_value),
+            policy_weights=np.full((rows * self._is_continuous, 1), float(safe_action.argmin())),
+            visits=np.zeros(rows, np.int64),
+            largest_value=abs(settings.initial_value),
+            here=place,
+            ahead=place,
+            waiting_places=np.tile(place, (trace_steps, 1)),
+            waiting_actions=np.zeros(trace_steps, np.int64),
+            waiting_targets=np.zeros(trace_steps),
+            saved=np.zeros(3 + len(interface.inputs), np.int64),
+            backups=np.zeros(len(actions)),
+        )
+        previews = len(actions) * self.tiles.is_two_step
+        self.agent = Agent(kernels.observe, kernels.act, self.tiles.memory, previews)
+        self._episodes = self._streak = self._candidates = 0
+        self._follow_schedule()
+
+    def next_round(self) -> Round:
+        return Round([self.agent])
+
+    def improve(self, outcomes: Sequence[Outcomes]) -> Verdict:
+        self._check_bounded()
+        self._episodes += 1
+        self._follow_schedule()
+        self._streak = 0 if outcomes[0].failures else self._streak + 1
+        if self._streak < self._settings.streak:
+            return Verdict.PRACTISE
+        self._streak, self._candidates = 0, self._candidates + 1
+        return (
+            Verdict.CANDIDATE if self._candidates < self._settings.candidates else Verdict.FINISHED
+        )
+
+    def warm_start(self, traces: Sequence[Trace]) -> None:
+        """Learn from the teacher's steps. Values start above any that it earns, or else every
+        action that it never took would look better than those that it did."""
+        tiles, step = self.tiles, self._interface.command.counts.step
+        costs = np.concatenate([trace.costs for trace in traces])
+        tiles.largest_value = float(np.abs(costs).max(initial=0) * tiles.horizon)
+        tiles.weights[...] = tiles.state_weights[...] = tiles.largest_value
+        program, actions = tiles.program, tiles.actions
+        for trace in traces:
+            sent = np.rint(trace.commands / step).astype(np.int64)
+            chosen = np.diff(sent, prepend=program.safe) if self._settings.increments else sent
+            nearest = np.abs(chosen[:, np.newaxis] - actions).argmin(axis=1)
+            for index, signals in enumerate(trace.signals):
+                status = Status.OUT_OF_TIME if index == len(sent) - 1 else Status.RUNNING
+                cost = trace.costs[index - 1]
+                kernels.observe(tiles.memory, signals, cost, int(status if index else Status.FIRST))
+                if status == Status.RUNNING:
+                    tiles.forced_action = nearest[index]
+                    kernels.act(tiles.memory)
+                    program.command = sent[index]
+        tiles.forced_action = -1
+
+    def freeze(self) -> Policy:
+        self._check_bounded()
+        tiles, actions = self.tiles, self.tiles.actions
+        if self._is_continuous:
+            spacing = (actions[-1] - actions[0]) / (len(actions) - 1)
+            values = (actions[0] + spacing * tiles.policy_weights) / tiles.layers
+            head = Head(gain=max(ceil(np.abs(values).max() / TOP_COUNT), 1))
+            values = values / head.gain
+        else:
+            # Only differences between actions decide, so all 16 bits go to those.
+            values = tiles.weights.mean(axis=1, keepdims=True) - tiles.weights
+            values *= TOP_COUNT / (np.abs(values).max() or 1.0)
+            head = Head(choices=tuple(actions.tolist()), increment=bool(self._settings.increments))
+        parts = np.split(np.rint(values), len(self._layers))
+        tables = [
+            Table.zeros(layer.axes, head.columns, layer.hashing).holding(part)
+            for layer, part in zip(self._layers, parts, strict=True)
+        ]
+        return Policy(self._interface, tables, head, history=History(visited=tiles.visits > 0))
+
+    def snapshot(self) -> dict[str, np.ndarray]:
+        tiles = self.tiles
+        return {name: getattr(tiles, name) for name in _LEARNED} | {
+            "random_state": np.array(tiles.random.state),
+            "bounds": np.array([tiles.failure_value, tiles.largest_value]),
+            "schedule": np.array([self._episodes, self._streak, self._candidates]),
+        }
+
+    def restore(self, snapshot: Mapping[str, np.ndarray]) -> None:
+        tiles = self.tiles
+        for name in _LEARNED:
+            if not np.isfinite(snapshot[name]).all():
+                raise InputError(f"its {name} are not finite")
+            getattr(tiles, name)[...] = snapshot[name]
+        tiles.random.state = int(snapshot["random_state"])
+        tiles.failure_value, tiles.largest_value = snapshot["bounds"].tolist()
+        self._episodes, self._streak, self._candidates = snapshot["schedule"].tolist()
+        self._follow_schedule()
+
+    def _action_counts(self) -> list[int]:
+        command, increments = self._interface.command, self._settings.increments
+        if not increments:
+            return action_counts(command, self._settings.levels, _CONTINUOUS_ACTIONS)
+        counts = [round(command.counts.position(increment)) for increment in increments]
+        if command.levels or len(set(counts)) < len(counts) or max(map(abs, counts)) > TOP_COUNT:
+            raise InputError(
+                "increments need a command with a range, and must differ by its step of "
+                f"{command.counts.step:g} and stay within {TOP_COUNT} steps"
+            )
+        return counts
+
+    def _follow_schedule(self) -> None:
+        settings = self._settings
+        share = max(0.5 ** (self._episodes / settings.half_life), _SLOWEST_SHARE)
+        self.tiles.learning_rate = share * settings.learning_rate
+        self.tiles.levelling_rate = share * settings.levelling_rate
+        self.tiles.exploration = share * settings.exploration
+
+    def _check_bounded(self) -> None:
+        if self.tiles.diverged:
+            raise DivergenceError(
+                "its values grew far beyond any sum of costs; lower learning_rate or stretch"
+            )

@@ -1,0 +1,48 @@
+"""The settings that every tile learner has."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from ...errors import InputError
+from ...grid import Division
+from ...schema import Count, Flag, Model, Name, Number, Rising, Share
+from ...tables import MAX_VALUES
+
+Actions = Annotated[Rising[Number], Field(min_length=2, max_length=255)]
+
+
+class TileSettings(Model):
+    grid: dict[Name, Division] = {}
+    tilings: Literal[1, 2, 4, 8, 16, 32, 64] = 8
+    slots: Annotated[Count, Field(le=MAX_VALUES)] | None = None
+    levels: Actions | None = None
+    increments: Actions | None = None
+
+    learning_rate: Annotated[Share, Field(gt=0)] = 0.4
+    levelling_rate: Share = 0.0
+    discount: Annotated[Share, Field(lt=1)] = 0.95
+    exploration: Share = 0.0
+    half_life: Count = 500
+    initial_value: Number = 0.0
+    greedy: Literal["one_step", "two_step"] = "one_step"
+    policy_share: Annotated[Share, Field(gt=0)] = 1.0
+    mirror: Flag = True
+
+    streak: Count = 20
+    candidates: Count = 3
+
+    @property
+    def step_size(self) -> float:
+        """How far one update moves a value towards its target."""
+        return self.learning_rate + self.levelling_rate
+
+    @model_validator(mode="after")
+    def _check_tiles(self) -> Self:
+        if self.step_size > 1:
+            raise InputError(
+                "learning_rate + levelling_rate must be at most 1, or updates overshoot"
+            )
+        if self.levels and self.increments:
+            raise InputError("give levels or increments, but not both")
+        return self

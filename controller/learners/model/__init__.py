@@ -1,0 +1,141 @@
+"""POD's idea with a continuous model: learn what the plant does, then choose by prediction.
+
+It fits linear dynamics and a delay to a little experience, designs the LQR for the fit, and
+freezes that as tables. It sees only signals and commands, as it would on a rig.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from ...agent import Agent
+from ...compiled import Random
+from ...errors import InputError
+from ...learner import Brief, Learner, Round, Verdict
+from ...outcomes import Outcomes, Trace
+from ...policy import History, Policy
+from ...replay import counts_of, read_at
+from ...schema import Count, Model, Share, Whole
+from . import kernels
+from .planner import Planner
+
+_RANDOM_EPISODES = 2
+_KEPT_STEPS = 20_000  # the newest
+
+
+class ModelSettings(Model):
+    steps: Annotated[Count, Field(le=_KEPT_STEPS)] = 3000
+    episode_steps: Annotated[Count, Field(ge=20, le=_KEPT_STEPS)] = 150
+    dither: Annotated[Share, Field(gt=0)] = 0.33
+    max_delay_samples: Annotated[Whole, Field(ge=0, le=16)] = 3
+
+
+class ModelLearner(Learner):
+    Settings = ModelSettings
+    max_episodes = 5_000
+    max_failures = 100
+
+    def __init__(self, brief: Brief, settings: ModelSettings) -> None:
+        self._brief, self._settings = brief, settings
+        self._planner = Planner(brief, settings.max_delay_samples)
+        self._traces: list[Trace] = []
+        self._law = self._planner.idle_law()
+        self._has_plan = False
+        self._planned_episodes = 0
+        self._random_state = brief.seed
+        self._steps_since_check = 0
+        self._recorder: kernels.Recorder
+
+    def next_round(self) -> Round:
+        interface, settings = self._brief.interface, self._settings
+        counts = interface.command.counts
+        self._recorder = kernels.Recorder(
+            program=self._law.policy().program(),
+            random=Random(state=self._random_state),
+            amplitude=(settings.dither if self._has_plan else 1)
+            * (counts.highest - counts.lowest)
+            / 2,
+            rows=np.zeros((settings.episode_steps, len(interface.signals) + 1)),
+        )
+        agent = Agent(kernels.observe, kernels.act, self._recorder.memory)
+        return Round([agent], duration_s=settings.episode_steps * interface.period_s)
+
+    def improve(self, outcomes: Sequence[Outcomes]) -> Verdict:
+        self._random_state = self._recorder.random.state
+        rows, fell = self._recorder.rows[: self._recorder.steps], outcomes[0].failures > 0
+        self._remember([_as_trace(rows)])
+        self._steps_since_check += len(rows)
+        is_due = self._has_plan and not fell and self._steps_since_check >= self._settings.steps
+        has_doubled = len(self._traces) >= 2 * self._planned_episodes
+        if is_due or fell or has_doubled or _steps_in(self._traces) > _KEPT_STEPS:
+            self._plan()
+        if not (is_due and self._has_plan):
+            return Verdict.PRACTISE
+        self._steps_since_check = 0
+        return Verdict.FINISHED
+
+    def warm_start(self, traces: Sequence[Trace]) -> None:
+        most = self._settings.episode_steps
+        rows = [np.column_stack([trace.signals, trace.commands])[:most] for trace in traces]
+        self._remember([*map(_as_trace, rows)])
+        self._plan()
+
+    def freeze(self) -> Policy:
+        policy = self._law.policy()
+        visits = np.zeros(policy.row_count, np.int64)
+        for trace in self._traces:
+            visits += read_at(policy, counts_of(policy.interface, trace))[1]
+        return Policy(
+            policy.interface, policy.tables, policy.head, history=History(visited=visits > 0)
+        )
+
+    def snapshot(self) -> dict[str, np.ndarray]:
+        """A row is the signals, the command, and 1 if it begins an episode."""
+        rows = np.zeros((_KEPT_STEPS, len(self._brief.interface.signals) + 2))
+        used = 0
+        for trace in self._traces:
+            begins = np.arange(len(trace.commands)) == 0
+            rows[used:][: len(begins)] = np.column_stack([trace.signals, trace.commands, begins])
+            used += len(begins)
+        return {
+            "rows": rows,
+            "rows_used": np.array(used),
+            "planned_episodes": np.array(self._planned_episodes),
+            "random_state": np.array(self._random_state),
+            "steps_since_check": np.array(self._steps_since_check),
+        }
+
+    def restore(self, snapshot: Mapping[str, np.ndarray]) -> None:
+        rows = snapshot["rows"][: int(snapshot["rows_used"])]
+        if not np.isfinite(rows).all():
+            raise InputError("its recordings are not finite")
+        self._random_state = int(snapshot["random_state"])
+        self._steps_since_check = int(snapshot["steps_since_check"])
+        self._remember([*map(_as_trace, np.split(rows[:, :-1], np.flatnonzero(rows[:, -1])))])
+        self._plan(int(snapshot["planned_episodes"]))
+
+    def _remember(self, traces: Sequence[Trace]) -> None:
+        self._traces += [trace for trace in traces if len(trace.commands)]
+
+    def _plan(self, episodes: int | None = None) -> None:
+        """On all that is kept, or on the first so many episodes."""
+        while episodes is None and _steps_in(self._traces) > _KEPT_STEPS:
+            del self._traces[0]
+        traces = self._traces[:episodes]
+        law = self._planner.plan(traces) if len(traces) >= _RANDOM_EPISODES else None
+        self._law, self._has_plan = law or self._planner.idle_law(), law is not None
+        self._planned_episodes = len(traces)
+
+
+def _steps_in(traces: Sequence[Trace]) -> int:
+    return sum(len(trace.commands) for trace in traces)
+
+
+def _as_trace(rows: np.ndarray) -> Trace:
+    """Costs and failure are not recorded: the model needs neither."""
+    return Trace(rows[:, :-1].copy(), rows[:, -1].copy(), np.zeros(len(rows)), failed=False)
+
+
+LEARNER = ModelLearner

@@ -1,0 +1,35 @@
+"""SARSA(λ): each action's value is trained on the λ-return of the actions really taken."""
+
+from math import floor, log
+from typing import Annotated
+
+from pydantic import Field
+
+from ..learner import Brief
+from ..schema import Share
+from ._tiles import Rule, TileLearner, TileSettings
+
+_MAX_TRACE_STEPS = 1000
+
+
+class SarsaSettings(TileSettings):
+    trace_decay: Share = 0.7
+    trace_cutoff: Annotated[Share, Field(gt=0, lt=1)] = 0.02
+
+
+class Sarsa(TileLearner):
+    Settings = SarsaSettings
+
+    def __init__(self, brief: Brief, settings: SarsaSettings) -> None:
+        decay = settings.discount * settings.trace_decay
+        steps = 1 + floor(log(settings.trace_cutoff) / log(decay)) if decay else 1
+        super().__init__(
+            brief,
+            settings,
+            Rule.SARSA,
+            trace_decay=settings.trace_decay,
+            trace_steps=min(steps, _MAX_TRACE_STEPS),
+        )
+
+
+LEARNER = Sarsa

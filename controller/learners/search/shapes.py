@@ -1,0 +1,119 @@
+"""The tables that the search tunes, as sums of smooth shapes with one weight each.
+
+Weights are scaled so that 1 is a plausible size for each: most of the first guess lies in
+straight lines, and bends come cheaper later.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from math import ceil, prod
+
+import numpy as np
+
+from ...axes import Axis, Knots
+from ...errors import InputError
+from ...grid import Division, categories_of, grid_axes
+from ...interface import Interface
+from ...policy import Policy
+from ...scales import TOP_COUNT
+from ...tables import Head, Table
+
+MAX_WEIGHTS = 1000
+_USUAL_SEGMENTS = 8
+_LARGEST_VALUE = 16  # of one table, in half ranges of the command
+# In half ranges of the command, for an input's half span:
+_SLOPE = 2.0
+_BEND = 0.5
+_OFFSET = 0.3
+_CATEGORY_OFFSET = 0.1
+
+
+class Shapes:
+    def __init__(
+        self,
+        interface: Interface,
+        grid: Mapping[str, Division],
+        groups: Sequence[Sequence[str]],
+        signs: Mapping[str, int],
+    ) -> None:
+        """A table for each group of inputs. `signs` are the mirror's, if there is one."""
+        self._interface = interface
+        counts = interface.command.counts
+        self._half_range = (counts.highest - counts.lowest) / 2
+        self.head = Head(gain=ceil(_LARGEST_VALUE * self._half_range / TOP_COUNT))
+        groups = groups or [[name] for name in grid or interface.default_inputs]
+        axes = [
+            [self._axis(name, grid.get(name, Division())) for name in group] for group in groups
+        ]
+        rows = sum(prod(axis.size for axis in group) for group in axes)
+        if rows > MAX_WEIGHTS:
+            raise InputError(f"its tables have {rows:,} values, and the limit is {MAX_WEIGHTS}")
+        self._tables = [Table.zeros(group) for group in axes]
+        self._ends = np.cumsum([table.row_count for table in self._tables])
+
+        blocks = [self._shapes_of(table, signs) for table in self._tables]
+        self._shapes = np.hstack(
+            [
+                np.pad(block, ((end - len(block), rows - end), (0, 0)))
+                for block, end in zip(blocks, self._ends, strict=True)
+            ]
+        )
+        # A value falls to the level below it, so half a gap makes that the nearest.
+        half_gap = (
+            self._half_range / (len(levels) - 1) if (levels := interface.command.levels) else 0
+        )
+        self._neutral = np.zeros(rows)
+        self._neutral[: self._ends[0]] = (counts.highest + counts.lowest) / 2 + half_gap
+
+    @property
+    def weight_count(self) -> int:
+        return self._shapes.shape[1]
+
+    def values(self, weights: np.ndarray) -> list[np.ndarray]:
+        """Of each table, flat. With all weights 0, the command is the middle of its range."""
+        counts = self._neutral + self._half_range * (self._shapes @ weights)
+        values = np.rint(counts / self.head.gain).clip(-TOP_COUNT, TOP_COUNT)
+        return np.split(values.astype(np.int16), self._ends[:-1])
+
+    def policy(self, weights: np.ndarray) -> Policy:
+        tables = map(Table.holding, self._tables, self.values(weights))
+        return Policy(self._interface, [*tables], self.head)
+
+    def _axis(self, name: str, division: Division) -> Axis:
+        interface = self._interface
+        if division.edges and len(division.edges) > 1:
+            return Knots.at(interface, name, division.edges)
+        (cells,) = grid_axes(interface, {name: division}, _USUAL_SEGMENTS)
+        if categories_of(interface, name) or division.edges:
+            return cells
+        scale = interface.scales[name]
+        ends = map(scale.position, division.range or interface.span(name))
+        return Knots.at(interface, name, [*map(scale.value, np.linspace(*ends, cells.size + 1))])
+
+    def _shapes_of(self, table: Table, signs: Mapping[str, int]) -> np.ndarray:
+        """Columns of values for the table's rows."""
+        # With a constant beside each axis's shapes, their products include every axis alone.
+        along = [
+            np.column_stack([np.full(axis.size, _OFFSET), self._along(axis)]) for axis in table.axes
+        ]
+        shapes = reduce(np.kron, along)
+        if signs:
+            flipped = [place for place, axis in enumerate(table.axes) if signs[axis.input] < 0]
+            grid = shapes.reshape(*table.values.shape[:-1], -1)
+            shapes = ((grid - np.flip(grid, flipped)) / np.sqrt(2)).reshape(shapes.shape) / np.sqrt(
+                2
+            )
+        # The same distribution of tables, with no weight to spare.
+        directions, sizes, _ = np.linalg.svd(shapes, full_matrices=False)
+        directions *= np.where(directions[-1] < 0, -1, 1)
+        return (directions * sizes)[:, sizes > 1e-3]
+
+    def _along(self, axis: Axis) -> np.ndarray:
+        """A line, and a ramp for each segment; all pass through zero. Or a step for each cell."""
+        if not isinstance(axis, Knots):
+            return _CATEGORY_OFFSET * np.eye(axis.size)
+        points = np.array(axis.points, float)
+        zero = np.clip(self._interface.scales[axis.input].position(0.0), points[0], points[-1])
+        line = (points - zero) / (np.ptp(points) / 2)
+        ramps = np.clip(line[:, np.newaxis], line[:-1], line[1:]) - np.clip(0, line[:-1], line[1:])
+        return np.column_stack([_SLOPE * line, _BEND * np.sqrt(2) * ramps])

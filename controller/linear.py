@@ -1,0 +1,162 @@
+"""Linear feedback: LQR design with a delayed command, and gains as tables."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+
+from .axes import Knots
+from .cost import Cost
+from .errors import InputError
+from .interface import Interface
+from .policy import Policy
+from .scales import TOP_COUNT
+from .signals import Input
+from .tables import Head, Table
+
+_KNOTS = 9  # two would do, but these show which part of a line experience has covered
+_EFFORT_WEIGHT = 0.05  # of a full command, where the cost does not price it
+_DISTURBANCE = 0.05  # of a full command: stands for friction, and all else that no model has
+_FAINT_WEIGHT = 1e-9  # keeps the Riccati equation solvable when a state is not priced
+
+
+@dataclass(frozen=True)
+class LinearModel:
+    """next = transition @ state + drive * (the command sent `delay` samples ago)
+
+    `states` names the signal or input that stands for each entry of the state.
+    """
+
+    states: Sequence[str]
+    transition: np.ndarray
+    drive: np.ndarray
+    delay: int
+
+
+@dataclass(frozen=True)
+class LinearLaw:
+    """command = offset + the sum of gain * (signal or input)"""
+
+    interface: Interface
+    gains: Mapping[str, float]
+    offset: float = 0.0
+
+    def __str__(self) -> str:
+        terms = [f"{gain:+.3g} {name}" for name, gain in self.gains.items()]
+        return " ".join([*terms, *[f"{self.offset:+.3g}"] * bool(self.offset)])
+
+    def policy(self) -> Policy:
+        """A table for each gain, exact over the span of its input."""
+        interface, command = self.interface, self.interface.command
+        # A value falls to the level below it, so half a gap makes that the nearest.
+        half_gap = np.diff(command.levels).mean() / 2 if command.levels else 0.0
+        axes = [
+            Knots.at(interface, name, np.linspace(*interface.span(name), _KNOTS).tolist())
+            for name in self.gains
+        ]
+        knots = np.array(
+            [[interface.scales[axis.input].value(point) for point in axis.points] for axis in axes]
+        )
+        counts = knots * np.array([*self.gains.values()])[:, np.newaxis]
+        counts[0] += self.offset + half_gap
+        counts /= command.counts.step
+        gain = min(max(ceil(np.abs(counts).max() / TOP_COUNT), 1), TOP_COUNT // len(axes))
+        values = np.rint(counts / gain).clip(-TOP_COUNT, TOP_COUNT)
+        tables = [Table.zeros([axis]).holding(row) for axis, row in zip(axes, values, strict=True)]
+        return Policy(interface, tables, Head(gain=gain))
+
+
+def priced_quantity(interface: Interface, of: str, minus: str | None) -> str:
+    """The signal or difference that a term of the cost prices."""
+    name = of if minus is None else interface.find_input("difference", of, minus)
+    if name is None:
+        raise InputError(f"the cost prices {of} - {minus}, so an input must be that difference")
+    return name
+
+
+def cost_weights(
+    interface: Interface, cost: Cost, states: Sequence[str]
+) -> tuple[np.ndarray, float]:
+    """The weights of the squared states and command. A term of power 1 counts as of power 2."""
+    weights = dict.fromkeys([*states, interface.command.name], 0.0)
+    for term in cost.terms:
+        name = priced_quantity(interface, term.of, term.minus)
+        if name not in weights:
+            raise InputError(f"the cost prices {name}, which a linear model of this task lacks")
+        weights[name] += term.weight / term.scale**2
+    for item in interface.inputs:
+        if item.kind == "sum" and item.name in weights and item.of[0] in weights:
+            # As much as its source, when both are at the end of their spans.
+            ratio = np.abs(interface.span(item.of[0])).max() / np.abs(item.range or 1.0).max()
+            weights[item.name] += weights[item.of[0]] * ratio**2
+    half_span = np.ptp(interface.command.span) / 2
+    effort = weights.pop(interface.command.name) or _EFFORT_WEIGHT / half_span**2
+    floors = [_FAINT_WEIGHT / np.ptp(interface.span(name)) ** 2 for name in states]
+    return np.diag(np.array([*weights.values()]) + floors), float(effort)
+
+
+def design_lqr(
+    interface: Interface, cost: Cost, model: LinearModel, caution: float = 1.0
+) -> LinearLaw:
+    """The discrete LQR about zero. Commands on their way are states, fed back as further inputs.
+
+    `caution` multiplies the price of the command. Raises numpy.linalg.LinAlgError if no feedback stabilises the model.
+    """
+    from scipy.linalg import block_diag, solve_discrete_are
+
+    size, delay = len(model.states), model.delay
+    # The columns are the state, the commands from the oldest, and the one to choose now.
+    stepping = np.zeros((size + delay, size + delay + 1))
+    stepping[:size, :size], stepping[:size, size] = model.transition, model.drive
+    stepping[size:, size + 1 :] = np.eye(delay)
+    transition, drive = stepping[:, :-1], stepping[:, -1:]
+    weights, effort = cost_weights(interface, cost, model.states)
+    weights, effort = block_diag(weights, np.zeros((delay, delay))), caution * effort
+    try:
+        value = solve_discrete_are(transition, drive, weights, [[effort]])
+    except ValueError as error:
+        raise np.linalg.LinAlgError(error) from None
+    gains = -(drive.T @ value @ transition / (effort + drive.T @ value @ drive))[0]
+
+    sent: list[str] = []
+    for _ in range(delay):
+        kind = ("previous", sent[0]) if sent else ("last_command",)
+        interface, name = interface.with_input(*kind)
+        sent.insert(0, name)
+    return LinearLaw(interface, dict(zip([*model.states, *sent], gains.tolist(), strict=True)))
+
+
+def noisy_cost(law: LinearLaw, cost: Cost, model: LinearModel, noise: Mapping[str, float]) -> float:
+    """The mean cost of a step under `design_lqr`'s law as a policy really runs it: on noisy
+    signals, with rates from differences, and with the drive disturbed. Infinite if unstable."""
+    from scipy.linalg import solve_discrete_lyapunov
+
+    interface, size, delay = law.interface, len(model.states), model.delay
+    # The columns are the state, the commands on their way, the last readings, and fresh noise.
+    state, sent, last, fresh = np.split(
+        np.eye(3 * size + delay + 1), [size, size + delay, 2 * size + delay]
+    )
+    readings = state + np.diag([noise.get(name, 0.0) for name in model.states]) @ fresh[:-1]
+    for place, name in enumerate(model.states):
+        item = interface.quantity(name)
+        if isinstance(item, Input) and item.kind == "rate":
+            source = model.states.index(item.of[0])
+            readings[place] = (readings[source] - last[source]) / interface.period_s
+    command = np.array([*law.gains.values()]) @ np.vstack([readings, sent])
+    queue = np.vstack([sent, command])
+    acting = queue[0] + _DISTURBANCE * np.ptp(interface.command.span) / 2 * fresh[-1]
+    after = np.vstack(
+        [model.transition @ state + np.outer(model.drive, acting), queue[1:], readings]
+    )
+    stepping, shaking = np.hsplit(after, [len(after)])
+    if np.abs(np.linalg.eigvals(stepping)).max() >= 1:
+        return np.inf
+    spread = np.eye(after.shape[1])
+    spread[: len(after), : len(after)] = solve_discrete_lyapunov(
+        stepping, shaking @ shaking.T, method="bilinear"
+    )
+    weights, effort = cost_weights(interface, cost, model.states)
+    return float(
+        np.trace(weights @ readings @ spread @ readings.T) + effort * command @ spread @ command
+    )

@@ -1,0 +1,44 @@
+"""Reading a policy's inputs and tables away from the loop: for recorded episodes, or for a map."""
+
+import numpy as np
+
+from .compiled import Floats, FloatTable, Ints, IntTable, kernel
+from .interface import Interface
+from .outcomes import Trace
+from .policy import Policy
+from .program import Program, assemble, count_visits, read_head, sense
+from .tables import Head
+
+
+def counts_of(interface: Interface, trace: Trace) -> IntTable:
+    """For each step, the counts of the signals and inputs, given the commands that were sent."""
+    counts = np.empty((len(trace.commands), len(interface.names)), np.int64)
+    sent = np.rint(trace.commands / interface.command.counts.step).astype(np.int64)
+    _sense_all(assemble(interface, [], Head()), trace.signals, sent, counts)
+    return counts
+
+
+def read_at(policy: Policy, counts: IntTable) -> tuple[Floats, Ints]:
+    """The head's value for each row of counts, in the command's unit and before any bound on it;
+    and how often each row of each table was read."""
+    values, visits = np.empty(len(counts), np.int64), np.zeros(policy.row_count, np.int64)
+    _read_all(policy.program(), np.ascontiguousarray(counts, np.int64), values, visits)
+    return values * policy.interface.command.counts.step, visits
+
+
+@kernel
+def _sense_all(program: Program, signals: FloatTable, sent: Ints, counts: IntTable) -> None:
+    for step in range(len(sent)):
+        sense(program, signals[step])
+        program.command = sent[step]
+        for place in range(len(program.counts)):
+            counts[step, place] = program.counts[place]
+
+
+@kernel
+def _read_all(program: Program, counts: IntTable, values: Ints, visits: Ints) -> None:
+    for row in range(len(counts)):
+        for place in range(len(program.counts)):
+            program.counts[place] = counts[row, place]
+        values[row] = read_head(program)
+        count_visits(program, visits)

@@ -1,0 +1,28 @@
+"""The classical controller that a learned policy is compared with."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..controller import InputError
+from ..controller.agent import Agent
+from ..controller.discovery import find_module
+from ..controller.schema import Model
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """Each kind is one file in `baselines/`, with `Settings` and `design(task, settings)`."""
+
+    name: str
+    law: str  # its gains, in words
+    agent: Agent
+
+
+def find_baseline(given: Mapping[str, Any]) -> tuple[Callable[..., Baseline], Model]:
+    """The design function and settings that a task's [baseline] names. Raises InputError."""
+    settings = dict(given)
+    if "kind" not in settings:
+        raise InputError('baseline.kind: this key is required, as in kind = "lqr"')
+    module = find_module(f"{__package__}.baselines", "baseline", str(settings.pop("kind")))
+    return module.design, module.Settings.parse(settings, "baseline")

@@ -1,0 +1,47 @@
+"""Counting what training has run."""
+
+from typing import Self
+
+import numpy as np
+
+from ..controller.outcomes import Outcomes
+from ..controller.schema import Model
+from .goal import Tally
+
+_EXACT_EPISODES = 400  # after these, points lie half a percent apart
+
+
+class Experience(Model):
+    """All that has been run so far."""
+
+    episodes: Tally = 0
+    failures: Tally = 0
+    steps: Tally = 0
+
+    def plus(self, outcomes: Outcomes) -> Self:
+        return type(self)(
+            episodes=self.episodes + len(outcomes),
+            failures=self.failures + outcomes.failures,
+            steps=self.steps + int(outcomes.steps.sum()),
+        )
+
+
+class LearningCurve:
+    """The rows of `History.curve`. Their number grows with the logarithm of the episodes."""
+
+    def __init__(self, rows: np.ndarray | None = None) -> None:
+        self._rows = [] if rows is None else rows.astype(float).reshape(-1, 4).tolist()
+
+    @property
+    def rows(self) -> np.ndarray:
+        return np.array(self._rows).reshape(-1, 4)
+
+    def add(self, so_far: Experience, latest: Outcomes) -> None:
+        row = [so_far.episodes, so_far.failures, so_far.steps, float(latest.cost.mean())]
+        if len(self._rows) >= 2:
+            (start, *_), (end, _, _, cost) = self._rows[-2:]
+            if end - start < end // (_EXACT_EPISODES // 2):
+                share = (end - start) / (so_far.episodes - start)
+                row[3] += share * (cost - row[3])
+                self._rows.pop()
+        self._rows.append(row)
