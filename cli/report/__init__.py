@@ -1,0 +1,31 @@
+"""The page that `eval --report` writes. Importing this costs nothing until one is written."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...controller import InputError, Policy
+from ...controller.files import StrPath, check_writable, write_atomically
+
+if TYPE_CHECKING:
+    from ...sim import Evaluation
+
+__all__ = ["check_report", "write_report"]
+
+
+def check_report(path: StrPath) -> None:
+    """Raise now the InputError that `write_report` would raise after the long work."""
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{path} is no name for a report: end it in .html")
+    check_writable(path)
+    if find_spec("plotly") is None:
+        raise InputError("a report needs plotly: pip install plotly")
+
+
+def write_report(policy: Policy, evaluation: "Evaluation", path: StrPath) -> None:
+    """Write one offline page, whole or not at all. The same inputs give the same bytes."""
+    check_report(path)
+    from .page import page_text
+
+    # A task is named after its file, whose name need not be valid Unicode.
+    write_atomically(path, page_text(policy, evaluation).encode(errors="replace"))

@@ -1,0 +1,35 @@
+"""The plot of how training went."""
+
+from ...controller import Policy
+from ...sim import Task
+from .figures import FAILURE_COLOUR, POLICY_COLOUR, Figure, axis, figure, label, numbers, on_panel
+
+
+def learning_figure(policy: Policy, task: Task) -> Figure | None:
+    """None for a policy that carries no curve."""
+    if not len(policy.history.curve):
+        return None
+    episodes, failures, _, costs = policy.history.curve.T
+    shared = {"x": numbers(episodes), "mode": "lines+markers", "marker": {"size": 3}}
+    traces = [
+        shared | {"name": "cost", "y": numbers(costs), "line": {"color": POLICY_COLOUR}},
+        shared
+        | {"name": "failures", "y": numbers(failures), "line": {"color": FAILURE_COLOUR}}
+        | on_panel(2),
+    ]
+    # On another task, the cost of training may have had another unit.
+    unit = task.file.cost.unit if task.text == policy.origin.task_text else ""
+    spans_decades = 0 < 30 * costs.min() < costs.max()
+    return figure(
+        traces,
+        280,
+        showlegend=False,
+        grid={"rows": 1, "columns": 2, "pattern": "independent", "xgap": 0.16},
+        xaxis=axis("episodes", tickformat=",~r"),
+        yaxis=axis(
+            label("mean cost", unit),
+            **({"type": "log", "tickformat": "~g"} if spans_decades else {"rangemode": "tozero"}),
+        ),
+        xaxis2=axis("episodes", tickformat=",~r", matches="x"),
+        yaxis2=axis("failures so far", rangemode="tozero"),
+    )
