@@ -12,10 +12,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from .compiled import Floats, FloatTable
 
-_WINDOW = 12  # samples
+_WINDOW = 20  # samples
 _SHORTEST_WINDOW = 4
 _FEWEST_WINDOWS = 8
-_PRIOR_WEIGHT = 1.0  # against noise-sized errors; it holds what the data leave open near zero
+_WINDOWS_PER_CONSTANT = 60  # with fewer, episodes share constants, which would hide slow dynamics
+_PRIOR_WEIGHT = 10.0  # against noise-sized errors; it holds what the data leave open near zero
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Fit:
     transition: np.ndarray
     drive: np.ndarray
     drift: np.ndarray
+    drift_covariance: np.ndarray  # between episodes
     delay: int
     noise: np.ndarray  # what is left unexplained in each output, as a standard deviation
 
@@ -77,10 +79,12 @@ class _Problem:
                 )
                 commands = sliding_window_view(acting, window)
                 episodes.append(np.hstack([outputs[:: self._output_count], commands]))
+        if sum(map(len, episodes)) < _WINDOWS_PER_CONSTANT * len(episodes):
+            episodes = [np.concatenate(episodes)]
         # Errors are linear in the rows, so a few rows with the same sums of products serve for all.
         self._window_count = sum(map(len, episodes))
         means = np.array([rows.mean(axis=0) for rows in episodes])
-        self._mean = means.mean(axis=0)
+        self._mean = np.concatenate(episodes).mean(axis=0)
         within = np.concatenate([rows - mean for rows, mean in zip(episodes, means, strict=True)])
         between = means * np.sqrt([[len(rows)] for rows in episodes])
         self._within, self._between = (np.linalg.qr(rows, "r") for rows in (within, between))
@@ -115,8 +119,10 @@ class _Problem:
             squares = np.square(self._errors(unknowns, noise)[0]).sum(axis=0)
             noise = noise * np.sqrt(squares / (self._window_count * self._window)) + 1e-6
         transition, drive, pushes = self._discretise(unknowns)
-        drift = pushes @ self._errors(unknowns, noise)[1]
-        return float(np.log(noise).sum()), Fit(transition, drive, drift, self._delay, noise)
+        to_drift = self._errors(unknowns, noise)[1] @ pushes.T
+        drift, drifts = self._mean @ to_drift, self._between @ to_drift
+        spread = drifts.T @ drifts / self._window_count - np.outer(drift, drift)
+        return float(np.log(noise).sum()), Fit(transition, drive, drift, spread, self._delay, noise)
 
     def _discretise(self, unknowns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """One sample's response to the state, to the command, and to the constants."""
@@ -131,7 +137,7 @@ class _Problem:
         return step[:, :size], step[:, size], step[:, size + 1 :]
 
     def _errors(self, unknowns: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """What is left of each window, in units of `noise`; and the episodes' mean constants."""
+        """What is left of each window, in units of `noise`; and the map from rows to constants."""
         transition, drive, pushes = self._discretise(unknowns)
         size, window = self._size, self._window
         # The columns are the initial state, the constants, and the command of each step.
@@ -151,4 +157,4 @@ class _Problem:
         to_estimates = to_errors @ np.linalg.pinv(to_constants).T
         between = self._between @ (to_errors - to_estimates @ to_constants.T)
         errors = np.vstack([self._within @ to_errors, between])
-        return errors.reshape(-1, self._output_count), self._mean @ to_estimates
+        return errors.reshape(-1, self._output_count), to_estimates

@@ -12,12 +12,10 @@ from .errors import InputError
 from .interface import Interface
 from .policy import Policy
 from .scales import TOP_COUNT
-from .signals import Input
 from .tables import Head, Table
 
 _KNOTS = 9  # two would do, but these show which part of a line experience has covered
 _EFFORT_WEIGHT = 0.05  # of a full command, where the cost does not price it
-_DISTURBANCE = 0.05  # of a full command: stands for friction, and all else that no model has
 _FAINT_WEIGHT = 1e-9  # keeps the Riccati equation solvable when a state is not priced
 
 
@@ -101,7 +99,8 @@ def design_lqr(
 ) -> LinearLaw:
     """The discrete LQR about zero. Commands on their way are states, fed back as further inputs.
 
-    `caution` multiplies the price of the command. Raises numpy.linalg.LinAlgError if no feedback stabilises the model.
+    `caution` multiplies the price of the command. Raises numpy.linalg.LinAlgError if no feedback
+    stabilises the model.
     """
     from scipy.linalg import block_diag, solve_discrete_are
 
@@ -125,38 +124,3 @@ def design_lqr(
         interface, name = interface.with_input(*kind)
         sent.insert(0, name)
     return LinearLaw(interface, dict(zip([*model.states, *sent], gains.tolist(), strict=True)))
-
-
-def noisy_cost(law: LinearLaw, cost: Cost, model: LinearModel, noise: Mapping[str, float]) -> float:
-    """The mean cost of a step under `design_lqr`'s law as a policy really runs it: on noisy
-    signals, with rates from differences, and with the drive disturbed. Infinite if unstable."""
-    from scipy.linalg import solve_discrete_lyapunov
-
-    interface, size, delay = law.interface, len(model.states), model.delay
-    # The columns are the state, the commands on their way, the last readings, and fresh noise.
-    state, sent, last, fresh = np.split(
-        np.eye(3 * size + delay + 1), [size, size + delay, 2 * size + delay]
-    )
-    readings = state + np.diag([noise.get(name, 0.0) for name in model.states]) @ fresh[:-1]
-    for place, name in enumerate(model.states):
-        item = interface.quantity(name)
-        if isinstance(item, Input) and item.kind == "rate":
-            source = model.states.index(item.of[0])
-            readings[place] = (readings[source] - last[source]) / interface.period_s
-    command = np.array([*law.gains.values()]) @ np.vstack([readings, sent])
-    queue = np.vstack([sent, command])
-    acting = queue[0] + _DISTURBANCE * np.ptp(interface.command.span) / 2 * fresh[-1]
-    after = np.vstack(
-        [model.transition @ state + np.outer(model.drive, acting), queue[1:], readings]
-    )
-    stepping, shaking = np.hsplit(after, [len(after)])
-    if np.abs(np.linalg.eigvals(stepping)).max() >= 1:
-        return np.inf
-    spread = np.eye(after.shape[1])
-    spread[: len(after), : len(after)] = solve_discrete_lyapunov(
-        stepping, shaking @ shaking.T, method="bilinear"
-    )
-    weights, effort = cost_weights(interface, cost, model.states)
-    return float(
-        np.trace(weights @ readings @ spread @ readings.T) + effort * command @ spread @ command
-    )

@@ -83,7 +83,7 @@ class ModelLearner(Learner):
         self._plan()
 
     def freeze(self) -> Policy:
-        policy = self._law.policy()
+        policy = (self._planner.plan(self._traces, tuned=True) or self._law).policy()
         visits = np.zeros(policy.row_count, np.int64)
         for trace in self._traces:
             visits += read_at(policy, counts_of(policy.interface, trace))[1]

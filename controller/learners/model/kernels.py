@@ -36,7 +36,12 @@ def act(memory: Bytes) -> float:
         recorder.dither = int(recorder.amplitude * (2 * uniform(recorder.random) - 1))
         recorder.hold_left = 1 + below(recorder.random, _LONGEST_HOLD)
     recorder.hold_left -= 1
-    command = hold(recorder.program, read_head(recorder.program) + recorder.dither)
+    # The policy leaves room for the dither. If a poor one could saturate, nothing would be learned.
+    program, room = recorder.program, int(recorder.amplitude / 2)
+    value = read_head(program)
+    if not len(program.levels):
+        value = min(max(value, program.lowest + room), program.highest - room)
+    command = hold(program, value + recorder.dither)
     if recorder.steps < len(recorder.rows):
         recorder.rows[recorder.steps, recorder.rows.shape[1] - 1] = command
         recorder.steps += 1

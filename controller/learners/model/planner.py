@@ -1,7 +1,6 @@
 """From recorded episodes to a feedback law, knowing nothing but the interface and the cost."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -10,13 +9,11 @@ from ...errors import InputError
 from ...grid import categories_of
 from ...identification import Fit, Recording, identify
 from ...learner import Brief
-from ...linear import LinearLaw, LinearModel, cost_weights, design_lqr, noisy_cost, priced_quantity
+from ...linear import LinearLaw, LinearModel, cost_weights, design_lqr, priced_quantity
 from ...outcomes import Trace
 from ...scales import LogScale
 from ...signals import Signal
-
-_CAUTIONS = (1, 3, 10, 30, 100, 300)
-_DRIVE_STRENGTHS = (0.75, 1.33)
+from .tuning import Disturbances, tune
 
 
 class Planner:
@@ -48,6 +45,8 @@ class Planner:
             ]
         )
         self._sizes = np.ptp(spans, axis=1) / 2
+        rate_sizes = self._sizes[list(self._rates)] / interface.period_s
+        self._units = np.concatenate([self._sizes, rate_sizes])  # of the fit's state
         self._command_size = float(np.ptp(interface.command.span)) / 2
 
     def idle_law(self) -> LinearLaw:
@@ -55,33 +54,32 @@ class Planner:
         interface = self._brief.interface
         return LinearLaw(interface, {self._outputs[0]: 0.0}, float(np.mean(interface.command.span)))
 
-    def plan(self, traces: Sequence[Trace]) -> LinearLaw | None:
-        """None if the episodes give no model that feedback can stabilise."""
-        # The matrices are tiny: BLAS threads would only wait on each other, up to 30 times as long.
+    def plan(self, traces: Sequence[Trace], tuned: bool = False) -> LinearLaw | None:
+        """The LQR for the fit, which is stiff and so survives a poor one, or that law tuned for the
+        noise. None if the episodes give no model that feedback can stabilise."""
         import scipy.linalg  # noqa: F401 (its BLAS must be loaded before it can be limited)
 
-        with threadpool_limits(1, "blas"):
-            return self._plan(traces)
-
-    def _plan(self, traces: Sequence[Trace]) -> LinearLaw | None:
+        interface, cost = self._brief.interface, self._brief.cost
         recordings = [self._recording(trace) for trace in traces]
-        fit = identify(recordings, list(self._rates), self._max_delay)
-        if fit is None:
-            return None
-        interface, cost, model = self._brief.interface, self._brief.cost, self._in_units(fit)
-        try:
-            laws = [design_lqr(interface, cost, model, caution) for caution in _CAUTIONS]
-        except np.linalg.LinAlgError:
-            return None
-        # An LQR assumes exact states, and amplifies a sensor's steps. So take the one that does
-        # best on the noise that was found, even if the drive is weaker or stronger than it seemed.
-        noise = dict(zip(self._outputs, fit.noise * self._sizes, strict=True))
-        plants = [replace(model, drive=strength * model.drive) for strength in _DRIVE_STRENGTHS]
-        law = min(
-            reversed(laws),
-            key=lambda law: max(noisy_cost(law, cost, plant, noise) for plant in plants),
-        )
+        # The matrices are tiny: BLAS threads would only wait for each other, up to 30 times as long.
+        with threadpool_limits(1, "blas"):
+            fit = identify(recordings, list(self._rates), self._max_delay)
+            if fit is None:
+                return None
+            model = self._in_units(fit)
+            try:
+                law = design_lqr(interface, cost, model)
+                if tuned:
+                    law = tune(law, cost, model, self._disturbances(fit))
+            except np.linalg.LinAlgError:
+                return None
         return law if self._brief.mirror else self._about_rest(law, fit)
+
+    def _disturbances(self, fit: Fit) -> Disturbances:
+        unfitted = (0, len(self._sums))
+        drift = self._units[:, np.newaxis] * fit.drift_covariance * self._units
+        noise = np.pad(fit.noise * self._sizes, (0, len(self._states) - len(self._outputs)))
+        return Disturbances(noise, np.pad(drift, unfitted))
 
     def _is_output(self, name: str) -> bool:
         interface = self._brief.interface
@@ -110,7 +108,7 @@ class Planner:
 
     def _in_units(self, fit: Fit) -> LinearModel:
         period_s, size = self._brief.interface.period_s, len(fit.drive)
-        units = np.concatenate([self._sizes, self._sizes[list(self._rates)] / period_s])
+        units = self._units
         transition, drive = np.eye(len(self._states)), np.zeros(len(self._states))
         transition[:size, :size] = units[:, np.newaxis] * fit.transition / units
         drive[:size] = units * fit.drive / self._command_size
