@@ -33,7 +33,7 @@ def test_a_pod_step_takes_a_thirtieth_of_a_gymnasium_step(benchmark):
     task = load_task("pendulum")
 
     def learn():
-        return task.world(0).run(task.new_learner("pod", 0).agent, 400).steps.sum()
+        return task.world(0).run(task.new_learner("pod", 0).next_round().agents[0], 400).steps.sum()
 
     steps = learn()
     benchmark(learn)

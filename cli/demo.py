@@ -38,10 +38,11 @@ def demo(
 
     show("1. Learn to balance a pole, from nothing but its falls")
     started_s = time.monotonic()
-    training = train_with_progress(task, "pod", 0, output=policy_file)
+    training = train_with_progress(task, "pod", 0)
     _show_indented(describe_training(training, task, time.monotonic() - started_s))
     if training.policy is None:
         return False
+    training.policy.save(policy_file)
 
     show("2. Evaluate the frozen policy")
     _show_indented(describe_evaluation(sim.evaluate(training.policy)))
@@ -61,7 +62,7 @@ def demo(
         "This task has ideal sensors and ignores the rail, so its policy is not for a real rig.\n"
         "\nTry next:\n"
         f"  {command_line('train', task_file, '--seed', 1)}\n"
-        f"  {command_line('train', 'cruise')}\n"
+        f"  {command_line('train', 'cartpole')}   (the same pole, as a real rig has it)\n"
         f"  {command_line('plant', 'pendulum', '--pty')}   (then `rigloop run`, as it says)"
     )
     return balanced and verified

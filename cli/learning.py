@@ -12,7 +12,7 @@ from .output import command_line, counted, live_line, show
 if TYPE_CHECKING:
     from ..controller.outcomes import Outcomes
     from ..sim import Evaluation, Task, Training
-    from ..sim.experience import Experience
+    from ..sim.experience import Update
     from ..sim.goal import GoalResult
 
 
@@ -163,9 +163,10 @@ def train_with_progress(
 
     line = "Getting ready. The first run compiles, which takes a few seconds."
 
-    def on_progress(so_far: "Experience") -> None:
+    def on_progress(so_far: "Update") -> None:
         nonlocal line
         line = f"Learning {task.name}: {_describe_experience(so_far, task)}"
+        line += f"; checking the goal {so_far.checking}" * bool(so_far.checking)
 
     with live_line(lambda: line):
         return sim.train(task, learner, seed, on_progress=on_progress, **options)
@@ -202,7 +203,7 @@ def _describe_outcomes(outcomes: "Outcomes", task: "Task") -> str:
     )
 
 
-def _describe_experience(so_far: "Experience | Training", task: "Task") -> str:
+def _describe_experience(so_far: "Update | Training", task: "Task") -> str:
     return (
         f"{counted(so_far.failures, 'failure')} in {counted(so_far.episodes, 'episode')}, "
         f"{so_far.steps * task.interface.period_s:,.0f} s of plant time"

@@ -14,22 +14,35 @@ _LOG_LINE_S = 0.5  # between progress lines, where they cannot be redrawn
 
 
 def show(text: str, as_json: bool = False, fields: Mapping[str, Any] | None = None) -> None:
-    # After a hang-up there is no terminal to tell, and the exit status still has to be right.
-    with suppress(OSError):
-        if as_json:
-            print(json.dumps({key: _json_value(value) for key, value in (fields or {}).items()}))
-        print(printable(text), file=sys.stderr if as_json else sys.stdout, flush=True)
+    if as_json:
+        _print_result(
+            json.dumps({key: _json_value(value) for key, value in (fields or {}).items()})
+        )
+        note(text)
+    else:
+        _print_result(printable(text))
 
 
 def note(text: str) -> None:
-    with suppress(OSError):
-        print(printable(text), file=sys.stderr, flush=True)
+    # After a hang-up there is no terminal to tell, and the work must still end safely.
+    if sys.stderr is not None:
+        with suppress(OSError):
+            print(printable(text), file=sys.stderr, flush=True)
 
 
 def complain(text: str, as_json: bool) -> None:
-    if as_json:
-        print(json.dumps({"error": text.removeprefix("error: ")}))
     note(text)
+    if as_json:
+        _print_result(json.dumps({"error": text.removeprefix("error: ")}))
+
+
+def _print_result(text: str) -> None:
+    try:
+        print(text, flush=True)
+    except OSError as error:
+        note(f"error: cannot print the result: {error.strerror}")
+        sys.stdout = None  # or Python would try again as it exits
+        raise SystemExit(1) from None
 
 
 def printable(text: str) -> str:

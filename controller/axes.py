@@ -29,10 +29,9 @@ class Cells(Model):
         cls, interface: Interface, name: str, size: int, span: Sequence[float] | None = None
     ) -> Self:
         """`size` cells centred on `span`, which is by default the input's own."""
-        own_span, scale = interface.span(name), interface.scales[name]
-        low, high = map(scale.position, span or own_span)
-        if low < scale.lowest - 1 or high > scale.highest + 1:
-            raise InputError(f"the cells for {name} reach beyond its range")
+        span = span or interface.span(name)
+        _check_within(interface, name, span, "cells")
+        low, high = map(interface.scales[name].position, span)
         # An input such as a step count takes both of its ends, hence the 1.
         if size > min(high - low + 1, TOP_COUNT):
             raise InputError(f"{size} cells are finer than the resolution of {name}")
@@ -58,7 +57,7 @@ class Edges(Model):
 
     @classmethod
     def at(cls, interface: Interface, name: str, edges: Sequence[float]) -> Self:
-        interface.index(name)
+        _check_within(interface, name, edges, "edges")
         points = tuple(map(interface.scales[name].edge, edges))
         return cls(input=name, points=_distinct(points, f"the edges for {name}"))
 
@@ -85,7 +84,7 @@ class Knots(Model):
 
     @classmethod
     def at(cls, interface: Interface, name: str, knots: Sequence[float]) -> Self:
-        interface.index(name)
+        _check_within(interface, name, knots, "knots")
         points = tuple(map(interface.scales[name].nearest, knots))
         return cls(input=name, points=_distinct(points, f"the knots for {name}"))
 
@@ -97,7 +96,14 @@ class Knots(Model):
 Axis = Annotated[Cells | Edges | Knots, Field(discriminator="kind")]
 
 
+def _check_within(interface: Interface, name: str, values: Sequence[float], what: str) -> None:
+    interface.index(name)
+    scale = interface.scales[name]
+    if not all(scale.lowest - 1 <= scale.position(value) <= scale.highest + 1 for value in values):
+        raise InputError(f"the {what} for {name} reach beyond its range")
+
+
 def _distinct(points: tuple[int, ...], what: str) -> tuple[int, ...]:
     if any(before >= after for before, after in pairwise(points)):
-        raise InputError(f"{what} must rise, inside its range and no finer than its resolution")
+        raise InputError(f"{what} must rise, and be no finer than its resolution")
     return points

@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import model_validator
 
-from .errors import InputError
+from .errors import InputError, within
 from .scales import TOP_COUNT, Scale
 from .schema import Interval, Model, Name, Number, Positive, Rising
 from .signals import Unit
@@ -69,8 +69,6 @@ class Command(Model):
         if self.counts.highest - self.counts.lowest < _MIN_COUNTS:
             raise InputError("the span is too narrow for its size; use an offset or a smaller unit")
         for value in (self.safe, *(self.levels or ())):
-            try:
+            with within("safe" if value == self.safe else "levels"):
                 self.exact_count(value)
-            except InputError as error:
-                raise InputError(f"{'safe' if value == self.safe else 'levels'}: {error}") from None
         return self

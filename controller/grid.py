@@ -8,7 +8,7 @@ from pydantic import model_validator
 
 from .axes import Cells, Edges
 from .command import Command
-from .errors import InputError
+from .errors import InputError, within
 from .interface import Interface
 from .schema import Count, Interval, Model, Number, Rising
 from .signals import Signal
@@ -41,7 +41,8 @@ def action_counts(command: Command, levels: Sequence[float] | None, usual: int) 
     if levels and command.levels and not set(levels) <= set(command.levels):
         raise InputError("levels must be among the command's levels")
     if levels or command.levels:
-        return [command.exact_count(level) for level in levels or command.levels or ()]
+        with within("levels"):
+            return [command.exact_count(level) for level in levels or command.levels or ()]
     counts = np.linspace(command.counts.lowest, command.counts.highest, usual)
     return [round(count) for count in counts.tolist()]
 

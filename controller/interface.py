@@ -1,14 +1,15 @@
 """A controller's whole contract with its machine: period, signals, inputs and command."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import count
-from math import floor
+from math import floor, isfinite
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
 from .command import Command
-from .errors import InputError, unknown
+from .errors import InputError, unknown, within
 from .scales import TOP_COUNT, LogScale, Scale
 from .schema import Model, Number
 from .signals import Input, Signal
@@ -34,10 +35,8 @@ class Interface(Model):
         """What the counts of each signal and input stand for."""
         scales = {signal.name: signal.counts for signal in self.signals}
         for derived in self.inputs:
-            try:
+            with within(f"inputs.{derived.name}"):
                 scales[derived.name] = self._scale_of(derived, scales)
-            except InputError as error:
-                raise InputError(f"inputs.{derived.name}: {error}") from None
         return scales
 
     @property
@@ -69,6 +68,17 @@ class Interface(Model):
             return quantity.limits or quantity.range
         return quantity.range or (self.span(quantity.of[0]) if quantity.of else self.command.span)
 
+    def breach(self, sample: Sequence[float]) -> str:
+        """Which of these float32 signals is beyond its limits, in words; empty if none is."""
+        for signal, value in zip(self.signals, sample, strict=True):
+            low, high = signal.allowed
+            if not isfinite(value):
+                return f"{signal.name} was {value}, not a finite number"
+            if not low <= value <= high:
+                limits = f"{low:g} to {high:g} {signal.unit}".rstrip()
+                return f"{signal.name} was {value:g}, beyond its limits of {limits}"
+        return ""
+
     def unit(self, name: str) -> str:
         quantity = self.quantity(name)
         if isinstance(quantity, Signal):
@@ -95,9 +105,12 @@ class Interface(Model):
         return Interface(**parts | {"inputs": (*self.inputs, added)}), name
 
     def sum_format(self, derived: Input, source: Scale) -> tuple[int, int, int]:
-        """A running sum's bounds in its source's counts, and the divisor that makes it 16 bits."""
+        """A running sum's bounds, and the divisor that makes it 16 bits.
+
+        It is kept in halves of its source's counts, since a signal's zero lies between two counts.
+        """
         assert derived.range is not None
-        low, high = (round(end / (source.step * self.period_s)) for end in derived.range)
+        low, high = (round(2 * end / (source.step * self.period_s)) for end in derived.range)
         largest = max(-low, high)
         if largest > _MAX_SUM:
             raise InputError("range is too wide for a 32-bit sum")
@@ -123,7 +136,7 @@ class Interface(Model):
                 if isinstance(source, LogScale) or not holds_zero:
                     raise InputError(f"{derived.of[0]} needs an even range that includes 0")
                 low, high, divisor = self.sum_format(derived, source)
-                step = source.step * self.period_s * divisor
+                step = source.step / 2 * self.period_s * divisor
                 return Scale(0.0, step, -(-low // divisor), high // divisor)
             case "step_count":
                 return Scale(0.0, 1.0, lowest=0)

@@ -51,9 +51,7 @@ def check_symmetric(actions: Sequence[int]) -> None:
 
 def reflection(interface: Interface, mirror: Sequence[str]) -> Reflection:
     signs = mirror_signs(interface, mirror)
-    offsets = [
-        round(2 * interface.scales[name].position(0.0)) * (sign < 0) for name, sign in signs.items()
-    ]
+    offsets = [interface.scales[name].doubled_zero * (sign < 0) for name, sign in signs.items()]
     return Reflection(
         signs=np.array([*signs.values()], np.int64),
         offsets=np.array(offsets, np.int64),

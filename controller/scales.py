@@ -28,6 +28,11 @@ class Scale:
     def nearest(self, value: float) -> int:
         return min(max(floor(self.position(value) + 0.5), self.lowest), self.highest)
 
+    @property
+    def doubled_zero(self) -> int:
+        """Twice the position of the value 0, which is whole on a symmetric range."""
+        return round(2 * self.position(0.0))
+
     def edge(self, value: float) -> int:
         """The first count that stands for `value` or more."""
         return min(max(ceil(self.position(value)), self.lowest), self.highest)

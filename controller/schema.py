@@ -44,6 +44,8 @@ class Model(BaseModel):
                 message = message.replace(theirs, ours)
             if problem["type"] != "value_error" and isinstance(problem["input"], str | int | float):
                 message += f", not {problem['input']!r:.40}"
+            if problem["type"] == "tuple_type" and isinstance(problem["input"], dict):
+                message += f"; write [[{problem['loc'][-1]}]], with double brackets"
             path = ".".join(filter(None, [within, *_key_path(data, problem["loc"])]))
             raise InputError(f"{path}: {message}" if path else message) from None
 

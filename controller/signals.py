@@ -1,5 +1,6 @@
 """What a controller sees: signals that the rig measures, and inputs derived from them."""
 
+from functools import cached_property
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -30,7 +31,7 @@ class Signal(Model):
     scale: Literal["even", "log"] = "even"
     categories: Rising[Number] | None = None
 
-    @property
+    @cached_property
     def allowed(self) -> tuple[float, float]:
         """The limits as float32 holds them. Without limits, any finite number is allowed."""
         return _as_float32(self.limits or (-_LARGEST_FLOAT32, _LARGEST_FLOAT32))

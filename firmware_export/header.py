@@ -4,15 +4,24 @@ import re
 from pathlib import Path
 
 from ..controller import InputError, Policy
-from ..controller.files import StrPath, write_atomically
+from ..controller.files import StrPath, check_writable, write_atomically
 from ..controller.program import InputKind, Program, quantise
 from .c_text import render
 from .lookups import Lookups
+
+_MARK = b"exported by rigloop"  # in the first line of every header
 
 
 def export(policy: Policy, path: StrPath) -> str:
     """Write the header, whole or not at all, and return the prefix of its C names."""
     name = c_name(path)
+    check_writable(path)
+    if Path(path).exists() and Path(path).stat().st_size:
+        with Path(path).open("rb") as existing:
+            if _MARK not in existing.readline(1000):
+                raise InputError(
+                    f"{path} was not written by rigloop; choose another name, or delete it"
+                )
     write_atomically(path, header_text(policy, name).encode())
     return name
 

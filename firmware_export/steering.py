@@ -79,7 +79,7 @@ class Sequences:
         for derived in interface.inputs:
             if derived.kind == "sum":
                 low, high, _ = interface.sum_format(derived, interface.scales[derived.of[0]])
-                filling = min(2 + 8 * max(-low, high) // TOP_COUNT, _MAX_STEPS_TO_FILL_A_SUM)
+                filling = min(2 + 4 * max(-low, high) // TOP_COUNT, _MAX_STEPS_TO_FILL_A_SUM)
                 length = max(length, 2 + filling)
         return length
 
@@ -108,11 +108,11 @@ class Sequences:
     def _aim_sum(self, total: Input, target: Ints) -> None:
         """Share the total among the steps before the last two, which other inputs need."""
         (source,), scale = total.of, self._interface.scales[total.of[0]]
-        zero, (*_, divisor) = scale.nearest(0.0), self._interface.sum_format(total, scale)
-        left = target * divisor - (self._count(source, -1) + self._count(source, -2) - 2 * zero)
+        zero, (*_, divisor) = scale.doubled_zero, self._interface.sum_format(total, scale)
+        left = target * divisor - 2 * (self._count(source, -1) + self._count(source, -2) - zero)
         for step in range(-self.counts.shape[1], -2):
-            self.aim(source, zero + left // (-2 - step), step)
-            left = left - (self._count(source, step) - zero)
+            self.aim(source, (zero + left // (-2 - step)) // 2, step)
+            left = left - (2 * self._count(source, step) - zero)
 
     def _count(self, name: str, step: int) -> Ints:
         """Of a signal, difference or rate. Other inputs are taken as 0."""

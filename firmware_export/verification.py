@@ -41,6 +41,8 @@ def verify(policy: Policy, target: str = "host", header: StrPath | None = None) 
     find_compiler()
     name = c_name(header) if header else "policy"
     source = _read(header) if header else header_text(policy, name).encode()
+    if f"{name}_step(".encode() not in source:
+        raise InputError(f"{header} has no {name}_step; a header must keep the name of its export")
     probes = make_probes(policy)
     in_c = run_on_host(source, name, probes)
 

@@ -12,6 +12,9 @@ from .sample_clock import SampleClock
 TIMEOUT_PERIODS = 5
 START_UP_S = 10.0  # boards reboot when their port is opened
 PERIOD_TOLERANCE = 0.1
+MAX_MISSED_SHARE = 0.25  # within the clock's window
+MISSED_HINT = "the host is too busy, or the adapter holds bytes back: set its latency timer to 1 ms"
+_STREAMING_AFTER = 3  # arrivals in a row; fewer may be a board's last words before it reboots
 
 
 def timeout_or_default(timeout_s: float | None, period_s: float) -> float:
@@ -40,28 +43,32 @@ class Guard:
         self._clock = SampleClock(interface.period_s)
         # By then, any unevenness while the rig booted has left the measurement.
         self.verdict_s = 0.0 if lock_step else 4 * self._clock.shortest_window_s
-        self._allowed = [signal.allowed for signal in interface.signals]
         self._command_span = np.array(interface.command.span, np.float32).tolist()
-        self._stale_at_s = now_s + max(START_UP_S, timeout_s)
+        self._start_up_s = max(START_UP_S, timeout_s)
+        self._started_by_s = now_s + self._start_up_s
+        self._is_starting = True
+        self._arrivals_in_a_row = 0
+        self._last_sample_s = -math.inf
+        self._last_look_s = now_s
         self._latched = False
 
     def inspect(self, samples: Sequence[Frame], now_s: float) -> None:
         """Judge all that has arrived since the last call, which may be nothing."""
         # First, because after a stall of the host, what waited in the buffer is not fresh.
         self._check_fresh(now_s)
+        self._last_look_s = now_s
         if not samples:
             return
-        self._stale_at_s = now_s + self._timeout_s
-        if self.first_sample_s is None:
-            self.first_sample_s = now_s
-        self._clock.note(len(samples), now_s)
+        watched_s = self._note_arrival(len(samples), now_s)
         if self.live:
             for sample in samples:
                 self._check_limits(sample)
-        period_doubt = self._check_period(now_s - self.first_sample_s)
+        pace_doubt = self._check_pace(watched_s)
         if not self.live and not self._latched:
-            self.waiting_for = period_doubt or self._readiness_doubt(samples[-1])
+            self.waiting_for = pace_doubt or self._readiness_doubt(samples[-1])
             self.live = not self.waiting_for
+        if self.live or self._arrivals_in_a_row >= _STREAMING_AFTER:
+            self._is_starting = False
 
     def release(self, command: float, now_s: float) -> float | None:
         """What to send in place of `command`; None for nothing."""
@@ -81,44 +88,56 @@ class Guard:
         self.shut()
         return Stop(reason, detail)
 
+    def _note_arrival(self, samples: int, now_s: float) -> float:
+        """Returns for how long the rig has been sending."""
+        gap_s, self._last_sample_s = now_s - self._last_sample_s, now_s
+        self._arrivals_in_a_row = self._arrivals_in_a_row + 1 if gap_s <= self._timeout_s else 1
+        has_rebooted = self._is_starting and gap_s > self._clock.shortest_window_s
+        if self.first_sample_s is None or has_rebooted:
+            self.first_sample_s = now_s
+            self._clock.restart()
+        self._clock.note(samples, now_s)
+        return now_s - self.first_sample_s
+
     def _check_fresh(self, now_s: float) -> None:
-        if now_s <= self._stale_at_s:
+        if self._is_starting and now_s <= self._started_by_s:
             return
-        if self.first_sample_s is None:
-            waited_s = max(START_UP_S, self._timeout_s)
-            raise self._latch(Reason.SILENCE, f"no valid sample came in the first {waited_s:g} s")
+        if now_s - self._last_sample_s <= self._timeout_s:
+            return
+        if self._is_starting:
+            what = (
+                "no valid sample" if self.first_sample_s is None else "no steady stream of samples"
+            )
+            raise self._latch(Reason.SILENCE, f"{what} came in the first {self._start_up_s:g} s")
+        if (stalled_s := now_s - self._last_look_s) > self._timeout_s / 2:
+            raise self._latch(Reason.SILENCE, f"this host stalled for {stalled_s:.2g} s")
         raise self._latch(Reason.SILENCE, f"no valid sample came for {self._timeout_s:g} s")
 
     def _check_limits(self, sample: Frame) -> None:
-        for signal, (low, high), value in zip(
-            self._interface.signals, self._allowed, sample, strict=True
-        ):
-            if low <= value <= high:
-                continue
-            if not self.armed:
-                self.live = False
-            elif math.isfinite(value):
-                beyond = f"{signal.name} was {value:g}, beyond its limits of {low:g} to {high:g}"
-                raise self._latch(Reason.LIMIT, f"{beyond} {signal.unit}".rstrip())
-            else:
-                raise self._latch(Reason.LIMIT, f"{signal.name} was {value}, not a finite number")
+        if breach := self._interface.breach(sample):
+            self.live = False
+            if self.armed:
+                raise self._latch(Reason.LIMIT, breach)
 
-    def _check_period(self, watched_s: float) -> str:
+    def _check_pace(self, watched_s: float) -> str:
         """What there is still to wait for, if anything."""
         if self._lock_step:
             return ""
-        wanted_s, mean_s = self._interface.period_s, self._clock.mean_period_s
-        if mean_s is None:
+        wanted_s, pace = self._interface.period_s, self._clock.pace
+        if pace is None:
             return "the sample rate to be measured"
-        if abs(mean_s - wanted_s) <= PERIOD_TOLERANCE * wanted_s:
+        if abs(pace.period_s - wanted_s) > PERIOD_TOLERANCE * wanted_s:
+            fault = (
+                f"the rig's sample rate is {1 / pace.period_s:.3g} Hz, and the policy's is "
+                f"{1 / wanted_s:.4g} Hz (a period of {wanted_s:g} s)"
+            )
+        elif pace.missed_share > MAX_MISSED_SHARE:
+            fault = f"{pace.missed_share:.0%} of the samples come too late to answer: {MISSED_HINT}"
+        else:
             return ""
         if self.live or watched_s >= self.verdict_s:
-            raise self._latch(
-                Reason.SAMPLE_RATE,
-                f"the rig's sample rate is {1 / mean_s:.3g} Hz, and the policy's is "
-                f"{1 / wanted_s:.4g} Hz (a period of {wanted_s:g} s)",
-            )
-        return f"a sample rate of {1 / wanted_s:.4g} Hz; it is {1 / mean_s:.3g} Hz"
+            raise self._latch(Reason.SAMPLE_RATE, fault)
+        return f"a steady sample rate of {1 / wanted_s:.4g} Hz"
 
     def _readiness_doubt(self, sample: Frame) -> str:
         for signal, value in zip(self._interface.signals, sample, strict=True):

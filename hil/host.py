@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 from ..controller import InputError, Policy
 from ..controller.agent import NO_MEMORY, frozen_agent
-from ..sim.interrupts import ENDING, SUSPENDING, Interrupted, Interrupts
+from ..sim.interrupts import Interrupted, Interrupts
 from ..sim.loop import compile_sides
 from ..sim.plant import Plant
 from ..sim.rules import make_rules
 from ..sim.world import World
-from .guard import Guard, timeout_or_default
+from .guard import MISSED_HINT, PERIOD_TOLERANCE, Guard, timeout_or_default
 from .link import Connection, Reason, Stop
 from .rig import Exchange, Rig
 
@@ -56,7 +56,7 @@ def run(
     compile_sides(agent.observe, agent.act, interpreted=True)
     with (
         _without_collection_pauses(),
-        Interrupts(ENDING + SUSPENDING) as interrupts,
+        Interrupts(suspending=True) as interrupts,
         closing(connection.open(names, timeout_s)) as link,
     ):
         guard = Guard(interface, arm, lock_step, timeout_s, time.monotonic())
@@ -73,6 +73,10 @@ def run(
         detail += f": {link.hint()}"
     elif reason == Reason.SILENCE and lock_step and not arm:
         detail += ": a rig in lock-step waits for answers, and none is sent unless armed"
+    missed_share = rig.missed_deadlines / max(rig.steps + rig.missed_deadlines, 1)
+    if reason == Reason.DURATION and not lock_step and missed_share > PERIOD_TOLERANCE:
+        reason = Reason.SAMPLE_RATE
+        detail += f", but {missed_share:.0%} of the samples went unanswered: {MISSED_HINT}"
     report = RunReport(
         rig.steps, rig.missed_deadlines, link.bad_frames, reason, detail, safe_value_sent
     )

@@ -10,6 +10,7 @@ import serial
 from serial.tools.list_ports import comports
 
 from ..controller import InputError
+from ..controller.files import StrPath
 from .link import Link, Reason, Stop
 from .text_lines import TextLink
 
@@ -25,7 +26,8 @@ _ADVICE = {
 class Serial:
     """A device such as /dev/ttyACM0 or COM3, or a pyserial URL, that speaks plain text lines."""
 
-    def __init__(self, port: str, baud: int = 115200) -> None:
+    def __init__(self, port: StrPath, baud: int = 115200) -> None:
+        port = os.fspath(port)
         if not 0 < baud < 2**31:
             raise InputError(f"the baud rate must be positive and below 2**31, not {baud}")
         if os.name == "posix" and "://" not in port and not Path(port).exists():

@@ -70,11 +70,7 @@ def play(
         )
         try:
             outcome = world.run(Agent(host.observe, host.act, NO_MEMORY), 1, episode)
-            reason, detail = Reason.DURATION, "its time is over"
-            if outcome.failures:
-                reason, detail = Reason.LIMIT, "the plant passed a limit"
-            with suppress(Stop):
-                host.listen(time.monotonic() + _LINGER_S)
+            reason, detail = host.farewell(outcome.failures > 0)
         except Stop as stop:
             reason, detail = stop.reason, stop.detail
     report = PlayReport(world.rules.steps, link.bad_frames, reason, detail)
@@ -116,6 +112,18 @@ class _Host:
                 self._command = saturated if math.isfinite(command) else self._safe
                 self._heard_s, heard = time.monotonic(), True
         return heard
+
+    def farewell(self, failed: bool) -> tuple[Reason, str]:
+        """Give the host time to read the last sample, and say how the episode ended."""
+        had_let_go, is_there = self._command == self._safe, False
+        with suppress(Stop):
+            is_there = self.listen(time.monotonic() + _LINGER_S)
+        if not failed:
+            return Reason.DURATION, "its time is over"
+        breach = self._interface.breach(self._sample)
+        if had_let_go and not is_there:
+            return Reason.SILENCE, f"the host let go, and then {breach}"
+        return Reason.LIMIT, breach
 
     def _gone_quiet(self) -> Stop:
         return Stop(Reason.SILENCE, f"the host sent nothing for {self._timeout_s:g} s")

@@ -62,6 +62,7 @@ class TextLink:
                 self._last_bad_line = line
             else:
                 frames.append(frame)
+                self._last_bad_line = b""
         return frames
 
     def send(self, values: Sequence[float]) -> None:

@@ -26,6 +26,7 @@ class Progress(Model):
     experience: Experience = Experience()
     practice_episodes: Tally = 0  # the number of the learner's next episode
     best_rank: tuple[float, float] | None = None  # failures, then mean cost
+    is_check_due: bool = False  # of the best policy, against the goals
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Counting what training has run."""
 
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -24,6 +24,15 @@ class Experience(Model):
             failures=self.failures + outcomes.failures,
             steps=self.steps + int(outcomes.steps.sum()),
         )
+
+
+class Update(NamedTuple):
+    """Where training stands."""
+
+    episodes: int
+    failures: int
+    steps: int
+    checking: str = ""  # the goal that a frozen policy is being tried on, and how far that is
 
 
 class LearningCurve:

@@ -24,6 +24,10 @@ class Goal(Model):
     max_misses: Tally = 0
     learners: tuple[str, ...] | None = None
 
+    @property
+    def has_bounds(self) -> bool:
+        return (self.max_cost, self.max_settled_cost, self.max_reversals) != (None, None, None)
+
     def misses(self, outcomes: Outcomes) -> int:
         """How many episodes fell short."""
         missed = outcomes.failed

@@ -5,22 +5,18 @@ import threading
 from types import FrameType
 from typing import Any, Self
 
-# Every signal that ends a process by default, can be caught, and is not a crash.
-ENDING = (
-    "SIGINT",
-    "SIGTERM",
-    "SIGHUP",
-    "SIGQUIT",
-    "SIGBREAK",
-    "SIGUSR1",
-    "SIGUSR2",
-    "SIGALRM",
-    "SIGVTALRM",
-    "SIGPROF",
-    "SIGXCPU",
-    "SIGPWR",
-)
-SUSPENDING = ("SIGTSTP", "SIGTTIN", "SIGTTOU")
+_NAMES = {number.value: number.name for number in signal.Signals}
+_UNCATCHABLE = {"SIGKILL", "SIGSTOP"}
+_CRASHES = {
+    "SIGSEGV",
+    "SIGBUS",
+    "SIGILL",
+    "SIGFPE",
+    "SIGTRAP",
+    "SIGSYS",
+}  # returning would repeat them
+_HARMLESS = {"SIGCHLD", "SIGCONT", "SIGURG", "SIGWINCH", "SIGINFO"}
+_SUSPENDING = {"SIGTSTP", "SIGTTIN", "SIGTTOU"}
 
 
 class Interrupted(KeyboardInterrupt):
@@ -32,17 +28,22 @@ class Interrupted(KeyboardInterrupt):
 
 
 class Interrupts:
-    """Within `with`, these signals only set `received`. Outside the main thread it does nothing."""
+    """Within `with`, a signal that would end the process only sets `received`.
 
-    def __init__(self, names: tuple[str, ...] = ENDING) -> None:
+    With `suspending`, so do Ctrl-Z and its kin. Outside the main thread it does nothing.
+    """
+
+    def __init__(self, suspending: bool = False) -> None:
         self.received: str | None = None
-        self._names = names
-        self._replaced: dict[signal.Signals, Any] = {}
+        self._left_alone = (
+            _UNCATCHABLE | _CRASHES | _HARMLESS | (set() if suspending else _SUSPENDING)
+        )
+        self._replaced: dict[int, Any] = {}
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
-            for number in signal.Signals:
-                if number.name in self._names and _is_ours_to_take(number):
+            for number in signal.valid_signals():
+                if _NAMES.get(number) not in self._left_alone and _is_ours_to_take(number):
                     self._replaced[number] = signal.signal(number, self._note)
         return self
 
@@ -51,10 +52,10 @@ class Interrupts:
             signal.signal(number, handler)
 
     def _note(self, number: int, frame: FrameType | None) -> None:
-        self.received = self.received or signal.Signals(number).name
+        self.received = self.received or _NAMES.get(number, f"signal {number}")
 
 
-def _is_ours_to_take(number: signal.Signals) -> bool:
+def _is_ours_to_take(number: int) -> bool:
     """Ctrl-C always stops the work. Others are left to `nohup`, or to the program's own handler."""
     handler = signal.getsignal(number)
     return handler == signal.SIG_DFL or (number == signal.SIGINT and handler is not None)

@@ -54,6 +54,10 @@ class Parameters:
             for name, value in given.items()
             if isinstance(value, dict)
         }
+        for name, value in given.items():
+            field = schema.model_fields.get(name)
+            if isinstance(value, list) and field and field.annotation is float:
+                raise InputError(f"{within}.{name}: to vary it, write {{ between = [low, high] }}")
         centre = {**given, **{name: spread.nominal for name, spread in spreads.items()}}
         nominal = schema.parse(centre, within)
         for name, spread in spreads.items():

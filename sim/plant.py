@@ -1,5 +1,6 @@
 """The side of the episode loop that is controlled: a simulation, or a rig behind a link."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -54,6 +55,7 @@ class PlantModel:
     command_unit: str
     reset: Reset
     step: Step
+    command_range: tuple[float, float] = (-math.inf, math.inf)
     check: Callable[[Any], None] | None = None  # raises InputError for parameters that conflict
     states: Mapping[str, State] = field(default_factory=dict)  # for linearising
 

@@ -1,7 +1,6 @@
 """A task: what is controlled, at what cost, and when it counts as learned."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from enum import IntEnum
 from functools import cached_property
 from typing import Annotated, Any, Self
@@ -10,7 +9,7 @@ from pydantic import Field, model_validator
 
 from ..controller import InputError, Interface
 from ..controller.cost import Cost
-from ..controller.errors import unknown
+from ..controller.errors import unknown, within
 from ..controller.learner import Brief, Learner, find_learner
 from ..controller.mirror import mirror_signs
 from ..controller.schema import Count, Model, Name, Positive, Whole
@@ -88,12 +87,16 @@ class Task:
         self.parameters()
         self._check_wiring()
         parse_imperfections(file, file.imperfections)
-        with _within("cost.terms"):
+        with within("cost.terms"):
             file.cost.data(file)
-        with _within("mirror"):
+        with within("mirror"):
             mirror_signs(file, file.mirror)
         for goal in file.goals:
             self.parameters(goal.plant, "goals.plant")
+            if not (goal.has_bounds or any(signal.limits for signal in file.signals)):
+                raise InputError(
+                    f"goals: nothing could miss {goal.name!r}; give it a max_cost, or a signal limits"
+                )
             for learner in goal.learners or ():
                 find_learner(learner)
         for learner in (file.learner, *file.learners):
@@ -118,7 +121,7 @@ class Task:
         if self.file.baseline is None:
             return None
         design, settings = find_baseline(self.file.baseline)
-        with _within(f"{self.name}: baseline"):
+        with within(f"{self.name}: baseline"):
             return design(self, settings)
 
     def goals_for(self, learner: str) -> list[Goal]:
@@ -139,15 +142,15 @@ class Task:
         check_seed(seed)
         file, settings = self.file, self.settings(learner)
         steps = steps_in(file.duration_s, file.period_s)
-        with _within(f"{self.name}: learners.{learner}"):
+        with within(f"{self.name}: learners.{learner}"):
             brief = Brief(self.interface, file.cost, steps, file.mirror, seed)
             return find_learner(learner)(brief, settings)
 
     def parameters(
-        self, changes: Mapping[str, Any] | None = None, within: str = "plant"
+        self, changes: Mapping[str, Any] | None = None, key: str = "plant"
     ) -> Parameters:
-        given = {key: value for key, value in self.file.plant.items() if key != "model"}
-        return Parameters.parse(self.model.schema, given | dict(changes or {}), within)
+        given = {name: value for name, value in self.file.plant.items() if name != "model"}
+        return Parameters.parse(self.model.schema, given | dict(changes or {}), key)
 
     def world(
         self,
@@ -190,11 +193,6 @@ class Task:
             raise InputError(
                 f"command.unit: the plant takes {self.model.command_unit!r}, not {command.unit!r}"
             )
-
-
-@contextmanager
-def _within(key: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{key}: {error}") from None
+        low, high = self.model.command_range
+        if command.span[0] < low or command.span[1] > high:
+            raise InputError(f"command: the plant takes only {low:g} to {high:g}")

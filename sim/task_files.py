@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 
 from ..controller import InputError, Policy
-from ..controller.errors import unknown
+from ..controller.errors import unknown, within
 from ..controller.files import StrPath, write_atomically
 from .task import Task, TaskFile
 
@@ -30,10 +30,8 @@ def load_task(task: StrPath) -> Task:
         raise InputError(f"cannot read {task}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"{task} is not UTF-8 text; if it is a task, save it as UTF-8") from None
-    try:
+    with within(task):
         return parse_task(text, path.stem)
-    except InputError as error:
-        raise InputError(f"{task}: {error}") from None
 
 
 def parse_task(text: str, name: str = "task") -> Task:

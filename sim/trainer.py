@@ -2,17 +2,18 @@
 
 from collections.abc import Callable
 
-from ..controller import Policy
+from ..controller import InputError, Policy
 from ..controller.agent import Agent, frozen_agent
 from ..controller.learner import DivergenceError, Learner, Verdict
 from ..controller.outcomes import Outcomes
 from ..controller.policy import History
 from .checkpoint import Checkpoint, Progress
-from .experience import Experience
+from .experience import Experience, Update
 from .interrupts import Interrupts
 from .task import Purpose, Task
 
 _WARM_START_EPISODES = 12
+_HOPELESS_STARTS = 50
 
 
 class Trainer:
@@ -32,6 +33,7 @@ class Trainer:
         self._curve = start.curve
         self._best = start.best
         self._best_rank = progress.best_rank
+        self._is_check_due = progress.is_check_due
         self._practised = progress.practice_episodes
         self._missed_goal = ""
         practice_plant = task.practice_plant(self.origin.learner)
@@ -51,13 +53,18 @@ class Trainer:
         self._best = policy
 
     def until_learned(
-        self, max_episodes: int | None, on_progress: Callable[[Experience], None]
+        self, max_episodes: int | None, on_progress: Callable[[Update], None]
     ) -> Policy | None:
         plan, learner = self._task.file.training, self._learner
         episodes = max_episodes or plan.max_episodes or learner.max_episodes
         last_episode = self.experience.episodes + episodes
         last_failure = self.experience.failures + (plan.max_failures or learner.max_failures)
         while not self._interrupts.received:
+            if self._is_check_due and (best := self._best):
+                if self._meets_goals(best, on_progress):
+                    history = History(self._curve.rows, best.history.visited)
+                    return Policy(best.interface, best.tables, best.head, self.origin, history)
+                continue
             if self.experience.episodes >= last_episode or self.experience.failures >= last_failure:
                 spent = "failures" if self.experience.failures >= last_failure else "episodes"
                 self.shortfall = f"its budget of {spent} is spent{self._missed_goal}"
@@ -67,12 +74,10 @@ class Trainer:
             except DivergenceError as error:
                 self.shortfall, self.diverged = f"it diverged: {error}", True
                 return None
-            on_progress(self.experience)
             if verdict != Verdict.PRACTISE:
-                best = self._keep_if_best(learner.freeze())
-                if verdict == Verdict.FINISHED and self._best_meets_goals(best):
-                    history = History(self._curve.rows, best.history.visited)
-                    return Policy(best.interface, best.tables, best.head, self.origin, history)
+                self._keep_if_best(learner.freeze())
+            self._is_check_due = verdict == Verdict.FINISHED
+            on_progress(Update(**dict(self.experience)))
         self.shortfall = f"it was interrupted by {self._interrupts.received}"
         return None
 
@@ -82,6 +87,7 @@ class Trainer:
             experience=self.experience,
             practice_episodes=self._practised,
             best_rank=self._best_rank,
+            is_check_due=self._is_check_due,
         )
         return Checkpoint(progress, self._curve, self._best, self._learner.snapshot())
 
@@ -92,19 +98,22 @@ class Trainer:
         self._practised += wanted.episodes
         latest = Outcomes.joined(outcomes)
         self.experience = self.experience.plus(latest)
+        if self.experience.steps == 0 and self.experience.episodes >= _HOPELESS_STARTS:
+            self._world.run(wanted.agents[0], 1)
+            breach = self._task.interface.breach(self._world.rules.operands[:-2].tolist())
+            raise InputError(f"{self._task.name}: every episode fails at its start: {breach}")
         self._curve.add(self.experience, latest)
         return self._learner.improve(outcomes)
 
-    def _keep_if_best(self, candidate: Policy) -> Policy:
+    def _keep_if_best(self, candidate: Policy) -> None:
         """The last policy is often not the best. Without a rival, none is ranked."""
         if self._best is None:
             self._best, self._best_rank = candidate, None
-            return candidate
+            return
         self._best_rank = self._best_rank or self._rank(self._best)
         rank = self._rank(candidate)
         if rank < self._best_rank:
             self._best, self._best_rank = candidate, rank
-        return self._best
 
     def _rank(self, policy: Policy) -> tuple[float, float]:
         """On the same episodes each time: failures first, then the cost."""
@@ -114,7 +123,7 @@ class Trainer:
         self.experience = self.experience.plus(outcomes)
         return outcomes.failures, float(self._learner.score(outcomes))
 
-    def _best_meets_goals(self, best: Policy) -> bool:
+    def _meets_goals(self, best: Policy, on_progress: Callable[[Update], None]) -> bool:
         """Batches grow from one episode, so that a poor policy costs few failures."""
         agent, tally = frozen_agent(best), self.experience
         for goal in self._task.goals_for(self.origin.learner):
@@ -125,11 +134,13 @@ class Trainer:
                 outcomes = world.measure(agent, batch, first=tally.episodes)
                 done, tally = done + batch, tally.plus(outcomes)
                 misses += goal.misses(outcomes)
-                if self._interrupts.received:
-                    self.experience = tally
+                checking = f"{goal.name!r}, {done:,} of {goal.episodes:,}"
+                on_progress(Update(**dict(self.experience), checking=checking))
+                if self._interrupts.received:  # a resumed run does this check again
                     return False
                 if misses > goal.max_misses:
                     self.experience, self._best, self._best_rank = tally, None, None
+                    self._is_check_due = False
                     self._missed_goal = f", and the last policy missed the goal {goal.name!r}"
                     return False
         return True

@@ -1,5 +1,6 @@
 """Training as users call it: where it starts from, and which files it leaves."""
 
+import operator
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,10 +13,23 @@ from ..controller.agent import frozen_agent
 from ..controller.files import StrPath, check_writable
 from .checkpoint import Checkpoint, Progress
 from .evaluation import check_fit
-from .experience import Experience, LearningCurve
+from .experience import LearningCurve, Update
 from .interrupts import Interrupted, Interrupts
 from .task import Task
 from .trainer import Trainer
+
+_OTHER_SUFFIXES = (
+    ".toml",
+    ".checkpoint",
+    ".h",
+    ".c",
+    ".cpp",
+    ".ino",
+    ".py",
+    ".html",
+    ".csv",
+    ".md",
+)
 
 
 @dataclass(frozen=True)
@@ -44,7 +58,7 @@ def train(
     resume: StrPath | None = None,
     warm_start: Policy | Literal["baseline"] | None = None,
     max_episodes: int | None = None,
-    on_progress: Callable[[Experience], None] | None = None,
+    on_progress: Callable[[Update], None] | None = None,
 ) -> Training:
     """Learn a policy in simulation. The same seed, by default 0, gives the same policy.
 
@@ -52,11 +66,14 @@ def train(
     checkpoint to `resume` from is saved beside it. Raises InputError before any long work, and
     Interrupted, which holds the result, after Ctrl-C.
     """
+    seed = None if seed is None else operator.index(seed)
+    if max_episodes is not None and max_episodes < 1:
+        raise InputError(f"max_episodes must be at least 1, not {max_episodes}")
     if resume is not None and warm_start is not None:
         raise InputError("a run either resumes or has a warm start, not both")
     with Interrupts() as interrupts:
         if output is not None:
-            check_writable(output)
+            _check_output(Path(output))
         if resume is None:
             trainer = _fresh(task, learner or task.file.learner, seed or 0, interrupts)
         else:
@@ -79,6 +96,14 @@ def train(
     if interrupts.received:
         raise Interrupted(training)
     return training
+
+
+def _check_output(output: Path) -> None:
+    check_writable(output)
+    if output.suffix.lower() in _OTHER_SUFFIXES and output.exists():
+        raise InputError(
+            f"{output} is no policy, so it is not replaced; choose a name such as my.policy"
+        )
 
 
 def _fresh(task: Task, learner: str, seed: int, interrupts: Interrupts) -> Trainer:

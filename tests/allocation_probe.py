@@ -14,6 +14,7 @@ from numba.core.runtime import rtsys
 import rigloop
 from rigloop.controller.agent import frozen_agent
 from rigloop.controller.compiled import Bytes, Floats, is_kernel, kernel, signature_of
+from rigloop.controller.discovery import module_names
 from rigloop.sim import load_task, task_names
 
 ALLOCATING_CALL = re.compile(r"call [^\n]*@\"?NRT_(MemInfo_alloc|MemInfo_new|Allocate)")
@@ -69,11 +70,15 @@ def main():
     in_code = {name: can_allocate(function) for name, function in kernels.items()}
     at_run_time = {}
     for task in map(load_task, task_names()):
-        for name in {task.file.learner, *task.file.learners}:
+        for name in module_names("rigloop.controller.learners"):
             learner = task.new_learner(name, 0)
-            at_run_time[f"{task.name} {name}"] = extra_allocations(task, learner.agent)
+            agent = learner.next_round().agents[0]
+            at_run_time[f"{task.name} {name}"] = extra_allocations(task, agent)
             frozen = frozen_agent(learner.freeze())
             at_run_time[f"{task.name} {name} frozen"] = extra_allocations(task, frozen)
+        at_run_time[f"{task.name} baseline"] = extra_allocations(task, task.baseline.agent)
+        looking_ahead = frozen._replace(previews=2)
+        at_run_time[f"{task.name} previews"] = extra_allocations(task, looking_ahead)
     at_run_time["planted"] = extra_allocations(task, frozen._replace(act=planted_array))
     print(json.dumps({"in_code": in_code, "at_run_time": at_run_time}))
 

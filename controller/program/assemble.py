@@ -71,12 +71,12 @@ def _input(interface: Interface, derived: Input) -> ProgramInput:
     zero, (lowest, highest, divisor) = 0, (0, 0, 1)
     if derived.kind == "sum":
         scale = interface.scales[derived.of[0]]
-        zero, (lowest, highest, divisor) = scale.nearest(0.0), interface.sum_format(derived, scale)
+        zero, (lowest, highest, divisor) = scale.doubled_zero, interface.sum_format(derived, scale)
     return ProgramInput(
         kind=InputKind[derived.kind.upper()],
         source=source,
         subtrahend=subtrahend,
-        source_zero=zero,
+        doubled_zero=zero,
         lowest_sum=lowest,
         highest_sum=highest,
         divisor=divisor,

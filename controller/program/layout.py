@@ -41,7 +41,7 @@ class ProgramInput(Struct):
     kind: int
     source: int
     subtrahend: int
-    source_zero: int
+    doubled_zero: int
     lowest_sum: int
     highest_sum: int
     divisor: int

@@ -19,10 +19,12 @@ def reset(program: Program) -> None:
 
 @kernel
 def save_state(program: Program, saved: Ints) -> None:
-    """`saved` needs room for three numbers and one for each input."""
+    """`saved` needs room for three numbers and twice the counts."""
     saved[0], saved[1], saved[2] = program.command, program.steps, program.running
     for place, derived in enumerate(program.inputs):
         saved[3 + place] = derived.kept
+    for place in range(len(program.counts)):
+        saved[-1 - place] = program.counts[place]
 
 
 @kernel
@@ -30,6 +32,8 @@ def load_state(program: Program, saved: Ints) -> None:
     program.command, program.steps, program.running = saved[0], saved[1], saved[2]
     for place, derived in enumerate(program.inputs):
         derived.kept = saved[3 + place]
+    for place in range(len(program.counts)):
+        program.counts[place] = saved[-1 - place]
 
 
 @kernel
@@ -55,7 +59,7 @@ def _derive(program: Program, derived: ProgramInput) -> int:
         return program.command
     source = program.counts[derived.source]
     if derived.kind == InputKind.SUM:
-        total = derived.kept + source - derived.source_zero
+        total = derived.kept + 2 * source - derived.doubled_zero
         derived.kept = total = min(max(total, derived.lowest_sum), derived.highest_sum)
         # Towards zero, as C divides.
         return total // derived.divisor if total >= 0 else -(-total // derived.divisor)

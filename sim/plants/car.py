@@ -219,7 +219,7 @@ def reset(memory: Bytes, random: Random, outputs: Floats) -> None:
 def step(memory: Bytes, random: Random, pedal: float, outputs: Floats) -> int:
     car = Car.at(memory)
     for _ in range(car.substeps):
-        _advance(car, min(max(pedal, 0.0), 1.0))
+        _advance(car, min(max(pedal, 0.0), 1.0))  # a drive's gain may take it beyond
     _report(car, outputs)
     return Status.RUNNING.value
 
@@ -236,6 +236,7 @@ MODEL = PlantModel(
     state=Car,
     outputs={"speed": "m/s", "set_speed": "m/s", "gear": ""},
     command_unit="",
+    command_range=(0.0, 1.0),
     reset=reset,
     step=step,
     check=_check,

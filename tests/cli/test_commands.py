@@ -46,6 +46,9 @@ def test_from_a_task_file_to_a_verified_header(tmp_path):
         ("train pendulum -o /proc/p.policy", "cannot write"),
         ("train good.toml -o good.toml", "is an input"),
         ("train pendulum --resume good.policy", "not a rigloop checkpoint"),
+        ("train pendulum -o good.toml", "is no policy"),
+        ("train pendulum --warm-start baseline", "no warm start"),
+        ("export good.policy -o main.h", "not written by rigloop"),
         ("new pendulum good.toml", "exists already"),
         ("eval cut.policy", "cut off"),
         ("eval good.toml", "not a rigloop policy"),
@@ -63,6 +66,7 @@ def test_bad_input_gets_one_message_and_status_2(command, message, pendulum_file
     (tmp_path / "typo.toml").write_text(edited_text("pendulum", "period_s", "perod_s"))
     (tmp_path / "good.policy").write_bytes(pendulum_file.read_bytes())
     (tmp_path / "cut.policy").write_bytes(pendulum_file.read_bytes()[:-40])
+    (tmp_path / "main.h").write_text("int main(void);")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     done = rigloop(*command.split(), cwd=tmp_path)
     assert (done.returncode, done.stdout) == (2, "")

@@ -91,7 +91,7 @@ def reference_commands(policy, samples):
             elif item.kind == "sum":
                 scale = interface.scales[item.of[0]]
                 low, high, divisor = interface.sum_format(item, scale)
-                total = sums.get(item.name, 0) + source - scale.nearest(0)
+                total = sums.get(item.name, 0) + 2 * source - round(2 * scale.position(0))
                 sums[item.name] = clamp(total, low, high)
                 count = int(sums[item.name] / divisor)
             else:
@@ -195,6 +195,12 @@ def test_a_sum_stops_at_its_range_and_comes_straight_back():
     policy = simple([-10000, 10000], following("area", -1, 1), inputs=[area])
     commands = [policy.step([x]) for x in (4, 4, 4, 4, -4)]
     assert commands == pytest.approx([0.4, 0.8, 1, 1, 0.6], abs=0.001)
+
+
+def test_a_sum_of_symmetric_noise_does_not_drift():
+    area = Input(name="area", kind="sum", of="x", range=(-0.01, 0.01))
+    policy = simple([-10000, 10000], following("area", -0.01, 0.01), inputs=[area])
+    assert [policy.step([x]) for x in (0.0013, -0.0013) * 200][-1] == 0
 
 
 def test_a_log_signal_is_even_in_octaves():

@@ -5,6 +5,8 @@ import pytest
 
 from rigloop.controller import Command, Interface, Signal
 from rigloop.controller.agent import Status
+from rigloop.controller.cost import Cost
+from rigloop.controller.learner import Brief
 from rigloop.controller.learners.pod import Pod, PodSettings
 from rigloop.controller.outcomes import Outcomes
 
@@ -15,7 +17,8 @@ def new_pod(cells, seed=0, **settings):
         signals=[Signal(name="x", range=(0, cells))],
         command=Command(name="u", levels=(0, 1, 2), safe=0),
     )
-    return Pod(interface, PodSettings(grid={"x": {"cells": cells}}, **settings), seed)
+    brief = Brief(interface, Cost(terms=[{"of": "x"}]), 100, seed=seed)
+    return Pod(brief, PodSettings(grid={"x": {"cells": cells}}, **settings))
 
 
 def observe(pod, state, cost=0.0, status=Status.RUNNING):
@@ -112,14 +115,27 @@ def test_unvisited_cells_copy_the_nearest_known_one():
     assert [policy.step([state + 0.5]) for state in range(8)] == [2, 2, 2, 2, 1, 1, 1, 1]
 
 
-def test_it_explores_again_when_it_stalls_and_then_stops():
+def test_when_it_stalls_it_explores_and_when_it_stalls_again_it_forgets():
     pod = new_pod(1, patience=2)
     observe(pod, 0, status=Status.FIRST)
     for _ in range(3):
         observe(pod, 0, cost=act(pod))
-    fall = Outcomes(np.array([1]), np.array([True]), np.ones(1), np.ones(1))
+    fall = Outcomes(np.array([1]), np.array([True]), *np.ones((4, 1)))
     variety = []
     for _ in range(5):
-        pod.improve(fall)
+        pod.improve([fall])
         variety.append(len({act(pod) for _ in range(50)}))
     assert variety == [1, 3, 3, 1, 1]
+    pod.improve([fall])
+    assert not pod.snapshot()["tries"].any()
+
+
+def test_a_cell_with_too_little_evidence_copies_its_neighbour():
+    pod = new_pod(2, evidence=2, exploration=1.0)
+    for state, best, tries in [(0, 2, 2), (1, 0, 1)]:
+        for action in [0, 1, 2] * tries:
+            observe(pod, state, status=Status.FIRST)
+            while act(pod) != action:
+                pass
+            observe(pod, 0, 0.0 if action == best else 0.5, Status.OUT_OF_TIME)
+    assert pod.freeze().step([1.5]) == 2

@@ -24,8 +24,8 @@ def test_random_policies_match_with_no_undefined_behaviour(seed, monkeypatch):
     [
         ("pendulum", "n0, 2086,", "n0, 2087,"),  # every edge, by one count
         ("pendulum", "273066.7f", "273066.72f"),  # the quantiser, by one bit
-        ("pendulum", "<= 0.05235988f", "< 0.05235988f"),  # the limit itself
-        ("pendulum", "signals[1] <= 3.4028235e+38f", "1"),  # infinity
+        ("pendulum", "value <= high", "value < high"),  # the limit itself
+        ("pendulum", "p_within(signals[1], -3.4028235e+38f, 3.4028235e+38f)", "1"),  # infinity
         ("pendulum", "if (!state->running) return 0;", ""),  # the latch
         ("pendulum", "state->running = 1;", "state->running |= state->running >> 1;"),  # reset
         ("pendulum", "= {\n    1,", "= {\n    -1,"),  # a cell that no episode visits
@@ -59,9 +59,12 @@ def test_cells_beyond_the_limits_are_reported_as_not_exercised(pendulum):
 
 
 def test_a_missing_compiler_or_a_broken_header_is_named(pendulum, tmp_path, monkeypatch):
-    (tmp_path / "p.h").write_text("not C")
+    (tmp_path / "p.h").write_text("p_step(not C")
     with pytest.raises(InputError, match="does not compile"):
         verify(pendulum, header=tmp_path / "p.h")
+    export(pendulum, tmp_path / "old.h")
+    with pytest.raises(InputError, match="must keep the name"):
+        verify(pendulum, header=(tmp_path / "old.h").rename(tmp_path / "new.h"))
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(InputError, match=r"no C compiler.*apt install gcc"):
         verify(pendulum)

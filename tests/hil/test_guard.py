@@ -77,7 +77,7 @@ def test_a_period_within_a_tenth_is_accepted(factor):
     assert Bench().feed(500, every_s=factor * PERIOD_S)[-1] == 1
 
 
-@pytest.mark.parametrize("factor", [0.05, 0.89, 1.11, 2])
+@pytest.mark.parametrize("factor", [0.05, 0.89, 1.11, 2, 10])
 def test_a_wrong_period_never_goes_live(factor):
     bench = Bench()
 
@@ -99,11 +99,36 @@ def test_lock_step_waives_the_period_and_nothing_else():
     bench.assert_latches(Reason.SILENCE, lambda: bench.feed(every_s=0.11))
 
 
-def test_samples_bunched_by_usb_and_one_late_sample_are_tolerated(live):
-    for _ in range(100):
-        live.now_s += 2 * PERIOD_S
-        live.guard.inspect([(0, 0), (0, 0)], live.now_s)
+def feed_in_bunches(bench, sizes):
+    for size in sizes:
+        bench.now_s += size * PERIOD_S
+        bench.guard.inspect([(0, 0)] * size, bench.now_s)
+
+
+def test_a_few_bunched_samples_and_a_late_one_are_tolerated(live):
+    feed_in_bunches(live, [2, 1, 1, 1] * 50)
     assert live.feed(every_s=0.099) + live.feed(100) == [1] * 101
+
+
+def test_samples_that_keep_coming_in_bunches_latch_or_never_go_live(live):
+    live.assert_latches(Reason.SAMPLE_RATE, lambda: feed_in_bunches(live, [2, 1] * 50))
+    waiting = Bench()
+    feed_in_bunches(waiting, [4] * 20)
+    assert not waiting.guard.live
+    with pytest.raises(Stop, match="latency timer"):
+        feed_in_bunches(waiting, [4] * 20)
+
+
+def test_a_sample_before_a_reboot_does_not_end_the_start_up_allowance():
+    bench = Bench()
+    assert set(bench.feed(2) + bench.feed(every_s=1.8) + bench.feed(23)) == {SAFE}
+    assert bench.feed(5)[-1] == 1
+
+
+def test_silence_in_a_stream_latches_before_going_live_too():
+    bench = Bench()
+    bench.feed(3)
+    bench.assert_latches(Reason.SILENCE, lambda: bench.feed(every_s=0.11))
 
 
 def test_a_signal_on_its_limit_passes(live):

@@ -42,7 +42,7 @@ def test_nothing_is_sent_without_arm(pendulum, wire):
 
 def test_in_real_time_it_is_safe_then_live_then_safe(pendulum, wire):
     with wire.streaming(LEANING, 0.02):
-        report = run(pendulum, Serial(wire.port), arm=True, duration_s=0.5, timeout_s=2)
+        report = run(pendulum, Serial(wire.port), arm=True, duration_s=2, timeout_s=2)
     sent = wire.rest()
     waited = sent.index(b"-3")
     assert report.ok
@@ -56,6 +56,16 @@ def test_a_wrong_sample_rate_gets_only_the_safe_value(pendulum, wire, period_s):
         report = run(pendulum, Serial(wire.port), arm=True, duration_s=1, timeout_s=2)
     assert report.stop_reason == Reason.SAMPLE_RATE
     assert set(wire.rest()) == {b"0"}
+
+
+def test_a_host_that_cannot_keep_up_is_not_called_good(pendulum, wire):
+    def dawdle(exchange):
+        time.sleep(0.0 if exchange.waiting_for else 0.06)
+
+    with wire.streaming(LEANING, 0.02):
+        options = {"duration_s": 0.12, "timeout_s": 2, "on_exchange": dawdle}
+        report = run(pendulum, Serial(wire.port), arm=True, **options)
+    assert (report.ok, report.stop_reason) == (False, Reason.SAMPLE_RATE)
 
 
 def test_a_rig_that_is_never_ready_is_not_called_good(pendulum, wire):
@@ -127,7 +137,9 @@ def test_nothing_is_sent_to_a_board_that_is_still_booting(pendulum, wire, backgr
     assert running.result().bad_frames == 1
 
 
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGTSTP", "SIGUSR1"])
+@pytest.mark.parametrize(
+    "name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGTSTP", "SIGIO", "SIGRTMIN"]
+)
 def test_every_signal_that_can_be_caught_ends_the_run_safely(pendulum_file, wire, name):
     options = ["--serial", wire.port, "--arm", "--lock-step", "--timeout", 30, "--json"]
     with start_rigloop("run", pendulum_file, *options) as host:

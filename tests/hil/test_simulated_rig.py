@@ -47,6 +47,17 @@ def test_in_real_time_it_is_held_until_a_live_command_and_reports_its_fall(wire,
     assert moving[0, 1] < 0.32  # what 3 N gives in a period: the command was saturated
 
 
+def test_a_fall_after_the_host_let_go_is_no_fault(wire, background):
+    playing = background(play, load_task("pendulum"), Serial(wire.port), timeout_s=10)
+    held = wire.line()
+    wire.write(b"3\n")
+    while wire.line() == held:
+        pass
+    wire.write(b"0\n")
+    assert playing.result().ok
+    assert "angle was" in playing.result().detail
+
+
 def test_the_safe_value_releases_it_in_time_and_a_quiet_host_ends_it(wire, background):
     playing = background(play, load_task("cruise"), Serial(wire.port), timeout_s=1)
     held = wire.line()

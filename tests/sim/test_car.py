@@ -14,7 +14,8 @@ GEARING = np.array([3.665, 1.999, 1.407, 1, 0.742]) * 3.09 / 0.31
 def drive(pedals, **parameters):
     """Speed and gear every 0.1 s, from the start."""
     paper = {"mass_kg": 1500, "set_speed_m_s": SPEED_40_MPH, "grade_deg": 0, "grade_step_deg": 0}
-    plant = load_task("cruise").world(0, plant=paper | parameters).plant
+    fixed = {"grade_step_share": 1, "holding_pedal": 1}
+    plant = load_task("cruise").world(0, plant=paper | fixed | parameters).plant
     rows = np.empty((len(pedals) + 1, 3))
     plant.reset(plant.memory, Random(), rows[0])
     for pedal, row in zip(pedals, rows[1:], strict=True):
@@ -81,6 +82,13 @@ def test_the_grade_steps_at_its_time():
     assert level[51] - hill[51] == pytest.approx(
         0.1 * extra_n / (1540 + 0.2 * GEARING[3] ** 2), 0.01
     )
+
+
+@pytest.mark.parametrize("speed", [17.0, 26.0, 31.0])
+def test_a_step_is_cut_to_the_grade_that_the_pedal_just_holds(speed):
+    hill = {"grade_step_deg": 20, "step_time_s": 0, "holding_pedal": 0.7, "set_speed_m_s": speed}
+    assert drive([0.7] * 6000, **hill)[0][-1] == pytest.approx(speed, abs=0.05)
+    assert drive([0.7] * 600, **hill | {"grade_step_share": 0.9})[0][-1] > speed
 
 
 def test_it_never_rolls_backwards():

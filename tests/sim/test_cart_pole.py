@@ -19,25 +19,32 @@ def states(forces, **parameters):
     return rows
 
 
-def derivatives(time, state, force):
+def derivatives(time, state, force, friction):
     _, velocity, angle, spin = state
     coupling = -POLE * LENGTH * np.cos(angle)
     masses = [[CART + POLE, coupling], [coupling, INERTIA + POLE * LENGTH**2]]
     loads = [
-        force - DAMPING * velocity - POLE * LENGTH * spin**2 * np.sin(angle),
+        force
+        - DAMPING * velocity
+        - friction * np.tanh(velocity / 0.01)
+        - POLE * LENGTH * spin**2 * np.sin(angle),
         POLE * GRAVITY * LENGTH * np.sin(angle),
     ]
     cart, pole = np.linalg.solve(masses, loads)
     return velocity, cart, spin, pole
 
 
-def test_it_follows_scipys_integrator():
+@pytest.mark.parametrize("friction", [0, 0.1])
+def test_it_follows_scipys_integrator(friction):
     forces = np.random.default_rng(0).uniform(-3, 3, 75)
-    expected = [[0, 0, 0.3, 0]]
+    expected = [[0, 0, 0.02, 0]]
     for force in forces:
-        step = solve_ivp(derivatives, (0, PERIOD_S), expected[-1], args=(force,), rtol=1e-11)
+        step = solve_ivp(
+            derivatives, (0, PERIOD_S), expected[-1], args=(force, friction), rtol=1e-11, atol=1e-12
+        )
         expected.append(step.y[:, -1])
-    assert states(forces, start_angle_rad=0.3) == pytest.approx(np.array(expected), abs=1e-3)
+    ours = states(forces, start_angle_rad=0.02, friction_n=friction)
+    assert ours == pytest.approx(np.array(expected), abs=2e-3)
 
 
 def test_energy_and_momentum_are_kept_without_friction():

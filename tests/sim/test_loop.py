@@ -23,7 +23,7 @@ def test_the_interpreted_loop_equals_the_compiled_one(cruise):
     commands, world = [], load_task("cruise").world(3)
     in_python = world.run(Agent(observe, lambda _: commands[-1], NO_MEMORY), 3)
     compiled = world.run(frozen_agent(cruise), 3)
-    for field in ("steps", "failed", "cost", "settled_cost"):
+    for field in ("steps", "failed", "cost", "settled_cost", "travel", "reversals"):
         assert np.array_equal(getattr(in_python, field), getattr(compiled, field))
 
 
@@ -59,11 +59,11 @@ def test_a_fall_on_the_last_step_is_a_failure(steps, last):
 def test_costs_follow_the_task_file(convention, total):
     task = edited_task(
         "pendulum",
-        *('episode = "mean"', f'episode = "{convention}"'),
+        *('episode = "mean"', f'episode = "{convention}"\nsettled_for_s = 50'),
         *("terms = [", 'terms = [{ of = "force", target = 1, scale = 4, weight = 0.5 }, '),
     )
     seen = []
-    outcomes = task.world(0, settled_for_s=50).run(constant_agent(0.0, seen), 1)
+    outcomes = task.world(0).run(constant_agent(0.0, seen), 1)
     costs = np.array([0.5 / 16 + abs(signals[0]) / np.radians(3) for signals, *_ in seen[1:]])
     assert [cost for _, cost, _ in seen[1:]] == pytest.approx(costs)
     assert (outcomes.cost[0], outcomes.settled_cost[0]) == pytest.approx(
@@ -72,7 +72,7 @@ def test_costs_follow_the_task_file(convention, total):
 
 
 def test_the_settled_cost_covers_the_end_alone(cruise):
-    world = load_task("cruise").world(0, plant={"start_error_m_s": 2}, settled_for_s=10)
+    world = load_task("cruise").world(0, plant={"start_error_m_s": 2, "grade_step_deg": 0})
     outcomes, trace = world.run(frozen_agent(cruise), 1), world.trace(frozen_agent(cruise))
     errors_mph = np.abs(trace.signals[:, 0] - trace.signals[:, 1]) / 0.44704
     assert errors_mph[0] > 4
@@ -95,6 +95,22 @@ def test_a_diverging_plant_fails_with_a_finite_cost(pendulum):
     evaluation = evaluate(pendulum, task, episodes=3)
     assert evaluation.failures == 3
     assert np.isfinite(evaluation.mean_cost)
+
+
+def test_travel_and_reversals_are_those_of_the_trace(cruise):
+    world, agent = load_task("cruise").world(0), frozen_agent(cruise)
+    outcomes = world.run(agent, 40)
+    assert outcomes.reversals.max() > 0
+    for episode in range(40):
+        trace = world.trace(agent, episode)
+        shifts = np.diff(trace.signals[:, 2])
+        assert outcomes.reversals[episode] == np.count_nonzero(np.diff(shifts[shifts != 0]))
+        assert outcomes.travel[episode] == pytest.approx(np.abs(np.diff(trace.commands)).sum() / 60)
+
+
+def test_all_cores_give_what_one_does(cruise):
+    world, agent = load_task("cruise").world(0), frozen_agent(cruise)
+    assert np.array_equal(world.measure(agent, 301, 5).cost, world.run(agent, 301, 5).cost)
 
 
 def test_a_trace_is_what_the_policy_answers(pendulum):

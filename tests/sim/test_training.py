@@ -45,7 +45,7 @@ def test_failed_checks_count_as_experience_and_the_passed_one_does_not():
         practice = []
         training = train(task, "pod", seed, on_progress=practice.append)
         assert training.episodes == practice[-1].episodes
-        checked_episodes.append(training.episodes - len(practice))
+        checked_episodes.append(training.episodes - sum(not update.checking for update in practice))
     assert max(checked_episodes) > 0
 
 
@@ -58,24 +58,30 @@ def test_a_policy_that_misses_a_goal_is_not_learned(tmp_path):
     assert (tmp_path / "p.policy").read_text() == "old"
 
 
-def interrupt_at(episode):
-    def on_progress(so_far):
-        if so_far.episodes == episode:
+@pytest.mark.parametrize(
+    ("name", "learner", "is_time"),
+    [
+        ("pendulum", "pod", lambda update: update.episodes >= 10),
+        ("pendulum", "pod", lambda update: update.checking),
+        ("cruise", "pod", lambda update: update.episodes >= 10),
+        ("pendulum", "g", lambda update: update.episodes >= 70),
+        ("cartpole", "model", lambda update: update.episodes >= 6),
+        ("pendulum", "search", lambda update: update.episodes >= 5000),
+    ],
+)
+def test_resuming_after_ctrl_c_gives_the_uninterrupted_policy(name, learner, is_time, tmp_path):
+    def on_progress(update):
+        if is_time(update):
             signal.raise_signal(signal.SIGINT)
 
-    return on_progress
-
-
-@pytest.mark.parametrize("name", ["pendulum", "cruise"])
-def test_resuming_after_ctrl_c_gives_the_uninterrupted_policy(name, tmp_path):
     task, output = load_task(name), tmp_path / "p.policy"
     with pytest.raises(Interrupted) as interrupted:
-        train(task, "pod", 3, output=output, on_progress=interrupt_at(10))
+        train(task, learner, 3, output=output, on_progress=on_progress)
     assert not output.exists()
     resumed = train(task, resume=interrupted.value.result.checkpoint)
-    whole = train(task, "pod", 3)
+    whole = train(task, learner, np.int64(3))
     assert (resumed.steps, resumed.failures) == (whole.steps, whole.failures)
-    assert resumed.policy.fingerprint == whole.policy.fingerprint
+    assert resumed.policy.to_bytes() == whole.policy.to_bytes()
 
 
 def test_an_older_checkpoint_is_never_replaced(tmp_path):

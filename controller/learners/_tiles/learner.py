@@ -87,7 +87,7 @@ class TileLearner(Learner):
             waiting_places=np.tile(place, (trace_steps, 1)),
             waiting_actions=np.zeros(trace_steps, np.int64),
             waiting_targets=np.zeros(trace_steps),
-            saved=np.zeros(3 + len(interface.inputs), np.int64),
+            saved=np.zeros(3 + 2 * len(interface.names), np.int64),
             backups=np.zeros(len(actions)),
         )
         previews = len(actions) * self.tiles.is_two_step
