@@ -88,7 +88,11 @@ class Interface(Model):
         unit = self.unit(quantity.of[0])
         if isinstance(self.scales[quantity.of[0]], LogScale) and quantity.kind != "previous":
             unit = "octaves"
-        return {"rate": f"{unit or 1}/s", "sum": f"{unit} s".strip()}.get(quantity.kind, unit)
+        if quantity.kind == "rate":
+            return f"{unit}^2" if unit.endswith("/s") else f"{unit or 1}/s"
+        if quantity.kind == "sum":
+            return unit.removesuffix("/s") if unit.endswith("/s") else f"{unit} s".strip()
+        return unit
 
     def find_input(self, kind: str, *of: str) -> str | None:
         """The name of the input of this kind and these sources, if there is one."""
@@ -101,8 +105,8 @@ class Interface(Model):
         names = (f"{kind}_{number}" for number in count(1))
         name = next(name for name in names if name not in [*self.names, self.command.name])
         added = Input(name=name, kind=kind, of=of, range=span)
-        parts = {key: getattr(self, key) for key in Interface.model_fields}
-        return Interface(**parts | {"inputs": (*self.inputs, added)}), name
+        parts: dict[str, Any] = {key: getattr(self, key) for key in Interface.model_fields}
+        return Interface.model_validate(parts | {"inputs": (*self.inputs, added)}), name
 
     def sum_format(self, derived: Input, source: Scale) -> tuple[int, int, int]:
         """A running sum's bounds, and the divisor that makes it 16 bits.

@@ -113,8 +113,9 @@ def design_lqr(
     weights, effort = cost_weights(interface, cost, model.states)
     weights, effort = block_diag(weights, np.zeros((delay, delay))), caution * effort
     try:
-        value = solve_discrete_are(transition, drive, weights, [[effort]])
-    except ValueError as error:
+        with np.errstate(invalid="raise", over="raise"):
+            value = solve_discrete_are(transition, drive, weights, [[effort]])
+    except (ValueError, FloatingPointError) as error:
         raise np.linalg.LinAlgError(error) from None
     gains = -(drive.T @ value @ transition / (effort + drive.T @ value @ drive))[0]
 

@@ -17,7 +17,7 @@ class Outcomes:
     steps: Ints
     failed: NDArray[np.bool_]
     cost: Floats  # in the task's convention: the mean, RMS or sum of its steps' costs
-    settled_cost: Floats  # the highest cost of a step near the end
+    settled_cost: Floats  # the highest cost of a step near the end, or at the failure
     travel: Floats  # how far the command moved, per second
     reversals: Ints  # of direction, in signals with categories: a gearbox's hunting
 

@@ -23,7 +23,7 @@ def read_at(policy: Policy, counts: IntTable) -> tuple[Floats, Ints]:
     and how often each row of each table was read."""
     values, visits = np.empty(len(counts), np.int64), np.zeros(policy.row_count, np.int64)
     _read_all(policy.program(), np.ascontiguousarray(counts, np.int64), values, visits)
-    return values * policy.interface.command.counts.step, visits
+    return values.astype(np.float64) * policy.interface.command.counts.step, visits
 
 
 @kernel

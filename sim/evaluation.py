@@ -39,7 +39,10 @@ class Evaluation:
         """By fewer failures, or else by a lower cost."""
         if self.baseline is None:
             return False
-        return (self.baseline.failures, self.baseline.cost.mean()) < (self.failures, self.mean_cost)
+        return (self.baseline.failures, float(self.baseline.cost.mean())) < (
+            self.failures,
+            self.mean_cost,
+        )
 
     @property
     def verdict(self) -> str:

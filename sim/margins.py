@@ -31,9 +31,6 @@ _LARGER = (1.1, 1.25, 1.5, 2.0, 3.0, 5.0)
 _FROM_ZERO = (0.01, 0.1, 0.3, 1.0, 3.0, 10.0)  # in the parameter's own unit
 _OFFSET_RUNGS = 6
 
-# Parameters that begin so say what happens in an episode, and not what the machine is.
-_SCENARIO = ("start_", "set_", "step_", "grade_step_", "holding_")
-
 
 class Result(StrEnum):
     SURVIVED = "survived"
@@ -184,7 +181,7 @@ def _flaw_changes(task: Task) -> Iterator[Change]:
 def _parameter_changes(task: Task) -> Iterator[Change]:
     parameters = task.parameters()
     for name, nominal in parameters.nominal.items():
-        if name.startswith(_SCENARIO) or not isinstance(nominal, float | tuple):
+        if name in task.model.scenario or not isinstance(nominal, float | tuple):
             continue
         given = _given(parameters, name)
         if _each_number(given, lambda _: 0.0) == given:  # no factor moves a zero

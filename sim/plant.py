@@ -57,6 +57,7 @@ class PlantModel:
     step: Step
     command_range: tuple[float, float] = (-math.inf, math.inf)
     check: Callable[[Any], None] | None = None  # raises InputError for parameters that conflict
+    scenario: tuple[str, ...] = ()  # the parameters that say what happens, not what the machine is
     states: Mapping[str, State] = field(default_factory=dict)  # for linearising
 
     @cached_property

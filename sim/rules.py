@@ -126,7 +126,7 @@ def judge(rules: Rules, command: float, plant_status: int) -> int:
     rules.steps += 1
     within_limits = measure(rules, command)
     rules.cost_total += rules.cost * rules.cost if rules.squares_cost else rules.cost
-    if rules.steps > rules.max_steps - rules.settled_steps:
+    if rules.steps > rules.max_steps - rules.settled_steps or not within_limits:
         rules.settled_cost = max(rules.settled_cost, rules.cost)
     if not within_limits:
         return Status.FAILED.value

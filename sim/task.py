@@ -95,7 +95,7 @@ class Task:
             self.parameters(goal.plant, "goals.plant")
             if not (goal.has_bounds or any(signal.limits for signal in file.signals)):
                 raise InputError(
-                    f"goals: nothing could miss {goal.name!r}; give it a max_cost, or a signal limits"
+                    f"goals: nothing could miss {goal.name!r}; add a max_cost, or limits"
                 )
             for learner in goal.learners or ():
                 find_learner(learner)

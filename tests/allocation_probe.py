@@ -9,6 +9,7 @@ import pkgutil
 import re
 
 import numpy as np
+from numba.core import types
 from numba.core.runtime import rtsys
 
 import rigloop
@@ -48,7 +49,10 @@ def all_kernels():
 
 def can_allocate(function):
     signature = signature_of(function.py_func)
-    function.compile(signature)
+    function.compile(signature.args)
+    # A kernel that Python called first keeps this inferred type, and the loop would refuse it.
+    inferred = function.overloads[signature.args].signature.return_type
+    assert (inferred == types.float64) == (signature.return_type == types.float64), function
     assert not function.stats.cache_hits
     return any(map(ALLOCATING_CALL.search, function.inspect_llvm().values()))
 

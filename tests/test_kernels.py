@@ -37,7 +37,7 @@ def test_the_probe_finds_every_kernel_in_the_source(allocations):
         for path in (ROOT / folder).rglob("*.py")
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.FunctionDef)
-        and any(word in ast.unparse(d) for d in node.decorator_list for word in ("kernel", "jit"))
+        and any(word in ast.unparse(d) for d in node.decorator_list for word in ("kernel", "jit(", "njit"))
     ]
     probed = [name.split(".")[-1] for name in allocations["in_code"] if "planted" not in name]
     assert sorted(probed) == sorted(declared)
@@ -84,7 +84,7 @@ def test_an_edit_to_a_callee_in_another_file_is_seen(in_a_copy, tmp_path):
     assert in_a_copy(tmp_path / "cache") == ["3.0", "''"]
     assert any((tmp_path / "cache").rglob("*.nbc"))
     callee = tmp_path / "rigloop/controller/program/decide.py"
-    callee.write_text(callee.read_text().replace("float(scaled /", "float(2 * scaled /"))
+    callee.write_text(callee.read_text().replace("float64(scaled /", "float64(2 * scaled /"))
     assert in_a_copy(tmp_path / "cache") == ["6.0", "''"]
 
 

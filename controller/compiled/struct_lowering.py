@@ -80,7 +80,7 @@ def _open(typing_context: Any, owner: Any, memory: Any) -> Any:
 
 
 # Not inline="always": Numba then prunes dead code, and takes stores into fields' arrays for dead.
-@overload_method(_StructClass, "at", jit_options={"forceinline": True})
+@overload_method(_StructClass, "at", jit_options={"forceinline": True})  # pyright: ignore
 def _at(owner, memory):  # noqa: ANN001, ANN202 (Numba wants the lambda's very signature)
     return lambda owner, memory: _open(owner, memory)  # pyright: ignore[reportCallIssue]
 

@@ -142,7 +142,7 @@ def hold(program: Program, value: int) -> float:
         value = program.levels[_points_reached(program.levels, value) - 1]
     program.command = value if program.running else program.safe
     scaled = np.float32(program.command) * np.float32(program.multiplier)
-    return float(scaled / np.float32(program.divisor))
+    return np.float64(scaled / np.float32(program.divisor))  # in Numba, float() does not widen
 
 
 @kernel

@@ -240,4 +240,12 @@ MODEL = PlantModel(
     reset=reset,
     step=step,
     check=_check,
+    scenario=(
+        "set_speed_m_s",
+        "start_error_m_s",
+        "grade_step_deg",
+        "step_time_s",
+        "holding_pedal",
+        "grade_step_share",
+    ),
 )

@@ -125,6 +125,7 @@ MODEL = PlantModel(
     command_unit="N",
     reset=reset,
     step=step,
+    scenario=("start_angle_rad",),
     states={
         "position": State("position_m"),
         "velocity": State("velocity_m_s", rate_of="position"),

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rigloop.controller.agent import NO_MEMORY, Agent, Status, frozen_agent
-from rigloop.sim import evaluate, load_task, simulate
+from rigloop.sim import load_task, simulate
 from rigloop.sim.task import Purpose
 from tests.helpers import edited_task
 
@@ -91,10 +91,10 @@ def test_spreads_are_drawn_evenly_and_lists_take_turns(cruise):
 
 
 def test_a_diverging_plant_fails_with_a_finite_cost(pendulum):
-    task = edited_task("pendulum", "damping_n_s_per_m = 0.1", "damping_n_s_per_m = 1e30")
-    evaluation = evaluate(pendulum, task, episodes=3)
-    assert evaluation.failures == 3
-    assert np.isfinite(evaluation.mean_cost)
+    world = load_task("pendulum").world(0, plant={"damping_n_s_per_m": 1e30})
+    outcomes = world.run(frozen_agent(pendulum), 3)
+    assert outcomes.failures == 3
+    assert np.isfinite(outcomes.cost).all()
 
 
 def test_travel_and_reversals_are_those_of_the_trace(cruise):

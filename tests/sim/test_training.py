@@ -39,14 +39,12 @@ def test_the_same_seed_gives_the_same_policy(pendulum):
 
 
 def test_failed_checks_count_as_experience_and_the_passed_one_does_not():
-    task = edited_task("pendulum", "[learners.pod]", "[learners.pod]\nstreak = 1")
-    checked_episodes = []
-    for seed in range(5):
-        practice = []
-        training = train(task, "pod", seed, on_progress=practice.append)
-        assert training.episodes == practice[-1].episodes
-        checked_episodes.append(training.episodes - sum(not update.checking for update in practice))
-    assert max(checked_episodes) > 0
+    updates = []
+    passed = train(load_task("pendulum"), "pod", on_progress=updates.append)
+    assert passed.episodes == sum(not update.checking for update in updates)
+    strict = edited_task("pendulum", "episodes = 1000", "episodes = 1000\nmax_cost = 0")
+    missed = train(strict, "pod", max_episodes=passed.episodes)
+    assert missed.episodes == passed.episodes + 1
 
 
 def test_a_policy_that_misses_a_goal_is_not_learned(tmp_path):

@@ -82,7 +82,7 @@ def _read(tiles: Tiles, weights: FloatTable, rows: Ints, action: int) -> float:
     total = 0.0
     for layer in range(tiles.layers):
         total += weights[rows[layer], tiles.columns[action, layer]]
-    return total / tiles.layers
+    return float(total / tiles.layers)
 
 
 @kernel
@@ -115,7 +115,7 @@ def _tabled_action(tiles: Tiles, rows: Ints) -> int:
 def _state_value(tiles: Tiles, rows: Ints) -> float:
     if tiles.rule == Rule.G:
         return _read(tiles, tiles.state_weights, rows, len(tiles.actions))
-    if len(tiles.policy_weights):
+    if len(tiles.policy_weights) and tiles.stretch == 1:  # stretched, only the minimum is a value
         return _read(tiles, tiles.weights, rows, _tabled_action(tiles, rows))
     return _greedy(tiles, rows)[1]
 

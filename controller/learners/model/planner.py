@@ -61,7 +61,7 @@ class Planner:
 
         interface, cost = self._brief.interface, self._brief.cost
         recordings = [self._recording(trace) for trace in traces]
-        # The matrices are tiny: BLAS threads would only wait for each other, up to 30 times as long.
+        # The matrices are tiny: on a busy machine, BLAS threads made this 30 times slower.
         with threadpool_limits(1, "blas"):
             fit = identify(recordings, list(self._rates), self._max_delay)
             if fit is None:

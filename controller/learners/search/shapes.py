@@ -87,8 +87,10 @@ class Shapes:
         if categories_of(interface, name) or division.edges:
             return cells
         scale = interface.scales[name]
-        ends = map(scale.position, division.range or interface.span(name))
-        return Knots.at(interface, name, [*map(scale.value, np.linspace(*ends, cells.size + 1))])
+        low, high = map(scale.position, division.range or interface.span(name))
+        return Knots.at(
+            interface, name, [*map(scale.value, np.linspace(low, high, cells.size + 1))]
+        )
 
     def _shapes_of(self, table: Table, signs: Mapping[str, int]) -> np.ndarray:
         """Columns of values for the table's rows."""
@@ -100,9 +102,7 @@ class Shapes:
         if signs:
             flipped = [place for place, axis in enumerate(table.axes) if signs[axis.input] < 0]
             grid = shapes.reshape(*table.values.shape[:-1], -1)
-            shapes = ((grid - np.flip(grid, flipped)) / np.sqrt(2)).reshape(shapes.shape) / np.sqrt(
-                2
-            )
+            shapes = ((grid - np.flip(grid, tuple(flipped))) / 2).reshape(shapes.shape)
         # The same distribution of tables, with no weight to spare.
         directions, sizes, _ = np.linalg.svd(shapes, full_matrices=False)
         directions *= np.where(directions[-1] < 0, -1, 1)
