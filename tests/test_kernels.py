@@ -37,7 +37,11 @@ def test_the_probe_finds_every_kernel_in_the_source(allocations):
         for path in (ROOT / folder).rglob("*.py")
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.FunctionDef)
-        and any(word in ast.unparse(d) for d in node.decorator_list for word in ("kernel", "jit(", "njit"))
+        and any(
+            word in ast.unparse(d)
+            for d in node.decorator_list
+            for word in ("kernel", "jit(", "njit")
+        )
     ]
     probed = [name.split(".")[-1] for name in allocations["in_code"] if "planted" not in name]
     assert sorted(probed) == sorted(declared)

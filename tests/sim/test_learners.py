@@ -94,6 +94,9 @@ def test_the_default_cruise_controller_beats_the_pi_smoothly():
     assert ours.travel.mean() <= 3 * pi.travel.mean()
     assert ours.reversals.max() < 3
     assert np.median(ours.settled_cost) < 0.05
+    for table in policy.tables:
+        if table.axes[0].input.startswith("error"):
+            assert (np.diff(table.values.ravel()) <= 0).all()
     for error_m_s, pedal in ((2.5, 0), (10, 0), (-2.5, 0.7), (-10, 0.7)):
         for gear in range(1, 6):
             policy.reset()

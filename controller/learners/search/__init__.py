@@ -35,6 +35,7 @@ class SearchSettings(Model):
     travel_weight: NonNegative = 0.0
     settled_weight: NonNegative = 0.0
     reversal_weight: NonNegative = 0.0
+    monotonic: Flag = True
     mirror: Flag = True
 
 
@@ -51,7 +52,7 @@ class Search(Learner):
         self._mean, self._covariance = np.zeros(count), np.eye(count)
         self._late_means = np.zeros(count)  # their sum
         self._generation = 0
-        policy = self._shapes.policy(self._mean)
+        policy = self._shapes.policy(self._mean, settings.monotonic)
         self._visited = np.zeros(policy.row_count, bool)
         self._agents = [frozen_agent(policy, count_visits=True) for _ in range(settings.candidates)]
         self._tables = [Frozen.at(agent.memory).program.tables for agent in self._agents]
@@ -67,7 +68,8 @@ class Search(Learner):
         half = rng.standard_normal((settings.candidates // 2, len(self._mean))) @ spread.T
         self._steps = np.concatenate([half, -half])  # in pairs, which cancels much of the noise
         for tables, step in zip(self._tables, self._steps, strict=True):
-            for table, values in zip(tables, self._shapes.values(self._mean + step), strict=True):
+            drawn = self._shapes.values(self._mean + step, settings.monotonic)
+            for table, values in zip(tables, drawn, strict=True):
                 table.values[:] = values
         # Early differences are large, and show in few episodes.
         progress = min(self._generation / settings.generations, 1.0)
@@ -88,7 +90,11 @@ class Search(Learner):
         if left % late == late - 1:
             self._late_means[:] = 0
         self._late_means += self._mean
-        return Verdict.FINISHED if left <= 0 and left % late == 0 else Verdict.PRACTISE
+        if left > 0 or left % late:
+            return Verdict.PRACTISE
+        # If this policy misses a goal, the search needs room to leave it.
+        self._covariance += _WARM_SPREAD**2 * np.eye(len(self._mean))
+        return Verdict.FINISHED
 
     def score(self, outcomes: Outcomes) -> float:
         settings = self._settings
@@ -109,7 +115,7 @@ class Search(Learner):
         if is_free.mean() > 0.5:
             counts, commands = counts[is_free], commands[is_free]
         neutral, *moved = (
-            read_at(self._shapes.policy(weights), counts)[0]
+            read_at(self._shapes.policy(weights, monotonic=False), counts)[0]
             for weights in (np.zeros(count), *np.eye(count))
         )
         effects = (np.array(moved) - neutral).T
@@ -119,7 +125,8 @@ class Search(Learner):
 
     def freeze(self) -> Policy:
         """The average of the last quarter's means, which is steadier than the last one."""
-        policy = self._shapes.policy(self._late_means / (self._settings.generations // 4))
+        average = self._late_means / (self._settings.generations // 4)
+        policy = self._shapes.policy(average, self._settings.monotonic)
         history = History(visited=self._visited.copy())
         return Policy(policy.interface, policy.tables, policy.head, history=history)
 

@@ -51,6 +51,12 @@ class Shapes:
         self._tables = [Table.zeros(group) for group in axes]
         self._ends = np.cumsum([table.row_count for table in self._tables])
 
+        self._lines = [
+            (end, table.row_count)
+            for end, table in zip(self._ends, self._tables, strict=True)
+            if len(table.axes) == len(table.knot_axes) == 1
+        ]
+
         blocks = [self._shapes_of(table, signs) for table in self._tables]
         self._shapes = np.hstack(
             [
@@ -69,14 +75,16 @@ class Shapes:
     def weight_count(self) -> int:
         return self._shapes.shape[1]
 
-    def values(self, weights: np.ndarray) -> list[np.ndarray]:
+    def values(self, weights: np.ndarray, monotonic: bool) -> list[np.ndarray]:
         """Of each table, flat. With all weights 0, the command is the middle of its range."""
         counts = self._neutral + self._half_range * (self._shapes @ weights)
+        for end, size in self._lines if monotonic else ():
+            counts[end - size : end] = _monotonic(counts[end - size : end])
         values = np.rint(counts / self.head.gain).clip(-TOP_COUNT, TOP_COUNT)
         return np.split(values.astype(np.int16), self._ends[:-1])
 
-    def policy(self, weights: np.ndarray) -> Policy:
-        tables = map(Table.holding, self._tables, self.values(weights))
+    def policy(self, weights: np.ndarray, monotonic: bool) -> Policy:
+        tables = map(Table.holding, self._tables, self.values(weights, monotonic))
         return Policy(self._interface, [*tables], self.head)
 
     def _axis(self, name: str, division: Division) -> Axis:
@@ -117,3 +125,11 @@ class Shapes:
         line = (points - zero) / (np.ptp(points) / 2)
         ramps = np.clip(line[:, np.newaxis], line[:-1], line[1:]) - np.clip(0, line[:-1], line[1:])
         return np.column_stack([_SLOPE * line, _BEND * np.sqrt(2) * ramps])
+
+
+def _monotonic(line: np.ndarray) -> np.ndarray:
+    """Flatten each segment that runs against the overall slope, and keep the middle in place."""
+    rises = np.diff(line)
+    kept = np.concatenate([[0.0], np.where(rises * rises.sum() > 0, rises, 0.0).cumsum()])
+    middle = slice((len(line) - 1) // 2, len(line) // 2 + 1)
+    return kept + (line - kept)[middle].mean()
