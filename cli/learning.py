@@ -95,6 +95,7 @@ def train(
         "seed": training.origin.seed,
         "policy": str(output) if training.learned else None,
         "checkpoint": training.checkpoint and str(training.checkpoint),
+        "kept_warm_start": training.kept_warm_start,
         "shortfall": training.shortfall or None,
     }
     show(text, as_json, fields)
@@ -174,6 +175,10 @@ def train_with_progress(
 
 def describe_training(training: "Training", task: "Task", took_s: float) -> str:
     spent = _describe_experience(training, task)
+    if training.kept_warm_start:
+        return (
+            f"Nothing beat the warm start's policy, so that is kept. It meets the goals. {spent}."
+        )
     if training.learned:
         return f"Learned {task.name} with {training.origin.learner} in {took_s:.1f} s: {spent}."
     return f"Did not learn {task.name}: {training.shortfall}. So far: {spent}."

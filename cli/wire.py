@@ -95,7 +95,7 @@ def plant(
     def announce() -> None:
         note(f"Playing {task.name} on {connection.port}, held until a host takes over.")
         if pty:
-            words = ["run", f"{task.name}.policy", "--serial", connection.port, "--arm"]
+            words = ["run", "POLICY", "--serial", connection.port, "--arm"]
             note(f"In another terminal: {command_line(*words, *['--lock-step'] * lock_step)}")
 
     try:

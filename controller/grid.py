@@ -1,16 +1,16 @@
 """Which signals and inputs a learner looks at and how finely, and which actions it tries."""
 
-from collections.abc import Mapping, Sequence
-from typing import Self
+from collections.abc import Sequence
+from typing import Annotated, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from .axes import Cells, Edges
 from .command import Command
 from .errors import InputError, within
 from .interface import Interface
-from .schema import Count, Interval, Model, Number, Rising
+from .schema import Count, Interval, Model, Name, Number, Rising
 from .signals import Signal
 
 
@@ -28,12 +28,22 @@ class Division(Model):
         return self
 
 
-def grid_axes(
-    interface: Interface, grid: Mapping[str, Division], usual_cells: int
-) -> list[Cells | Edges]:
-    """An axis for each entry of `grid`, or for each default input if it is empty."""
-    grid = grid or dict.fromkeys(interface.default_inputs, Division())
-    return [_axis(interface, name, division, usual_cells) for name, division in grid.items()]
+class GridSettings(Model):
+    inputs: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None
+    grid: dict[Name, Division] = {}
+
+    def divisions(self, interface: Interface) -> dict[str, Division]:
+        """For each of `inputs`; without those, for the default inputs and any more in `grid`."""
+        for name in (*(self.inputs or ()), *self.grid):
+            interface.index(name)
+        names = self.inputs or [*interface.default_inputs, *self.grid]
+        if unused := [name for name in self.grid if name not in names]:
+            raise InputError(f"grid.{unused[0]} is not among its inputs")
+        return {name: self.grid.get(name, Division()) for name in names}
+
+    def axes(self, interface: Interface, usual_cells: int) -> list[Cells | Edges]:
+        divisions = self.divisions(interface).items()
+        return [axis_for(interface, name, division, usual_cells) for name, division in divisions]
 
 
 def action_counts(command: Command, levels: Sequence[float] | None, usual: int) -> list[int]:
@@ -52,7 +62,9 @@ def categories_of(interface: Interface, name: str) -> tuple[float, ...] | None:
     return quantity.categories if isinstance(quantity, Signal) else None
 
 
-def _axis(interface: Interface, name: str, division: Division, usual_cells: int) -> Cells | Edges:
+def axis_for(
+    interface: Interface, name: str, division: Division, usual_cells: int
+) -> Cells | Edges:
     categories = categories_of(interface, name)
     if division.edges:
         return Edges.at(interface, name, division.edges)

@@ -43,17 +43,20 @@ class Fit:
 
 
 def identify(
-    recordings: Sequence[Recording], second_order: Sequence[int], max_delay: int
+    recordings: Sequence[Recording], second_order: Sequence[int], max_delay: int, pace: int = 1
 ) -> Fit | None:
-    """The best of the fits with each delay; None while there is too little to go on."""
+    """The best of the fits with each delay; None while there is too little to go on.
+
+    `pace` is how many samples it takes for as much to happen as usually does in one.
+    """
     lengths = [len(recording.commands) for recording in recordings]
-    for window in range(_WINDOW, _SHORTEST_WINDOW - 1, -1):
+    for window in range(_WINDOW * pace, _SHORTEST_WINDOW - 1, -1):
         count = sum(max(length - window + 1, 0) for length in lengths)
         if count >= _FEWEST_WINDOWS:
             problems = [
                 _Problem(recordings, second_order, delay, window) for delay in range(max_delay + 1)
             ]
-            return min((problem.solve() for problem in problems), key=lambda pair: pair[0])[1]
+            return min((problem.solve(pace) for problem in problems), key=lambda pair: pair[0])[1]
     return None
 
 
@@ -93,7 +96,7 @@ class _Problem:
         for rate, output in enumerate(second_order, self._output_count):
             self._driven[output] = rate
 
-    def solve(self) -> tuple[float, Fit]:
+    def solve(self, pace: int) -> tuple[float, Fit]:
         """The fit, after how unlikely it is."""
         from scipy.optimize import least_squares
 
@@ -103,7 +106,9 @@ class _Problem:
 
         # A system that is sampled fast enough changes by no more than this in a sample.
         reach = np.where(np.arange(self._size + 1) < self._output_count, 0.05, 0.2)
-        prior = np.tile(reach, self._output_count)
+        orders = 1 + np.isin(np.arange(self._output_count), self._second_order)
+        is_rate = np.isin(np.arange(self._size + 1), range(self._output_count, self._size))
+        prior = (reach * float(pace) ** (is_rate - orders[:, np.newaxis])).ravel()
         unknowns = np.zeros(len(prior))
         noise = np.full(self._output_count, 1e-2)
         for _ in range(2):  # the second time, each output is weighed by the noise found in it

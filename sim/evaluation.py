@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..controller import InputError, Interface, Policy
+from ..controller import Command, InputError, Interface, Policy
 from ..controller.agent import frozen_agent
 from ..controller.outcomes import Outcomes, Trace
 from .goal import MAX_EPISODES, GoalResult
@@ -57,7 +57,7 @@ class Evaluation:
         if self.baseline_cost == 0:
             return f"{opening}: it has no cost at all."
         ratio = self.mean_cost / self.baseline_cost
-        return f"{opening}: the policy costs {ratio:.3f} times as much as the baseline."
+        return f"{opening}: the policy's cost is {ratio:.3f} times the baseline's."
 
 
 def evaluate(
@@ -100,12 +100,22 @@ def check_fit(policy: Policy, task: Task) -> None:
                 f"the policy does not fit {task.name}: its {what} is {ours[what]}, "
                 f"and the task's is {theirs[what]}"
             )
-    (low, high), (lowest, highest) = policy.interface.command.span, task.interface.command.span
+    if bound := _looser_bound(policy.interface.command, task.interface.command):
+        raise InputError(f"the policy does not fit {task.name}: {bound}")
+
+
+def _looser_bound(ours: Command, theirs: Command) -> str:
+    """A bound of the task's command that the policy does not keep, if there is one."""
+    (low, high), (lowest, highest) = ours.span, theirs.span
     if low < lowest or high > highest:
-        raise InputError(
-            f"the policy does not fit {task.name}: it commands {low:g} to {high:g}, "
-            f"and the task allows {lowest:g} to {highest:g}"
-        )
+        return f"it commands {low:g} to {high:g}, and the task allows {lowest:g} to {highest:g}"
+    if theirs.levels and not (ours.levels and set(ours.levels) <= set(theirs.levels)):
+        return f"it does not keep to the task's levels, {[*theirs.levels]}"
+    if theirs.slew_per_s and not (ours.slew_per_s and ours.slew_per_s <= theirs.slew_per_s):
+        return f"it does not keep to the task's slew_per_s, {theirs.slew_per_s:g}"
+    if theirs.below and ours.below != theirs.below:
+        return f"it does not keep below {theirs.below}"
+    return ""
 
 
 def _wiring(interface: Interface) -> dict[str, str]:

@@ -91,6 +91,10 @@ class Task:
             file.cost.data(file)
         with within("mirror"):
             mirror_signs(file, file.mirror)
+            for term in file.cost.terms:
+                flips = term.of in file.mirror
+                if (flips and term.target) or (term.minus and flips != (term.minus in file.mirror)):
+                    raise InputError(f"the cost of {term.of} is not symmetric; remove the mirror")
         for goal in file.goals:
             self.parameters(goal.plant, "goals.plant")
             if not (goal.has_bounds or any(signal.limits for signal in file.signals)):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from ..controller import InputError, Policy
 from ..controller.agent import Agent, frozen_agent
+from ..controller.errors import within
 from ..controller.learner import DivergenceError, Learner, Verdict
 from ..controller.outcomes import Outcomes
 from ..controller.policy import History
@@ -27,6 +28,7 @@ class Trainer:
         self.experience = progress.experience
         self.shortfall = ""
         self.diverged = False
+        self.kept_warm_start = False
         self._task = task
         self._learner = learner
         self._interrupts = interrupts
@@ -43,14 +45,22 @@ class Trainer:
         """Show the learner the teacher's episodes. A policy is also the one to beat."""
         episodes = range(self._practised, self._practised + _WARM_START_EPISODES)
         traces = [self._world.trace(teacher, episode) for episode in episodes]
-        self._learner.warm_start(traces)
+        if not any(len(trace.commands) for trace in traces):
+            raise self._hopeless_start(teacher)
+        with within(self.origin.learner):
+            self._learner.warm_start(traces)
         self._practised = episodes.stop
         self.experience = Experience(
             episodes=self.experience.episodes + len(traces),
             failures=self.experience.failures + sum(trace.failed for trace in traces),
             steps=self.experience.steps + sum(len(trace.commands) for trace in traces),
         )
-        self._best = policy
+        if policy is not None:
+            # Learners leave the origin empty, so this tells the teacher from their policies.
+            origin = policy.origin.model_copy(update={"learner": policy.origin.learner or "user"})
+            self._best = Policy(
+                policy.interface, policy.tables, policy.head, origin, policy.history
+            )
 
     def until_learned(
         self, max_episodes: int | None, on_progress: Callable[[Update], None]
@@ -62,8 +72,8 @@ class Trainer:
         while not self._interrupts.received:
             if self._is_check_due and (best := self._best):
                 if self._meets_goals(best, on_progress):
-                    history = History(self._curve.rows, best.history.visited)
-                    return Policy(best.interface, best.tables, best.head, self.origin, history)
+                    self.kept_warm_start = bool(best.origin.learner)
+                    return self._signed(best)
                 continue
             if self.experience.episodes >= last_episode or self.experience.failures >= last_failure:
                 spent = "failures" if self.experience.failures >= last_failure else "episodes"
@@ -99,11 +109,22 @@ class Trainer:
         latest = Outcomes.joined(outcomes)
         self.experience = self.experience.plus(latest)
         if self.experience.steps == 0 and self.experience.episodes >= _HOPELESS_STARTS:
-            self._world.run(wanted.agents[0], 1)
-            breach = self._task.interface.breach(self._world.rules.operands[:-2].tolist())
-            raise InputError(f"{self._task.name}: every episode fails at its start: {breach}")
+            raise self._hopeless_start(wanted.agents[0])
         self._curve.add(self.experience, latest)
         return self._learner.improve(outcomes)
+
+    def _hopeless_start(self, agent: Agent) -> InputError:
+        self._world.run(agent, 1)
+        breach = self._task.interface.breach(self._world.rules.operands[:-2].tolist())
+        return InputError(f"{self._task.name}: every episode fails at its start: {breach}")
+
+    def _signed(self, best: Policy) -> Policy:
+        """With this task and this run's curve. A teacher keeps its own learner, seed and curve."""
+        origin, history = self.origin, History(self._curve.rows, best.history.visited)
+        if self.kept_warm_start:
+            origin = origin.model_copy(update=best.origin.model_dump(include={"learner", "seed"}))
+            history = best.history
+        return Policy(best.interface, best.tables, best.head, origin, history)
 
     def _keep_if_best(self, candidate: Policy) -> None:
         """The last policy is often not the best. Without a rival, none is ranked."""

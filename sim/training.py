@@ -43,6 +43,7 @@ class Training:
     steps: int
     shortfall: str = ""  # why it stopped without a policy
     checkpoint: Path | None = None
+    kept_warm_start: bool = False  # nothing beat the policy that it started from
 
     @property
     def learned(self) -> bool:
@@ -91,7 +92,12 @@ def train(
             trainer.checkpoint().save(checkpoint)
     counts = dict(trainer.experience)
     training = Training(
-        policy, trainer.origin, **counts, shortfall=trainer.shortfall, checkpoint=checkpoint
+        policy,
+        trainer.origin,
+        **counts,
+        shortfall=trainer.shortfall,
+        checkpoint=checkpoint,
+        kept_warm_start=trainer.kept_warm_start,
     )
     if interrupts.received:
         raise Interrupted(training)

@@ -42,11 +42,12 @@ def design(task: Task, settings: Settings) -> Baseline:
 
 
 def _step_response(task: Task) -> np.ndarray:
-    """The difference that a unit of command makes to the error, on equal noise."""
+    """The difference that a unit of command makes to the error."""
     interface, term = task.interface, task.file.cost.terms[0]
-    world = task.world(
-        0, plant=task.parameters().nominal, duration_s=_BUMP_STEPS * interface.period_s
-    )
+    # One step of a sensor would pass for the steepest slope.
+    ideal = {signal.name: {"noise": 0, "step": 0} for signal in interface.signals}
+    duration_s, nominal = _BUMP_STEPS * interface.period_s, task.parameters().nominal
+    world = task.world(0, plant=nominal, imperfections=ideal, duration_s=duration_s)
     commands = np.interp(_BUMP_SHARES, (0, 1), interface.command.span).tolist()
     errors = []
     for command in commands:

@@ -4,7 +4,7 @@ from scipy.linalg import solve_discrete_are
 from scipy.signal import cont2discrete
 
 from rigloop.controller.agent import frozen_agent
-from rigloop.sim import evaluate, load_task
+from rigloop.sim import evaluate, load_task, parse_task
 from rigloop.sim.baselines.lqr import Settings, lqr_law
 from tests.helpers import edited_task
 
@@ -41,6 +41,8 @@ def test_the_pi_follows_its_law_and_does_not_wind_up():
 
 def test_a_pi_without_gains_is_tuned_and_holds_the_speed():
     task = edited_task("cruise", "gain = 0.2", "# 0.2", "integral_gain", "# integral_gain")
+    stepped = parse_task(task.text + "[imperfections]\nspeed.step = 0.278")
+    assert stepped.baseline.law == task.baseline.law
     outcomes = task.world(0).measure(task.baseline.agent, 100)
     assert outcomes.failures == 0
     assert np.median(outcomes.settled_cost) < 0.1

@@ -68,8 +68,9 @@ def test_the_cartpole_is_held_over_its_spread_at_less_than_the_lqrs_cost(learner
     [
         ("[0.4, 0.6]", "[0.9, 1.1]", "delay_samples = 1", "delay_samples = 2"),
         ("delay_samples = 1", "gain = -1", "to_centre_m = 0.3", "to_centre_m = 0.5"),
+        ("period_s = 0.02", "period_s = 0.005", "episodes = 1000", "episodes = 100"),
     ],
-    ids=["heavy and later", "long and reversed"],
+    ids=["heavy and later", "long and reversed", "at 200 Hz"],
 )
 def test_the_model_learner_finds_a_machine_that_it_was_not_told_of(edits):
     assert learned_and_verified(edited_task("cartpole", *edits), "model").failures <= 10
@@ -123,6 +124,24 @@ def test_a_warm_search_starts_from_a_controller_that_holds():
         train(task, "search", warm_start=how, max_episodes=400) for how in ("baseline", None)
     )
     assert warm.failures < cold.failures / 2
+
+
+def test_a_warm_search_on_cruise_starts_with_feedback_of_the_right_sign():
+    task = edited_task("cruise", "generations = 80", "generations = 12")
+    assert train(task, "search", warm_start="baseline").episodes < 40_000
+
+
+def test_a_teacher_that_nothing_beats_is_kept_under_its_own_name():
+    task = load_task("pendulum")
+    teacher = train(task, "search").policy
+    training = train(task, "q", warm_start=teacher)
+    assert training.kept_warm_start
+    assert training.policy.to_bytes() == teacher.to_bytes()
+
+
+def test_a_grid_for_one_input_leaves_the_others():
+    policy = with_settings("pendulum", "q", "grid.angle.cells = 8").new_learner("q", 0).freeze()
+    assert [axis.size for axis in policy.tables[0].axes] == [9, 5]
 
 
 def test_training_keeps_the_best_candidate_and_not_the_last(monkeypatch):

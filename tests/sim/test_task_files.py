@@ -44,6 +44,8 @@ from tests.helpers import edited_task, edited_text
         ("{ cells = 12 }", "{ edges = [-1, 0, 1] }", "edges for angle reach beyond"),
         ('"angular_velocity", "force"]', '"angular_velocity"]', "mirror: it must name the command"),
         ("[-1.5, 1.5]", "[-1.5, 2]", "mirror: the range and limits of angular_velocity"),
+        ('of = "angle",', 'of = "angle", target = 0.01,', "cost of angle is not symmetric"),
+        ("[learners.pod]", "[learners.pod]\ninputs = ['angle']", "not among its inputs"),
         ('kind = "lqr"', 'kind = "lgr"', "unknown baseline 'lgr'"),
         ("[cost]", "[imperfections]\nangel.noise = 1\n[cost]", "did you mean 'angle'"),
         ("[cost]", "[imperfections]\nangle.delay_samples = 1\n[cost]", "unknown key"),
@@ -110,5 +112,9 @@ def test_a_policy_is_not_run_on_a_task_that_it_does_not_fit(pendulum):
         evaluate(pendulum, load_task("cruise"))
     with pytest.raises(InputError, match=r"period is 0\.02 s"):
         evaluate(pendulum, parse_task(edited_text("pendulum", "= 0.02", "= 0.04")))
+    with pytest.raises(InputError, match="keep to the task's levels"):
+        evaluate(pendulum, edited_task("pendulum", "[-3, 3]", "[-4, 4]"))
+    with pytest.raises(InputError, match="keep to the task's slew_per_s"):
+        evaluate(pendulum, edited_task("pendulum", "levels =", "slew_per_s = 30\nrange ="))
     with pytest.raises(InputError, match="commands -3 to 3"):
         evaluate(pendulum, edited_task("pendulum", "[-3, 3]", "[-2, 2]"))

@@ -8,7 +8,7 @@ import numpy as np
 from ...agent import Agent, Status
 from ...compiled import Random
 from ...errors import InputError
-from ...grid import action_counts, grid_axes
+from ...grid import action_counts
 from ...learner import Brief, DivergenceError, Learner, Round, Verdict, check_memory
 from ...mirror import check_symmetric, reflection
 from ...outcomes import Outcomes, Trace
@@ -46,7 +46,7 @@ class TileLearner(Learner):
         mirror = brief.mirror if settings.mirror else ()
         if mirror:
             check_symmetric(actions)
-        grid = grid_axes(interface, settings.grid, _USUAL_TILES)
+        grid = settings.axes(interface, _USUAL_TILES)
         action_tiles = _USUAL_TILES if self._is_continuous else None
         columns = action_columns(len(actions), layers, action_tiles, len(grid))
         layout = [

@@ -5,15 +5,14 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from ...errors import InputError
-from ...grid import Division
-from ...schema import Count, Flag, Model, Name, Number, Rising, Share
+from ...grid import GridSettings
+from ...schema import Count, Flag, Number, Rising, Share
 from ...tables import MAX_VALUES
 
 Actions = Annotated[Rising[Number], Field(min_length=2, max_length=255)]
 
 
-class TileSettings(Model):
-    grid: dict[Name, Division] = {}
+class TileSettings(GridSettings):
     tilings: Literal[1, 2, 4, 8, 16, 32, 64] = 8
     slots: Annotated[Count, Field(le=MAX_VALUES)] | None = None
     levels: Actions | None = None

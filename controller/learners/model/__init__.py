@@ -22,12 +22,16 @@ from . import kernels
 from .planner import Planner
 
 _RANDOM_EPISODES = 2
+_EPISODES = 20
+_SHORTEST_EPISODE = 20  # steps
+_EPISODE_STEPS, _LONGEST_HOLD = 150, 4  # at the usual period
+_USUAL_PERIOD_S, _MAX_PACE = 0.02, 4
 _KEPT_STEPS = 20_000  # the newest
 
 
 class ModelSettings(Model):
-    steps: Annotated[Count, Field(le=_KEPT_STEPS)] = 3000
-    episode_steps: Annotated[Count, Field(ge=20, le=_KEPT_STEPS)] = 150
+    steps: Annotated[Count, Field(le=_KEPT_STEPS)] | None = None
+    episode_steps: Annotated[Count, Field(ge=_SHORTEST_EPISODE, le=_KEPT_STEPS)] | None = None
     dither: Annotated[Share, Field(gt=0)] = 0.33
     max_delay_samples: Annotated[Whole, Field(ge=0, le=16)] = 3
 
@@ -39,7 +43,15 @@ class ModelLearner(Learner):
 
     def __init__(self, brief: Brief, settings: ModelSettings) -> None:
         self._brief, self._settings = brief, settings
-        self._planner = Planner(brief, settings.max_delay_samples)
+        if brief.episode_steps < _SHORTEST_EPISODE:
+            raise InputError(
+                f"it needs episodes of at least {_SHORTEST_EPISODE} steps to fit a model"
+            )
+        # A faster rate does not make a machine faster, so above the usual one, durations are kept.
+        self._pace = min(max(round(_USUAL_PERIOD_S / brief.interface.period_s), 1), _MAX_PACE)
+        self._episode_steps = settings.episode_steps or _EPISODE_STEPS * self._pace
+        self._steps = settings.steps or min(_EPISODES * self._episode_steps, _KEPT_STEPS)
+        self._planner = Planner(brief, settings.max_delay_samples, self._pace)
         self._traces: list[Trace] = []
         self._law = self._planner.idle_law()
         self._has_plan = False
@@ -57,17 +69,18 @@ class ModelLearner(Learner):
             amplitude=(settings.dither if self._has_plan else 1)
             * (counts.highest - counts.lowest)
             / 2,
-            rows=np.zeros((settings.episode_steps, len(interface.signals) + 1)),
+            longest_hold=_LONGEST_HOLD * self._pace,
+            rows=np.zeros((self._episode_steps, len(interface.signals) + 1)),
         )
         agent = Agent(kernels.observe, kernels.act, self._recorder.memory)
-        return Round([agent], duration_s=settings.episode_steps * interface.period_s)
+        return Round([agent], duration_s=self._episode_steps * interface.period_s)
 
     def improve(self, outcomes: Sequence[Outcomes]) -> Verdict:
         self._random_state = self._recorder.random.state
         rows, fell = self._recorder.rows[: self._recorder.steps], outcomes[0].failures > 0
         self._remember([_as_trace(rows)])
         self._steps_since_check += len(rows)
-        is_due = self._has_plan and not fell and self._steps_since_check >= self._settings.steps
+        is_due = self._has_plan and not fell and self._steps_since_check >= self._steps
         has_doubled = len(self._traces) >= 2 * self._planned_episodes
         if is_due or fell or has_doubled or _steps_in(self._traces) > _KEPT_STEPS:
             self._plan()
@@ -77,7 +90,7 @@ class ModelLearner(Learner):
         return Verdict.FINISHED
 
     def warm_start(self, traces: Sequence[Trace]) -> None:
-        most = self._settings.episode_steps
+        most = self._episode_steps
         rows = [np.column_stack([trace.signals, trace.commands])[:most] for trace in traces]
         self._remember([*map(_as_trace, rows)])
         self._plan()

@@ -4,13 +4,12 @@ from ...agent import Status
 from ...compiled import Bytes, Floats, FloatTable, Random, Struct, below, kernel, uniform
 from ...program import Program, hold, read_head, reset, sense
 
-_LONGEST_HOLD = 4  # samples
-
 
 class Recorder(Struct):
     program: Program
     random: Random
     amplitude: float  # of the dither, in the command's counts
+    longest_hold: int  # of the dither, in samples
     rows: FloatTable  # the signals, then the command
     steps: int = 0
     dither: int = 0
@@ -34,7 +33,7 @@ def act(memory: Bytes) -> float:
     recorder = Recorder.at(memory)
     if recorder.hold_left == 0:
         recorder.dither = int(recorder.amplitude * (2 * uniform(recorder.random) - 1))
-        recorder.hold_left = 1 + below(recorder.random, _LONGEST_HOLD)
+        recorder.hold_left = 1 + below(recorder.random, recorder.longest_hold)
     recorder.hold_left -= 1
     # The policy leaves room for the dither. If a poor one could saturate, nothing would be learned.
     program, room = recorder.program, int(recorder.amplitude / 2)

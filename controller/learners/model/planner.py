@@ -22,8 +22,8 @@ class Planner:
     One with a rate among the inputs is of second order. One with a sum gets integral action.
     """
 
-    def __init__(self, brief: Brief, max_delay: int) -> None:
-        self._brief, self._max_delay = brief, max_delay
+    def __init__(self, brief: Brief, max_delay: int, pace: int) -> None:
+        self._brief, self._max_delay, self._pace = brief, max_delay, pace
         interface = brief.interface
         self._outputs = [name for name in interface.default_inputs if self._is_output(name)]
         if not self._outputs:
@@ -63,7 +63,7 @@ class Planner:
         recordings = [self._recording(trace) for trace in traces]
         # The matrices are tiny: on a busy machine, BLAS threads made this 30 times slower.
         with threadpool_limits(1, "blas"):
-            fit = identify(recordings, list(self._rates), self._max_delay)
+            fit = identify(recordings, list(self._rates), self._max_delay, self._pace)
             if fit is None:
                 return None
             model = self._in_units(fit)

@@ -12,8 +12,8 @@ from ...cost import Cost
 from ...linear import LinearLaw, LinearModel, cost_weights, design_lqr
 from ...signals import Input
 
-# The cost is the worst over these errors in the drive's strength, which buys a gain margin.
-_DRIVE_STRENGTHS = (0.7, 1.4)
+# The cost is the worst over these drives, as strength and extra samples of delay. It buys margins.
+_DRIVES = ((0.7, 0), (1.4, 0), (1.0, 1))
 _SHAKING = 0.1  # of a full command, at each step: stands for friction and all else not modelled
 _CAUTIONS = (1, 10, 100)  # of the LQRs to start from
 _MAX_TRIALS = 400
@@ -43,13 +43,13 @@ def tune(lqr: LinearLaw, cost: Cost, model: LinearModel, disturbances: Disturban
 
 
 class _ClosedLoop:
-    """Each quantity is a matrix whose columns are the state, the commands on their way, the last
-    readings, each sensor's fresh noise, and the drive's."""
+    """Each quantity is a matrix whose columns are the state, the commands on their way and one
+    older, the last readings, each sensor's fresh noise, and the drive's."""
 
     def __init__(
         self, lqr: LinearLaw, cost: Cost, model: LinearModel, disturbances: Disturbances
     ) -> None:
-        interface, size, delay = lqr.interface, len(model.states), model.delay
+        interface, size, delay = lqr.interface, len(model.states), model.delay + 1
         self._model = model
         self._weights, self._effort = cost_weights(interface, cost, model.states)
         self._state, self._sent, last, fresh = np.split(
@@ -65,17 +65,18 @@ class _ClosedLoop:
                 self._readings[place] = (self._readings[source] - last[source]) / interface.period_s
 
     def worst_cost(self, gains: np.ndarray) -> float:
-        return max(self._mean_cost(gains, strength) for strength in _DRIVE_STRENGTHS)
+        return max(self._mean_cost(gains, *drive) for drive in _DRIVES)
 
-    def _mean_cost(self, gains: np.ndarray, strength: float) -> float:
+    def _mean_cost(self, gains: np.ndarray, strength: float, extra_delay: int) -> float:
         """Of a step, in the long run. Infinite if the loop is unstable."""
         from scipy.linalg import solve_discrete_lyapunov
 
         model, readings = self._model, self._readings
-        command = gains @ np.vstack([readings, self._sent])
-        acting, *waiting = *self._sent, command
+        command = gains @ np.vstack([readings, self._sent[1:]])
+        queue = np.vstack([self._sent, command])
+        acting, waiting = queue[1 - extra_delay], queue[1:]
         pushed = np.outer(model.drive, strength * acting + self._shaking)
-        after = np.vstack([model.transition @ self._state + pushed, *waiting, readings])
+        after = np.vstack([model.transition @ self._state + pushed, waiting, readings])
         stepping, stirring = np.hsplit(after, [len(after)])
         if np.abs(np.linalg.eigvals(stepping)).max() >= 1 - 1e-6:
             return np.inf

@@ -14,13 +14,13 @@ from pydantic import Field
 from ...agent import Agent
 from ...compiled import Random
 from ...errors import InputError
-from ...grid import Division, action_counts, categories_of, grid_axes
+from ...grid import GridSettings, action_counts, categories_of
 from ...learner import Brief, Learner, Round, Verdict, check_memory
 from ...mirror import check_symmetric, reflection
 from ...outcomes import Outcomes
 from ...policy import History, Policy
 from ...program import assemble
-from ...schema import Count, Flag, Model, Name, Number, Rising, Share
+from ...schema import Count, Flag, Number, Rising, Share
 from ...tables import Head, Table
 from . import kernels
 
@@ -36,8 +36,7 @@ _LEARNED = (
 )
 
 
-class PodSettings(Model):
-    grid: dict[Name, Division] = {}
+class PodSettings(GridSettings):
     levels: Annotated[Rising[Number], Field(min_length=2, max_length=255)] | None = None
     reward: Literal["cost", "improvement"] = "cost"
     exploration: Share = 0.0
@@ -58,7 +57,7 @@ class Pod(Learner):
         mirror = brief.mirror if settings.mirror else ()
         if mirror:
             check_symmetric(levels)
-        axes = grid_axes(interface, settings.grid, _USUAL_CELLS)
+        axes = settings.axes(interface, _USUAL_CELLS)
         states = prod(axis.size for axis in axes)
         rows = (states * len(levels), settings.successors)
         check_memory(states, 8 * (3 * prod(rows) + 3 * rows[0] + 2 * states))

@@ -12,13 +12,13 @@ from pydantic import Field
 
 from ...agent import Frozen, frozen_agent
 from ...errors import InputError
-from ...grid import Division
+from ...grid import GridSettings
 from ...learner import Brief, Learner, Round, Verdict
 from ...mirror import mirror_signs
 from ...outcomes import Outcomes, Trace
 from ...policy import History, Policy
 from ...replay import counts_of, read_at
-from ...schema import Count, Flag, Model, Name, NonNegative
+from ...schema import Count, Flag, Name, NonNegative
 from .shapes import Shapes
 
 _ELITE_SHARE = 0.25
@@ -26,8 +26,7 @@ _RENEWAL = 0.25  # the share of the covariance that each generation replaces
 _WARM_SPREAD = 0.3  # against 1 from nothing
 
 
-class SearchSettings(Model):
-    grid: dict[Name, Division] = {}
+class SearchSettings(GridSettings):
     tables: tuple[Annotated[tuple[Name, ...], Field(min_length=1, max_length=4)], ...] = ()
     generations: Annotated[Count, Field(ge=4)] = 48
     candidates: Annotated[Count, Field(ge=8, le=4096, multiple_of=2)] = 32
@@ -45,7 +44,9 @@ class Search(Learner):
     def __init__(self, brief: Brief, settings: SearchSettings) -> None:
         self._brief, self._settings = brief, settings
         signs = mirror_signs(brief.interface, brief.mirror if settings.mirror else ())
-        self._shapes = Shapes(brief.interface, settings.grid, settings.tables, signs)
+        self._shapes = Shapes(
+            brief.interface, settings.divisions(brief.interface), settings.tables, signs
+        )
         count = self._shapes.weight_count
         if count == 0:
             raise InputError("with a mirror, a table needs an input that changes sign")
@@ -119,7 +120,7 @@ class Search(Learner):
             for weights in (np.zeros(count), *np.eye(count))
         )
         effects = (np.array(moved) - neutral).T
-        ridge = (0.01 * (high - low)) ** 2 * np.eye(count)
+        ridge = len(commands) * (0.01 * (high - low)) ** 2 * np.eye(count)
         self._mean = np.linalg.solve(effects.T @ effects + ridge, effects.T @ (commands - neutral))
         self._covariance *= _WARM_SPREAD**2
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...axes import Axis, Knots
 from ...errors import InputError
-from ...grid import Division, categories_of, grid_axes
+from ...grid import Division, axis_for, categories_of
 from ...interface import Interface
 from ...policy import Policy
 from ...scales import TOP_COUNT
@@ -41,7 +41,9 @@ class Shapes:
         counts = interface.command.counts
         self._half_range = (counts.highest - counts.lowest) / 2
         self.head = Head(gain=ceil(_LARGEST_VALUE * self._half_range / TOP_COUNT))
-        groups = groups or [[name] for name in grid or interface.default_inputs]
+        groups = groups or [[name] for name in grid]
+        if any(len(set(group)) < len(group) for group in groups):
+            raise InputError("a table names one input twice")
         axes = [
             [self._axis(name, grid.get(name, Division())) for name in group] for group in groups
         ]
@@ -91,7 +93,7 @@ class Shapes:
         interface = self._interface
         if division.edges and len(division.edges) > 1:
             return Knots.at(interface, name, division.edges)
-        (cells,) = grid_axes(interface, {name: division}, _USUAL_SEGMENTS)
+        cells = axis_for(interface, name, division, _USUAL_SEGMENTS)
         if categories_of(interface, name) or division.edges:
             return cells
         scale = interface.scales[name]
