@@ -1,0 +1,42 @@
+"""Files as each released format version wrote them. They are never edited, and must always open.
+
+Beside each policy, NAME.npy has rows of signals and the command that it gave, from its reset.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from rigloop.controller import Policy
+from rigloop.sim import evaluate, load_task, train
+
+STORED = Path(__file__).with_name("stored")
+
+
+def each(pattern):
+    return pytest.mark.parametrize(
+        "path", sorted(STORED.glob(f"*/{pattern}")), ids=lambda p: p.name
+    )
+
+
+@each("*.policy")
+def test_a_stored_policy_decides_as_it_did(path):
+    policy, rows = Policy.load(path), np.load(path.with_suffix(".npy"))
+    assert [policy.step(row[:-1]) for row in rows] == rows[:, -1].tolist()
+    if policy.origin.task_text:
+        assert policy.history.curve.size
+        assert evaluate(policy, episodes=10).failures == 0
+
+
+@each("*.toml")
+def test_a_stored_task_runs(path):
+    task = load_task(path)
+    assert task.world(0).run(task.baseline.agent, 3).failures == 0
+
+
+@each("*.checkpoint")
+def test_a_stored_checkpoint_resumes_and_learns(path):
+    task = load_task(path.with_name("pendulum.toml"))
+    assert train(task, resume=path, max_episodes=1).episodes > 3
+    assert train(task, resume=path).learned
