@@ -60,6 +60,7 @@ def test_costs_follow_the_task_file(convention, total):
     task = edited_task(
         "pendulum",
         *('episode = "mean"', f'episode = "{convention}"\nsettled_for_s = 50'),
+        *("mirror = [", "# mirror = ["),
         *("terms = [", 'terms = [{ of = "force", target = 1, scale = 4, weight = 0.5 }, '),
     )
     seen = []
