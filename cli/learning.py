@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from .options import Json, PolicyFile, Seed, TaskName, refuse_to_overwrite
-from .output import command_line, counted, live_line, show
+from .output import amount, command_line, counted, live_line, show
 
 if TYPE_CHECKING:
     from ..controller.outcomes import Outcomes
@@ -203,8 +203,8 @@ def _describe_outcomes(outcomes: "Outcomes", task: "Task") -> str:
     command = task.interface.command
     return (
         f"{counted(outcomes.failures, 'failure')}, "
-        f"mean cost {_cost(outcomes.cost.mean(), task.file.cost.unit)}, "
-        f"{command.name} travel {_cost(outcomes.travel.mean(), command.unit)} a second"
+        f"mean cost {amount(outcomes.cost.mean(), task.file.cost.unit)}, "
+        f"{command.name} travel {amount(outcomes.travel.mean(), command.unit)} a second"
     )
 
 
@@ -224,10 +224,6 @@ def _describe_goal(result: "GoalResult", unit: str) -> str:
         ("reversals", outcomes.reversals, goal.max_reversals),
     ):
         if bound is not None:
-            worst = _cost(costs.max(), unit if "cost" in label else "")
+            worst = amount(costs.max(), unit if "cost" in label else "")
             parts.append(f"worst {label} {worst} (at most {bound:g})")
     return f"Goal '{goal.name}': {'met' if result.met else 'MISSED'}; {', '.join(parts)}."
-
-
-def _cost(value: float, unit: str) -> str:
-    return f"{value:.4g} {unit}".rstrip()

@@ -55,6 +55,10 @@ def command_line(*words: object) -> str:
     return shlex.join(["rigloop", *map(str, words)])
 
 
+def amount(value: float, unit: str = "") -> str:
+    return f"{value:.4g} {unit}".rstrip()
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('ch') else 's'}"
 

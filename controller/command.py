@@ -43,6 +43,13 @@ class Command(Model):
         low, high = map(unbounded.position, self.span)
         return Scale(0.0, unbounded.step, ceil(low), floor(high))
 
+    @property
+    def half_gap_counts(self) -> float:
+        """A value falls to the level below it, so adding this makes that the nearest."""
+        if not self.levels:
+            return 0.0
+        return (self.counts.highest - self.counts.lowest) / 2 / (len(self.levels) - 1)
+
     def exact_count(self, value: float) -> int:
         """The count that is exactly `value`. Raises InputError if there is none."""
         low, high = self.span

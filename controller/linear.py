@@ -47,8 +47,6 @@ class LinearLaw:
     def policy(self) -> Policy:
         """A table for each gain, exact over the span of its input."""
         interface, command = self.interface, self.interface.command
-        # A value falls to the level below it, so half a gap makes that the nearest.
-        half_gap = np.diff(command.levels).mean() / 2 if command.levels else 0.0
         axes = [
             Knots.at(interface, name, np.linspace(*interface.span(name), _KNOTS).tolist())
             for name in self.gains
@@ -57,8 +55,9 @@ class LinearLaw:
             [[interface.scales[axis.input].value(point) for point in axis.points] for axis in axes]
         )
         counts = knots * np.array([*self.gains.values()])[:, np.newaxis]
-        counts[0] += self.offset + half_gap
+        counts[0] += self.offset
         counts /= command.counts.step
+        counts[0] += command.half_gap_counts
         gain = min(max(ceil(np.abs(counts).max() / TOP_COUNT), 1), TOP_COUNT // len(axes))
         values = np.rint(counts / gain).clip(-TOP_COUNT, TOP_COUNT)
         tables = [Table.zeros([axis]).holding(row) for axis, row in zip(axes, values, strict=True)]

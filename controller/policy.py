@@ -102,6 +102,11 @@ class Policy:
     def row_count(self) -> int:
         return sum(table.row_count for table in self.tables)
 
+    def with_record(self, origin: Origin | None = None, history: History | None = None) -> Self:
+        """The same decisions, with another origin or history."""
+        origin, history = origin or self.origin, history or self.history
+        return type(self)(self.interface, self.tables, self.head, origin, history)
+
     def program(self) -> Program:
         """A fresh copy for kernels to run."""
         return assemble(self.interface, self.tables, self.head)

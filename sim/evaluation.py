@@ -66,8 +66,7 @@ def evaluate(
     """Run fresh episodes of `task`, by default the policy's own, and then those of its goals."""
     if not 1 <= episodes <= MAX_EPISODES:
         raise InputError(f"episodes must be from 1 to {MAX_EPISODES:,}, not {episodes}")
-    task = task or task_of(policy)
-    check_fit(policy, task)
+    task = fitting_task(policy, task)
     agent, world, baseline = frozen_agent(policy), task.world(seed), task.baseline
     outcomes = world.measure(agent, episodes)
     goals = [
@@ -86,9 +85,14 @@ def evaluate(
 
 def simulate(policy: Policy, task: Task | None = None, seed: int = 0, episode: int = 0) -> Trace:
     """One of the episodes that `evaluate` runs with this seed, step by step."""
+    return fitting_task(policy, task).world(seed).trace(frozen_agent(policy), episode)
+
+
+def fitting_task(policy: Policy, task: Task | None) -> Task:
+    """`task`, or else the policy's own. Raises InputError unless the policy fits it."""
     task = task or task_of(policy)
     check_fit(policy, task)
-    return task.world(seed).trace(frozen_agent(policy), episode)
+    return task
 
 
 def check_fit(policy: Policy, task: Task) -> None:

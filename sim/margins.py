@@ -10,12 +10,11 @@ from typing import Any, Literal
 from ..controller import InputError, Policy
 from ..controller.agent import Agent, frozen_agent
 from ..controller.outcomes import Outcomes
-from .evaluation import check_fit
+from .evaluation import fitting_task
 from .imperfections import parse_imperfections
 from .parameters import Parameters
 from .rules import steps_in
 from .task import Task
-from .task_files import task_of
 
 MAX_COST_RATIO = 2.0
 _EXTRA_FAILURES_SHARE = 0.02  # so that one unlucky start does not decide a margin
@@ -119,8 +118,7 @@ def margins(policy: Policy, task: Task | None = None, seed: int = 0) -> Margins:
     A controller survives a change if, on the same episodes as without it, at most 2 % more of them
     fail and the mean cost is at most doubled. Raises InputError if the policy does not fit `task`.
     """
-    task = task or task_of(policy)
-    check_fit(policy, task)
+    task = fitting_task(policy, task)
     period_s = task.interface.period_s
     steps = min(steps_in(task.file.duration_s, period_s), _STEPS_PER_TRIAL // _FEWEST_EPISODES)
     episodes = min(_STEPS_PER_TRIAL // steps, _MOST_EPISODES)

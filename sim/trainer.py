@@ -58,9 +58,7 @@ class Trainer:
         if policy is not None:
             # Learners leave the origin empty, so this tells the teacher from their policies.
             origin = policy.origin.model_copy(update={"learner": policy.origin.learner or "user"})
-            self._best = Policy(
-                policy.interface, policy.tables, policy.head, origin, policy.history
-            )
+            self._best = policy.with_record(origin)
 
     def until_learned(
         self, max_episodes: int | None, on_progress: Callable[[Update], None]
@@ -124,7 +122,7 @@ class Trainer:
         if self.kept_warm_start:
             origin = origin.model_copy(update=best.origin.model_dump(include={"learner", "seed"}))
             history = best.history
-        return Policy(best.interface, best.tables, best.head, origin, history)
+        return best.with_record(origin, history)
 
     def _keep_if_best(self, candidate: Policy) -> None:
         """The last policy is often not the best. Without a rival, none is ranked."""

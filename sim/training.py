@@ -10,6 +10,7 @@ from typing import Literal
 
 from ..controller import InputError, Origin, Policy
 from ..controller.agent import frozen_agent
+from ..controller.errors import within
 from ..controller.files import StrPath, check_writable
 from .checkpoint import Checkpoint, Progress
 from .evaluation import check_fit
@@ -123,12 +124,10 @@ def _resumed(
 ) -> Trainer:
     saved = Checkpoint.load(path)
     origin = saved.progress.origin
-    try:
+    with within(f"cannot resume from {path}"):
         if learner not in (None, origin.learner) or seed not in (None, origin.seed):
             raise InputError(f"it was made by {origin.learner} with seed {origin.seed}")
         return Trainer(task, saved.learner_for(task), saved, interrupts)
-    except InputError as error:
-        raise InputError(f"cannot resume from {path}: {error}") from None
 
 
 def _warm_start(trainer: Trainer, task: Task, teacher: Policy | Literal["baseline"]) -> None:

@@ -8,7 +8,7 @@ from plotly.offline import get_plotlyjs
 from ...controller import Policy
 from ...sim import Evaluation
 from ...sim.margins import MAX_COST_RATIO, margins
-from ..output import counted
+from ..output import amount, counted
 from .contributions import contributions_figure
 from .learning_curve import learning_figure
 from .margin_table import margin_rows
@@ -45,7 +45,5 @@ def _template() -> jinja2.Template:
         keep_trailing_newline=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters.update(
-        counted=counted, amount=lambda value, unit="": f"{value:.4g} {unit}".rstrip()
-    )
+    environment.filters.update(counted=counted, amount=amount)
     return environment.get_template("report.html.j2")

@@ -100,9 +100,7 @@ class ModelLearner(Learner):
         visits = np.zeros(policy.row_count, np.int64)
         for trace in self._traces:
             visits += read_at(policy, counts_of(policy.interface, trace))[1]
-        return Policy(
-            policy.interface, policy.tables, policy.head, history=History(visited=visits > 0)
-        )
+        return policy.with_record(history=History(visited=visits > 0))
 
     def snapshot(self) -> dict[str, np.ndarray]:
         """A row is the signals, the command, and 1 if it begins an episode."""

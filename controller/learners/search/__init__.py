@@ -128,8 +128,7 @@ class Search(Learner):
         """The average of the last quarter's means, which is steadier than the last one."""
         average = self._late_means / (self._settings.generations // 4)
         policy = self._shapes.policy(average, self._settings.monotonic)
-        history = History(visited=self._visited.copy())
-        return Policy(policy.interface, policy.tables, policy.head, history=history)
+        return policy.with_record(history=History(visited=self._visited.copy()))
 
     def snapshot(self) -> dict[str, np.ndarray]:
         return {

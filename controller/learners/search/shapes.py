@@ -66,10 +66,7 @@ class Shapes:
                 for block, end in zip(blocks, self._ends, strict=True)
             ]
         )
-        # A value falls to the level below it, so half a gap makes that the nearest.
-        half_gap = (
-            self._half_range / (len(levels) - 1) if (levels := interface.command.levels) else 0
-        )
+        half_gap = interface.command.half_gap_counts
         self._neutral = np.zeros(rows)
         self._neutral[: self._ends[0]] = (counts.highest + counts.lowest) / 2 + half_gap
 
