@@ -18,6 +18,7 @@ class Status(IntEnum):
     RUNNING = 1
     OUT_OF_TIME = 2
     FAILED = 3
+    FINISHED = 4  # the plant's job is done, so nothing more can cost anything
 
 
 Observe = Callable[[Bytes, Floats, float, int], None]

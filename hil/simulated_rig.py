@@ -51,7 +51,8 @@ def play(
     """Be the rig for the episode that `simulate` gives with this seed and number.
 
     The plant is held at its start until a host takes over. It then runs until it passes a limit,
-    the host is quiet for `timeout_s`, or `duration_s` is over. Raises as `run` does.
+    the host is quiet for `timeout_s`, or `duration_s` is over. A plant that finishes its job, as a
+    radar does at the hand-off, goes straight on with the next episode. Raises as `run` does.
     """
     interface = task.interface
     if lock_step and timeout_s is None:
@@ -66,14 +67,18 @@ def play(
         if on_ready:
             on_ready()
         host = (_LockStepHost if lock_step else _RealTimeHost)(
-            interface, link, interrupts, timeout_s
+            interface, link, interrupts, timeout_s, world.rules.max_steps
         )
         try:
-            outcome = world.run(Agent(host.observe, host.act, NO_MEMORY), 1, episode)
-            reason, detail = host.farewell(outcome.failures > 0)
+            while host.status in (Status.FIRST, Status.FINISHED):
+                world.rules.max_steps = host.max_steps - host.steps
+                if world.run(Agent(host.observe, host.act, NO_MEMORY), 1, episode).failures:
+                    host.status = Status.FAILED
+                episode += 1
+            reason, detail = host.farewell(host.status == Status.FAILED)
         except Stop as stop:
             reason, detail = stop.reason, stop.detail
-    report = PlayReport(world.rules.steps, link.bad_frames, reason, detail)
+    report = PlayReport(host.steps, link.bad_frames, reason, detail)
     if interrupts.received:
         raise Interrupted(report)
     return report
@@ -83,8 +88,15 @@ class _Host:
     """The far end of the link, as the episode loop's agent."""
 
     def __init__(
-        self, interface: Interface, link: Link, interrupts: Interrupts, timeout_s: float
+        self,
+        interface: Interface,
+        link: Link,
+        interrupts: Interrupts,
+        timeout_s: float,
+        max_steps: int,
     ) -> None:
+        self.steps, self.max_steps = 0, max_steps
+        self.status: int = Status.FIRST
         self._interface = interface
         self._link = link
         self._interrupts = interrupts
@@ -96,9 +108,13 @@ class _Host:
         self._heard_s = -math.inf
 
     def observe(self, memory: Bytes, signals: Floats, cost: float, status: int) -> None:
-        self._is_held = status == Status.FIRST
+        self.steps += status != Status.FIRST
+        self._is_held = self.steps == 0
+        is_over = status == Status.FINISHED and self.steps == self.max_steps
+        self.status = Status.OUT_OF_TIME if is_over else status
         self._sample = signals.tolist()
-        self._link.send(self._sample)
+        if self.status != Status.FINISHED:  # the next episode's first sample takes its place
+            self._link.send(self._sample)
 
     def listen(self, until_s: float, once: bool = False) -> bool:
         """Take commands until that time, or with `once` until the first. True if any came."""
