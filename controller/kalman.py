@@ -1,0 +1,140 @@
+"""Kalman filters: linear, extended and iterated.
+
+A linear filter calls `predict` and `update`. An extended one steps `state` itself, and gives its
+Jacobians to `predict_covariance` and `update`. An iterated one follows `update` with `iterate`,
+linearised about each new `state`.
+"""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .compiled import Floats, FloatTable, Struct, kernel
+
+
+class Filter(Struct):
+    state: Floats
+    covariance: FloatTable
+
+    # Workspace.
+    prior_state: Floats
+    prior_covariance: FloatTable
+    point: Floats  # about which the measurement was linearised
+    gain: Floats
+    spread: Floats  # covariance @ row
+    product: FloatTable
+
+    @classmethod
+    def starting_at(cls, state: ArrayLike, covariance: ArrayLike) -> Self:
+        vector, matrix = np.array(state, float, ndmin=1), np.array(covariance, float, ndmin=2)
+        if matrix.shape != 2 * vector.shape:
+            raise ValueError(f"{len(vector)} states cannot have a covariance of {matrix.shape}")
+        vectors = dict.fromkeys(["state", "prior_state", "point", "gain", "spread"], vector)
+        return cls(**vectors, covariance=matrix, prior_covariance=matrix, product=matrix)
+
+
+def independent_rows(rows: FloatTable, noise: FloatTable) -> tuple[FloatTable, FloatTable, Floats]:
+    """For correlated noise: a rotation of the measurement, the rotated rows, their variances."""
+    variances, directions = np.linalg.eigh(noise)
+    rotation = np.ascontiguousarray(directions.T)
+    return rotation, rotation @ rows, variances.clip(min=0)
+
+
+@kernel
+def predict_covariance(kalman: Filter, transition: FloatTable, noise: FloatTable) -> None:
+    """P = F P F' + W"""
+    covariance, product, size = kalman.covariance, kalman.product, len(kalman.state)
+    for i in range(size):
+        for j in range(size):
+            product[i, j] = _dot(transition[i], covariance[j])
+    for i in range(size):
+        for j in range(i + 1):
+            covariance[i, j] = covariance[j, i] = _dot(product[i], transition[j]) + noise[i, j]
+
+
+@kernel
+def predict(kalman: Filter, transition: FloatTable, noise: FloatTable) -> None:
+    """x = A x, and P = A P A' + W"""
+    _copy_vector(kalman.state, kalman.point)
+    for i in range(len(kalman.state)):
+        kalman.state[i] = _dot(transition[i], kalman.point)
+    predict_covariance(kalman, transition, noise)
+
+
+@kernel
+def update(kalman: Filter, jacobian: FloatTable, variances: Floats, residuals: Floats) -> None:
+    """Take measurements with independent noise. `residuals` are y - h(state)."""
+    _copy_vector(kalman.state, kalman.prior_state)
+    copy_matrix(kalman.covariance, kalman.prior_covariance, 1.0)
+    iterate(kalman, jacobian, variances, residuals)
+
+
+@kernel
+def iterate(kalman: Filter, jacobian: FloatTable, variances: Floats, residuals: Floats) -> None:
+    """Redo the last update, with the Jacobian and residuals taken at the present state."""
+    state, point = kalman.state, kalman.point
+    _copy_vector(state, point)
+    _copy_vector(kalman.prior_state, state)
+    copy_matrix(kalman.prior_covariance, kalman.covariance, 1.0)
+    for index in range(len(residuals)):
+        row, innovation = jacobian[index], residuals[index]
+        for i in range(len(state)):
+            innovation -= row[i] * (state[i] - point[i])
+        update_covariance(kalman, row, variances[index])
+        for i in range(len(state)):
+            state[i] += kalman.gain[i] * innovation
+
+
+@kernel
+def update_covariance(kalman: Filter, row: Floats, variance: float) -> None:
+    """One scalar measurement, which needs no inverse. It leaves its gain in `kalman.gain`.
+
+    This is Joseph's form. The short one, (I - k h) P, cancels to noise when a measurement is far
+    better than the prior.
+    """
+    covariance, gain, spread, size = kalman.covariance, kalman.gain, kalman.spread, len(row)
+    for i in range(size):
+        spread[i] = _dot(covariance[i], row)
+    total = _dot(spread, row) + variance
+    for i in range(size):
+        gain[i] = spread[i] / total if total > 0 else 0.0  # nothing to learn of a known state
+    for i in range(size):
+        for j in range(size):
+            covariance[i, j] -= gain[i] * spread[j]
+        leftover = variance * gain[i] - _dot(covariance[i], row)
+        for j in range(i + 1):
+            covariance[i, j] += leftover * gain[j]
+    for i in range(size):
+        for j in range(i):
+            covariance[j, i] = covariance[i, j]
+
+
+@kernel
+def weighted_trace(kalman: Filter, weight: FloatTable) -> float:
+    """trace(L P)"""
+    total = 0.0
+    for i in range(len(weight)):
+        total += _dot(weight[i], kalman.covariance[i])
+    return total
+
+
+@kernel
+def copy_matrix(source: FloatTable, target: FloatTable, factor: float) -> None:
+    for i in range(source.shape[0]):
+        for j in range(source.shape[1]):
+            target[i, j] = factor * source[i, j]
+
+
+@kernel
+def _copy_vector(source: Floats, target: Floats) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]
+
+
+@kernel
+def _dot(left: Floats, right: Floats) -> float:
+    total = 0.0
+    for i in range(len(left)):
+        total += left[i] * right[i]
+    return total
