@@ -135,6 +135,8 @@ def evaluate(
     }
     baseline = evaluation.baseline
     fields |= {
+        "tallies": evaluation.outcomes.mean_tallies,
+        "baseline_tallies": None if baseline is None else baseline.mean_tallies,
         "travel": float(evaluation.outcomes.travel.mean()),
         "baseline_travel": None if baseline is None else float(baseline.travel.mean()),
         "baseline_failures": None if baseline is None else baseline.failures,
@@ -145,6 +147,7 @@ def evaluate(
             "episodes": len(result.outcomes),
             "misses": result.misses,
             "met": result.met,
+            "mean_cost": float(result.outcomes.cost.mean()),
             "worst_cost": float(result.outcomes.cost.max()),
             "worst_settled_cost": float(result.outcomes.settled_cost.max()),
         }
@@ -193,6 +196,7 @@ def describe_evaluation(evaluation: "Evaluation") -> str:
     if task.baseline is not None and evaluation.baseline is not None:
         lines += [
             f"{task.baseline.name} baseline: {_describe_outcomes(evaluation.baseline, task)}.",
+            *[f"The baseline's law: {task.baseline.law}."] * task.is_scheduler,
             evaluation.verdict,
         ]
     lines += [_describe_goal(result, task.file.cost.unit) for result in evaluation.goals]
@@ -200,11 +204,12 @@ def describe_evaluation(evaluation: "Evaluation") -> str:
 
 
 def _describe_outcomes(outcomes: "Outcomes", task: "Task") -> str:
-    command = task.interface.command
+    command, cost = task.interface.command, amount(outcomes.cost.mean(), task.file.cost.unit, 5)
+    opening = f"{counted(outcomes.failures, 'failure')}, mean cost {cost}"
+    if tallies := [f"{name} {amount(mean)}" for name, mean in outcomes.mean_tallies.items()]:
+        return f"{opening}; in a mean episode, {', '.join(tallies)}"
     return (
-        f"{counted(outcomes.failures, 'failure')}, "
-        f"mean cost {amount(outcomes.cost.mean(), task.file.cost.unit)}, "
-        f"{command.name} travel {amount(outcomes.travel.mean(), command.unit)} a second"
+        f"{opening}, {command.name} travel {amount(outcomes.travel.mean(), command.unit)} a second"
     )
 
 
@@ -218,12 +223,6 @@ def _describe_experience(so_far: "Update | Training", task: "Task") -> str:
 def _describe_goal(result: "GoalResult", unit: str) -> str:
     goal, outcomes = result.goal, result.outcomes
     parts = [f"{len(outcomes) - result.misses:,} of {counted(len(outcomes), 'episode')}"]
-    for label, costs, bound in (
-        ("cost", outcomes.cost, goal.max_cost),
-        ("settled cost", outcomes.settled_cost, goal.max_settled_cost),
-        ("reversals", outcomes.reversals, goal.max_reversals),
-    ):
-        if bound is not None:
-            worst = amount(costs.max(), unit if "cost" in label else "")
-            parts.append(f"worst {label} {worst} (at most {bound:g})")
+    for name, value, bound, is_cost in result.figures:
+        parts.append(f"{name} {amount(value, unit * is_cost, 5)} (at most {bound:g})")
     return f"Goal '{goal.name}': {'met' if result.met else 'MISSED'}; {', '.join(parts)}."

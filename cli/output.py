@@ -55,8 +55,9 @@ def command_line(*words: object) -> str:
     return shlex.join(["rigloop", *map(str, words)])
 
 
-def amount(value: float, unit: str = "") -> str:
-    return f"{value:.4g} {unit}".rstrip()
+def amount(value: float, unit: str = "", digits: int = 4) -> str:
+    form = ",.0f" if 10**digits <= abs(value) < 1e9 else f".{digits}g"
+    return f"{value:{form}} {unit}".rstrip()
 
 
 def counted(number: int, noun: str) -> str:

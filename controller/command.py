@@ -1,13 +1,13 @@
 """What a controller may send."""
 
 from math import ceil, floor
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from .errors import InputError, within
 from .scales import TOP_COUNT, Scale
-from .schema import Interval, Model, Name, Number, Positive, Rising
+from .schema import Interval, Model, Name, NonNegative, Number, Positive, Rising
 from .signals import Unit
 
 _MIN_COUNTS = 100
@@ -23,6 +23,8 @@ class Command(Model):
     safe: Number
     slew_per_s: Positive | None = None
     below: Name | None = None
+    # What each level, or each end of the range, takes from that budget. By default, its own value.
+    prices: Annotated[tuple[NonNegative, ...], Field(max_length=4096)] | None = None
 
     @property
     def span(self) -> tuple[float, float]:
@@ -71,6 +73,11 @@ class Command(Model):
             raise InputError("give at least two levels")
         if self.levels and self.slew_per_s:
             raise InputError("slew_per_s needs a range: a command cannot stop between levels")
+        if self.prices is not None:
+            if self.below is None or len(self.prices) != len(self.levels or self.span):
+                raise InputError("prices needs below, and one for each level or end of the range")
+            if self.range and self.prices[0] >= self.prices[1]:
+                raise InputError("the prices of a range must rise")
         if self.decimals < -10:  # 10**10 is the last power of ten that float32 holds exactly
             raise InputError("the command is too large; use a larger unit")
         if self.counts.highest - self.counts.lowest < _MIN_COUNTS:

@@ -1,4 +1,7 @@
-"""The cost of a step. It depends on the signals and the command alone, so it works on a rig."""
+"""The cost of a step. Its terms depend on the signals and the command alone, so they work on a rig.
+
+A scheduler's plant prices its own steps, and needs no terms.
+"""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal
@@ -8,7 +11,7 @@ from pydantic import Field
 from .compiled import Floats, Struct, kernel
 from .errors import unknown
 from .interface import Interface
-from .schema import Model, Name, NonNegative, Number, Positive, Whole
+from .schema import Model, Name, NonNegative, Number, Positive, Share, Whole
 
 
 class Term(Model):
@@ -34,8 +37,10 @@ class TermData(Struct):
 
 
 class Cost(Model):
-    terms: Annotated[tuple[Term, ...], Field(min_length=1, max_length=256)]
+    terms: Annotated[tuple[Term, ...], Field(max_length=256)] = ()
     episode: Literal["mean", "rms", "sum"] = "mean"
+    discount: Annotated[Share, Field(gt=0)] = 1.0  # each step counts this share of the one before
+    warm_up_s: NonNegative = 0.0  # the start of an episode, which does not count
     settled_for_s: Positive = 10.0  # the end of an episode, over which it counts as settled
     unit: Annotated[str, Field(max_length=40)] = ""
 

@@ -46,6 +46,26 @@ class GridSettings(Model):
         return [axis_for(interface, name, division, usual_cells) for name, division in divisions]
 
 
+class GroupedSettings(GridSettings):
+    """For learners whose inputs need not all share one table."""
+
+    tables: Annotated[
+        tuple[Annotated[tuple[Name, ...], Field(min_length=1)], ...], Field(max_length=256)
+    ] = ()
+
+    def divisions(self, interface: Interface) -> dict[str, Division]:
+        named = [name for group in self.tables for name in group]
+        for name in named:
+            interface.index(name)
+        return super().divisions(interface) | {n: self.grid.get(n, Division()) for n in named}
+
+    @model_validator(mode="after")
+    def _check_tables(self) -> Self:
+        if any(len(set(group)) < len(group) for group in self.tables):
+            raise InputError("a table names one input twice")
+        return self
+
+
 def action_counts(command: Command, levels: Sequence[float] | None, usual: int) -> list[int]:
     """These levels, or else the command's own, or else `usual` even ones over its range."""
     if levels and command.levels and not set(levels) <= set(command.levels):

@@ -1,6 +1,6 @@
 """What comes of running episodes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Self
 
@@ -20,10 +20,17 @@ class Outcomes:
     settled_cost: Floats  # the highest cost of a step near the end, or at the failure
     travel: Floats  # how far the command moved, per second
     reversals: Ints  # of direction, in signals with categories: a gearbox's hunting
+    tallies: Mapping[str, Floats]  # what the plant counts, such as a radar's pulses
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+        names = [field.name for field in fields(cls) if field.name != "tallies"]
+        arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        tallies = {
+            name: np.concatenate([part.tallies[name] for part in parts])
+            for name in parts[0].tallies
+        }
+        return cls(**arrays, tallies=tallies)
 
     def __len__(self) -> int:
         return len(self.steps)
@@ -31,6 +38,10 @@ class Outcomes:
     @property
     def failures(self) -> int:
         return int(self.failed.sum())
+
+    @property
+    def mean_tallies(self) -> dict[str, float]:
+        return {name: float(counts.mean()) for name, counts in self.tallies.items()}
 
 
 @dataclass(frozen=True)

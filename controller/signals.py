@@ -39,7 +39,8 @@ class Signal(Model):
     @property
     def ready_window(self) -> tuple[float, float]:
         """Where a rig may go live, as float32 holds it."""
-        return _as_float32(self.ready or self.limits or self.range)
+        lowest = 0.0 if self.scale == "log" else self.range[0]  # a variance may well be zero
+        return _as_float32(self.ready or self.limits or (lowest, self.range[1]))
 
     @property
     def counts_per_unit(self) -> float:

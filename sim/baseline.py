@@ -6,6 +6,7 @@ from typing import Any
 
 from ..controller import InputError
 from ..controller.agent import Agent
+from ..controller.compiled import Bytes, Struct, kernel
 from ..controller.discovery import find_module
 from ..controller.schema import Model
 
@@ -17,6 +18,18 @@ class Baseline:
     name: str
     law: str  # its gains, in words
     agent: Agent
+
+
+class Rule(Struct):
+    """The start of a baseline's memory, if it decides as it observes."""
+
+    command: float = 0.0
+
+
+@kernel
+def last_command(memory: Bytes) -> float:
+    """The `act` of any Rule."""
+    return Rule.at(memory).command
 
 
 def find_baseline(given: Mapping[str, Any]) -> tuple[Callable[..., Baseline], Model]:

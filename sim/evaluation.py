@@ -1,11 +1,12 @@
 """Measuring a frozen policy in simulation, beside its task's baseline."""
 
+import math
 from dataclasses import dataclass
 
 from ..controller import Command, InputError, Interface, Policy
 from ..controller.agent import frozen_agent
 from ..controller.outcomes import Outcomes, Trace
-from .goal import MAX_EPISODES, GoalResult
+from .goal import MAX_EPISODES, Goal, GoalResult
 from .task import Task
 from .task_files import task_of
 
@@ -37,7 +38,7 @@ class Evaluation:
     @property
     def baseline_wins(self) -> bool:
         """By fewer failures, or else by a lower cost."""
-        if self.baseline is None:
+        if self.baseline is None or self._is_tie:
             return False
         return (self.baseline.failures, float(self.baseline.cost.mean())) < (
             self.failures,
@@ -52,12 +53,18 @@ class Evaluation:
         opening = "The baseline wins" if self.baseline_wins else "The policy wins"
         if self.failures != self.baseline.failures:
             return f"{opening}: it fails less often."
-        if self.mean_cost == self.baseline_cost:
+        if self._is_tie:
             return "The policy and the baseline tie."
         if self.baseline_cost == 0:
             return f"{opening}: it has no cost at all."
         ratio = self.mean_cost / self.baseline_cost
         return f"{opening}: the policy's cost is {ratio:.3f} times the baseline's."
+
+    @property
+    def _is_tie(self) -> bool:
+        if self.baseline is None or self.failures != self.baseline.failures:
+            return False
+        return math.isclose(self.mean_cost, self.baseline.cost.mean(), rel_tol=1e-6)
 
 
 def evaluate(
@@ -69,18 +76,16 @@ def evaluate(
     task = fitting_task(policy, task)
     agent, world, baseline = frozen_agent(policy), task.world(seed), task.baseline
     outcomes = world.measure(agent, episodes)
-    goals = [
-        GoalResult(
-            goal,
-            outcomes
-            if (goal.episodes, goal.plant) == (episodes, {})
-            else task.world(seed, plant=goal.plant).measure(agent, goal.episodes),
-        )
-        for goal in task.goals_for(policy.origin.learner)
-    ]
-    return Evaluation(
-        task, seed, outcomes, baseline and world.measure(baseline.agent, episodes), goals
-    )
+    theirs = baseline and world.measure(baseline.agent, episodes)
+
+    def result(goal: Goal) -> GoalResult:
+        if (goal.episodes, goal.plant) == (episodes, {}):
+            return GoalResult(goal, outcomes, theirs)
+        world = task.world(seed, plant=goal.plant)
+        return task.judge(goal, world, world.measure(agent, goal.episodes))
+
+    goals = [result(goal) for goal in task.goals_for(policy.origin.learner)]
+    return Evaluation(task, seed, outcomes, theirs, goals)
 
 
 def simulate(policy: Policy, task: Task | None = None, seed: int = 0, episode: int = 0) -> Trace:
@@ -117,7 +122,7 @@ def _looser_bound(ours: Command, theirs: Command) -> str:
         return f"it does not keep to the task's levels, {[*theirs.levels]}"
     if theirs.slew_per_s and not (ours.slew_per_s and ours.slew_per_s <= theirs.slew_per_s):
         return f"it does not keep to the task's slew_per_s, {theirs.slew_per_s:g}"
-    if theirs.below and ours.below != theirs.below:
+    if theirs.below and (ours.below, ours.prices) != (theirs.below, theirs.prices):
         return f"it does not keep below {theirs.below}"
     return ""
 

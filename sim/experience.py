@@ -1,10 +1,11 @@
 """Counting what training has run."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..controller.outcomes import Outcomes
+from ..controller.outcomes import Outcomes, Trace
 from ..controller.schema import Model
 from .goal import Tally
 
@@ -23,6 +24,13 @@ class Experience(Model):
             episodes=self.episodes + len(outcomes),
             failures=self.failures + outcomes.failures,
             steps=self.steps + int(outcomes.steps.sum()),
+        )
+
+    def plus_traces(self, traces: Sequence[Trace]) -> Self:
+        return type(self)(
+            episodes=self.episodes + len(traces),
+            failures=self.failures + sum(trace.failed for trace in traces),
+            steps=self.steps + sum(len(trace.commands) for trace in traces),
         )
 
 

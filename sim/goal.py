@@ -1,10 +1,13 @@
 """What counts as learned."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
+from ..controller.errors import unknown
 from ..controller.outcomes import Outcomes
 from ..controller.schema import Count, Model, NonNegative, Whole
 
@@ -22,11 +25,21 @@ class Goal(Model):
     max_settled_cost: NonNegative | None = None
     max_reversals: Tally | None = None
     max_misses: Tally = 0
+    # Bounds on the means over all its episodes.
+    max_mean_cost: NonNegative | None = None
+    max_cost_ratio: NonNegative | None = None  # to the baseline's
+    max_means: dict[str, NonNegative] = {}  # of the plant's tallies
     learners: tuple[str, ...] | None = None
 
     @property
     def has_bounds(self) -> bool:
-        return (self.max_cost, self.max_settled_cost, self.max_reversals) != (None, None, None)
+        bounds = {self.max_cost, self.max_settled_cost, self.max_reversals}
+        return bool(self.max_means) or bounds | {self.max_mean_cost, self.max_cost_ratio} != {None}
+
+    def check_tallies(self, tallies: Sequence[str]) -> None:
+        for name in self.max_means:
+            if name not in tallies:
+                raise unknown("tally", name, tallies)
 
     def misses(self, outcomes: Outcomes) -> int:
         """How many episodes fell short."""
@@ -41,10 +54,41 @@ class Goal(Model):
         return int(missed.sum())
 
 
+class Figure(NamedTuple):
+    name: str
+    value: float
+    bound: float
+    is_cost: bool  # and so in the cost's unit
+
+
 @dataclass(frozen=True)
 class GoalResult:
     goal: Goal
     outcomes: Outcomes
+    baseline: Outcomes | None = None  # of the same episodes, if the goal has a max_cost_ratio
+
+    @property
+    def figures(self) -> list[Figure]:
+        """Each that the goal bounds: the worst episode's, then the means."""
+        goal, outcomes = self.goal, self.outcomes
+        worst = [
+            ("worst cost", outcomes.cost.max(), goal.max_cost, True),
+            ("worst settled cost", outcomes.settled_cost.max(), goal.max_settled_cost, True),
+            ("worst reversals", outcomes.reversals.max(), goal.max_reversals, False),
+        ]
+        return [*_bounded(worst), *self._means]
+
+    @property
+    def _means(self) -> list[Figure]:
+        goal, cost = self.goal, float(self.outcomes.cost.mean())
+        means = [("mean cost", cost, goal.max_mean_cost, True)]
+        if self.baseline is not None:
+            theirs = float(self.baseline.cost.mean())
+            ratio = cost / theirs if theirs else 1.0 if cost == 0 else math.inf
+            means.append(("cost over the baseline's", ratio, goal.max_cost_ratio, False))
+        for name, bound in goal.max_means.items():
+            means.append((f"mean {name}", self.outcomes.mean_tallies[name], bound, False))
+        return _bounded(means)
 
     @property
     def misses(self) -> int:
@@ -52,4 +96,13 @@ class GoalResult:
 
     @property
     def met(self) -> bool:
-        return self.misses <= self.goal.max_misses
+        means_hold = all(figure.value <= figure.bound for figure in self._means)
+        return means_hold and self.misses <= self.goal.max_misses
+
+
+def _bounded(figures: Sequence[tuple[str, Any, float | None, bool]]) -> list[Figure]:
+    return [
+        Figure(name, float(value), bound, is_cost)
+        for name, value, bound, is_cost in figures
+        if bound is not None
+    ]

@@ -9,7 +9,7 @@ from .imperfections import driven
 from .plant import Plant, Reset, Step
 from .rules import Rules, judge, measure, prepare
 
-RESULT_COLUMNS = 6
+RESULT_COLUMNS = 6  # and then the tallies
 
 
 @kernel
@@ -83,6 +83,8 @@ def _run_episodes(
         results[episode, 3] = rules.settled_cost
         results[episode, 4] = rules.travel
         results[episode, 5] = rules.reversals
+        for place, output in enumerate(rules.tallies):
+            results[episode, RESULT_COLUMNS + place] = outputs[output]
 
 
 def loop_for(plant: Plant, agent: Agent) -> Callable[..., None]:

@@ -167,6 +167,8 @@ def _flaw_changes(task: Task) -> Iterator[Change]:
     flaws = parse_imperfections(interface, task.file.imperfections)
     delay, gain = _given(flaws[command], "delay_samples"), _given(flaws[command], "gain")
     yield _allowed(task, Change("delay", command, delay, False, (), _DELAYS))
+    if task.is_scheduler:  # it has no drive, and its signals are computed
+        return
     yield _allowed(task, Change("gain", command, gain, True, _SMALLER, _LARGER))
     yield Change("reversal", command, gain, True, (-1.0,), ())
     for signal in interface.signals:

@@ -49,15 +49,13 @@ class Parameters:
     @classmethod
     def parse(cls, schema: type[Model], given: Mapping[str, Any], within: str) -> Self:
         """Raises InputError unless every value that can be drawn is valid."""
-        spreads = {
-            name: Spread.parse(value, f"{within}.{name}")
-            for name, value in given.items()
-            if isinstance(value, dict)
-        }
-        for name, value in given.items():
-            field = schema.model_fields.get(name)
-            if isinstance(value, list) and field and field.annotation is float:
+        numbers = [name for name, field in schema.model_fields.items() if field.annotation is float]
+        spreads = {}
+        for name in numbers:
+            if isinstance(given.get(name), list):
                 raise InputError(f"{within}.{name}: to vary it, write {{ between = [low, high] }}")
+            if isinstance(given.get(name), dict):
+                spreads[name] = Spread.parse(given[name], f"{within}.{name}")
         centre = {**given, **{name: spread.nominal for name, spread in spreads.items()}}
         nominal = schema.parse(centre, within)
         for name, spread in spreads.items():

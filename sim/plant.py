@@ -9,9 +9,13 @@ from typing import Annotated, Any, NamedTuple
 from numba.core.types import float64
 from pydantic import Field, create_model, model_validator
 
+from ..controller import Command, InputError
 from ..controller.compiled import Bytes, Floats, Random, Struct
 from ..controller.discovery import find_module
 from ..controller.schema import Model, NonNegative, Number, Positive, Rising
+from .parameters import Parameters
+
+COST = "cost"  # the name of an output that prices the step just taken
 
 Reset = Callable[[Bytes, Random, Floats], None]
 Step = Callable[[Bytes, Random, float, Floats], int]
@@ -46,10 +50,11 @@ class PlantModel:
     """A kind of simulated machine: one file in `plants/`, which sets `MODEL` to one of these.
 
     A task file gives the fields of `parameters`, which their annotations validate. `state` is a
-    subclass that adds `period_s`, and the machine's state with defaults.
+    subclass that adds `period_s`, and the machine's state with defaults. A model whose very shape
+    depends on its parameters overrides the methods instead.
     """
 
-    parameters: type[Struct]
+    parameters: type[Struct] | type[Model]
     state: type[Struct]
     outputs: Mapping[str, str]  # names and units, in the order that the kernels write them
     command_unit: str
@@ -59,9 +64,36 @@ class PlantModel:
     check: Callable[[Any], None] | None = None  # raises InputError for parameters that conflict
     scenario: tuple[str, ...] = ()  # the parameters that say what happens, not what the machine is
     states: Mapping[str, State] = field(default_factory=dict)  # for linearising
+    tallies: tuple[str, ...] = ()  # the outputs whose last values sum up an episode
+    penalised_above: Mapping[str, float] = field(default_factory=dict)  # to mark in plots
+
+    def outputs_of(self, nominal: Mapping[str, Any]) -> Mapping[str, str]:
+        return self.outputs
+
+    def tallies_of(self, nominal: Mapping[str, Any]) -> tuple[str, ...]:
+        return self.tallies
+
+    def new_state(self, nominal: Mapping[str, Any], period_s: float, steps: int) -> Struct:
+        """For episodes of this many steps."""
+        return self.state(**nominal, period_s=period_s)
+
+    def check_command(self, nominal: Mapping[str, Any], command: Command) -> None:
+        low, high = self.command_range
+        if command.span[0] < low or command.span[1] > high:
+            raise InputError(f"the plant takes only {low:g} to {high:g}")
+
+    def task_defaults(self, parameters: Parameters, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The keys that a task file with this plant may leave out. `given` is not validated yet."""
+        return {}
+
+    def parse(self, table: Mapping[str, Any], within: str = "plant") -> Parameters:
+        given = {name: value for name, value in table.items() if name != "model"}
+        return Parameters.parse(self.schema, given, within)
 
     @cached_property
     def schema(self) -> type[Model]:
+        if issubclass(self.parameters, Model):
+            return self.parameters
         fields: dict[str, Any] = {
             name: (annotation, self.parameters.defaults.get(name, ...))
             for name, annotation in self.parameters.__annotations__.items()
@@ -73,5 +105,8 @@ class PlantModel:
         )
 
 
-def find_plant_model(name: str) -> PlantModel:
-    return find_module(f"{__package__}.plants", "plant", name).MODEL
+def find_plant_model(table: Mapping[str, Any]) -> PlantModel:
+    """The model that a task's [plant] names. Raises InputError."""
+    if "model" not in table:
+        raise InputError('plant.model: this key is required, as in model = "cart_pole"')
+    return find_module(f"{__package__}.plants", "plant", str(table["model"])).MODEL

@@ -8,10 +8,11 @@ import numpy as np
 
 from ..controller import Interface
 from ..controller.agent import Status
-from ..controller.compiled import Bytes, Floats, Random, Struct, kernel, reseed
+from ..controller.compiled import Bytes, Floats, Ints, Random, Struct, kernel, reseed
 from ..controller.cost import Cost, TermData, step_cost
 from .imperfections import Imperfections, begin, make_imperfections, sensed
 from .parameters import Draw, draw_parameters
+from .plant import COST
 
 
 class Sensor(Struct):
@@ -31,7 +32,11 @@ class Rules(Struct):
     imperfections: Imperfections
     sensors: Sequence[Sensor]
     terms: Sequence[TermData]
+    cost_output: int  # -1 unless the plant prices its own steps
     squares_cost: int
+    discount: float
+    warm_up_steps: int
+    tallies: Ints  # places among the outputs
 
     random: Random
     outputs: Floats
@@ -39,6 +44,7 @@ class Rules(Struct):
     steps: int = 0
     cost: float = 0.0
     cost_total: float = 0.0
+    cost_weight: float = 1.0
     settled_cost: float = 0.0
     travel: float = 0.0
     reversals: int = 0
@@ -52,6 +58,7 @@ def make_rules(
     draws: Sequence[Draw] = (),
     imperfections: Mapping[str, Any] | None = None,
     seed: int = 0,
+    tallies: Sequence[str] = (),
 ) -> Rules:
     """Each signal is read from the plant's output of the same name."""
     sensors = [
@@ -63,16 +70,22 @@ def make_rules(
         )
         for signal in interface.signals
     ]
+    cost = cost or Cost()
+    max_steps = steps_in(duration_s, interface.period_s)
     return Rules(
         seed=seed,
         period_s=interface.period_s,
-        max_steps=steps_in(duration_s, interface.period_s),
-        settled_steps=steps_in(cost.settled_for_s if cost else 0.0, interface.period_s),
+        max_steps=max_steps,
+        settled_steps=steps_in(cost.settled_for_s, interface.period_s),
         draws=draws,
         imperfections=make_imperfections(interface, imperfections or {}),
         sensors=sensors,
-        terms=cost.data(interface) if cost else (),
-        squares_cost=cost is not None and cost.episode == "rms",
+        terms=cost.data(interface),
+        cost_output=outputs.index(COST) if COST in outputs else -1,
+        squares_cost=cost.episode == "rms",
+        discount=cost.discount,
+        warm_up_steps=round(min(cost.warm_up_s / interface.period_s, max_steps - 1)),
+        tallies=np.array([outputs.index(name) for name in tallies], np.int64),
         random=Random(),
         outputs=np.zeros(len(outputs)),
         operands=np.zeros(len(sensors) + 2),
@@ -93,6 +106,7 @@ def prepare(rules: Rules, episode: int, plant: Bytes) -> None:
         sensor.last_change = 0.0
     rules.steps = rules.reversals = 0
     rules.cost = rules.cost_total = rules.settled_cost = rules.travel = 0.0
+    rules.cost_weight = 1.0
 
 
 @kernel
@@ -115,6 +129,8 @@ def measure(rules: Rules, command: float) -> bool:
         rules.travel += abs(command - operands[place])
     operands[place] = command
     cost = step_cost(rules.terms, operands)
+    if rules.cost_output >= 0:
+        cost += rules.outputs[rules.cost_output]
     if math.isfinite(cost):  # a NaN sample fails the episode; it must not poison a learner too
         rules.cost = cost
     return within_limits
@@ -125,7 +141,11 @@ def judge(rules: Rules, command: float, plant_status: int) -> int:
     """Account for the step just taken, and return its Status."""
     rules.steps += 1
     within_limits = measure(rules, command)
-    rules.cost_total += rules.cost * rules.cost if rules.squares_cost else rules.cost
+    if rules.steps > rules.warm_up_steps:
+        rules.cost_total += (
+            rules.cost_weight * rules.cost * (rules.cost if rules.squares_cost else 1)
+        )
+        rules.cost_weight *= rules.discount
     if rules.steps > rules.max_steps - rules.settled_steps or not within_limits:
         rules.settled_cost = max(rules.settled_cost, rules.cost)
     if not within_limits:

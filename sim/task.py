@@ -10,14 +10,18 @@ from pydantic import Field, model_validator
 from ..controller import InputError, Interface
 from ..controller.cost import Cost
 from ..controller.errors import unknown, within
+from ..controller.grid import GridSettings
 from ..controller.learner import Brief, Learner, find_learner
 from ..controller.mirror import mirror_signs
+from ..controller.outcomes import Outcomes, Trace
 from ..controller.schema import Count, Model, Name, Positive, Whole
+from ..controller.survey import surveyed
 from .baseline import Baseline, find_baseline
-from .goal import Goal
+from .goal import Goal, GoalResult
 from .imperfections import parse_imperfections
 from .parameters import Parameters
-from .plant import Plant, PlantModel, find_plant_model
+from .pilot import pilot_episodes
+from .plant import COST, Plant, PlantModel, find_plant_model
 from .rules import make_rules, steps_in
 from .world import World
 
@@ -33,12 +37,14 @@ class Purpose(IntEnum):
     CHECKING = 1
     EVALUATION = 2
     RANKING = 3
+    DESIGN = 4  # of the baseline, and pilot episodes
 
 
 class TrainingPlan(Model):
     max_episodes: Count | None = None  # by default, the learner's own
     max_failures: Count | None = None
     ranking_episodes: Annotated[Count, Field(le=10**6)] = 12
+    pilot_episodes: Annotated[Whole, Field(ge=0, le=100)] = 0
 
 
 class TaskFile(Interface):
@@ -49,27 +55,43 @@ class TaskFile(Interface):
     mirror: tuple[Name, ...] = ()
     plant: dict[str, Any]
     imperfections: dict[str, dict[str, Any]] = {}
-    cost: Cost
+    cost: Cost = Cost()
     baseline: dict[str, Any] | None = None
     goals: Annotated[tuple[Goal, ...], Field(min_length=1, max_length=64)]
     training: TrainingPlan = TrainingPlan()
     learners: dict[str, dict[str, Any]] = {}
 
-    @model_validator(mode="before")
     @classmethod
-    def _check_version(cls, data: Any) -> Any:
-        version = data.get("version") if isinstance(data, dict) else None
+    def completed(cls, given: dict[str, Any]) -> Self:
+        """With the defaults that its plant supplies. Raises InputError."""
+        version, plant = given.get("version"), given.get("plant")
         if isinstance(version, int) and version > FORMAT_VERSION:
             raise InputError(
                 f"it has version {version}; this rigloop reads up to {FORMAT_VERSION}, so upgrade"
             )
-        return data
+        if not isinstance(plant, dict):
+            raise InputError('it needs a [plant] table with a model, as in model = "cart_pole"')
+        model = find_plant_model(plant)
+        return cls.parse(_merged(model.task_defaults(model.parse(plant), given), given))
+
+    @property
+    def episode_steps(self) -> int:
+        return steps_in(self.duration_s, self.period_s)
 
     @model_validator(mode="after")
     def _check_duration(self) -> Self:
         if not 1 <= round(self.duration_s / self.period_s) <= MAX_STEPS:
             raise InputError(f"duration_s must be from 1 to {MAX_STEPS:,} times period_s")
+        if self.cost.warm_up_s >= self.duration_s:
+            raise InputError("cost.warm_up_s must be shorter than duration_s")
         return self
+
+
+def _merged(defaults: Any, given: Any) -> Any:
+    """Tables are merged key by key. Anything else that is given replaces its default."""
+    if not (isinstance(defaults, dict) and isinstance(given, dict)):
+        return given
+    return defaults | {key: _merged(defaults.get(key), value) for key, value in given.items()}
 
 
 def check_seed(seed: int) -> None:
@@ -84,11 +106,11 @@ class Task:
         self.name = name
         self.text = text
         self.file = file
-        self.parameters()
         self._check_wiring()
         parse_imperfections(file, file.imperfections)
         with within("cost.terms"):
-            file.cost.data(file)
+            if not (file.cost.data(file) or self.is_scheduler):
+                raise InputError("give at least one term")
         with within("mirror"):
             mirror_signs(file, file.mirror)
             for term in file.cost.terms:
@@ -96,7 +118,11 @@ class Task:
                 if (flips and term.target) or (term.minus and flips != (term.minus in file.mirror)):
                     raise InputError(f"the cost of {term.of} is not symmetric; remove the mirror")
         for goal in file.goals:
-            self.parameters(goal.plant, "goals.plant")
+            self._check_changes(goal.plant, "goals.plant")
+            with within("goals.max_means"):
+                goal.check_tallies(self.tallies)
+            if goal.max_cost_ratio is not None and file.baseline is None:
+                raise InputError("goals: a max_cost_ratio needs a [baseline]")
             if not (goal.has_bounds or any(signal.limits for signal in file.signals)):
                 raise InputError(
                     f"goals: nothing could miss {goal.name!r}; add a max_cost, or limits"
@@ -105,7 +131,7 @@ class Task:
                 find_learner(learner)
         for learner in (file.learner, *file.learners):
             self.settings(learner)
-            self.parameters(self.practice_plant(learner), f"learners.{learner}.plant")
+            self._check_changes(self.practice_plant(learner), f"learners.{learner}.plant")
         if file.baseline is not None:
             find_baseline(file.baseline)
 
@@ -115,9 +141,21 @@ class Task:
 
     @cached_property
     def model(self) -> PlantModel:
-        if "model" not in self.file.plant:
-            raise InputError('plant.model: this key is required, as in model = "cart_pole"')
-        return find_plant_model(str(self.file.plant["model"]))
+        return find_plant_model(self.file.plant)
+
+    @cached_property
+    def outputs(self) -> Mapping[str, str]:
+        """The plant's, with their units."""
+        return self.model.outputs_of(self.parameters().nominal)
+
+    @cached_property
+    def tallies(self) -> tuple[str, ...]:
+        return self.model.tallies_of(self.parameters().nominal)
+
+    @property
+    def is_scheduler(self) -> bool:
+        """Its plant is a filter, which computes the signals and the cost."""
+        return COST in self.outputs
 
     @cached_property
     def baseline(self) -> Baseline | None:
@@ -128,8 +166,25 @@ class Task:
         with within(f"{self.name}: baseline"):
             return design(self, settings)
 
+    @cached_property
+    def pilot(self) -> list[Trace]:
+        """Episodes that show a learner where its tables should lie."""
+        episodes = self.file.training.pilot_episodes
+        if not episodes:
+            return []
+        if self.baseline is None:
+            raise InputError(f"{self.name}: training.pilot_episodes needs a [baseline]")
+        world = self.world(0, Purpose.DESIGN)
+        return pilot_episodes(world, self.baseline.agent, self.interface.command, episodes)
+
     def goals_for(self, learner: str) -> list[Goal]:
         return [goal for goal in self.file.goals if learner in (goal.learners or [learner])]
+
+    def judge(self, goal: Goal, world: World, outcomes: Outcomes, first: int = 0) -> GoalResult:
+        """`outcomes` are of this world's episodes from `first`. The baseline may run them too."""
+        if goal.max_cost_ratio is None or self.baseline is None:
+            return GoalResult(goal, outcomes)
+        return GoalResult(goal, outcomes, world.measure(self.baseline.agent, len(outcomes), first))
 
     def settings(self, learner: str) -> Model:
         given = {k: v for k, v in self.file.learners.get(learner, {}).items() if k != "plant"}
@@ -145,16 +200,17 @@ class Task:
     def new_learner(self, learner: str, seed: int) -> Learner:
         check_seed(seed)
         file, settings = self.file, self.settings(learner)
-        steps = steps_in(file.duration_s, file.period_s)
+        pilot = self.pilot
         with within(f"{self.name}: learners.{learner}"):
-            brief = Brief(self.interface, file.cost, steps, file.mirror, seed)
+            if pilot and isinstance(settings, GridSettings):
+                settings = surveyed(settings, self.interface, pilot)
+            brief = Brief(self.interface, file.cost, file.episode_steps, file.mirror, seed)
             return find_learner(learner)(brief, settings)
 
     def parameters(
         self, changes: Mapping[str, Any] | None = None, key: str = "plant"
     ) -> Parameters:
-        given = {name: value for name, value in self.file.plant.items() if name != "model"}
-        return Parameters.parse(self.model.schema, given | dict(changes or {}), key)
+        return self.model.parse(self.file.plant | dict(changes or {}), key)
 
     def world(
         self,
@@ -170,21 +226,27 @@ class Task:
         flaws = {name: dict(given) for name, given in file.imperfections.items()}
         for name, changes in (imperfections or {}).items():
             flaws.setdefault(name, {}).update(changes)
-        state = model.state(**parameters.nominal, period_s=file.period_s)
+        state = model.new_state(parameters.nominal, file.period_s, file.episode_steps)
         rules = make_rules(
             file,
-            list(model.outputs),
+            list(model.outputs_of(parameters.nominal)),
             duration_s or file.duration_s,
             file.cost,
             parameters.draws(model.state.slot_of),
             flaws,
             purpose * MAX_SEED + seed,
+            self.tallies,
         )
-        return World(Plant(model.reset, model.step, state.memory), rules, file.cost.episode)
+        machine = Plant(model.reset, model.step, state.memory)
+        return World(machine, rules, file.cost.episode, self.tallies)
+
+    def _check_changes(self, changes: Mapping[str, Any], key: str) -> None:
+        if self.model.outputs_of(self.parameters(changes, key).nominal) != self.outputs:
+            raise InputError(f"{key}: it must leave the plant's outputs as they are")
 
     def _check_wiring(self) -> None:
         """The task's names and units must be the plant's: nothing is converted."""
-        outputs, command = self.model.outputs, self.file.command
+        outputs, command = self.outputs, self.file.command
         for signal in self.file.signals:
             if signal.name not in outputs:
                 raise InputError(f"signals: {unknown('plant output', signal.name, outputs)}")
@@ -197,6 +259,5 @@ class Task:
             raise InputError(
                 f"command.unit: the plant takes {self.model.command_unit!r}, not {command.unit!r}"
             )
-        low, high = self.model.command_range
-        if command.span[0] < low or command.span[1] > high:
-            raise InputError(f"command: the plant takes only {low:g} to {high:g}")
+        with within("command"):
+            self.model.check_command(self.parameters().nominal, command)

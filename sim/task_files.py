@@ -46,7 +46,7 @@ def parse_task(text: str, name: str = "task") -> Task:
         raise InputError("its lists or tables are nested too deeply") from None
     if not data:
         raise InputError("it is empty; `rigloop new` writes a task file to start from")
-    return Task(name, text, TaskFile.parse(data))
+    return Task(name, text, TaskFile.completed(data))
 
 
 def task_of(policy: Policy) -> Task:

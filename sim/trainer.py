@@ -9,7 +9,7 @@ from ..controller.learner import DivergenceError, Learner, Verdict
 from ..controller.outcomes import Outcomes
 from ..controller.policy import History
 from .checkpoint import Checkpoint, Progress
-from .experience import Experience, Update
+from .experience import Update
 from .interrupts import Interrupts
 from .task import Purpose, Task
 
@@ -50,11 +50,7 @@ class Trainer:
         with within(self.origin.learner):
             self._learner.warm_start(traces)
         self._practised = episodes.stop
-        self.experience = Experience(
-            episodes=self.experience.episodes + len(traces),
-            failures=self.experience.failures + sum(trace.failed for trace in traces),
-            steps=self.experience.steps + sum(len(trace.commands) for trace in traces),
-        )
+        self.experience = self.experience.plus_traces(traces)
         if policy is not None:
             # Learners leave the origin empty, so this tells the teacher from their policies.
             origin = policy.origin.model_copy(update={"learner": policy.origin.learner or "user"})
@@ -147,19 +143,24 @@ class Trainer:
         agent, tally = frozen_agent(best), self.experience
         for goal in self._task.goals_for(self.origin.learner):
             world = self._task.world(self.origin.seed, Purpose.CHECKING, goal.plant)
+            first, parts = tally.episodes, []
             done = misses = 0
-            while done < goal.episodes:
+            while done < goal.episodes and misses <= goal.max_misses:
                 batch = min(done // 2 + 1, 2 * world.batch, goal.episodes - done)
                 outcomes = world.measure(agent, batch, first=tally.episodes)
                 done, tally = done + batch, tally.plus(outcomes)
                 misses += goal.misses(outcomes)
+                parts.append(outcomes)
                 checking = f"{goal.name!r}, {done:,} of {goal.episodes:,}"
                 on_progress(Update(**dict(self.experience), checking=checking))
                 if self._interrupts.received:  # a resumed run does this check again
                     return False
-                if misses > goal.max_misses:
-                    self.experience, self._best, self._best_rank = tally, None, None
-                    self._is_check_due = False
-                    self._missed_goal = f", and the last policy missed the goal {goal.name!r}"
-                    return False
+            result = self._task.judge(goal, world, Outcomes.joined(parts), first)
+            if not result.met:
+                self.experience, self._best, self._best_rank = tally, None, None
+                self._is_check_due = False
+                self._missed_goal = f", and the last policy missed the goal {goal.name!r}"
+                for name, value, bound, _ in result.figures:
+                    self._missed_goal += f" ({name} {value:.6g}, above {bound:g})" * (value > bound)
+                return False
         return True

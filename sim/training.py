@@ -14,7 +14,7 @@ from ..controller.errors import within
 from ..controller.files import StrPath, check_writable
 from .checkpoint import Checkpoint, Progress
 from .evaluation import check_fit
-from .experience import LearningCurve, Update
+from .experience import Experience, LearningCurve, Update
 from .interrupts import Interrupted, Interrupts
 from .task import Task
 from .trainer import Trainer
@@ -115,7 +115,9 @@ def _check_output(output: Path) -> None:
 
 def _fresh(task: Task, learner: str, seed: int, interrupts: Interrupts) -> Trainer:
     new_learner = task.new_learner(learner, seed)
-    progress = Progress(origin=Origin(learner=learner, seed=seed))
+    progress = Progress(
+        origin=Origin(learner=learner, seed=seed), experience=Experience().plus_traces(task.pilot)
+    )
     return Trainer(task, new_learner, Checkpoint(progress, LearningCurve(), None, {}), interrupts)
 
 

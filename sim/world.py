@@ -20,6 +20,7 @@ from .rules import Rules, steps_in
 _NO_TRACE = np.empty((0, 0))
 _STEPS_PER_CALL = 1_000_000  # a fraction of a second; Python sees Ctrl-C only between calls
 _STEPS_WORTH_A_THREAD = 20_000
+_STEPS_WORTH_A_JOB = 1000  # for fewer, threads only queue for the interpreter
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class World:
     plant: Plant
     rules: Rules
     episode_cost: Literal["mean", "rms", "sum"] = "mean"
+    tallies: tuple[str, ...] = ()
 
     @property
     def batch(self) -> int:
@@ -46,13 +48,13 @@ class World:
 
     def run(self, agent: Agent, episodes: int, first: int = 0) -> Outcomes:
         """Run episodes one after another, so that an agent can learn from them."""
-        results = np.empty((episodes, RESULT_COLUMNS))
+        results = np.empty((episodes, RESULT_COLUMNS + len(self.tallies)))
         batch = self.batch
         for done in range(0, episodes, batch):
             self._loop(agent, first + done, results[done : done + batch], _NO_TRACE)
-        steps, failed, cost, settled_cost, travel, reversals = results.T
+        steps, failed, cost, settled_cost, travel, reversals, *tallies = results.T
         if self.episode_cost != "sum":
-            cost = cost / np.maximum(steps, 1)
+            cost = cost / np.maximum(steps - self.rules.warm_up_steps, 1)
         return Outcomes(
             steps=steps.astype(np.int64),
             failed=failed.astype(bool),
@@ -60,6 +62,7 @@ class World:
             settled_cost=settled_cost,
             travel=travel / (np.maximum(steps, 1) * self.rules.period_s),
             reversals=reversals.astype(np.int64),
+            tallies=dict(zip(self.tallies, tallies, strict=True)),
         )
 
     def run_each(self, agents: Sequence[Agent], episodes: int, first: int = 0) -> list[Outcomes]:
@@ -77,7 +80,7 @@ class World:
         return Outcomes.joined(self._in_parallel(jobs, copy_agents=True))
 
     def trace(self, agent: Agent, episode: int = 0) -> Trace:
-        results = np.empty((1, RESULT_COLUMNS))
+        results = np.empty((1, RESULT_COLUMNS + len(self.tallies)))
         rows = np.empty((self.rules.max_steps, len(self.rules.sensors) + 2))
         self._loop(agent, episode, results, rows)
         rows = rows[: int(results[0, 0])]
@@ -88,10 +91,14 @@ class World:
     def _in_parallel(
         self, jobs: Sequence[tuple[Agent, int, int]], copy_agents: bool = False
     ) -> list[Outcomes]:
-        def run(job: tuple[Agent, int, int]) -> Outcomes:
+        def run(job: tuple[Agent, int, int], world: World | None = None) -> Outcomes:
             agent, episodes, first = job
-            return self.copy().run(agent.copy() if copy_agents else agent, episodes, first)
+            world = world or self.copy()
+            return world.run(agent.copy() if copy_agents else agent, episodes, first)
 
+        if jobs[0][1] * self.rules.max_steps < _STEPS_WORTH_A_JOB:
+            world = self.copy()
+            return [run(job, world) for job in jobs]
         loop_for(self.plant, jobs[0][0])  # compiles here, where Ctrl-C is heard
         with ThreadPoolExecutor(_cores()) as pool:
             return list(pool.map(run, jobs))

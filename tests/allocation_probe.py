@@ -58,12 +58,12 @@ def can_allocate(function):
 
 
 def extra_allocations(task, agent):
-    """In 100 episodes as long as the task's, beyond those in one episode of one step."""
+    """In many episodes as long as the task's, beyond those in one episode of one step."""
     counts = []
     for episodes, duration_s in ((1, task.file.period_s),) * 2 + ((100, None),):
         world = task.world(0, duration_s=duration_s)
         before = rtsys.get_allocation_stats().alloc
-        world.run(agent, min(episodes, world.batch))
+        world.run(agent, min(episodes, world.batch, 3 if task.is_scheduler else episodes))
         counts.append(rtsys.get_allocation_stats().alloc - before)
     return counts[2] - counts[1]
 
@@ -75,6 +75,8 @@ def main():
     at_run_time = {}
     for task in map(load_task, task_names()):
         for name in module_names("rigloop.controller.learners"):
+            if task.is_scheduler and name not in ("search", "sarsa"):
+                continue
             learner = task.new_learner(name, 0)
             agent = learner.next_round().agents[0]
             at_run_time[f"{task.name} {name}"] = extra_allocations(task, agent)

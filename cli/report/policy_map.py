@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...controller import Input, Knots, Policy, Table
+from ...controller import Input, Knots, Policy, Signal, Table
 from ...controller.compiled import Floats, Ints, IntTable
 from ...controller.replay import counts_of, read_at
 from ...sim import Trace
@@ -96,8 +96,13 @@ def cell_edges(policy: Policy, name: str, points: Any) -> Ints:
     """The rising `points`, between the ends of the span. Only a derived input can go beyond it."""
     scale = policy.interface.scales[name]
     low, high = map(scale.nearest, policy.interface.span(name))
+    quantity = policy.interface.quantity(name)
+    ends = [point for axis in _axes_of(policy, name) for point in axis.points]
+    if isinstance(quantity, Signal) and not quantity.limits and len(set(ends)) > 2:
+        beyond = (max(ends) - min(ends)) // 3  # a range may be decades wider than its tables
+        low, high = max(low, min(ends) - beyond), min(high, max(ends) + beyond)
     room = max((high - low) // 20, 1)
-    if len(points) and isinstance(policy.interface.quantity(name), Input):
+    if len(points) and isinstance(quantity, Input):
         low = low if low < points[0] else max(points[0] - room, scale.lowest)
         high = high if high >= points[-1] else min(points[-1] + room, scale.highest)
     return np.clip([low, *points, high + 1], low, high + 1)

@@ -26,6 +26,7 @@ from .figures import (
 MAX_POINTS = 3000  # in one line
 _PANEL_PX = 125
 _CLOSE_STEPS = 120
+_LOG_AXIS = {"type": "log", "tickformat": "~g", "nticks": 5}
 _CHATTER_SHARE = 0.25  # of its span that a command moves in a mean step
 _NEAR_SHARE = 0.25  # of the space between its limits that a signal must use for them to be in view
 
@@ -84,14 +85,25 @@ def _figure(task: Task, runs: list[tuple[str, str, Trace]]) -> Figure:
             style = {"color": colour, "width": 1.2, "shape": "hv" if is_held else "linear"}
             line = _line(values, interface.period_s, trace.failed)
             line |= {"name": name, "legendgroup": name, "showlegend": panel == 1, "line": style}
+            if task.is_scheduler and panel == len(interface.signals) + 1:
+                line |= _measurements(values, interface.period_s, colour, name == "policy")
             lines.append(line | {"yaxis": on_panel(panel)["yaxis"], "opacity": 0.85})
         axes[f"yaxis{suffix(panel)}"] = axis(title)
         if limits:
-            notes.append(_limits_note(limits, panel))
+            notes.append(_note("limits {:.4g} to {:.4g}".format(*limits), panel))
             shapes += [_limit_line(at, panel) for at in _in_view(limits, np.concatenate(shown))]
     for panel, signal in enumerate(interface.signals, 1):
         if signal.categories:
             axes[f"yaxis{suffix(panel)}"]["tickvals"] = signal.categories
+        if signal.scale == "log":
+            axes[f"yaxis{suffix(panel)}"] |= _LOG_AXIS
+        if limit := task.model.penalised_above.get(signal.name):
+            notes.append(_note(f"limit {limit:g}", panel))
+            shapes.append(_limit_line(limit, panel))
+    if task.is_scheduler:
+        axes[f"yaxis{suffix(len(panels) - 1)}"] |= (
+            {"rangemode": "tozero"} if command.levels else _LOG_AXIS
+        )
     return figure(
         lines,
         90 + _PANEL_PX * len(panels),
@@ -137,6 +149,15 @@ def _line(values: Floats, period_s: float, failed: bool) -> dict[str, Any]:
     return line
 
 
+def _measurements(commands: Floats, period_s: float, colour: str, is_ours: bool) -> dict[str, Any]:
+    """A dot for each, and rings for the baseline's so that both show where they coincide."""
+    steps = kept_steps(commands)
+    steps = steps[commands[steps] > 0]
+    marker = {"color": colour} | ({"size": 5} if is_ours else {"size": 8, "symbol": "circle-open"})
+    dots = {"x": numbers(steps * period_s), "y": numbers(commands[steps])}
+    return dots | {"mode": "markers", "marker": marker}
+
+
 def _in_view(limits: tuple[float, float], values: Floats) -> list[float]:
     """Limits that are far away would flatten the response."""
     values = values[np.isfinite(values)]
@@ -154,9 +175,9 @@ def _limit_line(limit: float, panel: int) -> dict[str, Any]:
     return across | {"yref": f"y{suffix(panel)}", "y0": limit, "y1": limit, "line": style}
 
 
-def _limits_note(limits: tuple[float, float], panel: int) -> dict[str, Any]:
+def _note(text: str, panel: int) -> dict[str, Any]:
     return {
-        "text": "limits {:.4g} to {:.4g}".format(*limits),
+        "text": text,
         "font": {"size": 11, "color": FAILURE_COLOUR},
         "showarrow": False,
         "xref": "paper",

@@ -1,6 +1,5 @@
 """SARSA(λ): each action's value is trained on the λ-return of the actions really taken."""
 
-from math import floor, log
 from typing import Annotated
 
 from pydantic import Field
@@ -22,13 +21,13 @@ class Sarsa(TileLearner):
 
     def __init__(self, brief: Brief, settings: SarsaSettings) -> None:
         decay = settings.discount * settings.trace_decay
-        steps = 1 + floor(log(settings.trace_cutoff) / log(decay)) if decay else 1
+        steps = sum(decay**age >= settings.trace_cutoff for age in range(_MAX_TRACE_STEPS))
         super().__init__(
             brief,
             settings,
             Rule.SARSA,
             trace_decay=settings.trace_decay,
-            trace_steps=min(steps, _MAX_TRACE_STEPS),
+            trace_steps=steps,
         )
 
 

@@ -1,7 +1,7 @@
 """Lays out an interface, tables and a head as a Program."""
 
 from collections.abc import Sequence
-from itertools import pairwise, product
+from itertools import accumulate, pairwise, product
 from math import floor
 
 import numpy as np
@@ -125,21 +125,24 @@ def _ceiling(interface: Interface) -> Curve | None:
     if command.below is None:
         return None
     budget = interface.signals[interface.index(command.below)]
-    counts = command.counts
+    counts, prices = command.counts, command.prices or command.levels or command.span
     if command.levels:
-        # A staircase. A budget that equals a level must pay for it, so both are quantised alike.
+        # A staircase, on which a level is reached only with all below it. A budget that equals a
+        # price must pay for it, so both are quantised alike; but an empty one pays for nothing.
         stairs = {-1: counts.lowest, 0: counts.lowest}
-        for level in command.levels[1:]:
-            if level <= budget.range[1]:
-                reached = quantise(_signal(budget), level)
+        for level, price in list(zip(command.levels, accumulate(prices, max), strict=True))[1:]:
+            if price <= budget.range[1]:
+                reached = max(quantise(_signal(budget), price), int(price > budget.range[0]))
                 stairs.setdefault(reached - 1, max(stairs.values()))
                 stairs[reached] = command.exact_count(level)
     else:
         # A line under each count's lower end. It is bent where it leaves the command's range.
-        bends = [budget.counts.edge(end) + side for end in command.span for side in (-1, 0, 1)]
+        bends = [budget.counts.edge(end) + side for end in prices for side in (-1, 0, 1)]
+        (low, high), (cheapest, dearest) = command.span, prices
         stairs = {}
         for count in (0, *(min(max(bend, 0), TOP_COUNT) for bend in bends), TOP_COUNT):
-            paid = floor(counts.position(budget.counts.value(count - 1))) - _CEILING_MARGIN
+            share = (budget.counts.value(count - 1) - cheapest) / (dearest - cheapest)
+            paid = floor(counts.position(low + share * (high - low))) - _CEILING_MARGIN
             stairs[count] = min(max(paid, -TOP_COUNT), TOP_COUNT)
     points = sorted(stairs)
     return Curve(points=tuple(points), values=tuple(stairs[point] for point in points))

@@ -65,9 +65,9 @@ def _readings(task: Task) -> tuple[Interface, dict[str, str]]:
 def _linearise(task: Task, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
     """Central differences of one period's step."""
     model, nominal = task.model, task.parameters(settings.plant).nominal
-    plant = model.state(**nominal, period_s=task.interface.period_s)
+    plant = model.new_state(nominal, task.file.period_s, task.file.episode_steps)
     fields = [state.field for state in model.states.values()]
-    outputs = np.empty(len(model.outputs))
+    outputs = np.empty(len(task.outputs))
 
     def after(nudge: np.ndarray) -> np.ndarray:
         model.reset(plant.memory, Random(), outputs)

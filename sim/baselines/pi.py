@@ -30,6 +30,8 @@ class Settings(Model):
 
 
 def design(task: Task, settings: Settings) -> Baseline:
+    if not task.file.cost.terms:
+        raise InputError("a PI needs a cost with terms")
     interface, term = task.interface, task.file.cost.terms[0]
     if interface.command.levels or interface.command.name in (term.of, term.minus):
         raise InputError("a PI needs a command with a range, and a first cost term on signals")

@@ -196,6 +196,8 @@ def _backup(tiles: Tiles, cost: float, status: int) -> float:
     """Failure ends the future, and counts as the worst cost for ever. A time limit does not."""
     tiles.failure_value = max(tiles.failure_value, cost * tiles.horizon)
     tiles.largest_value = max(tiles.largest_value, abs(cost) * tiles.horizon)
+    if status == Status.FINISHED:
+        return cost
     if status == Status.FAILED:
         return cost + tiles.discount * tiles.failure_value
     return cost + tiles.discount * _state_value(tiles, tiles.ahead)

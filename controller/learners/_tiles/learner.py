@@ -1,6 +1,7 @@
 """A tile learner between episodes: its set-up, its schedules, and freezing."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from math import ceil, prod
 
 import numpy as np
@@ -12,7 +13,7 @@ from ...grid import action_counts
 from ...learner import Brief, DivergenceError, Learner, Round, Verdict, check_memory
 from ...mirror import check_symmetric, reflection
 from ...outcomes import Outcomes, Trace
-from ...policy import History, Policy
+from ...policy import MAX_TABLES, History, Policy
 from ...program import assemble
 from ...scales import TOP_COUNT
 from ...tables import Head, Table, check_size
@@ -42,16 +43,22 @@ class TileLearner(Learner):
         self._is_continuous = not (
             interface.command.levels or settings.levels or settings.increments
         )
-        actions, layers = self._action_counts(), settings.tilings
+        actions, tilings = self._action_counts(), settings.tilings
         mirror = brief.mirror if settings.mirror else ()
         if mirror:
             check_symmetric(actions)
-        grid = settings.axes(interface, _USUAL_TILES)
+        grid = {axis.input: axis for axis in settings.axes(interface, _USUAL_TILES)}
+        groups = [[grid[name] for name in group] for group in settings.tables or [grid]]
+        layers = tilings * len(groups)
+        if layers > MAX_TABLES:
+            raise InputError(f"tilings times tables is {layers}, and the limit is {MAX_TABLES}")
         action_tiles = _USUAL_TILES if self._is_continuous else None
-        columns = action_columns(len(actions), layers, action_tiles, len(grid))
+        columns = np.hstack(
+            [action_columns(len(actions), tilings, action_tiles, len(group)) for group in groups]
+        )
         layout = [
             (axes, layer_hashing(axes, layer, settings.slots))
-            for layer, axes in enumerate(layer_axes(grid, layers))
+            for layer, axes in enumerate(chain(*(layer_axes(group, tilings) for group in groups)))
         ]
         rows = sum(h.slots if h else prod(axis.size for axis in axes) for axes, h in layout)
         width = int(columns.max()) + 1
@@ -72,7 +79,7 @@ class TileLearner(Learner):
             columns=np.vstack([columns, np.zeros(layers, np.int64)]),
             is_two_step=settings.greedy == "two_step",
             discount=settings.discount,
-            horizon=1 / (1 - settings.discount),
+            horizon=1 / (1 - settings.discount) if settings.discount < 1 else brief.episode_steps,
             stretch=stretch,
             trace_decay=settings.discount * trace_decay,
             policy_share=settings.policy_share,
@@ -92,6 +99,9 @@ class TileLearner(Learner):
         )
         previews = len(actions) * self.tiles.is_two_step
         self.agent = Agent(kernels.observe, kernels.act, self.tiles.memory, previews)
+        self._acting = self.tiles.policy_weights if self._is_continuous else self.tiles.weights
+        self._frozen = self._acting.copy() if settings.average_episodes else self._acting
+        self.max_episodes = max(self.max_episodes, 3 * settings.streak * settings.candidates)
         self._episodes = self._streak = self._candidates = 0
         self._follow_schedule()
 
@@ -102,6 +112,8 @@ class TileLearner(Learner):
         self._check_bounded()
         self._episodes += 1
         self._follow_schedule()
+        if span := self._settings.average_episodes:
+            self._frozen += (self._acting - self._frozen) / min(span, self._episodes)
         self._streak = 0 if outcomes[0].failures else self._streak + 1
         if self._streak < self._settings.streak:
             return Verdict.PRACTISE
@@ -137,15 +149,15 @@ class TileLearner(Learner):
         tiles, actions = self.tiles, self.tiles.actions
         if self._is_continuous:
             spacing = (actions[-1] - actions[0]) / (len(actions) - 1)
-            values = (actions[0] + spacing * tiles.policy_weights) / tiles.layers
+            values = (actions[0] + spacing * self._frozen) / tiles.layers
             head = Head(gain=max(ceil(np.abs(values).max() / TOP_COUNT), 1))
             values = values / head.gain
         else:
             # Only differences between actions decide, so all 16 bits go to those.
-            values = tiles.weights.mean(axis=1, keepdims=True) - tiles.weights
+            values = self._frozen.mean(axis=1, keepdims=True) - self._frozen
             values *= TOP_COUNT / (np.abs(values).max() or 1.0)
             head = Head(choices=tuple(actions.tolist()), increment=bool(self._settings.increments))
-        parts = np.split(np.rint(values), len(self._layers))
+        parts = np.split(np.rint(values), np.cumsum([item.row_count for item in self._layers])[:-1])
         tables = [
             Table.zeros(layer.axes, head.columns, layer.hashing).holding(part)
             for layer, part in zip(self._layers, parts, strict=True)
@@ -154,7 +166,7 @@ class TileLearner(Learner):
 
     def snapshot(self) -> dict[str, np.ndarray]:
         tiles = self.tiles
-        return {name: getattr(tiles, name) for name in _LEARNED} | {
+        return self._learned() | {
             "random_state": np.array(tiles.random.state),
             "bounds": np.array([tiles.failure_value, tiles.largest_value]),
             "schedule": np.array([self._episodes, self._streak, self._candidates]),
@@ -162,14 +174,18 @@ class TileLearner(Learner):
 
     def restore(self, snapshot: Mapping[str, np.ndarray]) -> None:
         tiles = self.tiles
-        for name in _LEARNED:
+        for name, array in self._learned().items():
             if not np.isfinite(snapshot[name]).all():
                 raise InputError(f"its {name} are not finite")
-            getattr(tiles, name)[...] = snapshot[name]
+            array[...] = snapshot[name]
         tiles.random.state = int(snapshot["random_state"])
         tiles.failure_value, tiles.largest_value = snapshot["bounds"].tolist()
         self._episodes, self._streak, self._candidates = snapshot["schedule"].tolist()
         self._follow_schedule()
+
+    def _learned(self) -> dict[str, np.ndarray]:
+        arrays = {name: getattr(self.tiles, name) for name in _LEARNED}
+        return arrays | ({"average": self._frozen} if self._settings.average_episodes else {})
 
     def _action_counts(self) -> list[int]:
         command, increments = self._interface.command, self._settings.increments

@@ -5,14 +5,14 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from ...errors import InputError
-from ...grid import GridSettings
+from ...grid import GroupedSettings
 from ...schema import Count, Flag, Number, Rising, Share
 from ...tables import MAX_VALUES
 
 Actions = Annotated[Rising[Number], Field(min_length=2, max_length=255)]
 
 
-class TileSettings(GridSettings):
+class TileSettings(GroupedSettings):
     tilings: Literal[1, 2, 4, 8, 16, 32, 64] = 8
     slots: Annotated[Count, Field(le=MAX_VALUES)] | None = None
     levels: Actions | None = None
@@ -20,7 +20,7 @@ class TileSettings(GridSettings):
 
     learning_rate: Annotated[Share, Field(gt=0)] = 0.4
     levelling_rate: Share = 0.0
-    discount: Annotated[Share, Field(lt=1)] = 0.95
+    discount: Share = 0.95
     exploration: Share = 0.0
     half_life: Count = 500
     initial_value: Number = 0.0
@@ -28,6 +28,7 @@ class TileSettings(GridSettings):
     policy_share: Annotated[Share, Field(gt=0)] = 1.0
     mirror: Flag = True
 
+    average_episodes: Count | None = None
     streak: Count = 20
     candidates: Count = 3
 

@@ -5,37 +5,47 @@ Gaussian towards the best. Candidates are frozen policies, so what is tuned is w
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
 from ...agent import Frozen, frozen_agent
 from ...errors import InputError
-from ...grid import GridSettings
+from ...grid import GroupedSettings
 from ...learner import Brief, Learner, Round, Verdict
 from ...mirror import mirror_signs
 from ...outcomes import Outcomes, Trace
 from ...policy import History, Policy
 from ...replay import counts_of, read_at
-from ...schema import Count, Flag, Name, NonNegative
+from ...schema import Count, Flag, Interval, NonNegative, Positive, Share
+from .output import output_for
 from .shapes import Shapes
 
 _ELITE_SHARE = 0.25
-_RENEWAL = 0.25  # the share of the covariance that each generation replaces
 _WARM_SPREAD = 0.3  # against 1 from nothing
+_START_SPREADS = (
+    1.0,
+    4.0,
+    0.25,
+)  # in turn: wide ones find all-or-nothing commands, narrow ones fine
 
 
-class SearchSettings(GridSettings):
-    tables: tuple[Annotated[tuple[Name, ...], Field(min_length=1, max_length=4)], ...] = ()
+class SearchSettings(GroupedSettings):
     generations: Annotated[Count, Field(ge=4)] = 48
     candidates: Annotated[Count, Field(ge=8, le=4096, multiple_of=2)] = 32
     episodes: Annotated[Count, Field(le=10**5)] = 12
+    duration_s: Positive | None = None
+    renewal: Annotated[Share, Field(gt=0)] = 0.25  # of the covariance, in each generation
     travel_weight: NonNegative = 0.0
     settled_weight: NonNegative = 0.0
     reversal_weight: NonNegative = 0.0
     monotonic: Flag = True
     mirror: Flag = True
+    shapes: Literal["lines", "free"] = "lines"
+    switches: Flag = False
+    curve: Interval | None = None
+    starts: Annotated[Count, Field(le=1000)] = 1
 
 
 class Search(Learner):
@@ -44,9 +54,9 @@ class Search(Learner):
     def __init__(self, brief: Brief, settings: SearchSettings) -> None:
         self._brief, self._settings = brief, settings
         signs = mirror_signs(brief.interface, brief.mirror if settings.mirror else ())
-        self._shapes = Shapes(
-            brief.interface, settings.divisions(brief.interface), settings.tables, signs
-        )
+        output = output_for(brief.interface.command, settings.switches, settings.curve)
+        grid, is_free = settings.divisions(brief.interface), settings.shapes == "free"
+        self._shapes = Shapes(brief.interface, grid, settings.tables, signs, output, is_free)
         count = self._shapes.weight_count
         if count == 0:
             raise InputError("with a mirror, a table needs an input that changes sign")
@@ -56,43 +66,57 @@ class Search(Learner):
         policy = self._shapes.policy(self._mean, settings.monotonic)
         self._visited = np.zeros(policy.row_count, bool)
         self._agents = [frozen_agent(policy, count_visits=True) for _ in range(settings.candidates)]
-        self._tables = [Frozen.at(agent.memory).program.tables for agent in self._agents]
+        frozen = [Frozen.at(agent.memory) for agent in self._agents]
+        self._values = [[table.values for table in item.program.tables] for item in frozen]
+        self._visits = [item.visits for item in frozen]
         self._steps = np.zeros((settings.candidates, count))
         self.max_episodes = 4 * settings.generations * settings.candidates * settings.episodes
-        self.max_episodes += 20_000  # for checks
+        self.max_episodes = settings.starts * self.max_episodes + 20_000  # more for checks
         self.max_failures = self.max_episodes
 
     def next_round(self) -> Round:
         settings = self._settings
+        if settings.starts > 1 and self._generation and not self._age:
+            start = self._generation // settings.generations
+            self._mean = np.zeros_like(self._mean)
+            self._covariance = _START_SPREADS[start % len(_START_SPREADS)] ** 2 * np.eye(
+                len(self._mean)
+            )
         rng = np.random.default_rng([self._brief.seed, self._generation])
         spread = np.linalg.cholesky(self._covariance + 1e-12 * np.eye(len(self._mean)))
         half = rng.standard_normal((settings.candidates // 2, len(self._mean))) @ spread.T
         self._steps = np.concatenate([half, -half])  # in pairs, which cancels much of the noise
-        for tables, step in zip(self._tables, self._steps, strict=True):
-            drawn = self._shapes.values(self._mean + step, settings.monotonic)
+        drawn = self._shapes.values(self._mean + self._steps, settings.monotonic)
+        for candidate, tables in enumerate(self._values):
             for table, values in zip(tables, drawn, strict=True):
-                table.values[:] = values
+                table[:] = values[candidate]
         # Early differences are large, and show in few episodes.
-        progress = min(self._generation / settings.generations, 1.0)
-        return Round(self._agents, max(round(settings.episodes * 4 ** (progress - 1)), 1))
+        progress = min(self._age / settings.generations, 1.0)
+        episodes = max(round(settings.episodes * 4 ** (progress - 1)), 1)
+        return Round(self._agents, episodes, settings.duration_s)
 
     def improve(self, outcomes: Sequence[Outcomes]) -> Verdict:
         ranks = [(self._steps_lost(result), self.score(result)) for result in outcomes]
         order = sorted(range(len(ranks)), key=ranks.__getitem__)
         elite = self._steps[order[: round(_ELITE_SHARE * len(order))]]
         # About the old mean, so that the Gaussian stretches along a slope and does not stall on it.
-        self._covariance += _RENEWAL * (elite.T @ elite / len(elite) - self._covariance)
+        self._covariance += self._settings.renewal * (
+            elite.T @ elite / len(elite) - self._covariance
+        )
         self._mean += elite.mean(axis=0)
-        for agent in self._agents:
-            self._visited |= Frozen.at(agent.memory).visits > 0
+        self._visited |= np.any(self._visits, axis=0)
 
+        settings = self._settings
+        late, left = settings.generations // 4, settings.generations - self._age - 1
         self._generation += 1
-        late, left = self._settings.generations // 4, self._settings.generations - self._generation
         if left % late == late - 1:
             self._late_means[:] = 0
         self._late_means += self._mean
         if left > 0 or left % late:
             return Verdict.PRACTISE
+        if settings.starts > 1:
+            is_last = self._generation % (settings.starts * settings.generations) == 0
+            return Verdict.FINISHED if is_last else Verdict.CANDIDATE
         # If this policy misses a goal, the search needs room to leave it.
         self._covariance += _WARM_SPREAD**2 * np.eye(len(self._mean))
         return Verdict.FINISHED
@@ -143,6 +167,12 @@ class Search(Learner):
         self._mean, self._covariance = snapshot["mean"].copy(), snapshot["covariance"].copy()
         self._late_means, self._visited = snapshot["late_means"].copy(), snapshot["visited"].copy()
         self._generation = int(snapshot["generation"])
+
+    @property
+    def _age(self) -> int:
+        """Generations since the last start."""
+        settings = self._settings
+        return self._generation % settings.generations if settings.starts > 1 else self._generation
 
     def _steps_lost(self, outcomes: Outcomes) -> int:
         return int((self._brief.episode_steps + 1 - outcomes.steps)[outcomes.failed].sum())

@@ -6,7 +6,7 @@ straight lines, and bends come cheaper later.
 
 from collections.abc import Mapping, Sequence
 from functools import reduce
-from math import ceil, prod
+from math import prod
 
 import numpy as np
 
@@ -16,16 +16,19 @@ from ...grid import Division, axis_for, categories_of
 from ...interface import Interface
 from ...policy import Policy
 from ...scales import TOP_COUNT
-from ...tables import Head, Table
+from ...tables import MAX_KNOT_AXES, Table
+from .output import Output
 
 MAX_WEIGHTS = 1000
 _USUAL_SEGMENTS = 8
-_LARGEST_VALUE = 16  # of one table, in half ranges of the command
 # In half ranges of the command, for an input's half span:
 _SLOPE = 2.0
 _BEND = 0.5
 _OFFSET = 0.3
 _CATEGORY_OFFSET = 0.1
+# Free shapes: about the middle of the knots, and each knot may also move by itself.
+_FREE_OFFSET = _FREE_SLOPE = 0.7
+_FREE_KNOT = 0.5
 
 
 class Shapes:
@@ -35,22 +38,19 @@ class Shapes:
         grid: Mapping[str, Division],
         groups: Sequence[Sequence[str]],
         signs: Mapping[str, int],
+        output: Output,
+        is_free: bool,
     ) -> None:
         """A table for each group of inputs. `signs` are the mirror's, if there is one."""
-        self._interface = interface
-        counts = interface.command.counts
-        self._half_range = (counts.highest - counts.lowest) / 2
-        self.head = Head(gain=ceil(_LARGEST_VALUE * self._half_range / TOP_COUNT))
+        self._interface, self._output, self._is_free = interface, output, is_free
         groups = groups or [[name] for name in grid]
-        if any(len(set(group)) < len(group) for group in groups):
-            raise InputError("a table names one input twice")
-        axes = [
-            [self._axis(name, grid.get(name, Division())) for name in group] for group in groups
-        ]
+        if max(map(len, groups)) > MAX_KNOT_AXES:
+            raise InputError(f"a table has at most {MAX_KNOT_AXES} inputs")
+        axes = [[self._axis(name, grid[name]) for name in group] for group in groups]
         rows = sum(prod(axis.size for axis in group) for group in axes)
         if rows > MAX_WEIGHTS:
             raise InputError(f"its tables have {rows:,} values, and the limit is {MAX_WEIGHTS}")
-        self._tables = [Table.zeros(group) for group in axes]
+        self._tables = [Table.zeros(group, output.head.columns) for group in axes]
         self._ends = np.cumsum([table.row_count for table in self._tables])
 
         self._lines = [
@@ -66,25 +66,26 @@ class Shapes:
                 for block, end in zip(blocks, self._ends, strict=True)
             ]
         )
-        half_gap = interface.command.half_gap_counts
-        self._neutral = np.zeros(rows)
-        self._neutral[: self._ends[0]] = (counts.highest + counts.lowest) / 2 + half_gap
 
     @property
     def weight_count(self) -> int:
-        return self._shapes.shape[1]
+        return self._shapes.shape[1] * len(self._output.columns) + self._output.spare_weights
 
     def values(self, weights: np.ndarray, monotonic: bool) -> list[np.ndarray]:
-        """Of each table, flat. With all weights 0, the command is the middle of its range."""
-        counts = self._neutral + self._half_range * (self._shapes @ weights)
+        """Of each table, flat, for each row of `weights`."""
+        output = self._output
+        shaped, spare = np.split(weights, [self.weight_count - output.spare_weights], axis=1)
+        sums = shaped.reshape(len(weights), len(output.columns), -1) @ self._shapes.T
         for end, size in self._lines if monotonic else ():
-            counts[end - size : end] = _monotonic(counts[end - size : end])
-        values = np.rint(counts / self.head.gain).clip(-TOP_COUNT, TOP_COUNT)
-        return np.split(values.astype(np.int16), self._ends[:-1])
+            sums[..., end - size : end] = _monotonic(sums[..., end - size : end])
+        values = sums.transpose(0, 2, 1) @ output.columns
+        values[:, : self._ends[0]] += output.offsets(spare)[:, np.newaxis]
+        values = np.rint(values).clip(-TOP_COUNT, TOP_COUNT).astype(np.int16)
+        return [part.reshape(len(weights), -1) for part in np.split(values, self._ends[:-1], 1)]
 
     def policy(self, weights: np.ndarray, monotonic: bool) -> Policy:
-        tables = map(Table.holding, self._tables, self.values(weights, monotonic))
-        return Policy(self._interface, [*tables], self.head)
+        tables = map(Table.holding, self._tables, self.values(weights[np.newaxis], monotonic))
+        return Policy(self._interface, [*tables], self._output.head)
 
     def _axis(self, name: str, division: Division) -> Axis:
         interface = self._interface
@@ -102,8 +103,9 @@ class Shapes:
     def _shapes_of(self, table: Table, signs: Mapping[str, int]) -> np.ndarray:
         """Columns of values for the table's rows."""
         # With a constant beside each axis's shapes, their products include every axis alone.
+        offset = _FREE_OFFSET if self._is_free else _OFFSET
         along = [
-            np.column_stack([np.full(axis.size, _OFFSET), self._along(axis)]) for axis in table.axes
+            np.column_stack([np.full(axis.size, offset), self._along(axis)]) for axis in table.axes
         ]
         shapes = reduce(np.kron, along)
         if signs:
@@ -119,6 +121,9 @@ class Shapes:
         """A line, and a ramp for each segment; all pass through zero. Or a step for each cell."""
         if not isinstance(axis, Knots):
             return _CATEGORY_OFFSET * np.eye(axis.size)
+        if self._is_free:
+            line = np.linspace(-1, 1, axis.size)
+            return np.column_stack([_FREE_SLOPE * line, _FREE_KNOT * np.eye(axis.size)])
         points = np.array(axis.points, float)
         zero = np.clip(self._interface.scales[axis.input].position(0.0), points[0], points[-1])
         line = (points - zero) / (np.ptp(points) / 2)
@@ -128,7 +133,6 @@ class Shapes:
 
 def _monotonic(line: np.ndarray) -> np.ndarray:
     """Flatten each segment that runs against the overall slope, and keep the middle in place."""
-    rises = np.diff(line)
-    kept = np.concatenate([[0.0], np.where(rises * rises.sum() > 0, rises, 0.0).cumsum()])
-    middle = slice((len(line) - 1) // 2, len(line) // 2 + 1)
-    return kept + (line - kept)[middle].mean()
+    rises, size = np.diff(line, prepend=line[..., :1]), line.shape[-1]
+    kept = np.where(rises * rises.sum(-1, keepdims=True) > 0, rises, 0.0).cumsum(-1)
+    return kept + (line - kept)[..., (size - 1) // 2 : size // 2 + 1].mean(-1, keepdims=True)
