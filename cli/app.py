@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from . import demo, firmware, learning, wire
+from . import demo, firmware, learning, logs, wire
 from .output import complain
 
 app = typer.Typer(
@@ -67,8 +67,11 @@ for _name, _command in {
     "new": learning.new,
     "train": learning.train,
     "eval": learning.evaluate,
+    "rigs": wire.rigs,
     "run": wire.run,
     "plant": wire.plant,
+    "report": logs.report,
+    "replay": logs.replay,
     "export": firmware.export,
     "verify": firmware.verify,
 }.items():

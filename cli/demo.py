@@ -48,7 +48,7 @@ def demo(
     _show_indented(describe_evaluation(sim.evaluate(training.policy)))
 
     show("3. Balance a simulated rig through a serial port")
-    balanced = _balance(training.policy, task)
+    balanced = _balance(training.policy, task, folder)
 
     show("4. Export it as C, and verify that the C decides the same")
     firmware_export.export(training.policy, header)
@@ -59,6 +59,7 @@ def demo(
         f"  {task_file.name}    the task, to edit\n"
         f"  {policy_file.name}  the learned policy\n"
         f"  {header.name}        the same policy in C\n"
+        "  run.csv          the log of step 3; plant.csv has the rig's side of it\n"
         "This task has ideal sensors and ignores the rail, so its policy is not for a real rig.\n"
         "\nTry next:\n"
         f"  {command_line('train', task_file, '--seed', 1)}\n"
@@ -83,7 +84,7 @@ def _make_folder(chosen: Path | None) -> Path:
     return folder
 
 
-def _balance(policy: "Policy", task: "Task") -> bool:
+def _balance(policy: "Policy", task: "Task", folder: Path) -> bool:
     from .. import hil
     from ..controller import InputError
 
@@ -93,9 +94,10 @@ def _balance(policy: "Policy", task: "Task") -> bool:
         _show_indented(f"Skipped: {error}.")
         return True
     settings = {"duration_s": task.file.duration_s, "lock_step": True, "timeout_s": _PATIENCE_S}
-    rig = threading.Thread(target=hil.play, args=(task, pty), kwargs=settings, daemon=True)
+    playing = settings | {"log": folder / "plant.csv"}
+    rig = threading.Thread(target=hil.play, args=(task, pty), kwargs=playing, daemon=True)
     rig.start()
-    report = hil.run(policy, hil.Serial(pty.port), arm=True, **settings)
+    report = hil.run(policy, hil.Serial(pty.port), arm=True, log=folder / "run.csv", **settings)
     rig.join(_PATIENCE_S)
     _show_indented(f"On {pty.port}, in lock-step. {describe_run(report, policy.interface, True)}")
     return report.ok

@@ -1,52 +1,76 @@
-"""The commands that work on a wire: run and plant."""
+"""The commands that work on a wire: run and plant; and rigs, which helps to describe one."""
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from .options import Json, PolicyFile, Seed, TaskName
-from .output import command_line, counted, live_line, note, show
+from .output import command_line, counted, note, show
 
 if TYPE_CHECKING:
     from ..controller import Interface
-    from ..hil import Exchange, RunReport
+    from ..hil import Exchange, RigFile, RunReport, Serial
 
-Baud = Annotated[int, Option(metavar="N", help="Bits a second.")]
+Port = Annotated[
+    str | None,
+    Option(
+        "--serial",
+        metavar="PORT",
+        help="A device such as /dev/ttyACM0 or COM3, or a URL. It replaces a rig file's port.",
+    ),
+]
+Rig = Annotated[
+    Path | None,
+    Option("--rig", metavar="FILE.toml", help="A rig file, for anything but plain text lines."),
+]
+Baud = Annotated[int | None, Option(metavar="N", help="Bits a second. Default: 115200.")]
 LockStep = Annotated[
     bool, Option("--lock-step", help="For simulated rigs: each side waits for the other.")
 ]
 Duration = Annotated[
     float | None, Option(metavar="SECONDS", help="Stop after this much control. Default: never.")
 ]
-_SERIAL_HELP = "A device such as /dev/ttyACM0 or COM3."
+LogFile = Annotated[
+    Path | None, Option("--log", metavar="FILE.csv", help="A new file. Default: in rigloop-logs/.")
+]
 
 
 def run(
     policy_file: PolicyFile,
-    serial: Annotated[str, Option(metavar="PORT", help=_SERIAL_HELP)],
-    baud: Baud = 115200,
+    port: Port = None,
+    rig: Rig = None,
+    baud: Baud = None,
     arm: Annotated[bool, Option("--arm", help="Send commands. Without it, only watch.")] = False,
     duration: Duration = None,
     lock_step: LockStep = False,
     timeout: Annotated[
         float | None, Option(metavar="SECONDS", help="The longest silence. Default: 5 periods.")
     ] = None,
+    log: LogFile = None,
     as_json: Json = False,
 ) -> bool:
-    """Control a rig with a policy. Nothing is sent without --arm."""
+    """Control a rig with a policy. No command is sent without --arm."""
     from .. import hil, sim
     from ..controller import Policy
+    from .live_view import live_view
 
-    policy, connection = Policy.load(policy_file), hil.Serial(serial, baud)
+    policy, connection = Policy.load(policy_file), connect(port, rig, baud)
     newest: Exchange | None = None
 
-    def keep(exchange: "Exchange") -> None:
-        nonlocal newest
-        newest = exchange
+    def describe(exchange: "Exchange") -> str:
+        counts = _counts(exchange.missed_deadlines, exchange.bad_frames)
+        values = _describe_exchange(exchange, policy.interface, arm)
+        return f"{values}\n{exchange.time_s:.1f} s, {counts}"
 
-    try:
-        with live_line(lambda: _describe_exchange(newest, policy.interface, arm)):
+    with live_view("Waiting for the first sample.", describe) as update:
+
+        def keep(exchange: "Exchange") -> None:
+            nonlocal newest
+            update(newest := exchange)
+
+        try:
             report = hil.run(
                 policy,
                 connection,
@@ -54,21 +78,25 @@ def run(
                 duration_s=duration,
                 lock_step=lock_step,
                 timeout_s=timeout,
+                log=log,
                 on_exchange=keep,
             )
-    except sim.Interrupted as interrupted:
-        report = interrupted.result
+        except (sim.Interrupted, Exception) as error:
+            if not isinstance(report := getattr(error, "result", None), hil.RunReport):
+                raise
     if newest is not None and not arm:
         note(_describe_exchange(newest, policy.interface, arm))
-    show(describe_run(report, policy.interface, arm), as_json, asdict(report))
+    text = describe_run(report, policy.interface, arm) + _describe_timing(report, lock_step)
+    show(f"{text}\nThe log: {command_line('report', report.log)}", as_json, asdict(report))
     return report.ok
 
 
 def plant(
     task_name: TaskName,
-    serial: Annotated[str | None, Option(metavar="PORT", help=_SERIAL_HELP)] = None,
+    port: Port = None,
     pty: Annotated[bool, Option("--pty", help="Create a port, and print its name.")] = False,
-    baud: Baud = 115200,
+    rig: Rig = None,
+    baud: Baud = None,
     seed: Seed = 0,
     episode: Annotated[
         int, Option(metavar="N", min=0, max=10**9, help="Which of that seed's episodes to play.")
@@ -78,24 +106,38 @@ def plant(
     timeout: Annotated[
         float | None,
         Option(
-            metavar="SECONDS", help="The longest silence. Default: 5 periods; 5 s in lock-step."
+            metavar="SECONDS", help="The watchdog's time. Default: 5 periods; 5 s in lock-step."
         ),
     ] = None,
+    faults: Annotated[
+        list[str] | None,
+        Option(
+            "--fault",
+            metavar="KIND[@FROM[-TO]]",
+            help="Misbehave between these seconds: garbage, split, repeat, late, backlog, freeze, "
+            "nan, silence, deaf, unplug or boot. May be repeated.",
+        ),
+    ] = None,
+    log: LogFile = None,
     as_json: Json = False,
 ) -> bool:
     """Play a task's plant as a rig, for `run` or a board to control."""
     from .. import hil, sim
     from ..controller import InputError
 
-    if pty == (serial is not None):
-        raise InputError("give either --serial PORT or --pty")
+    if (pty and port is not None) or not (pty or port or rig):
+        raise InputError("give either --serial PORT or --pty, or a rig file that names its port")
     task = sim.load_task(task_name)
-    connection = hil.Pty() if serial is None else hil.Serial(serial, baud)
+    if pty:
+        connection = hil.Pty() if rig is None else hil.Pty(hil.load_rig(rig))
+    else:
+        connection = connect(port, rig, baud)
 
     def announce() -> None:
-        note(f"Playing {task.name} on {connection.port}, held until a host takes over.")
+        place = connection.port or f"the link of {rig}"
+        note(f"Playing {task.name} on {place}, held until a host takes over.")
         if pty:
-            words = ["run", "POLICY", "--serial", connection.port, "--arm"]
+            words = ["run", "POLICY", *["--rig", rig] * bool(rig), "--serial", place, "--arm"]
             note(f"In another terminal: {command_line(*words, *['--lock-step'] * lock_step)}")
 
     try:
@@ -107,33 +149,76 @@ def plant(
             duration_s=duration,
             lock_step=lock_step,
             timeout_s=timeout,
+            faults=faults or (),
+            log=log,
             on_ready=announce,
         )
     except sim.Interrupted as interrupted:
         report = interrupted.result
     counts = f"{counted(report.steps, 'step')}, {counted(report.bad_frames, 'bad frame')}"
-    show(f"Stopped: {report.detail}. {counts}.", as_json, asdict(report))
+    text = f"Stopped: {report.detail}. {counts}.\nThe log: {command_line('report', report.log)}"
+    show(text, as_json, asdict(report))
     return report.ok
+
+
+def rigs(
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="An example to copy.")] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE.toml", help="Default: NAME-rig.toml.")
+    ] = None,
+) -> bool:
+    """List the example rig files, or write a copy of one to edit."""
+    from .. import hil
+    from ..hil.rig_file import example_rig
+
+    if name is None:
+        for known in hil.rig_names():
+            show(f"{known:<19}{hil.load_rig(example_rig(known)).wiring.description}")
+    else:
+        written = hil.copy_rig(name, output or f"{name}-rig.toml")
+        show(f"Wrote {' and '.join(map(str, written))}. Set its port and its scales, then watch:")
+        show(f"  {command_line('run', 'POLICY', '--rig', written[0])}")
+    return True
+
+
+def connect(port: str | None, rig: Path | None, baud: int | None) -> "Serial | RigFile":
+    from .. import hil
+    from ..controller import InputError
+
+    if rig is not None:
+        return hil.load_rig(rig, port, baud)
+    if port is None:
+        raise InputError("give --serial PORT or --rig FILE.toml")
+    return hil.Serial(port) if baud is None else hil.Serial(port, baud)
 
 
 def describe_run(report: "RunReport", interface: "Interface", armed: bool) -> str:
     command = interface.command
     if not armed:
-        ending = "Not armed, so nothing was sent; add --arm to take control."
+        ending = "Not armed, so no command was sent; add --arm to take control."
     elif report.safe_value_sent:
         ending = f"Sent the safe value, {_quantity(command.name, command.safe, command.unit, 'g')}."
     else:
         ending = "The safe value COULD NOT be sent: make the rig safe by other means."
+    counts = _counts(report.missed_deadlines, report.bad_frames)
+    return f"Stopped: {report.detail}. {ending}\n{counted(report.steps, 'step')}, {counts}."
+
+
+def _counts(missed_deadlines: int, bad_frames: int) -> str:
+    return f"{counted(missed_deadlines, 'missed deadline')}, {counted(bad_frames, 'bad frame')}"
+
+
+def _describe_timing(report: "RunReport", lock_step: bool) -> str:
+    if lock_step or report.rate_hz is None:
+        return ""
+    priority = "with" if report.real_time_priority else "without"
     return (
-        f"Stopped: {report.detail}. {ending}\n{counted(report.steps, 'step')}, "
-        f"{counted(report.missed_deadlines, 'missed deadline')}, "
-        f"{counted(report.bad_frames, 'bad frame')}."
+        f"\n{report.rate_hz:.1f} Hz, {priority} real-time priority. In ms, as median / 99th "
+        f"percentile / worst:\nlatency {report.latency_ms}, jitter {report.jitter_ms}."
     )
 
 
-def _describe_exchange(exchange: "Exchange | None", interface: "Interface", armed: bool) -> str:
-    if exchange is None:
-        return "Waiting for the first sample."
+def _describe_exchange(exchange: "Exchange", interface: "Interface", armed: bool) -> str:
     signals = ", ".join(
         _quantity(signal.name, value, signal.unit)
         for signal, value in zip(interface.signals, exchange.signals, strict=True)

@@ -1,10 +1,29 @@
-"""Everything on a wire: links, the guard, running a policy, and the simulated rig."""
+"""Everything on a wire: links, the guard, running a policy, logs, and the simulated rig."""
 
 from .host import RunReport, run
-from .link import Reason
+from .log_reader import Recording, read_log
 from .pty_port import Pty
+from .replay import Replay, replay
 from .rig import Exchange
-from .serial_port import Serial
+from .rig_file import RigFile, Serial, copy_rig, load_rig, rig_names
 from .simulated_rig import PlayReport, play
+from .stop import Reason
 
-__all__ = ["Exchange", "PlayReport", "Pty", "Reason", "RunReport", "Serial", "play", "run"]
+__all__ = [
+    "Exchange",
+    "PlayReport",
+    "Pty",
+    "Reason",
+    "Recording",
+    "Replay",
+    "RigFile",
+    "RunReport",
+    "Serial",
+    "copy_rig",
+    "load_rig",
+    "play",
+    "read_log",
+    "replay",
+    "rig_names",
+    "run",
+]

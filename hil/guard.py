@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from ..controller import InputError, Interface
-from .link import Frame, Reason, Stop
+from .codec import Frame
+from .readings import Channel, Readings, float32
 from .sample_clock import SampleClock
+from .stop import Reason, Stop
 
 TIMEOUT_PERIODS = 5
 START_UP_S = 10.0  # boards reboot when their port is opened
@@ -28,57 +28,82 @@ class Guard:
 
     Unarmed, it goes through the same states so that they can be shown, but passes nothing; and a
     limit only sends it back to waiting, since someone is likely to be moving the rig by hand.
+
+    `channels` are the task's signals, then any watched values. With `is_broadcast` they come at
+    their own rates, which may be faster than the task's, and the host keeps the time.
     """
 
     def __init__(
-        self, interface: Interface, armed: bool, lock_step: bool, timeout_s: float, now_s: float
+        self,
+        interface: Interface,
+        armed: bool,
+        lock_step: bool,
+        timeout_s: float,
+        now_s: float,
+        channels: Sequence[Channel] = (),
+        is_broadcast: bool = False,
     ) -> None:
+        channels = channels or [Channel.of(signal) for signal in interface.signals]
         self.armed = armed
         self.live = False
+        self.is_starting = True
         self.waiting_for = "the first sample"
         self.first_sample_s: float | None = None
-        self._interface = interface
+        self._period_s = interface.period_s
         self._lock_step = lock_step
+        self._is_broadcast = is_broadcast and not lock_step
         self._timeout_s = timeout_s
-        self._clock = SampleClock(interface.period_s)
+        longest_gap_s = math.inf if lock_step or is_broadcast else 0.6 * self._period_s
+        self.readings = Readings(channels, timeout_s, not self._is_broadcast, longest_gap_s)
+        # A drive that is not armed does not report the state that a watch waits for.
+        self._judged = channels if armed else channels[: len(interface.signals)]
+        self._samples = SampleClock(self._period_s)
+        self._deadlines = SampleClock(self._period_s) if self._is_broadcast else self._samples
         # By then, any unevenness while the rig booted has left the measurement.
-        self.verdict_s = 0.0 if lock_step else 4 * self._clock.shortest_window_s
-        self._command_span = np.array(interface.command.span, np.float32).tolist()
-        self._start_up_s = max(START_UP_S, timeout_s)
+        self.verdict_s = 0.0 if lock_step else 4 * self._samples.shortest_window_s
+        self._safe = interface.command.safe
+        self._lowest, self._highest = map(float32, interface.command.span)
+        self._start_up_s = max(START_UP_S, timeout_s, *(item.timeout_s or 0 for item in channels))
         self._started_by_s = now_s + self._start_up_s
-        self._is_starting = True
         self._arrivals_in_a_row = 0
         self._last_sample_s = -math.inf
         self._last_look_s = now_s
         self._latched = False
 
-    def inspect(self, samples: Sequence[Frame], now_s: float) -> None:
-        """Judge all that has arrived since the last call, which may be nothing."""
+    def inspect(self, frames: Sequence[Frame], now_s: float) -> int:
+        """Judge all that has arrived since the last call, if anything. Counts whole samples."""
         # First, because after a stall of the host, what waited in the buffer is not fresh.
         self._check_fresh(now_s)
         self._last_look_s = now_s
+        samples = 0
+        for frame in frames:
+            samples += self.readings.take(frame, now_s)
+            if self.live:
+                self._check_limits()
         if not samples:
-            return
-        watched_s = self._note_arrival(len(samples), now_s)
-        if self.live:
-            for sample in samples:
-                self._check_limits(sample)
-        pace_doubt = self._check_pace(watched_s)
+            return 0
+        pace_doubt = self._check_pace(self._note_arrival(samples, now_s))
         if not self.live and not self._latched:
-            self.waiting_for = pace_doubt or self._readiness_doubt(samples[-1])
+            self.waiting_for = pace_doubt or self._readiness_doubt(now_s)
             self.live = not self.waiting_for
-        if self.live or self._arrivals_in_a_row >= _STREAMING_AFTER:
-            self._is_starting = False
+            is_streaming = self._arrivals_in_a_row >= _STREAMING_AFTER
+            if self.live or (is_streaming and now_s <= self.readings.fresh_until_s):
+                self.is_starting = False
+        return samples
+
+    def note_deadlines(self, count: int, now_s: float) -> None:
+        """With `is_broadcast`: so many of the host's deadlines have passed since the last call."""
+        self._deadlines.note(count, now_s)
 
     def release(self, command: float, now_s: float) -> float | None:
         """What to send in place of `command`; None for nothing."""
         if self.live:
             self._check_fresh(now_s)
-            if not self._command_span[0] <= command <= self._command_span[1]:
+            if not self._lowest <= command <= self._highest:
                 raise self._latch(Reason.BAD_COMMAND, f"the command {command:g} is out of range")
         if not self.armed:
             return None
-        return command if self.live else self._interface.command.safe
+        return command if self.live else self._safe
 
     def shut(self) -> None:
         """Never go live again."""
@@ -92,56 +117,65 @@ class Guard:
         """Returns for how long the rig has been sending."""
         gap_s, self._last_sample_s = now_s - self._last_sample_s, now_s
         self._arrivals_in_a_row = self._arrivals_in_a_row + 1 if gap_s <= self._timeout_s else 1
-        has_rebooted = self._is_starting and gap_s > self._clock.shortest_window_s
+        has_rebooted = self.is_starting and gap_s > self._samples.shortest_window_s
         if self.first_sample_s is None or has_rebooted:
             self.first_sample_s = now_s
-            self._clock.restart()
-        self._clock.note(samples, now_s)
+            self._samples.restart()
+        self._samples.note(samples, now_s)
         return now_s - self.first_sample_s
 
     def _check_fresh(self, now_s: float) -> None:
-        if self._is_starting and now_s <= self._started_by_s:
+        if now_s <= self.readings.fresh_until_s:
             return
-        if now_s - self._last_sample_s <= self._timeout_s:
+        if self.is_starting and now_s <= self._started_by_s:
             return
-        if self._is_starting:
-            what = (
-                "no valid sample" if self.first_sample_s is None else "no steady stream of samples"
-            )
-            raise self._latch(Reason.SILENCE, f"{what} came in the first {self._start_up_s:g} s")
+        stale = self.readings.stale(now_s)
+        what = "sample" if len(stale) == len(self.readings.values) else " or ".join(stale)
+        if self.is_starting:
+            is_fitful = what == "sample" and self.first_sample_s is not None
+            what = "steady stream of samples" if is_fitful else f"valid {what}"
+            raise self._latch(Reason.SILENCE, f"no {what} came in the first {self._start_up_s:g} s")
         if (stalled_s := now_s - self._last_look_s) > self._timeout_s / 2:
             raise self._latch(Reason.SILENCE, f"this host stalled for {stalled_s:.2g} s")
-        raise self._latch(Reason.SILENCE, f"no valid sample came for {self._timeout_s:g} s")
+        raise self._latch(Reason.SILENCE, f"no valid {what} came for {min(stale.values()):g} s")
 
-    def _check_limits(self, sample: Frame) -> None:
-        if breach := self._interface.breach(sample):
-            self.live = False
-            if self.armed:
-                raise self._latch(Reason.LIMIT, breach)
+    def _check_limits(self) -> None:
+        for channel, value in zip(self._judged, self.readings.values, strict=False):
+            low, high = channel.allowed
+            if not low <= value <= high:
+                self.live = False
+                if self.armed:
+                    raise self._latch(Reason.LIMIT, channel.breach(value))
 
     def _check_pace(self, watched_s: float) -> str:
         """What there is still to wait for, if anything."""
         if self._lock_step:
             return ""
-        wanted_s, pace = self._interface.period_s, self._clock.pace
-        if pace is None:
+        wanted_s, period_s = self._period_s, self._samples.period_s
+        if period_s is None:
             return "the sample rate to be measured"
-        if abs(pace.period_s - wanted_s) > PERIOD_TOLERANCE * wanted_s:
+        is_slow = period_s > (1 + PERIOD_TOLERANCE) * wanted_s
+        is_fast = period_s < (1 - PERIOD_TOLERANCE) * wanted_s and not self._is_broadcast
+        if is_slow or is_fast:
+            slowest = self.readings.last_to_come
+            what = f"the rate of {slowest}" if slowest and is_slow else "the rig's sample rate"
             fault = (
-                f"the rig's sample rate is {1 / pace.period_s:.3g} Hz, and the policy's is "
-                f"{1 / wanted_s:.4g} Hz (a period of {wanted_s:g} s)"
+                f"{what} is {1 / period_s:.3g} Hz, and the policy's is {1 / wanted_s:.4g} Hz "
+                f"(a period of {wanted_s:g} s)"
             )
-        elif pace.missed_share > MAX_MISSED_SHARE:
-            fault = f"{pace.missed_share:.0%} of the samples come too late to answer: {MISSED_HINT}"
+        elif (missed_share := self._deadlines.missed_share) > MAX_MISSED_SHARE:
+            fault = f"{missed_share:.0%} of the samples come too late to answer: {MISSED_HINT}"
         else:
             return ""
         if self.live or watched_s >= self.verdict_s:
             raise self._latch(Reason.SAMPLE_RATE, fault)
         return f"a steady sample rate of {1 / wanted_s:.4g} Hz"
 
-    def _readiness_doubt(self, sample: Frame) -> str:
-        for signal, value in zip(self._interface.signals, sample, strict=True):
-            low, high = signal.ready_window
+    def _readiness_doubt(self, now_s: float) -> str:
+        if stale := self.readings.stale(now_s):
+            return f"a valid {' and '.join(stale)}"
+        for channel, value in zip(self._judged, self.readings.values, strict=False):
+            low, high = channel.ready
             if not low <= value <= high:
-                return f"{signal.name} to be within {low:g} to {high:g} {signal.unit}".rstrip()
+                return channel.wish()
         return ""

@@ -8,98 +8,123 @@ from dataclasses import dataclass
 from ..controller import Interface
 from ..controller.agent import Status
 from ..controller.compiled import Bytes, Floats, Random
-from ..sim.interrupts import Interrupts
-from .guard import Guard
-from .link import Frame, Link, Reason, Stop
+from .guarded_link import GuardedLink
+from .log import Log
+from .pacing import Streamed
+from .stop import Reason, Stop
+from .timing import Timing
 
-# A rig may lose a line, and an adapter what it holds when the port closes.
-_SAFE_REPEATS = 3
-_SAFE_GAP_S = 0.01
+_RUNNING, _FAILED = Status.RUNNING.value, Status.FAILED.value  # Numba is slow to read an enum
 
 
 @dataclass(frozen=True)
 class Exchange:
     """One sample and its answer. Unarmed, the answer is the one that would have been sent."""
 
-    signals: Frame
+    signals: tuple[float, ...]
     command: float
     waiting_for: str  # empty once the policy is in control
+    time_s: float = 0.0  # as in the log
+    missed_deadlines: int = 0  # so far
+    bad_frames: int = 0
 
 
 class Rig:
-    """Every command goes out through `_send`, and so through the guard."""
+    """`timing` is that of the time in control; or of the wait, if that never ended."""
 
     def __init__(
         self,
         interface: Interface,
-        link: Link,
-        guard: Guard,
-        interrupts: Interrupts,
+        wire: GuardedLink,
+        pacing: Streamed,
+        log: Log,
+        lock_step: bool,
         duration_s: float,
-        on_exchange: Callable[[Exchange], None],
+        on_exchange: Callable[[Exchange], None] | None,
     ) -> None:
         self.steps = 0
-        self.missed_deadlines = 0
+        self.periods = (
+            0  # in control; those that were missed count, so a slow host does not overrun
+        )
+        self.timing = Timing(interface.period_s)
         self._interface = interface
-        self._link = link
-        self._guard = guard
-        self._interrupts = interrupts
+        self._signal_count = len(interface.signals)
+        self._wire = wire
+        self._guard = wire.guard
+        self._pacing = pacing
+        self._log = log
+        self._lock_step = lock_step
+        self._late_after_s = math.inf if lock_step else interface.period_s
         self._duration_s = duration_s
+        self._last_period = duration_s / interface.period_s - 0.5
         self._on_exchange = on_exchange
-        self._sample: Frame = ()
+        self._rows = 0
+        self._start_s = 0.0
 
     def reset(self, memory: Bytes, random: Random, outputs: Floats) -> None:
         """Answer with the safe value until the guard goes live."""
+        guard, timing_in_control = self._guard, self.timing if self.steps else None
         # The wait is bounded too, but leaves the guard the time to judge the sample rate.
-        longest_wait_s = max(self._duration_s, self._guard.verdict_s + self._interface.period_s)
-        while not self._guard.live:
-            if self._sample:
-                self._answer(self._interface.command.safe)
-            if time.monotonic() - (self._guard.first_sample_s or math.inf) > longest_wait_s:
-                reason = Reason.NOT_READY if self._guard.armed else Reason.DURATION
-                raise Stop(reason, f"time ran out while waiting for {self._guard.waiting_for}")
-            self._receive()
-        outputs[:] = self._sample
+        longest_wait_s = max(self._duration_s, guard.verdict_s + self._interface.period_s)
+        if guard.first_sample_s is None:
+            self._pacing.next_sample()
+        while not guard.live:
+            self._exchange(self._interface.command.safe)
+            waited_s = time.monotonic() - (guard.first_sample_s or math.inf)
+            if waited_s > longest_wait_s and not guard.live:
+                reason = Reason.NOT_READY if guard.armed else Reason.DURATION
+                raise Stop(reason, f"time ran out while waiting for {guard.waiting_for}")
+        self.timing = timing_in_control or Timing(self._interface.period_s)
+        outputs[:] = guard.readings.values
 
     def step(self, memory: Bytes, random: Random, command: float, outputs: Floats) -> int:
-        self._answer(command)
-        self.steps += 1
-        self.missed_deadlines += self._receive() - 1
-        # Samples that were passed over count as time, so that a slow host does not overrun.
-        if (self.steps + self.missed_deadlines + 0.5) * self._interface.period_s > self._duration_s:
+        self.periods += self._exchange(command)
+        if self.periods > self._last_period:
             raise Stop(Reason.DURATION, f"{self._duration_s:g} s have passed")
-        outputs[:] = self._sample
-        return Status.RUNNING if self._guard.live else Status.FAILED
+        outputs[:] = self._guard.readings.values
+        return _RUNNING if self._guard.live else _FAILED
 
     def make_safe(self) -> bool:
-        """Shut the guard and send the safe value. True if the link took it."""
-        self._guard.shut()
-        sent = False
-        for _ in range(_SAFE_REPEATS if self._guard.armed else 0):
-            try:
-                self._send(self._interface.command.safe)
-                sent = True
-            except Stop:
-                continue
-            time.sleep(_SAFE_GAP_S)
-        return sent
+        """True if the link took the safe value. The log ends with the sample that stopped it."""
+        now_s = time.monotonic()
+        was_sent = self._wire.make_safe()
+        if self._guard.first_sample_s is not None:
+            self._record(self._interface.command.safe, 0.0, now_s)
+        return was_sent
 
-    def _send(self, command: float) -> None:
-        released = self._guard.release(command, time.monotonic())
-        if released is not None:
-            self._link.send([released])
+    def _exchange(self, command: float) -> int:
+        """Answer the newest sample, and wait for the next. Counts the periods that this took."""
+        pacing, timing = self._pacing, self.timing
+        pacing.before_command()
+        self._wire.send(command)
+        sent_s = time.monotonic()
+        latency_s = sent_s - pacing.due_s
+        self.steps += self._guard.live
+        timing.note(latency_s, sent_s)
+        timing.missed_deadlines += latency_s > self._late_after_s
+        time_s = self._record(command, latency_s, sent_s)
+        if self._on_exchange:
+            signals = tuple(self._guard.readings.values[: self._signal_count])
+            counts = timing.missed_deadlines, self._wire.link.tally.bad_frames
+            self._on_exchange(Exchange(signals, command, self._guard.waiting_for, time_s, *counts))
+        periods = pacing.next_sample()
+        timing.missed_deadlines += periods - 1
+        return periods
 
-    def _answer(self, command: float) -> None:
-        self._send(command)
-        self._on_exchange(Exchange(self._sample, command, self._guard.waiting_for))
-
-    def _receive(self) -> int:
-        """Wait for samples and keep the newest: a backlog is never worked through."""
-        while True:
-            samples = self._link.receive()
-            if self._interrupts.received:
-                raise Stop(Reason.INTERRUPTED, f"interrupted by {self._interrupts.received}")
-            self._guard.inspect(samples, time.monotonic())
-            if samples:
-                self._sample = samples[-1]
-                return len(samples)
+    def _record(self, command: float, latency_s: float, now_s: float) -> float:
+        guard = self._guard
+        if not self._rows:
+            self._start_s = now_s
+        time_s = self._rows * self._interface.period_s if self._lock_step else now_s - self._start_s
+        self._rows += 1
+        self._log.record(
+            time_s,
+            *guard.readings.values,
+            command,
+            guard.live,
+            guard.armed,
+            latency_s,
+            self.timing.missed_deadlines,
+            self._wire.link.tally.bad_frames,
+        )
+        return time_s

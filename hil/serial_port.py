@@ -2,20 +2,21 @@
 
 import errno
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from pathlib import Path
+import select
+import socket
+from contextlib import suppress
+from typing import Any
 
 import serial
 from serial.tools.list_ports import comports
 
 from ..controller import InputError
-from ..controller.files import StrPath
-from .link import Link, Reason, Stop
-from .text_lines import TextLink
+from .stop import Congested, broken
 
 _READ_WAIT_S = 0.001
-_MAX_READ_BYTES = 2**16
+_MAX_READ_BYTES = 2**18
+_LONG_READ_BYTES = 1024  # a terminal gives 4 kB at a time, so more may be waiting
+_MAX_QUEUED_BYTES = 256  # behind a packet; more would reach the rig periods late
 _ADVICE = {
     errno.EACCES: "permission denied; on Linux, join the dialout group",
     errno.EAGAIN: "another program is using it",
@@ -23,58 +24,99 @@ _ADVICE = {
 }
 
 
-class Serial:
-    """A device such as /dev/ttyACM0 or COM3, or a pyserial URL, that speaks plain text lines."""
-
-    def __init__(self, port: StrPath, baud: int = 115200) -> None:
-        port = os.fspath(port)
-        if not 0 < baud < 2**31:
-            raise InputError(f"the baud rate must be positive and below 2**31, not {baud}")
-        if os.name == "posix" and "://" not in port and not Path(port).exists():
-            found = ", ".join(sorted(item.device for item in comports())) or "none"
-            raise InputError(f"there is no serial port {port}; ports on this machine: {found}")
-        self.port = port
-        self.baud = baud
-
-    def open(self, incoming: Sequence[str], timeout_s: float) -> Link:
-        try:
-            # With no write timeout, a full buffer would hang the loop.
-            device = serial.serial_for_url(
-                self.port, self.baud, timeout=_READ_WAIT_S, write_timeout=timeout_s, exclusive=True
-            )
-        except Exception as error:  # pyserial lets termios.error, which is no OSError, through
-            cause = _ADVICE.get(getattr(error, "errno", 0), error)
-            raise InputError(f"cannot open {self.port} as a serial port: {cause}") from None
-        return TextLink(_Port(device), incoming)
+def check_serial(port: str, baud: int) -> None:
+    if not 0 < baud < 2**31:
+        raise InputError(f"the baud rate must be positive and below 2**31, not {baud}")
+    if os.name == "posix" and "://" not in port and not os.path.exists(port):  # noqa: PTH110
+        found = ", ".join(sorted(item.device for item in comports())) or "none"
+        raise InputError(f"there is no serial port {port}; ports on this machine: {found}")
 
 
-class _Port:
-    def __init__(self, device: serial.Serial) -> None:
+def open_serial(port: str, baud: int, timeout_s: float) -> "SerialPort":
+    """A device such as /dev/ttyACM0 or COM3, or a pyserial URL. Raises InputError."""
+    check_serial(port, baud)
+    scheme = port.lower().partition("://")[0] if "://" in port else ""
+    # With no write timeout a full buffer would hang the loop. RFC 2217 has one of its own.
+    write_timeout_s = None if scheme == "rfc2217" else timeout_s
+    try:
+        device: Any = serial.serial_for_url(
+            port, baud, timeout=_READ_WAIT_S, write_timeout=write_timeout_s, exclusive=True
+        )
+    except Exception as error:  # pyserial lets termios.error, which is no OSError, through
+        cause = _ADVICE.get(getattr(error, "errno", 0), error)
+        raise InputError(f"cannot open {port} as a serial port: {cause}") from None
+    if scheme == "socket":
+        device._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    # Or an FTDI adapter holds bytes back for 16 ms. Few other ports have the setting.
+    with suppress(AttributeError, NotImplementedError, ValueError):
+        device.set_low_latency_mode(True)
+    has_descriptor = os.name == "posix" and scheme in ("", "socket")
+    return (DescriptorPort if has_descriptor else SerialPort)(device)
+
+
+class SerialPort:
+    """Unplugging raises SerialException, OSError or termios.error, so all errors are caught."""
+
+    def __init__(self, device: Any) -> None:
         self._device = device
 
-    def read(self) -> bytes:
-        with self._in_use():
-            data = self._device.read(1)
-            while data and len(data) < _MAX_READ_BYTES and (waiting := self._device.in_waiting):
-                data += self._device.read(waiting)
-            return data
+    def read(self, wait_s: float) -> bytes:
+        try:
+            return self._read(wait_s)
+        except Exception as error:
+            raise broken(self._device.port, error) from None
 
-    def write(self, data: bytes) -> None:
-        with self._in_use():
-            try:
-                self._device.write(data)
-            except serial.SerialTimeoutException:
-                # What is queued is stale by now, and would keep the safe value waiting.
-                self._device.reset_output_buffer()
-                raise
+    def write(self, packet: bytes) -> None:
+        try:
+            if self._write(packet):
+                queued_bytes = getattr(self._device, "out_waiting", 0)
+                if queued_bytes <= len(packet) + _MAX_QUEUED_BYTES:
+                    return
+            # What is queued is stale by now, and would keep the safe value waiting.
+            self._device.reset_output_buffer()
+        except Exception as error:
+            raise broken(self._device.port, error) from None
+        raise Congested(self._device.port)
 
     def close(self) -> None:
-        with suppress(Stop), self._in_use():
+        with suppress(Exception):
             self._device.close()
 
-    @contextmanager
-    def _in_use(self) -> Iterator[None]:
+    def _read(self, wait_s: float) -> bytes:
+        data = self._device.read(1) if wait_s else b""
+        while len(data) < _MAX_READ_BYTES and (waiting := self._device.in_waiting):
+            data += self._device.read(waiting)
+        return data
+
+    def _write(self, packet: bytes) -> bool:
         try:
-            yield
-        except Exception as error:  # unplugging raises SerialException, OSError or termios.error
-            raise Stop(Reason.LINK, f"the link on {self._device.port} broke: {error}") from None
+            self._device.write(packet)
+        except serial.SerialTimeoutException:
+            return False
+        return True
+
+
+class DescriptorPort(SerialPort):
+    """Reads and writes the port's non-blocking descriptor, at a third of pyserial's cost."""
+
+    def __init__(self, device: Any) -> None:
+        super().__init__(device)
+        self._descriptor = device.fileno()
+
+    def _read(self, wait_s: float) -> bytes:
+        data = b""
+        while len(data) < _MAX_READ_BYTES and select.select([self._descriptor], (), (), wait_s)[0]:
+            chunk = os.read(self._descriptor, 2**14)
+            if not chunk:
+                raise OSError("it was unplugged or closed, or another program is reading it")
+            data += chunk
+            if len(chunk) < _LONG_READ_BYTES:
+                break
+            wait_s = 0.0
+        return data
+
+    def _write(self, packet: bytes) -> bool:
+        try:
+            return os.write(self._descriptor, packet) == len(packet)
+        except BlockingIOError:
+            return False

@@ -1,4 +1,4 @@
-"""The page that `eval --report` writes. Importing this costs nothing until one is written."""
+"""The pages of `eval --report` and `report`. Importing this costs nothing until one is written."""
 
 from importlib.util import find_spec
 from pathlib import Path
@@ -8,9 +8,10 @@ from ...controller import InputError, Policy
 from ...controller.files import StrPath, check_writable, write_atomically
 
 if TYPE_CHECKING:
+    from ...hil import Recording
     from ...sim import Evaluation
 
-__all__ = ["check_report", "write_report"]
+__all__ = ["check_report", "write_log_report", "write_report"]
 
 
 def check_report(path: StrPath) -> None:
@@ -29,3 +30,11 @@ def write_report(policy: Policy, evaluation: "Evaluation", path: StrPath) -> Non
 
     # A task is named after its file, whose name need not be valid Unicode.
     write_atomically(path, page_text(policy, evaluation).encode(errors="replace"))
+
+
+def write_log_report(recording: "Recording", path: StrPath, policy: Policy | None = None) -> None:
+    """As `write_report`, for the log of a run. With a policy, it shows a replay too."""
+    check_report(path)
+    from .log_page import log_page_text
+
+    write_atomically(path, log_page_text(recording, policy).encode(errors="replace"))

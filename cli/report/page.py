@@ -20,7 +20,7 @@ def page_text(policy: Policy, evaluation: Evaluation) -> str:
     task = evaluation.task
     typical, worst = responses(policy, evaluation)
     found = margins(policy, task, evaluation.seed)
-    return _template().render(
+    return template("report.html.j2").render(
         policy=policy,
         task=task,
         evaluation=evaluation,
@@ -35,7 +35,7 @@ def page_text(policy: Policy, evaluation: Evaluation) -> str:
     )
 
 
-def _template() -> jinja2.Template:
+def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         undefined=jinja2.StrictUndefined,
@@ -46,4 +46,4 @@ def _template() -> jinja2.Template:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters.update(counted=counted, amount=amount)
-    return environment.get_template("report.html.j2")
+    return environment.get_template(name)

@@ -1,0 +1,113 @@
+"""What a wire format must supply. The host and the simulated rig use the same codecs."""
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+from ..controller import InputError
+from ..controller.schema import Model
+from .serial_port import open_serial
+from .wiring import Occasion, Wiring
+
+Frame = tuple[float | None, ...]  # None for a value that this frame does not carry
+POLL: Frame = (None,)  # as the rig's end reads it: a message with no command in it
+
+
+@dataclass(frozen=True)
+class Field:
+    """A raw number in a message. Its value on the wire is raw * scale + offset."""
+
+    name: str
+    low: float = -math.inf
+    high: float = math.inf
+    step: float = 0.0  # between raw numbers; 0 for floating point
+    scale: float = 1.0
+    offset: float = 0.0
+    unit: str | None = None  # None where the format knows no units
+    labels: Mapping[float, str] = field(default_factory=dict)
+
+
+class Tally:
+    """Counts bad frames, and keeps what was wrong with the last."""
+
+    def __init__(self) -> None:
+        self.bad_frames = 0
+        self.complaint = ""
+        self.complained_s = -math.inf
+
+    def reject(self, complaint: str) -> None:
+        self.bad_frames += 1
+        self.complaint, self.complained_s = complaint, time.monotonic()
+
+
+class Port(Protocol):
+    """Carries packets: bytes, or CAN frames. `read` and `write` raise Stop if it breaks."""
+
+    def read(self, wait_s: float) -> Any:
+        """All that has arrived. If that is nothing, it waits: at most about this long."""
+        ...
+
+    def write(self, packet: Any) -> None:
+        """Raises Congested rather than let packets queue up."""
+        ...
+
+    def close(self) -> None: ...
+
+
+class Codec:
+    """One direction of a wire format. Its memory is bounded, whatever it is fed."""
+
+    fields: Sequence[Field]
+    fresh_start = b""  # parts a packet from the remains of one that was cut short
+
+    def encode(self, raws: Sequence[float]) -> list[Any]:
+        """The packets that carry a raw number for each of `fields`."""
+        raise NotImplementedError
+
+    def decode(self, data: Any) -> list[Frame]:
+        """The raw numbers of each good frame that this completes. Bad ones go to the tally."""
+        raise NotImplementedError
+
+    def fixed(self, occasion: Occasion) -> list[Any]:
+        """Of a command codec: the packets that [send] lists."""
+        raise NotImplementedError
+
+    def restart(self) -> None:
+        """Forget any unfinished frame."""
+
+    def hint(self) -> str:
+        """What is wrong with traffic that has not even made a bad frame."""
+        return ""
+
+
+class Plan(NamedTuple):
+    """What a format's codecs are to carry."""
+
+    origins: Sequence[str]  # the wire's name for each value of a sample
+    wiring: Wiring
+    folder: Path  # of the rig file
+    tally: Tally
+
+
+class Format(Model):
+    """A file in `formats/` sets FORMAT to a subclass: the rig file's table of the same name."""
+
+    is_broadcast: ClassVar[bool] = False  # signals come at their own rates, not as whole samples
+
+    def codecs(self, plan: Plan) -> tuple[Codec, Codec]:
+        """For samples, and for commands. Raises InputError."""
+        raise NotImplementedError
+
+    def open(self, plan: Plan, port: str | None, timeout_s: float) -> Port:
+        """`port` replaces the rig file's. Raises InputError."""
+        port = port or plan.wiring.serial.port
+        if not port:
+            raise InputError("it names no port; set serial.port, or add --serial PORT")
+        return open_serial(port, plan.wiring.serial.baud, timeout_s)
+
+
+def quoted(data: bytes) -> str:
+    return repr(data[:60])[1:]

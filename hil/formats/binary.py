@@ -1,0 +1,294 @@
+"""Binary frames: start bytes, fields, a checksum and end bytes, each optional; or those in COBS."""
+
+import struct
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, NamedTuple
+
+from cobs import cobs
+from pydantic import BeforeValidator
+from pydantic import Field as Bounds
+
+from ...controller import InputError
+from ...controller.errors import unknown, within
+from ...controller.schema import Flag, Model, Whole
+from ..checksums import find_checksum
+from ..codec import POLL, Codec, Field, Format, Frame, Plan
+from ..counter import Counter
+from ..wiring import Hex, Occasion, hex_bytes
+
+_ByteOrder = Literal["little", "big"]
+_CODES = {
+    "u8": "B",
+    "i8": "b",
+    "u16": "H",
+    "i16": "h",
+    "u32": "I",
+    "i32": "i",
+    "u64": "Q",
+    "i64": "q",
+    "f32": "f",
+    "f64": "d",
+}
+_LARGEST_FLOAT = 3.4028234663852886e38
+
+
+class _Member(NamedTuple):
+    type: str
+    name: str
+
+    @property
+    def bits(self) -> int:
+        return int(self.type[1:])
+
+    @property
+    def field(self) -> Field:
+        if self.type[0] == "f":
+            return Field(self.name, -_LARGEST_FLOAT, _LARGEST_FLOAT)
+        low = -(2 ** (self.bits - 1)) if self.type[0] == "i" else 0
+        return Field(self.name, low, low + 2**self.bits - 1, step=1)
+
+
+def _member(text: Any) -> _Member:
+    words = text.split() if isinstance(text, str) else []
+    if len(words) != 2:
+        raise InputError(f'should be a type and a name, such as "i16 angle", not {text!r:.40}')
+    if words[0] not in _CODES:
+        raise InputError(f"unknown type {words[0]!r}; choose from: {', '.join(_CODES)}")
+    return _Member(*words)
+
+
+class Layout(Model):
+    start: Hex = b""
+    fields: Annotated[
+        tuple[Annotated[_Member, BeforeValidator(_member)], ...],
+        Bounds(min_length=1, max_length=256),
+    ]
+    checksum: str | None = None
+    checksum_from: Annotated[Whole, Bounds(ge=0)] = 0
+    checksum_order: _ByteOrder | None = None
+    end: Hex = b""
+    cobs: Flag = False
+    counter: str | None = None
+
+    def place(self, name: str) -> int:
+        names = [member.name for member in self.fields]
+        if name not in names:
+            raise unknown("field", name, names)
+        if names.count(name) > 1:
+            raise InputError(f"the field {name!r} is there twice")
+        return names.index(name)
+
+
+class CommandLayout(Layout):
+    direction: str | None = None
+
+
+class Binary(Format):
+    byte_order: _ByteOrder = "little"
+    sample: Layout
+    command: CommandLayout
+
+    def codecs(self, plan: Plan) -> tuple[Codec, Codec]:
+        is_framed = self.sample.start or self.sample.cobs
+        if not (is_framed or plan.wiring.send.poll):
+            raise InputError(
+                "binary.sample: nothing marks where a frame begins; give start or cobs, or set "
+                "send.poll so that each frame is a reply"
+            )
+        with within("binary.sample"):
+            kind = _Frames if is_framed else _Replies
+            samples = kind(self.sample, self.byte_order, plan.origins, plan)
+        return samples, _Commands(self.command, self.byte_order, plan)
+
+
+FORMAT = Binary
+
+
+class _Frames(Codec):
+    def __init__(self, layout: Layout, order: _ByteOrder, names: Sequence[str], plan: Plan) -> None:
+        self._layout = layout
+        self._tally = plan.tally
+        self._places = [layout.place(name) for name in names]
+        self.fields = [layout.fields[place].field for place in self._places]
+        self.fresh_start = b"\0" * layout.cobs
+        codes = "".join(_CODES[member.type] for member in layout.fields)
+        self._struct = struct.Struct(("<" if order == "little" else ">") + codes)
+        self._checksum = find_checksum(layout.checksum) if layout.checksum else None
+        self._checksum_order: _ByteOrder = layout.checksum_order or order
+        self._body_size = len(layout.start) + self._struct.size
+        if layout.checksum_from >= self._body_size:
+            raise InputError(f"checksum_from must be below {self._body_size}")
+        self._size = self._body_size + len(self._trailer(bytes(self._body_size)))
+        self._counter = None
+        if layout.counter:
+            self._counter_place = layout.place(layout.counter)
+            if self._counter_place in self._places:
+                raise InputError(f"{layout.counter} cannot be both the counter and a value")
+            bits = layout.fields[self._counter_place].bits
+            self._counter = Counter(layout.counter, 2**bits, plan.tally)
+        self._defaults: list[float] = [0] * len(layout.fields)
+        self._known: Mapping[bytes, Frame | None] = {}  # other messages that share the wire
+        self._unread = b""
+        self._is_lost = False
+
+    def encode(self, raws: Sequence[float]) -> list[bytes]:
+        values = self._defaults.copy()
+        for place, raw in zip(self._places, raws, strict=True):
+            values[place] = raw
+        if self._counter:
+            field = self._layout.fields[self._counter_place].field
+            count = self._counter.advance()
+            values[self._counter_place] = count if count <= field.high else count + 2 * field.low
+        body = self._layout.start + self._struct.pack(*values)
+        frame = body + self._trailer(body)
+        return [cobs.encode(frame) + b"\0" if self._layout.cobs else frame]
+
+    def decode(self, data: bytes) -> list[Frame]:
+        self._unread += data
+        frames = self._split() if self._layout.cobs else self._scan()
+        return [frame for frame in frames if frame]
+
+    def restart(self) -> None:
+        self._unread, self._is_lost = b"", False
+
+    def hint(self) -> str:
+        return self._complaint(self._unread) if self._unread else ""
+
+    def _split(self) -> list[Frame | None]:
+        *packets, unread = self._unread.split(b"\0")
+        self._unread = unread[: 2 * self._size + 256]  # enough to know that it is too long
+        return [self._unstuff(packet) for packet in packets if packet]
+
+    def _unstuff(self, packet: bytes) -> Frame | None:
+        if packet + b"\0" in self._known:
+            return self._known[packet + b"\0"]
+        try:
+            frame = cobs.decode(packet)
+        except cobs.DecodeError:
+            return self._tally.reject(self._complaint(packet))
+        return self._unpack(frame) if self._is_whole(frame) else self._reject(frame)
+
+    def _scan(self) -> list[Frame | None]:
+        """After a false start it moves on by one byte, since a true one may lie within."""
+        data, start, frames, at = self._unread, self._layout.start, [], 0
+        while at < len(data):
+            frame = data[at : at + self._size]
+            if known := next((item for item in self._known if data.startswith(item, at)), None):
+                frames.append(self._known[known])
+                at += len(known)
+            elif self._is_unfinished(data, at):
+                break
+            elif self._is_whole(frame) and self._ends_cleanly(data, at + self._size):
+                frames.append(self._unpack(frame))
+                at, self._is_lost = at + self._size, False
+            else:
+                # A run of noise counts once, and so does each damaged frame.
+                if not self._is_lost or (start and frame.startswith(start)):
+                    self._reject(frame)
+                found = at + 1 if self._known else data.find(start[:1], at + 1)
+                at, self._is_lost = (len(data) if found < 0 else found), True
+        self._unread = data[at:]
+        return frames
+
+    def _is_unfinished(self, data: bytes, at: int) -> bool:
+        left, start = len(data) - at, self._layout.start
+        if left < self._size and start.startswith(data[at : at + len(start)]):
+            return True
+        return any(left < len(item) and item.startswith(data[at:]) for item in self._known)
+
+    def _ends_cleanly(self, data: bytes, end: int) -> bool:
+        """With no trailer, only what follows shows that a frame was not cut short and run into."""
+        if self._size > self._body_size:
+            return True
+        starts = (self._layout.start, *self._known)
+        return any(start.startswith(data[end : end + len(start)]) for start in starts)
+
+    def _is_whole(self, frame: bytes) -> bool:
+        body, trailer = frame[: self._body_size], frame[self._body_size :]
+        is_shaped = len(frame) == self._size and frame.startswith(self._layout.start)
+        return is_shaped and trailer == self._trailer(body)
+
+    def _trailer(self, body: bytes) -> bytes:
+        if self._checksum is None:
+            return self._layout.end
+        checksum = self._checksum.of(body[self._layout.checksum_from :])
+        size = -(-self._checksum.bits // 8)
+        return checksum.to_bytes(size, self._checksum_order) + self._layout.end
+
+    def _unpack(self, frame: bytes) -> Frame | None:
+        values = self._struct.unpack_from(frame, len(self._layout.start))
+        if self._counter and not self._counter.accepts(values[self._counter_place]):
+            return None
+        return tuple([values[place] for place in self._places])
+
+    def _reject(self, seen: bytes) -> None:
+        self._tally.reject(self._complaint(seen))
+
+    def _complaint(self, seen: bytes) -> str:
+        start = f" from {self._layout.start.hex(' ').upper()}" if self._layout.start else ""
+        checksum = f" with a {self._layout.checksum}" if self._checksum else ""
+        return (
+            f"each frame must be {self._size} bytes{start}{checksum}, but the port gave "
+            f"{seen[:40].hex(' ').upper()}; check the layout and the baud rate"
+        )
+
+
+class _Replies(_Frames):
+    """With no framing, a frame is all that comes after a poll, and must have just its size."""
+
+    def decode(self, data: bytes) -> list[Frame]:
+        if self._is_lost:
+            return []
+        reply = self._unread = self._unread + data
+        if len(reply) < self._size:
+            return []
+        self._unread, self._is_lost = b"", True
+        frame = self._unpack(reply) if self._is_whole(reply) else self._reject(reply)
+        return [frame] if frame else []
+
+
+class _Commands(_Frames):
+    """With a direction field, the command's own field holds its magnitude."""
+
+    def __init__(self, layout: CommandLayout, order: _ByteOrder, plan: Plan) -> None:
+        target = plan.wiring.command
+        spoken_for = (layout.counter, layout.direction, *target.beside)
+        free = [member.name for member in layout.fields if member.name not in spoken_for]
+        if target.to not in free and (target.to or len(free) != 1):
+            raise InputError(f"command.to: name the command's field, one of: {', '.join(free)}")
+        with within("binary.command"):
+            names = [target.to or free[0], *filter(None, [layout.direction])]
+            super().__init__(layout, order, names, plan)
+        self._has_direction = layout.direction is not None
+        if self._has_direction:
+            size = self.fields[0]
+            self.fields = [Field(size.name, -size.high, size.high, size.step)]
+        for name, value in target.beside.items():
+            with within(f"command.beside.{name}"):
+                field = layout.fields[layout.place(name)].field
+                self._defaults[layout.place(name)] = _fitted(value, field)
+        self._fixed: dict[Occasion, list[bytes]] = {}
+        for occasion, texts in plan.wiring.send.messages.items():
+            with within(f"send.{occasion}"):
+                self._fixed[occasion] = [packet for text in texts if (packet := hex_bytes(text))]
+        self._known = {packet: None for packets in self._fixed.values() for packet in packets}
+        self._known |= dict.fromkeys(self._fixed["poll"][-1:], POLL)
+
+    def encode(self, raws: Sequence[float]) -> list[bytes]:
+        return super().encode((abs(raws[0]), raws[0] < 0) if self._has_direction else raws)
+
+    def fixed(self, occasion: Occasion) -> list[bytes]:
+        return self._fixed[occasion]
+
+    def _unpack(self, frame: bytes) -> Frame | None:
+        values: Any = super()._unpack(frame)
+        if values and self._has_direction:
+            return (-values[0] if values[1] else values[0],)
+        return values
+
+
+def _fitted(value: float | str, field: Field) -> float:
+    if isinstance(value, str) or not field.low <= value <= field.high or field.step * value % 1:
+        kind = "whole number" if field.step else "number"
+        raise InputError(f"should be a {kind} from {field.low:g} to {field.high:g}")
+    return int(value) if field.step else value

@@ -1,0 +1,245 @@
+"""A DBC's messages on the bus: their raw signals, rolling counters and checksums."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, Self, cast
+
+import can
+from can.util import dlc2len, len2dlc
+from cantools.database import DecodeError, Message, Signal
+from pydantic import model_validator
+
+from ....controller import InputError
+from ....controller.errors import within
+from ....controller.schema import Model
+from ...checksums import find_checksum
+from ...codec import Field, Tally
+from ...counter import Counter
+from ...wiring import Hex
+from .dbc import Dbc, unknown_name
+
+_LARGEST_FLOAT = 3.4028234663852886e38
+
+
+def _byte_sum(number: int) -> int:
+    return sum(number.to_bytes(4))
+
+
+def _honda(frame_id: int, is_extended: bool, data: bytes) -> int:
+    nibbles = sum(int(digit, 16) for digit in f"{frame_id:x}{data.hex()}")
+    return (8 - nibbles + 3 * is_extended) % 16
+
+
+# Each has its bits, and takes the data with the checksum's own bits cleared.
+_MAKERS: dict[str, tuple[int, Callable[[int, bool, bytes], int]]] = {
+    "honda": (4, _honda),
+    "tesla": (8, lambda frame_id, _, data: (_byte_sum(frame_id) + sum(data)) % 256),
+    "toyota": (8, lambda frame_id, _, data: (_byte_sum(frame_id) + sum(data) + len(data)) % 256),
+}
+
+
+class Protection(Model):
+    """What a DBC does not say of a message."""
+
+    counter: str | None = None
+    checksum: str | None = None
+    algorithm: str | None = None
+    data_id: Hex = b""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.checksum is None) != (self.algorithm is None):
+            raise InputError("give both checksum, the signal's name, and algorithm")
+        if self.data_id and (self.algorithm or "honda").lower() in _MAKERS:
+            raise InputError("data_id goes only with a CRC or a plain sum")
+        return self
+
+
+def field_of(message: Message, signal: Signal) -> Field:
+    """Its range is what both its bits and the DBC allow."""
+    name = f"{message.name}.{signal.name}"
+    if signal.scale == 0:
+        raise InputError(f"the DBC scales {name} by 0")
+    if signal.is_float:
+        low, high = -_LARGEST_FLOAT, _LARGEST_FLOAT
+    else:
+        low = -(2 ** (signal.length - 1)) if signal.is_signed else 0
+        high = low + 2**signal.length - 1
+    if signal.minimum is not None and signal.maximum is not None:
+        ends = sorted(
+            (end - signal.offset) / signal.scale for end in (signal.minimum, signal.maximum)
+        )
+        ends = [min(max(end, low), high) for end in ends]
+        # DBCs round their ranges.
+        slack = 1e-7 * max(map(abs, ends))
+        low, high = (ends[0] - slack, ends[1] + slack) if signal.is_float else map(round, ends)
+    labels = {float(raw): str(label) for raw, label in (signal.choices or {}).items()}
+    step = 0 if signal.is_float else 1
+    return Field(name, low, high, step, signal.scale, signal.offset, signal.unit or "", labels)
+
+
+class BusMessage:
+    """Packs and unpacks raw signals by name."""
+
+    def __init__(
+        self, message: Message, protection: Protection, switches_rate: bool, tally: Tally
+    ) -> None:
+        self.name = message.name
+        self.key = message.frame_id, message.is_extended_frame
+        self.is_fd = message.is_fd or message.length > 8
+        self.definition = message
+        self._protection = protection
+        self._switches_rate = switches_rate
+        self._tally = tally
+        self._counter = None
+        if protection.counter:
+            counter = field_of(message, self._unmultiplexed(protection.counter))
+            self._counter = Counter(counter.name, max(int(counter.high) + 1, 2), tally)
+        self._checksum = self._checksum_function() if protection.checksum else None
+
+    def signal(self, name: str) -> Signal:
+        names = [signal.name for signal in self.definition.signals]
+        if name not in names:
+            raise unknown_name(f"signal of {self.name}", name, names)
+        return self.definition.get_signal_by_name(name)
+
+    def page_of(self, name: str) -> dict[str, float]:
+        """The multiplexers' values under which a signal is sent."""
+        signal = self.signal(name)
+        if not (signal.multiplexer_signal and signal.multiplexer_ids):
+            return {}
+        above = signal.multiplexer_signal
+        return self.page_of(above) | {above: signal.multiplexer_ids[0]}
+
+    def resting(self) -> dict[str, float]:
+        """Each signal at its start value, or else as near to 0 as it goes."""
+        raws = {}
+        for signal in self.definition.signals:
+            raw = signal.raw_initial
+            if raw is None and signal.scale:
+                field = field_of(self.definition, signal)
+                raw = min(max(-field.offset / field.scale, field.low), field.high)
+            raws[signal.name] = raw or 0
+        for signal in reversed(self.definition.signals):
+            if signal.multiplexer_signal and signal.multiplexer_ids:
+                raws[signal.multiplexer_signal] = signal.multiplexer_ids[0]
+        return raws
+
+    def raws_for(self, values: Mapping[str, float | str]) -> dict[str, float]:
+        """Of values in the DBC's units, or its labels; with their multiplexers' values."""
+        raws, pages = {}, {}
+        for name, value in values.items():
+            field = field_of(self.definition, self.signal(name))
+            by_label = {label: raw for raw, label in field.labels.items()}
+            if isinstance(value, str) and value not in by_label:
+                raise unknown_name(f"label of {field.name}", value, list(by_label))
+            raw = (
+                by_label[value] if isinstance(value, str) else (value - field.offset) / field.scale
+            )
+            raws[name] = round(raw) if field.step and math.isfinite(raw) else raw
+            if not isinstance(value, str) and not field.low <= raws[name] <= field.high:
+                raise InputError(f"{field.name} cannot hold {value:g}")
+            pages |= self.page_of(name)
+        return pages | raws
+
+    def check(self, raws: Mapping[str, float]) -> None:
+        """Raise now what `pack` would raise in the loop."""
+        try:
+            self._encode(raws)
+        except Exception as error:  # EncodeError, or whatever bitstruct raises
+            raise InputError(f"{self.name} cannot be sent: {error}") from None
+
+    def pack(self, raws: Mapping[str, float]) -> can.Message:
+        raws = dict(raws)
+        if self._counter and self._protection.counter:
+            raws[self._protection.counter] = self._counter.advance()
+        if self._checksum and self._protection.checksum:
+            raws[self._protection.checksum] = self._checksum(self._encode(raws))
+        data = self._encode(raws)
+        return can.Message(
+            arbitration_id=self.key[0],
+            is_extended_id=self.key[1],
+            is_fd=self.is_fd,
+            bitrate_switch=self.is_fd and self._switches_rate,
+            data=data.ljust(dlc2len(len2dlc(len(data))), b"\0"),
+        )
+
+    def unpack(self, data: bytes) -> dict[str, float] | None:
+        """None if the frame is damaged or not new."""
+        try:
+            raws: Any = self.definition.decode(data, decode_choices=False, scaling=False)
+        except DecodeError as error:
+            return self._tally.reject(f"{self.name} does not fit the DBC: {error}")
+        checksum, counter = self._protection.checksum, self._protection.counter
+        if self._checksum and raws[checksum] != self._checksum(data[: self.definition.length]):
+            return self._tally.reject(f"{self.name} had a wrong checksum: {data.hex(' ').upper()}")
+        return None if self._counter and not self._counter.accepts(raws[counter]) else raws
+
+    def _encode(self, raws: Mapping[str, float]) -> bytes:
+        return self.definition.encode(raws, scaling=False, strict=False)
+
+    def _unmultiplexed(self, name: str) -> Signal:
+        signal = self.signal(name)
+        if signal.multiplexer_signal or signal.is_signed or signal.is_float:
+            raise InputError(f"{name} must be unsigned, and in every frame of {self.name}")
+        return signal
+
+    def _checksum_function(self) -> Callable[[bytes], int]:
+        """It takes the data with anything in the checksum's own bits."""
+        signal = self._unmultiplexed(self._protection.checksum or "")
+        cleared, filled = (
+            self._encode(self.resting() | {signal.name: raw}) for raw in (0, 2**signal.length - 1)
+        )
+        masks = [0xFF ^ low ^ high for low, high in zip(cleared, filled, strict=True)]
+        algorithm = self._protection.algorithm or ""
+        maker = _MAKERS.get(algorithm.lower())
+        bits, function = maker or find_checksum(algorithm, _MAKERS)
+        if bits != signal.length:
+            raise InputError(f"{algorithm} has {bits} bits, and {signal.name} has {signal.length}")
+
+        def checksum(data: bytes) -> int:
+            pairs, compute = zip(data, masks, strict=True), cast(Any, function)
+            if maker:
+                return compute(*self.key, bytes(byte & mask for byte, mask in pairs))
+            others = bytes(byte & mask for byte, mask in pairs if mask)
+            return compute(self._protection.data_id + others)
+
+        return checksum
+
+
+class Catalogue:
+    """The messages that one direction uses, each made once."""
+
+    def __init__(
+        self,
+        dbc: Dbc,
+        protections: Mapping[str, Protection],
+        is_fd: bool,
+        switches_rate: bool,
+        tally: Tally,
+    ) -> None:
+        self._dbc = dbc
+        self._is_fd = is_fd
+        self._switches_rate = switches_rate
+        self._tally = tally
+        self._made: dict[str, BusMessage] = {}
+        for name, protection in protections.items():
+            with within(f"can.messages.{name}"):
+                self._make(name, protection)
+
+    def message(self, name: str) -> BusMessage:
+        return self._made.get(name) or self._make(name, Protection())
+
+    def find(self, path: str) -> tuple[BusMessage, Signal]:
+        message_name, dot, signal_name = path.partition(".")
+        if not dot:
+            raise InputError(f"{path!r} must be given as Message.Signal, since names repeat")
+        message = self.message(message_name)
+        return message, message.signal(signal_name)
+
+    def _make(self, name: str, protection: Protection) -> BusMessage:
+        message = BusMessage(self._dbc.message(name), protection, self._switches_rate, self._tally)
+        if message.is_fd and not self._is_fd:
+            raise InputError(f"{name} is a CAN FD message; set can.fd = true")
+        self._made[name] = message
+        return message

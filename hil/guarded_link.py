@@ -1,0 +1,96 @@
+"""The host's end of a link. Every command goes out through `send`, and so through the guard."""
+
+import math
+import time
+from contextlib import suppress
+
+from ..sim.interrupts import Interrupts
+from .guard import Guard
+from .link import Link
+from .log import Log
+from .stop import Reason, Stop
+
+# A rig may lose a message, and an adapter what it holds when the port closes.
+_SAFE_REPEATS = 3
+_SAFE_GAP_S = 0.01
+_GREETING_GAP_S = 0.5  # a board that is booting hears nothing
+
+
+class GuardedLink:
+    def __init__(
+        self, link: Link, guard: Guard, log: Log, interrupts: Interrupts, safe: float
+    ) -> None:
+        self.link = link
+        self.guard = guard
+        self.sampled_s = -math.inf  # when a sample was last made whole
+        self._log = log
+        self._interrupts = interrupts
+        self._safe = safe
+        self._is_polled_by_command = link.wiring.send.is_polled_by_command
+        self._greeted_s = -math.inf
+        self._is_to_arm = guard.armed
+        self._has_sent = False
+
+    def listen(self, wait_s: float) -> int:
+        """Give the guard all that has come, or comes within `wait_s`. Counts whole samples."""
+        if self.guard.is_starting:
+            self._greet()
+        self._log.tend(time.monotonic())
+        frames = self.link.receive_samples(wait_s)
+        self._check_interrupts()
+        samples = self.guard.inspect(frames, time.monotonic())
+        if samples:
+            self.sampled_s = self.link.read_s
+        return samples
+
+    def rest(self, wait_s: float) -> None:
+        """As `listen`, but leaving the wire unread."""
+        time.sleep(wait_s)
+        self._check_interrupts()
+        self.guard.inspect((), time.monotonic())
+
+    def send(self, command: float) -> None:
+        guard = self.guard
+        # A drive is enabled only once it has had the safe value, in place of any old command.
+        if self._is_to_arm and not guard.is_starting and (self._has_sent or guard.live):
+            self._is_to_arm = False
+            self.link.send_fixed("on_arm")
+        released = guard.release(command, time.monotonic())
+        if released is not None:
+            self.link.send_command(released)
+            self._has_sent = True
+        elif self._is_polled_by_command:
+            self.poll()
+
+    def poll(self) -> None:
+        """Where a command is the poll, it is the safe value: an old one is never sent again."""
+        if self._is_polled_by_command:
+            self.link.send_command(self._safe)
+        else:
+            self.link.send_fixed("poll")
+
+    def make_safe(self) -> bool:
+        """Shut the guard; send the safe value, then `on_stop`. True if the link took the value."""
+        self.guard.shut()
+        self._is_to_arm = sent = False
+        if not self.guard.armed:
+            return False
+        for _ in range(_SAFE_REPEATS):
+            with suppress(Stop):
+                self.send(self._safe)
+                sent = True
+            time.sleep(_SAFE_GAP_S)
+        with suppress(Stop):
+            self.link.send_fixed("on_stop")
+        time.sleep(_SAFE_GAP_S * len(self.link.wiring.send.on_stop))
+        return sent
+
+    def _greet(self) -> None:
+        now_s = time.monotonic()
+        if now_s - max(self._greeted_s, self.sampled_s) > _GREETING_GAP_S:
+            self._greeted_s = now_s
+            self.link.send_fixed("on_open")
+
+    def _check_interrupts(self) -> None:
+        if self._interrupts.received:
+            raise Stop(Reason.INTERRUPTED, f"interrupted by {self._interrupts.received}")

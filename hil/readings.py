@@ -1,0 +1,103 @@
+"""The newest value of each signal, and when it came."""
+
+import math
+from array import array
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+from ..controller import Signal
+
+
+def float32(value: float) -> float:
+    return array("f", (value,))[0]
+
+
+class Channel(NamedTuple):
+    """What the guard knows of one value from the rig."""
+
+    name: str
+    unit: str
+    allowed: tuple[float, float]
+    ready: tuple[float, float]
+    timeout_s: float | None = None  # of its own, if it comes less often than each period
+    is_discrete: bool = False  # a state, such as a gear, and not a measurement
+
+    @classmethod
+    def of(cls, signal: Signal, timeout_s: float | None = None) -> Self:
+        windows = signal.allowed, signal.ready_window
+        return cls(signal.name, signal.unit, *windows, timeout_s, signal.categories is not None)
+
+    @classmethod
+    def watched(cls, name: str, window: tuple[float, float], timeout_s: float | None) -> Self:
+        window = float32(window[0]), float32(window[1])
+        return cls(name, "", window, window, timeout_s, is_discrete=window[0] == window[1])
+
+    def wish(self) -> str:
+        low, high = self.ready
+        window = f"{low:g}" if low == high else f"within {low:g} to {high:g} {self.unit}"
+        return f"{self.name} to be {window}".rstrip()
+
+    def breach(self, value: float) -> str:
+        low, high = self.allowed
+        if not math.isfinite(value):
+            return f"{self.name} was {value}, not a finite number"
+        limits = f"beyond its limits of {low:g} to {high:g} {self.unit}".rstrip()
+        return f"{self.name} was {value:g}, {f'not {low:g}' if low == high else limits}"
+
+
+class Readings:
+    """A frame may carry only some values. A sample is whole once each awaited one is renewed.
+
+    The parts of one sample come within `longest_gap_s` of each other.
+    """
+
+    def __init__(
+        self,
+        channels: Sequence[Channel],
+        timeout_s: float,
+        awaits_discrete: bool = True,
+        longest_gap_s: float = math.inf,
+    ) -> None:
+        self.values: Sequence[float] = [math.nan] * len(channels)
+        self.fresh_until_s = -math.inf
+        self.last_to_come = ""
+        self._channels = channels
+        self._timeouts_s = [channel.timeout_s or timeout_s for channel in channels]
+        self._shortest_timeout_s = min(self._timeouts_s)
+        self._times_s = [-math.inf] * len(channels)
+        regular = {place for place, channel in enumerate(channels) if channel.timeout_s is None}
+        measured = {place for place in regular if not channels[place].is_discrete}
+        self._awaited = frozenset(regular if awaits_discrete else measured or regular)
+        self._missing = self._awaited
+        self._longest_gap_s = longest_gap_s
+
+    def take(self, frame: Sequence[float | None], now_s: float) -> bool:
+        """True if this frame makes a sample whole."""
+        if None not in frame:
+            self.values = frame  # pyright: ignore[reportAttributeAccessIssue]
+            self._times_s = [now_s] * len(frame)
+            self.fresh_until_s = now_s + self._shortest_timeout_s
+            self._missing = self._awaited
+            return True
+        if now_s - max(self._times_s) > self._longest_gap_s:
+            self._missing = self._awaited
+        renewed = {place: value for place, value in enumerate(frame) if value is not None}
+        self.values = [renewed.get(place, value) for place, value in enumerate(self.values)]
+        for place in renewed:
+            self._times_s[place] = now_s
+        self.fresh_until_s = min(map(sum, zip(self._times_s, self._timeouts_s, strict=True)))
+        if missing := self._missing.difference(renewed):
+            self._missing = missing
+            return False
+        self.last_to_come = self._channels[min(self._missing)].name
+        self._missing = self._awaited
+        return True
+
+    def stale(self, now_s: float) -> dict[str, float]:
+        """The values that are too old, each with its timeout."""
+        ages = zip(self._channels, self._times_s, self._timeouts_s, strict=True)
+        return {item.name: limit_s for item, time_s, limit_s in ages if now_s > time_s + limit_s}
+
+    @property
+    def oldest_s(self) -> float:
+        return min(self._times_s)

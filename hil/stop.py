@@ -1,0 +1,36 @@
+"""How a run on a wire comes to an end."""
+
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    DURATION = "duration"
+    LIMIT = "limit"
+    SAMPLE_RATE = "sample_rate"
+    SILENCE = "silence"
+    NOT_READY = "not_ready"
+    BAD_COMMAND = "bad_command"
+    LINK = "link"
+    LOG = "log"
+    ERROR = "error"
+    INTERRUPTED = "interrupted"
+
+
+class Stop(Exception):  # noqa: N818 (reaching the duration is no error)
+    """Ends a run from wherever its cause is noticed."""
+
+    def __init__(self, reason: Reason, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+        self.detail = detail
+
+
+class Congested(Stop):
+    """The wire is still there, but takes no more. What was queued has been dropped."""
+
+    def __init__(self, port: str, cause: object = "its send queue is full") -> None:
+        super().__init__(Reason.LINK, f"the link on {port} takes no more: {cause}")
+
+
+def broken(port: str, cause: object) -> Stop:
+    return Stop(Reason.LINK, f"the link on {port} broke: {cause}")
