@@ -55,10 +55,11 @@ class Conversion:
 
     def write(self, value: float) -> float:
         """The nearest raw number. It saturates, and so never changes sign."""
-        raw, step = self._raw(value), self._field.step
-        if raw != raw:
-            return next(iter(self._unavailable), raw) if step else raw
-        raw = min(max(raw, self._low), self._high)
+        raw, step = (value - self._shift) / self._gain, self._field.step
+        if not self._low <= raw <= self._high:
+            if math.isnan(raw):
+                return next(iter(self._unavailable), raw) if step else raw
+            raw = min(max(raw, self._low), self._high)
         return round(raw / step) * step if step else raw + 0.0  # never -0
 
     def _raw(self, value: float) -> float:

@@ -14,6 +14,8 @@ from .pacing import Streamed
 from .stop import Reason, Stop
 from .timing import Timing
 
+# The kernel's worker that passes a command on has a lower priority, and may share this core.
+_MAKE_WAY_S = 50e-6
 _RUNNING, _FAILED = Status.RUNNING.value, Status.FAILED.value  # Numba is slow to read an enum
 
 
@@ -98,6 +100,8 @@ class Rig:
         pacing.before_command()
         self._wire.send(command)
         sent_s = time.monotonic()
+        if not self._lock_step:
+            time.sleep(_MAKE_WAY_S)
         latency_s = sent_s - pacing.due_s
         self.steps += self._guard.live
         timing.note(latency_s, sent_s)

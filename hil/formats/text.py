@@ -149,7 +149,7 @@ class _Columns(_Samples):
         prefix = re.escape(text.prefix.lstrip().encode())
         self._pattern = re.compile(b"%b%b%b%b?" % (prefix, _BLANKS, cells, b"(?:%b)" % separator))
         groups = [name for name in self._columns if name in wanted]
-        self._groups = [1 + groups.index(name) for name in wanted]
+        self._order = [] if groups == wanted else [groups.index(name) for name in wanted]
         self._expected = f"{text.prefix}{', '.join(self._columns)}"
         self._lines: list[bytes] = []
 
@@ -170,7 +170,9 @@ class _Columns(_Samples):
             line, self._lines = b"\n".join(self._lines), []
         if not (found := self._pattern.fullmatch(line)):
             return self._reject(line)
-        numbers = _numbers(found.group(0, *self._groups)[1:])
+        numbers = _numbers(found.groups())
+        if self._order:
+            numbers = tuple([numbers[place] for place in self._order])
         if self._counter:
             return numbers[:-1] if self._counter.accepts(numbers[-1]) else None
         return numbers
