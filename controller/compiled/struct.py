@@ -44,11 +44,12 @@ class _Field:
         self.kind = kind
         self.slot = slot
         self.is_number = isinstance(kind, types.Number)
+        self.dtype = as_dtype(kind) if self.is_number else None  # slow, and a rig's loop needs it
         self.dimensions = 0 if self.is_number else getattr(kind, "ndim", 1)
 
     def __get__(self, struct: "Struct", owner: type) -> Any:
         if self.is_number:
-            return struct.memory.view(as_dtype(self.kind))[self.slot].item()
+            return struct.memory.view(self.dtype).item(self.slot)
         offset, *shape = struct.memory.view(np.int64)[self.slot :][: 1 + self.dimensions]
         block = struct.memory[offset:]
         if isinstance(self.kind, types.Array):
@@ -61,7 +62,7 @@ class _Field:
     def __set__(self, struct: "Struct", value: Any) -> None:
         if not self.is_number:
             raise AttributeError("an array or inner struct is fixed: assign to its elements")
-        struct.memory.view(as_dtype(self.kind))[self.slot] = value
+        struct.memory.view(self.dtype)[self.slot] = value
 
     def contents(self, value: Any) -> np.ndarray:
         """What this field, which is no number, stores after the slots."""
