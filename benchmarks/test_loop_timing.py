@@ -128,7 +128,7 @@ def test_a_kilohertz_loop_is_as_good_as_a_bare_one(tmp_path):
     )
     print(
         f"\n{SECONDS:g} s, real-time priority {report['real_time_priority']}"
-        f"\nmedian round trip {ours_us:.0f} us, bare echo {bare_us:.0f} us: {ours_us / bare_us:.2f}x"
+        f"\nmedian round trip {ours_us:.0f} us, echo {bare_us:.0f} us: {ours_us / bare_us:.2f}x"
         f"\nmissed deadlines {missed_percent:.3f} %, empty loop {empty_percent:.3f} %"
         f"\nlatency {report['latency_ms']} ms, jitter {report['jitter_ms']} ms"
         f"\nresident {memory_kb[0]} kB after a fifth of the run, {memory_kb[1]} kB at its end"

@@ -7,7 +7,7 @@ from .guarded_link import GuardedLink
 
 _LONGEST_LOOK_S = 0.01  # between checks for silence and for Ctrl-C
 _DRIVER_SLACK_S = 0.002  # CAN drivers overrun a timeout, so the last of a wait is slept
-_FIRST_REPLY_S = 0.25
+_ASK_AGAIN_S = 0.25  # while a rig has not yet replied
 
 
 class Deadlines:
@@ -100,13 +100,10 @@ class Polled(Streamed):
     def _await_reply(self) -> bool:
         wire, tally = self._wire, self._wire.link.tally
         # Once replies come, there is time for one more poll before the guard gives up.
-        slowest_s = _FIRST_REPLY_S if self._reply_s is None else 1.5 * self._reply_s
-        until_s, bad_frames = (
-            self._asked_s + max(0.5 * self._timeout_s, slowest_s),
-            tally.bad_frames,
+        patience_s = (
+            max(self._timeout_s / 2, 1.5 * self._reply_s) if self._reply_s else _ASK_AGAIN_S
         )
-        if wire.guard.is_starting and not self._lock_step:
-            until_s = min(until_s, self._asked_s + max(slowest_s, 2 * self._period_s))
+        until_s, bad_frames = self._asked_s + patience_s, tally.bad_frames
         while (left_s := until_s - time.monotonic()) > 0:
             if wire.listen(min(left_s, self._look_s)):
                 self._reply_s = wire.sampled_s - self._asked_s
@@ -134,7 +131,7 @@ class Broadcast(Streamed):
     def _await_traffic(self) -> int:
         wire, asked_s = self._wire, time.monotonic()
         while not (samples := wire.listen(self._look_s)):
-            if time.monotonic() - asked_s > _FIRST_REPLY_S:
+            if time.monotonic() - asked_s > _ASK_AGAIN_S:
                 wire.poll()
                 asked_s = time.monotonic()
         self.due_s = wire.sampled_s

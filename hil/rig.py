@@ -98,7 +98,13 @@ class Rig:
         """Answer the newest sample, and wait for the next. Counts the periods that this took."""
         pacing, timing = self._pacing, self.timing
         pacing.before_command()
-        self._wire.send(command)
+        try:
+            self._wire.send(command)
+        except Stop:
+            if self._guard.live:  # the link failed, but the command may have got through
+                self.steps += 1
+                self._record(command, 0.0, time.monotonic())
+            raise
         sent_s = time.monotonic()
         if not self._lock_step:
             time.sleep(_MAKE_WAY_S)

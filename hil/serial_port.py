@@ -47,6 +47,8 @@ def open_serial(port: str, baud: int, timeout_s: float) -> "SerialPort":
         raise InputError(f"cannot open {port} as a serial port: {cause}") from None
     if scheme == "socket":
         device._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        # Or megabytes of old commands could queue up for a peer that has stopped reading.
+        device._socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _MAX_QUEUED_BYTES)
     # Or an FTDI adapter holds bytes back for 16 ms. Few other ports have the setting.
     with suppress(AttributeError, NotImplementedError, ValueError):
         device.set_low_latency_mode(True)
@@ -79,8 +81,11 @@ class SerialPort:
         raise Congested(self._device.port)
 
     def close(self) -> None:
-        with suppress(Exception):
-            self._device.close()
+        # pyserial leaves a socket open if its peer has gone.
+        for part in (getattr(self._device, "_socket", None), self._device):
+            with suppress(Exception):
+                if part is not None:
+                    part.close()
 
     def _read(self, wait_s: float) -> bytes:
         data = self._device.read(1) if wait_s else b""

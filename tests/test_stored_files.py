@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 
 from rigloop.controller import Policy
+from rigloop.hil import load_rig, read_log, replay
 from rigloop.sim import evaluate, load_task, train
+from tests.hil.imitations import Tape
 
 STORED = Path(__file__).with_name("stored")
 
@@ -40,3 +42,34 @@ def test_a_stored_checkpoint_resumes_and_learns(path):
     task = load_task(path.with_name("pendulum.toml"))
     assert train(task, resume=path, max_episodes=1).episodes > 3
     assert train(task, resume=path).learned
+
+
+@each("rigs/*.toml")
+def test_a_stored_rig_file_speaks_as_it_did(path):
+    """Beside each, NAME.txt has its packets for one sample, and then for one command."""
+    task_name, signals = (
+        ("cruise", [20, 21, 4]) if path.stem == "cruise" else ("cartpole", [0.1, -0.05])
+    )
+    link = load_rig(path).link(load_task(path.parents[1] / f"{task_name}.toml").interface)
+    link.port = Tape()
+    link.send_command(0.5)
+    assert (
+        packets_text(link.sample_packets(signals) + link.port.written)
+        == path.with_suffix(".txt").read_text()
+    )
+
+
+def packets_text(packets):
+    return "".join(
+        f"{item.hex()}\n"
+        if isinstance(item, bytes)
+        else f"{item.arbitration_id:x} {item.data.hex()}\n"
+        for item in packets
+    )
+
+
+@each("logs/*.csv")
+def test_a_stored_log_replays(path):
+    log = read_log(path)
+    result = replay(Policy.load(path.parents[1] / "cruise-sarsa.policy"), log)
+    assert (result.steps, result.mismatches) == (log.summary["steps"], 0)

@@ -5,9 +5,10 @@ import math
 import numpy as np
 import pytest
 
-from rigloop.controller import Command, Interface, Signal
-from rigloop.hil.guard import Guard
-from rigloop.hil.link import Reason, Stop
+from rigloop.controller import Command, InputError, Interface, Signal
+from rigloop.hil.guard import Guard, timeout_or_default
+from rigloop.hil.readings import Channel
+from rigloop.hil.stop import Reason, Stop
 
 SAFE, PERIOD_S, TIMEOUT_S = -0.5, 0.02, 0.1
 INTERFACE = Interface(
@@ -21,9 +22,9 @@ INTERFACE = Interface(
 
 
 class Bench:
-    def __init__(self, armed=True, lock_step=False):
+    def __init__(self, armed=True, lock_step=False, **options):
         self.now_s = 0.0
-        self.guard = Guard(INTERFACE, armed, lock_step, TIMEOUT_S, self.now_s)
+        self.guard = Guard(INTERFACE, armed, lock_step, TIMEOUT_S, self.now_s, **options)
 
     def feed(self, samples=1, x=0.0, y=0.0, every_s=PERIOD_S, command=1.0):
         """What goes out after each sample."""
@@ -172,3 +173,113 @@ def test_the_wait_for_the_first_sample_is_longer():
 def test_a_command_out_of_range_latches(live, command):
     assert live.feed(command=3.0) + live.feed(command=-3.0) == [3, -3]
     live.assert_latches(Reason.BAD_COMMAND, lambda: live.feed(command=command))
+
+
+X, Y = map(Channel.of, INTERFACE.signals)
+STATE = Channel.watched("state", (8, 8), timeout_s=0.5)
+
+
+def give(bench, *frames, times=1, every_s=PERIOD_S, deadlines=1):
+    """Frames that carry only some values. Returns what goes out after the last."""
+    for _ in range(times):
+        bench.now_s += every_s
+        if bench.has_clock:
+            bench.guard.note_deadlines(deadlines, bench.now_s)
+        bench.guard.inspect(frames, bench.now_s)
+        sent = bench.guard.release(1.0, bench.now_s)
+    return sent
+
+
+def parted(channels=(X, Y), is_broadcast=True, **options):
+    bench = Bench(channels=channels, is_broadcast=is_broadcast, **options)
+    bench.has_clock = is_broadcast
+    return bench
+
+
+@pytest.mark.parametrize("is_broadcast", [False, True])
+def test_one_stale_signal_latches_though_the_others_are_fresh(is_broadcast):
+    bench = parted(is_broadcast=is_broadcast)
+    assert give(bench, (0, None), (None, 0), times=60) == 1
+    assert give(bench, (0, None), every_s=0.099) == 1
+    with pytest.raises(Stop, match=r"no valid y came for 0\.1 s"):
+        give(bench, (0, None), every_s=0.002)
+    assert bench.guard.release(1.0, bench.now_s) == SAFE
+
+
+def test_a_limit_in_part_of_a_sample_latches_at_once():
+    bench = parted()
+    give(bench, (0, 0), times=60)
+    bench.assert_latches(Reason.LIMIT, lambda: give(bench, (1.5, None)))
+
+
+def test_a_signal_that_never_comes_is_named():
+    bench = parted()
+    with pytest.raises(Stop, match="no valid y came in the first 10 s"):
+        while give(bench, (0, None)) == SAFE:
+            pass
+
+
+def test_a_slow_signal_has_its_own_timeout_and_the_start_up_allowance():
+    bench = parted((X, Y._replace(timeout_s=1.0)))
+    assert give(bench, (0, None), times=200) == SAFE
+    assert give(bench, (0, 0)) == give(bench, (0, None), times=49) == 1
+    bench.assert_latches(Reason.SILENCE, lambda: give(bench, (0, None), times=2))
+
+
+def test_a_signal_that_went_stale_during_start_up_is_not_ready():
+    bench = parted((X, Y._replace(timeout_s=1.0)), lock_step=True)
+    assert give(bench, (None, 0)) == give(bench, (0, None), every_s=1.1) == SAFE
+    assert bench.guard.waiting_for == "a valid y"
+
+
+def test_on_a_bus_signals_may_be_faster_than_the_task_but_not_slower():
+    assert give(parted(), *[(0, 0)] * 5, times=300) == 1
+    bench = parted()
+    with pytest.raises(Stop, match="the rate of y is 25 Hz"):
+        while give(bench, (0, None)) == give(bench, (0, None), (None, 0)) == SAFE:
+            pass
+
+
+def test_on_a_bus_a_state_need_only_be_fresh():
+    bench = parted((X, Y._replace(is_discrete=True)))
+    for _ in range(50):
+        give(bench, (0, 0))
+        sent = give(bench, (0, None), times=3)
+    assert sent == 1
+
+
+def test_on_a_bus_a_host_that_misses_its_deadlines_latches():
+    bench = parted()
+    assert give(bench, (0, 0), times=60) == 1
+    options = {"times": 30, "every_s": 2 * PERIOD_S, "deadlines": 2}
+    bench.assert_latches(Reason.SAMPLE_RATE, lambda: give(bench, (0, 0), (0, 0), **options))
+
+
+def test_a_stream_that_lost_a_line_does_not_join_parts_of_two_samples():
+    guard = parted(is_broadcast=False).guard
+    parts = [((None, 1), 0.02), ((2, None), 0.04), ((None, 2), 0.041)]
+    assert [guard.inspect([frame], now_s) for frame, now_s in parts] == [0, 0, 1]
+
+
+def test_a_watched_value_holds_the_guard_back_and_then_latches_it():
+    bench = parted((X, Y, STATE))
+    assert give(bench, (0, 0, 1), times=100) == SAFE
+    assert (bench.guard.waiting_for, give(bench, (0, 0, 8))) == ("state to be 8", 1)
+    with pytest.raises(Stop, match="state was 1, not 8"):
+        give(bench, (None, None, 1))
+
+
+def test_unarmed_it_does_not_wait_for_a_watched_value():
+    bench = parted((X, Y, STATE), armed=False)
+    assert (give(bench, (0, 0, 1), times=60), bench.guard.live) == (None, True)
+
+
+def test_a_stall_of_the_host_is_named_and_what_waited_is_not_fresh(live):
+    with pytest.raises(Stop, match="this host stalled"):
+        live.feed(every_s=0.101)
+
+
+@pytest.mark.parametrize("timeout_s", [0, -1, math.nan, 86401])
+def test_a_timeout_that_guards_nothing_is_refused(timeout_s):
+    with pytest.raises(InputError):
+        timeout_or_default(timeout_s, PERIOD_S)

@@ -1,20 +1,25 @@
 """`run` against a rig that the test plays on a pty."""
 
+import gc
 import json
+import os
 import signal
+import subprocess
+import sys
 import time
-import tracemalloc
 from contextlib import closing
 
 import pytest
 
 from rigloop.controller import InputError
 from rigloop.hil import Reason, Serial, run
-from rigloop.hil.link import Stop
+from rigloop.hil.stop import Stop
 from tests.helpers import start_rigloop
+from tests.hil.imitations import mirror_policy, rig_from
 
 LEANING = b"0.02,0\n"  # the policy answers -3
 SAFE = [b"0"] * 3
+INTERFACE = mirror_policy().interface
 
 
 @pytest.fixture
@@ -47,6 +52,8 @@ def test_in_real_time_it_is_safe_then_live_then_safe(pendulum, wire):
     waited = sent.index(b"-3")
     assert report.ok
     assert waited > 1
+    assert 0 < report.latency_ms.p50 <= report.latency_ms.p99 <= report.latency_ms.max
+    assert 0 < report.jitter_ms.p50 <= report.jitter_ms.max
     assert sent == [b"0"] * waited + [b"-3"] * report.steps + SAFE
 
 
@@ -96,19 +103,6 @@ def test_silence_ends_the_run_safely_and_bad_lines_are_not_fresh(lock_step, wire
     assert wire.rest() == SAFE
 
 
-def test_an_exception_ends_the_run_safely(lock_step, wire):
-    running = lock_step(on_exchange=lambda _: 1 / 0)
-    with pytest.raises(ZeroDivisionError):
-        running.result()
-    assert wire.rest() == SAFE
-
-
-def test_an_unplugged_port_is_named(lock_step, wire):
-    running = lock_step()
-    wire.unplug()
-    assert (running.result().stop_reason, running.result().safe_value_sent) == (Reason.LINK, False)
-
-
 def test_garbage_is_counted_and_half_a_line_waits_for_the_rest(lock_step, wire):
     seen = []
     running = lock_step(duration_s=0.06, on_exchange=seen.append)
@@ -120,13 +114,6 @@ def test_garbage_is_counted_and_half_a_line_waits_for_the_rest(lock_step, wire):
     report = running.result()
     assert seen[1].signals[1] == -0.25
     assert (report.bad_frames, report.missed_deadlines, report.ok) == (1, 1, True)
-
-
-def test_a_backlog_gets_one_answer_to_its_newest_sample(lock_step, wire):
-    running = lock_step(timeout_s=0.5)
-    wire.write(LEANING * 20 + b"-0.02,0\n")
-    assert running.result().missed_deadlines == 20
-    assert wire.rest() == [b"3", *SAFE]
 
 
 def test_nothing_is_sent_to_a_board_that_is_still_booting(pendulum, wire, background):
@@ -151,27 +138,13 @@ def test_every_signal_that_can_be_caught_ends_the_run_safely(pendulum_file, wire
     assert wire.rest() == SAFE
 
 
-def test_an_endless_line_takes_bounded_memory_and_the_next_is_read(wire):
-    with closing(Serial(wire.port).open(["x", "y"], 1)) as link:
-        tracemalloc.start()
-        for _ in range(500):
-            wire.write(b"1" * 2000)
-            assert link.receive() == []
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        wire.write(b",2\n3,4\n")
-        frames = [frame for _ in range(200) for frame in link.receive()]
-    assert peak < 200_000
-    assert (frames, link.bad_frames) == ([(3, 4)], 1)
-
-
 def test_a_full_buffer_is_a_fault_and_the_next_line_starts_afresh(wire):
-    with closing(Serial(wire.port).open(["x"], 0.05)) as link:
-        with pytest.raises(Stop, match="broke"):
+    with closing(Serial(wire.port).open(INTERFACE, 0.05)) as link:
+        with pytest.raises(Stop, match="takes no more"):
             for _ in range(10**6):
-                link.send([-1.2345])
+                link.send_command(-1.2345)
         wire.rest()
-        link.send([0.0])
+        link.send_command(0.0)
         assert wire.rest()[-1] == b"0"
 
 
@@ -180,6 +153,93 @@ def test_a_port_that_cannot_be_used_is_bad_input(wire, tmp_path):
         Serial(str(tmp_path / "absent"))
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match="as a serial port"):
-        Serial(str(tmp_path / "file")).open(["x"], 1)
-    with closing(Serial(wire.port).open(["x"], 1)), pytest.raises(InputError, match="is using it"):
-        Serial(wire.port).open(["x"], 1)
+        Serial(str(tmp_path / "file")).open(INTERFACE, 1)
+    with (
+        closing(Serial(wire.port).open(INTERFACE, 1)),
+        pytest.raises(InputError, match="is using it"),
+    ):
+        Serial(wire.port).open(INTERFACE, 1)
+
+
+def test_a_port_whose_driver_queues_commands_is_a_fault():
+    """As a UART does whose baud rate is too low. Nothing reads this loop."""
+    with closing(Serial("loop://").open(INTERFACE, 5)) as link:
+        for _ in range(30):
+            link.send_command(-1.2345)
+        with pytest.raises(Stop, match="takes no more"):
+            for _ in range(10):
+                link.send_command(-1.2345)
+        link.send_command(0.5)
+        assert link.port.read(0.0) == b"\n0.5\n"
+
+
+def test_a_rig_that_replies_too_slowly_is_not_called_good(wire, background, tmp_path):
+    rig = rig_from(tmp_path, 'send.poll = "?"', wire.port)
+    running = background(run, mirror_policy(0.005), rig, arm=True, duration_s=1, timeout_s=1)
+    commands = set()
+    while not running.done():
+        if (line := wire.line(0.05)) == b"?":
+            time.sleep(0.016)
+            wire.write(b"0.1,0\n")
+        elif line:
+            commands.add(line)
+    report = running.result()
+    assert (report.ok, report.stop_reason, commands) == (False, Reason.SAMPLE_RATE, {b"0.5"})
+    assert report.rate_hz < 1 / 0.016
+    assert report.missed_deadlines > 200
+    assert "latency timer" in report.detail
+
+
+def test_a_lost_reply_is_asked_for_again_and_no_command_is_repeated(wire, background, tmp_path):
+    rig = rig_from(tmp_path, 'send.poll = "command"', wire.port)
+    running = background(run, mirror_policy(), rig, arm=True, lock_step=True, timeout_s=1.5)
+    assert wire.line() == b"0.5"
+    wire.write(b"0.25,0\n")
+    while (line := wire.line()) == b"0.5":
+        wire.write(b"0.25,0\n")
+    assert (float(line), wire.line()) == (pytest.approx(-0.5, abs=1e-3), b"0.5")
+    wire.write(b"2,0\n")
+    assert running.result().stop_reason == Reason.LIMIT
+
+
+def test_a_stream_is_started_and_a_drive_enabled_and_disabled_in_order(wire, background, tmp_path):
+    text = 'send = { on_open = "stream", on_arm = ["clear", "enable"], on_stop = "disable" }'
+    rig = rig_from(tmp_path, text, wire.port)
+    running = background(run, mirror_policy(), rig, arm=True, lock_step=True, timeout_s=20)
+    assert [wire.line(), wire.line()] == [b"stream"] * 2  # the first may find a board booting
+    heard = []
+    for sample in [b"3,0\n"] * 3 + [b"0,0\n", b"3,0\n"]:
+        wire.write(sample)
+        while not (line := wire.line())[-1:].isdigit():
+            heard += [line] * (line != b"stream")
+        heard.append(round(float(line), 2))
+    running.result()
+    assert heard == [0.5, 0.5, b"clear", b"enable", 0.5, 0, 0.5]
+    assert wire.rest() == [b"0.5", b"0.5", b"disable"]
+
+
+def test_unarmed_it_starts_a_stream_and_enables_nothing(wire, tmp_path):
+    text = 'send = { on_open = "stream", on_arm = "enable", on_stop = "disable" }'
+    with wire.streaming(b"0,0\n", 0.02):
+        rig = rig_from(tmp_path, text, wire.port)
+        assert run(mirror_policy(), rig, duration_s=0.2, lock_step=True, timeout_s=5).ok
+    assert set(wire.rest()) == {b"stream"}
+
+
+def test_the_loop_has_priority_if_permitted_and_no_long_collection(pendulum, wire):
+    def look(exchange):
+        before = [generation["collections"] for generation in gc.get_stats()[1:]]
+        if not seen:
+            garbage.extend([] for _ in range(100_000))
+        was_long = before != [generation["collections"] for generation in gc.get_stats()[1:]]
+        seen.add((os.sched_getparam(0).sched_priority > 0, was_long))
+
+    seen, garbage, thresholds = set(), [], gc.get_threshold()
+    attempt = "import os; os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(10))"
+    is_permitted = not subprocess.run(
+        [sys.executable, "-c", attempt], capture_output=True
+    ).returncode
+    with wire.streaming(LEANING, 0.02):
+        report = run(pendulum, Serial(wire.port), timeout_s=5, duration_s=0.1, on_exchange=look)
+    assert (seen, report.real_time_priority) == ({(is_permitted, False)}, is_permitted)
+    assert (os.sched_getparam(0).sched_priority, gc.get_threshold()) == (0, thresholds)

@@ -1,12 +1,33 @@
 import json
 import re
+import shlex
+import time
 
 import numpy as np
 import pytest
 
-from rigloop.hil import Pty, Reason, Serial, play, run
+from rigloop.controller import InputError, Policy
+from rigloop.hil import (
+    Pty,
+    Reason,
+    Serial,
+    copy_rig,
+    load_rig,
+    play,
+    read_log,
+    replay,
+    rig_names,
+    run,
+)
 from rigloop.sim import load_task, simulate
-from tests.helpers import rigloop_json, start_rigloop
+from tests.helpers import ROOT, rigloop_json, start_rigloop
+from tests.hil.imitations import rig_from
+
+STORED = ROOT / "tests/stored/1"
+POLICY_FILES = {
+    "cartpole": STORED / "cartpole-model.policy",
+    "cruise": STORED / "cruise-sarsa.policy",
+}
 
 
 @pytest.mark.parametrize("name", ["pendulum", "cruise"])
@@ -67,3 +88,127 @@ def test_the_safe_value_releases_it_in_time_and_a_quiet_host_ends_it(wire, backg
             break
     assert float(line.split(b",")[0]) < float(held.split(b",")[0])  # coasting: NaN is no pedal
     assert (playing.result().stop_reason, playing.result().ok) == (Reason.SILENCE, True)
+
+
+def copied(name):
+    """An example, with no wait for an adapter to boot and none that a busy machine could exceed."""
+    path = copy_rig(name, "rig.toml")[0]
+    text = path.read_text().replace("bitrate =", "options.sleep_after_open = 0\nbitrate =")
+    path.write_text(text.replace("timeout_s = 0.35", "timeout_s = 30"))
+    return path
+
+
+@pytest.fixture
+def meet(background):
+    """Plays an example rig in lock-step, and runs a stored policy against it."""
+
+    def meet(name, faults=(), duration_s=2, timeout_s=20):
+        task_name, path = "cruise" if name == "cruise" else "cartpole", copied(name)
+        policy, pty, ready = Policy.load(POLICY_FILES[task_name]), Pty(load_rig(path)), []
+        options = {"duration_s": duration_s, "lock_step": True, "timeout_s": timeout_s}
+        playing = background(
+            play,
+            load_task(task_name),
+            pty,
+            faults=faults,
+            **options | {"timeout_s": timeout_s + 0.5},
+            on_ready=lambda: ready.append(True),
+        )
+        while not (ready or playing.done()):
+            time.sleep(0.01)
+        report = run(policy, load_rig(path, pty.port), arm=True, **options)
+        assert replay(policy, read_log(report.log)).mismatches == 0
+        return report, playing.result(), policy
+
+    return meet
+
+
+@pytest.mark.parametrize("name", rig_names())
+def test_on_every_example_rig_both_ends_agree(meet, name):
+    report, played, policy = meet(name)
+    host, rig = read_log(report.log), read_log(played.log)
+    assert (report.ok, played.ok, report.bad_frames, played.bad_frames) == (True, True, 0, 0)
+    assert report.steps == played.steps == round(2 / policy.interface.period_s)
+    for theirs, ours in zip(
+        [*rig.signals, rig.command], [*host.signals[: len(rig.signals)], host.command], strict=True
+    ):
+        step = 0.012 if ours.name == "force" else 0.001
+        assert ours.values[host.live] == pytest.approx(theirs.values[rig.live], abs=step)
+
+
+@pytest.mark.parametrize("name", ["columns", "cobs", "cruise"])
+def test_faults_that_a_host_survives(meet, name):
+    faults = ["garbage@0.1-0.2", "split@0.2-0.4"]
+    if name != "cruise":  # some of whose messages have no counter
+        faults += ["repeat@0.4-0.5", "late@0.5-0.6"]
+    report, played, _ = meet(name, faults, duration_s=1)
+    assert (report.ok, played.ok, report.steps) == (True, True, played.steps)
+    assert report.bad_frames == (1 if name == "cruise" else 15)
+
+
+@pytest.mark.parametrize(
+    ("name", "fault", "reason", "cause"),
+    [
+        ("columns", "nan", Reason.LIMIT, "position was nan"),
+        ("cobs", "freeze", Reason.SILENCE, "the counter count stood still"),
+        ("cobs", "deaf", Reason.SILENCE, "no valid sample"),
+        ("furuta", "silence", Reason.SILENCE, "no valid sample"),
+        ("cruise", "nan", Reason.SILENCE, "not available"),
+        ("cruise", "unplug", Reason.LINK, "broke"),
+    ],
+)
+def test_faults_that_end_a_run(meet, name, fault, reason, cause):
+    report, _, policy = meet(name, [f"{fault}@0.4"], timeout_s=1)
+    assert (report.stop_reason, cause in report.detail) == (reason, True)
+    assert report.steps == round(0.4 / policy.interface.period_s) + (fault == "deaf")
+
+
+def test_it_can_boot_slowly_and_hold_samples_back(wire, background):
+    options = {"faults": ["boot", "backlog"], "timeout_s": 10, "duration_s": 0.1}
+    playing = background(play, load_task("pendulum"), Serial(wire.port), **options)
+    assert wire.line() == b"\xff\xffboot ok\r"
+    assert (wire.unread or wire.read(30)).count(b"\n") % 3 == 0
+    wire.write(b"3\n")
+    assert playing.result().steps > 0
+
+
+@pytest.mark.parametrize("fault", ["silense", "nan@", "late@2-1", "boot@1"])
+def test_an_unclear_fault_is_refused(fault, wire):
+    with pytest.raises(InputError, match="fault"):
+        play(load_task("pendulum"), Serial(wire.port), faults=[fault])
+
+
+def test_only_a_command_feeds_the_watchdog_which_then_sets_the_safe_value(
+    wire, background, tmp_path
+):
+    rig = rig_from(tmp_path, 'send.poll = "?"', wire.port)
+    playing = background(play, load_task("cruise"), rig, timeout_s=0.5)
+    wire.greet(b"?\n")
+    wire.write(b"0.7\n")
+    while not playing.done():
+        wire.write(b"?\nnonsense\n")
+        wire.line(0.5)
+        time.sleep(0.02)
+    played = playing.result()
+    assert (played.stop_reason, played.watchdog_tripped) == (Reason.SILENCE, True)
+    assert read_log(played.log).command.values[[0, -1]].tolist() == [0.7, 0]
+
+
+@pytest.mark.parametrize(("task", "name"), [("cartpole", "cobs"), ("cruise", "cruise")])
+def test_a_whole_episode_across_two_processes(task, name):
+    """The cart-pole balances over binary serial, and the car holds its speed over CAN."""
+    duration_s = load_task(task).file.duration_s
+    options = ["--timeout", 20, "--duration", duration_s]
+    with start_rigloop(
+        "plant", task, "--pty", "--rig", copied(name), "--lock-step", *options
+    ) as rig:
+        rig.stderr.readline()
+        words = shlex.split(rig.stderr.readline().partition("run POLICY")[2])
+        result = rigloop_json("run", POLICY_FILES[task], *words, *options)
+        rig.communicate(timeout=60)
+    log = read_log(result["log"])
+    first, second = (column.values[len(log.live) // 2 :] for column in log.signals[:2])
+    assert (rig.returncode, log.time_s[-1], result["bad_frames"]) == (0, duration_s, 0)
+    assert np.abs(first - second if task == "cruise" else second).max() < (
+        0.447 if task == "cruise" else 0.05
+    )

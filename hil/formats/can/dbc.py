@@ -75,6 +75,7 @@ class Dbc:
         for statement in kept:
             text += "\n" * (statement.line - line) + statement.text
             line = statement.line + statement.text.count("\n")
+        text += "\nBS_:"  # cantools drops an unfinished last statement without a word
         try:
             database: Any = cantools.database.load_string(text, "dbc", strict=True)
         except UnsupportedDatabaseFormatError as failure:
@@ -87,7 +88,7 @@ class Dbc:
         if hasattr(error, "offset"):
             # At the end of a statement, the parser complains of whatever comes next.
             before, after = text[: error.offset], text[error.offset :]
-            is_cut_short = not after.strip() or _STATEMENT_START.match(after)
+            is_cut_short = _STATEMENT_START.match(after)
             line = (before.rstrip() if is_cut_short else before).count("\n") + 1
             return self._fault(line, "this is not valid DBC: " + text.split("\n")[line - 1].strip())
         cause = " ".join(str(error).split())

@@ -1,0 +1,396 @@
+"""DBCs, units and checksums; and whole runs on python-can's virtual bus and over slcan."""
+
+import math
+import re
+import struct
+import threading
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import can
+import pytest
+from can.interfaces.virtual import VirtualBus
+
+from rigloop.controller import InputError, Policy
+from rigloop.hil import Reason, load_rig, run
+from rigloop.hil.rig_file import example_rig
+from rigloop.hil.units import unit_conversion
+from tests.helpers import ROOT
+from tests.hil.imitations import mirror_policy, packet_for, rig_from, samples_in, taped
+
+DBC = """VERSION ""
+
+NS_ :
+    CM_
+    VAL_
+
+BS_:
+
+BU_: RIG HOST
+
+BO_ 256 STATE: 8 RIG
+ SG_ X : 12|12@1+ (0.1,-200) [-200|200] "mm" HOST
+ SG_ Y : 24|3@1+ (1,0) [0|7] "" HOST
+ SG_ NIBBLE : 59|4@0+ (1,0) [0|15] "" HOST
+ SG_ BYTE : 0|8@1+ (1,0) [0|255] "" HOST
+
+BO_ 512 DRIVE: 3 HOST
+ SG_ U : 0|8@1- (0.1,0) [0|0] "N" RIG
+ SG_ BRAKE : 8|8@1+ (0.5,-15) [-15|15] "m/s2" RIG
+ SG_ N : 16|4@1+ (1,0) [0|14] "" RIG
+
+CM_ BO_ 256 "A comment may hold
+BO_ 256 STATE: 1 NOBODY
+and a \\" too";
+VAL_ 256 X 3999 "no_position" 2000 "centre" ;
+VAL_ 256 Y 0 "GEAR_INVALID" 1 "P" 2 "DEFAULT" 7 "GEAR_SNA" ;
+"""
+RIG = """
+[can]
+interface = "virtual"
+channel = "test"
+dbc = "rig.dbc"
+[signals]
+x = { from = "STATE.X" }
+y = { from = "STATE.Y" }
+[command]
+to = "DRIVE.U"
+"""
+
+
+def frame(frame_id, data, **options):
+    return can.Message(arbitration_id=frame_id, data=data, **{"is_extended_id": False} | options)
+
+
+def state(x_raw=3000, y_raw=1, **options):
+    return frame(256, struct.pack("<Q", x_raw << 12 | y_raw << 24), **options)
+
+
+@pytest.mark.parametrize(
+    ("x_raw", "y_raw", "values"),
+    [
+        (3000, 1, (0.1, 1)),
+        (2000, 2, (0, 2)),
+        (3999, 3, (None, 3)),  # a label on a measurement
+        (4001, 3, (None, 3)),  # beyond the DBC's range
+        (4000, 7, (0.2, None)),
+        (0, 0, (-0.2, None)),
+    ],
+)
+def test_what_is_not_available_is_never_a_number(tmp_path, x_raw, y_raw, values):
+    link = taped(tmp_path, RIG, DBC)
+    assert samples_in(link, [state(x_raw, y_raw)]) == [pytest.approx(values, abs=1e-7)]
+    assert link.tally.bad_frames == (None in values)
+
+
+def test_only_a_whole_data_frame_with_the_right_kind_of_id_is_read(tmp_path):
+    link = taped(tmp_path, RIG, DBC)
+    others = [state(is_extended_id=True), state(is_remote_frame=True), frame(256, bytes(7))]
+    assert (samples_in(link, [*others, frame(257, bytes(8))]), link.tally.bad_frames) == ([], 1)
+
+
+def test_a_command_is_rounded_and_the_other_signals_rest_at_zero(tmp_path):
+    sent = packet_for(taped(tmp_path, RIG, DBC), 0.3)
+    assert (sent.arbitration_id, sent.is_extended_id, sent.data) == (512, False, bytes([3, 30, 0]))
+
+
+def test_a_counter_wraps_where_the_dbc_says(tmp_path):
+    link = taped(tmp_path, RIG + '[can.messages.DRIVE]\ncounter = "N"', DBC)
+    assert [packet_for(link, 0).data[2] for _ in range(17)] == [*range(15), 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("keys", "data"),
+    [
+        # 8 - (1 + 0 + 0) - (0 + 8 + 11 + 11 + 0 + 1) - 3, in the last nibble.
+        ('checksum = "NIBBLE", algorithm = "honda"', "00 80 BB 01 00 00 00 35"),
+        ('checksum = "BYTE", algorithm = "tesla"', "3D 80 BB 01 00 00 00 00"),
+        ('checksum = "BYTE", algorithm = "toyota"', "45 80 BB 01 00 00 00 00"),
+        ('checksum = "BYTE", algorithm = "xor8", data_id = "0F"', "35 80 BB 01 00 00 00 00"),
+    ],
+)
+def test_a_checksum_passes_a_frame_and_no_flipped_bit(tmp_path, keys, data):
+    link, data = (
+        taped(tmp_path, f"{RIG}[can.messages]\nSTATE = {{ {keys} }}", DBC),
+        bytes.fromhex(data),
+    )
+    assert samples_in(link, [frame(256, data)]) == [pytest.approx((0.1, 1))]
+    flipped = [(int.from_bytes(data) ^ 1 << bit).to_bytes(8) for bit in range(64)]
+    assert samples_in(link, [frame(256, damaged) for damaged in flipped]) == []
+
+
+@pytest.mark.parametrize(
+    ("given", "wanted", "value", "converted"),
+    [
+        ("kph", "m/s", 36, 10),
+        ("Km/h", "m/s", 36, 10),
+        ("MPH", "m/s", 40, 17.8816),
+        ("%", "", 70, 0.7),
+        ("1", "", 3, 3),
+        ("rev/s", "rad/s", 1, math.tau),
+        ("RPM", "deg/s", 1, 6),
+        ("°", "rad", 180, math.pi),
+        ("m/s²", "m/s^2", 2, 2),
+        ("g", "m/s2", 1, 9.80665),
+        ("N·m", "Nm", 2, 2),
+        ("degF", "°C", 212, 100),
+        ("counts", "counts", 5, 5),
+    ],
+)
+def test_units_are_converted(given, wanted, value, converted):
+    scale, offset = unit_conversion(given, wanted)
+    assert value * scale + offset == pytest.approx(converted)
+
+
+@pytest.mark.parametrize(
+    ("given", "wanted"), [("", "m/s"), ("kph/mph", "m/s"), ("Nm", "N"), ("rev", "m"), ("mph", "")]
+)
+def test_an_uncertain_unit_needs_a_scale(given, wanted):
+    with pytest.raises(InputError, match="give a scale"):
+        unit_conversion(given, wanted)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        'BO_ 300000 LONG_ID: 8 RIG\n SG_ A : 0|8@1+ (1,0) [0|0] "" HOST\n',
+        'BO_ 3 OVERLAP: 1 RIG\n SG_ A : 0|8@1+ (1,0) [0|0] "" X\n SG_ B : 4|8@1+ (1,0) [0|0] "" X',
+        'BO_ 3 1_BAD-NAME 8\n SG_ A : 0|8@1+ (1,0 [0|0] "unclosed HOST\n',
+        'CM_ SG_ 256 "names no signal";\nCM_ SG_ 3 A "has no end"\n',
+        'VAL_ 3 A 0 "no end"\nBA_ "Undefined" BO_ 256 1;\n',
+    ],
+)
+def test_a_fault_in_what_is_not_used_does_not_matter(tmp_path, fault):
+    link = taped(tmp_path, RIG, DBC.replace("BO_ 512", fault + "\nBO_ 512"))
+    assert samples_in(link, [state(y_raw=7)]) == [pytest.approx((0.1, None))]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("(0.1,-200)", "(0,1,-200)", "line 12: this is not valid DBC: SG_ X"),
+        ('[0|14] "" RIG', "[0|14]", "line 20: this is not valid DBC: SG_ N"),
+        ('"centre" ;', '"centre"', "line 25: this is not valid DBC: VAL_ 256 X"),
+        ("VAL_ 256 Y", "VAL_ 256 Z", "line 26: unused VAL_"),
+        ("BO_ 512", "BO_ 300000", "line 17: .*DRIVE.*add 2147483648"),
+        ("24|3", "22|3", "line 11: .*overlapping"),
+        ("BO_ 512 DRIVE", "BO_ 512 STATE", "line 17: STATE is defined on line 11 too"),
+        ('"mm"', '"tbd"', "signals.x: the wire has 'tbd' and the task has 'm'"),
+        ("0|8@1- (0.1,0)", "0|8@1- (0.01,0)", "DRIVE.U holds only -1.28 to 1.27"),
+        ('[0|0] "N"', '[-2|2] "N"', "DRIVE.U holds only -2 to 2"),
+        ("DRIVE: 3", "DRIVE: 12", "set can.fd = true"),
+    ],
+)
+def test_a_fault_in_what_is_used_is_named(tmp_path, old, new, message):
+    assert old in DBC
+    with pytest.raises(InputError, match=message):
+        taped(tmp_path, RIG, DBC.replace(old, new))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252"])
+def test_a_dbc_from_windows_gives_the_same(tmp_path, encoding):
+    (tmp_path / "rig.dbc").write_text(DBC.replace('"mm"', '"°"'), encoding, newline="\r\n")
+    text = RIG.replace('"STATE.X"', '"STATE.X", scale = 1')
+    assert samples_in(taped(tmp_path, text), [state()]) == [(100, 1)]
+    with pytest.raises(InputError, match="the wire has '°'"):
+        taped(tmp_path, RIG)
+
+
+def test_a_scale_replaces_the_unit_and_a_constant_needs_no_frame(tmp_path):
+    text = RIG.replace('"STATE.X"', '"STATE.X", scale = 0.002, offset = 1')
+    link = taped(tmp_path, text.replace('from = "STATE.Y"', "constant = 1.5"), DBC)
+    assert samples_in(link, [state()]) == [pytest.approx((1.2, 1.5))]
+
+
+def test_a_bare_frame_and_a_remote_poll(tmp_path):
+    send = '[send]\npoll = { message = "STATE", remote = true }\non_stop = { id = 2, data = "01" }'
+    link = taped(tmp_path, RIG + send, DBC)
+    link.send_fixed("poll")
+    link.send_fixed("on_stop")
+    sent = [(item.arbitration_id, item.is_remote_frame, item.data) for item in link.port.written]
+    assert sent == [(256, True, b""), (2, False, b"\1")]
+
+
+@contextmanager
+def broadcasting(send, period_s=0.005):
+    done = threading.Event()
+
+    def broadcast():
+        while not done.wait(period_s):
+            send()
+
+    thread = threading.Thread(target=broadcast)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+@pytest.fixture
+def bus():
+    with can.Bus("test", "virtual", ignore_config=True) as opened:
+        yield opened
+
+
+def commands_on(bus):
+    return [struct.unpack("b", item.data[:1])[0] / 10 for item in iter(lambda: bus.recv(0), None)]
+
+
+def run_on(bus, tmp_path, frames=lambda: [state()], **options):
+    with broadcasting(lambda: [bus.send(item) for item in frames()]):
+        options = {"arm": True, "timeout_s": 5, "duration_s": 0.5} | options
+        return run(mirror_policy(0.05), rig_from(tmp_path, RIG, dbc=DBC), **options)
+
+
+def test_the_host_sets_the_pace_and_takes_the_newest_value(bus, tmp_path):
+    def frames():
+        return [state(2500), state(is_error_frame=True), state(3000)]
+
+    report = run_on(bus, tmp_path, frames, duration_s=1)
+    commands = commands_on(bus)
+    assert report.steps + report.missed_deadlines >= 20 >= report.steps > 0
+    assert commands.count(-0.2) > commands.count(-0.1)
+    assert (len(commands) - commands.count(0.5), commands[-3:]) == (report.steps, [0.5] * 3)
+    assert report.bad_frames > 0
+
+
+def test_a_stalled_policy_feeds_no_watchdog_and_sends_nothing_stale(bus, tmp_path):
+    def stall(exchange):
+        if not exchange.waiting_for:
+            commands_on(bus)
+            time.sleep(1.1)
+            during.append(commands_on(bus))
+
+    during = []
+    report = run_on(bus, tmp_path, on_exchange=stall, timeout_s=1)
+    assert (report.stop_reason, during, commands_on(bus)) == (Reason.SILENCE, [[]], [0.5] * 3)
+    assert "this host stalled" in report.detail
+
+
+def test_an_unavailable_signal_ends_the_run_and_is_named(bus, tmp_path):
+    def frames():
+        return [state(y_raw=7 if was_live else 1)]
+
+    was_live = set()
+    options = {"on_exchange": lambda item: item.waiting_for or was_live.add(True), "duration_s": 30}
+    report = run_on(bus, tmp_path, frames, timeout_s=1, **options)
+    assert re.fullmatch("no valid y came for 1 s: STATE.Y was not available.*SNA'", report.detail)
+    assert commands_on(bus)[-3:] == [0.5] * 3
+
+
+@pytest.fixture
+def adapter(monkeypatch):
+    """Puts a python-can backend of the test's own in the place of the virtual one."""
+    return lambda kind: monkeypatch.setattr("can.interfaces.virtual.VirtualBus", kind)
+
+
+def test_the_safe_value_gets_through_an_adapter_that_drops_its_queue(bus, tmp_path, adapter):
+    class Slow(VirtualBus):
+        queued = []
+
+        def send(self, message, timeout=None):
+            free_s = max([time.monotonic()] + [done_s for done_s, _ in self.queued])
+            self.queued.append((free_s + 0.002, message))
+
+        def shutdown(self):
+            for done_s, message in self.queued:
+                if done_s < time.monotonic():
+                    super().send(message)
+            super().shutdown()
+
+    adapter(Slow)
+    run_on(bus, tmp_path, duration_s=0.1)
+    assert commands_on(bus)[-4:] == [-0.2, 0.5, 0.5, 0.5]
+
+
+def test_a_bus_that_takes_no_more_is_a_fault_and_nothing_old_is_retried(bus, tmp_path, adapter):
+    class Full(VirtualBus):
+        tried = []
+
+        def send(self, message, timeout=None):
+            self.tried.append(message.data[0])
+            if len(self.tried) > 10:
+                raise can.CanOperationError("No buffer space available")
+
+    adapter(Full)
+    report = run_on(bus, tmp_path, lock_step=True, duration_s=30)
+    assert (report.stop_reason, report.safe_value_sent) == (Reason.LINK, False)
+    assert "No buffer space" in report.detail
+    assert Full.tried == [256 - 2] * 11 + [5] * 3
+
+
+class ODrive:
+    """CAN Simple behind an slcan adapter. Its time passes with each torque that it gets."""
+
+    def __init__(self, wire):
+        self.wire, self.state, self.requests, self.torques = wire, 1, [], []
+        self._closes_after = math.inf
+
+    def broadcast(self, lean_turns=0.005):
+        frames = {
+            0x001: struct.pack("<IB3x", 0, self.state),
+            0x009: struct.pack("<ff", 0.5, 0),
+            32 + 0x009: struct.pack("<ff", 2.5 + lean_turns, 0),
+        }
+        self.wire.write(
+            b"".join(b"t%03X8%b\r" % (key, data.hex().encode()) for key, data in frames.items())
+        )
+
+    def take(self, wait_s=30):
+        """Frames up to the next torque."""
+        while True:
+            while b"\r" not in self.wire.unread:
+                if not (data := self.wire.read(wait_s)):
+                    return False
+                self.wire.unread += data
+            line, self.wire.unread = self.wire.unread.split(b"\r", 1)
+            if not line.startswith(b"t"):
+                continue
+            command, data = int(line[1:4], 16), bytes.fromhex(line[5:].decode())
+            if command == 0x0E:
+                self.torques.append((self.state, *struct.unpack("<f4x", data)))
+                self.state = 8 if len(self.torques) == self._closes_after else self.state
+                return True
+            self.requests.append((command, data.hex(), len(self.torques)))
+            if (command, data[:1]) == (0x07, b"\x08"):
+                self._closes_after = len(self.torques) + 25  # half a second
+
+
+def test_an_odrive_is_fed_while_it_arms_and_idled_at_the_end(wire, background, tmp_path):
+    text = example_rig("odrive").read_text().replace("0.35", "20")
+    text = text.replace("bitrate =", "options.sleep_after_open = 0\nbitrate =")
+    (tmp_path / "odrive.toml").write_text(text)
+    (tmp_path / "odrive.dbc").write_bytes(example_rig("odrive").with_suffix(".dbc").read_bytes())
+    policy, drive, seen = (
+        Policy.load(ROOT / "tests/stored/1/cartpole-model.policy"),
+        ODrive(wire),
+        [],
+    )
+    options = {"arm": True, "lock_step": True, "timeout_s": 20, "on_exchange": seen.append}
+    running = background(
+        run, policy, load_rig(tmp_path / "odrive.toml", wire.port), log="log.csv", **options
+    )
+    while not Path("log.csv").exists():
+        assert not running.done()
+        time.sleep(0.01)
+    for _ in range(30):
+        drive.broadcast()
+        assert drive.take()
+    drive.state = 1
+    drive.broadcast()
+    assert running.result().detail == "state was 1, not 8"
+    while drive.take(0.05):
+        pass
+    assert drive.requests == [
+        (0x18, "", 2),
+        (0x0B, "0100000001000000", 2),
+        (0x07, "0800000000000000", 2),
+        (0x07, "0100000000000000", 33),
+    ]
+    assert drive.torques[:27] + drive.torques[30:] == [(1, 0)] * 30
+    assert seen[-1].signals == pytest.approx((0.02 * math.pi, 0.005 * math.tau), abs=1e-5)
+    assert drive.torques[29] == (8, pytest.approx(seen[-1].command * 0.02))
+    assert seen[-1].command != 0
