@@ -1,6 +1,7 @@
 """The live view of a run. A process of its own draws it, so that the loop never waits for it."""
 
 import json
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -34,6 +35,7 @@ def live_view(first_text: str, describe: Callable[[Any], str]) -> Iterator[Calla
 
 
 def _show(text: str) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the run stops first, and then closes the pipe
     with live_line(lambda: text):
         for line in sys.stdin:
             text = json.loads(line)

@@ -57,6 +57,10 @@ def run(
     from .live_view import live_view
 
     policy, connection = Policy.load(policy_file), connect(port, rig, baud)
+    if isinstance(connection, hil.RigFile) and (
+        names := connection.link(policy.interface).unchecked
+    ):
+        note(f"Neither checked nor filled in, unless named in [can.messages]: {', '.join(names)}.")
     newest: Exchange | None = None
 
     def describe(exchange: "Exchange") -> str:

@@ -13,6 +13,7 @@ from .serial_port import open_serial
 from .wiring import Occasion, Wiring
 
 Frame = tuple[float | None, ...]  # None for a value that this frame does not carry
+LARGEST_FLOAT32 = 3.4028234663852886e38
 POLL: Frame = (None,)  # as the rig's end reads it: a message with no command in it
 
 
@@ -61,6 +62,7 @@ class Codec:
     """One direction of a wire format. Its memory is bounded, whatever it is fed."""
 
     fields: Sequence[Field]
+    unchecked: Sequence[str] = ()  # fields that look like a counter or a checksum, and are unused
     fresh_start = b""  # parts a packet from the remains of one that was cut short
 
     def encode(self, raws: Sequence[float]) -> list[Any]:

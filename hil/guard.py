@@ -48,6 +48,7 @@ class Guard:
         self.live = False
         self.is_starting = True
         self.waiting_for = "the first sample"
+        self.lagging = ""  # the signals that were too old or too slow, if only some were
         self.first_sample_s: float | None = None
         self._period_s = interface.period_s
         self._lock_step = lock_step
@@ -130,9 +131,10 @@ class Guard:
         if self.is_starting and now_s <= self._started_by_s:
             return
         stale = self.readings.stale(now_s)
-        what = "sample" if len(stale) == len(self.readings.values) else " or ".join(stale)
+        self.lagging = " or ".join(stale) if len(stale) < len(self.readings.values) else ""
+        what = self.lagging or "sample"
         if self.is_starting:
-            is_fitful = what == "sample" and self.first_sample_s is not None
+            is_fitful = not self.lagging and self.first_sample_s is not None
             what = "steady stream of samples" if is_fitful else f"valid {what}"
             raise self._latch(Reason.SILENCE, f"no {what} came in the first {self._start_up_s:g} s")
         if (stalled_s := now_s - self._last_look_s) > self._timeout_s / 2:

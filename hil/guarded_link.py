@@ -45,6 +45,7 @@ class GuardedLink:
 
     def rest(self, wait_s: float) -> None:
         """As `listen`, but leaving the wire unread."""
+        self._log.tend(time.monotonic())
         time.sleep(wait_s)
         self._check_interrupts()
         self.guard.inspect((), time.monotonic())

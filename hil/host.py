@@ -95,16 +95,15 @@ def run(
             finally:
                 safe_value_sent = rig.make_safe()
         timing = rig.timing
-        missed_share = timing.missed_deadlines / max(rig.periods, 1)
-        if reason == Reason.DURATION and not lock_step and missed_share > PERIOD_TOLERANCE:
+        missed_share = 0.0 if lock_step else timing.missed_deadlines / max(rig.periods, 1)
+        if reason == Reason.DURATION and missed_share > PERIOD_TOLERANCE:
             reason = Reason.SAMPLE_RATE
             detail += f", but {min(missed_share, 1):.0%} of the deadlines were missed"
             detail += f": {pacing.hint() or MISSED_HINT}"
         elif reason in (Reason.SILENCE, Reason.SAMPLE_RATE):
-            hint = pacing.hint() or link.hint(guard.readings.oldest_s)
-            if not hint and lock_step and not arm:
-                hint = "a rig in lock-step waits for answers, and none is sent unless armed"
-            detail += f": {hint}" * bool(hint)
+            hint = link.hint(guard.readings.oldest_s)
+            if hint := pacing.hint() or hint or _general_hint(guard, lock_step):
+                detail += f": {hint}"
         reason, detail = rows.close_on(reason, detail)
         report = RunReport(
             rig.steps,
@@ -126,6 +125,16 @@ def run(
     if interrupts.received:
         raise Interrupted(report)
     return report
+
+
+def _general_hint(guard: Guard, lock_step: bool) -> str:
+    if lock_step and not guard.armed:
+        return "a rig in lock-step waits for answers, and none is sent unless armed"
+    if guard.lagging and not lock_step:
+        return (
+            f"if {guard.lagging} is meant to come less often, give it a timeout_s in the rig file"
+        )
+    return ""
 
 
 def duration_or_forever(duration_s: float | None, period_s: float) -> float:

@@ -50,6 +50,11 @@ class Link:
         self._was_cut = False
         self.on_close: Callable[[], None] = lambda: None
 
+    @property
+    def unchecked(self) -> list[str]:
+        """Fields that look like a counter or a checksum, which the rig file does not name."""
+        return list(dict.fromkeys([*self._sample_codec.unchecked, *self._command_codec.unchecked]))
+
     def open(self, port: str | None, timeout_s: float) -> "Link":
         self.port = self._format.open(self._plan, port, timeout_s)
         return self

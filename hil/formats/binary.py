@@ -12,7 +12,7 @@ from ...controller import InputError
 from ...controller.errors import unknown, within
 from ...controller.schema import Flag, Model, Whole
 from ..checksums import find_checksum
-from ..codec import POLL, Codec, Field, Format, Frame, Plan
+from ..codec import LARGEST_FLOAT32, POLL, Codec, Field, Format, Frame, Plan
 from ..counter import Counter
 from ..wiring import Hex, Occasion, hex_bytes
 
@@ -29,7 +29,6 @@ _CODES = {
     "f32": "f",
     "f64": "d",
 }
-_LARGEST_FLOAT = 3.4028234663852886e38
 
 
 class _Member(NamedTuple):
@@ -43,7 +42,7 @@ class _Member(NamedTuple):
     @property
     def field(self) -> Field:
         if self.type[0] == "f":
-            return Field(self.name, -_LARGEST_FLOAT, _LARGEST_FLOAT)
+            return Field(self.name, -LARGEST_FLOAT32, LARGEST_FLOAT32)
         low = -(2 ** (self.bits - 1)) if self.type[0] == "i" else 0
         return Field(self.name, low, low + 2**self.bits - 1, step=1)
 

@@ -3,9 +3,7 @@
 import math
 import re
 import struct
-import threading
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
 import can
@@ -18,6 +16,7 @@ from rigloop.hil.rig_file import example_rig
 from rigloop.hil.units import unit_conversion
 from tests.helpers import ROOT
 from tests.hil.imitations import mirror_policy, packet_for, rig_from, samples_in, taped
+from tests.hil.wires import repeating
 
 DBC = """VERSION ""
 
@@ -203,6 +202,12 @@ def test_a_scale_replaces_the_unit_and_a_constant_needs_no_frame(tmp_path):
     assert samples_in(link, [state()]) == [pytest.approx((1.2, 1.5))]
 
 
+def test_a_counter_or_checksum_that_is_not_declared_is_pointed_out(tmp_path):
+    dbc = DBC.replace("NIBBLE", "AliveCounter").replace("BYTE", "CRC")
+    link = taped(tmp_path, RIG + '[can.messages.STATE]\ncounter = "AliveCounter"', dbc)
+    assert link.unchecked == ["STATE.CRC"]
+
+
 def test_a_bare_frame_and_a_remote_poll(tmp_path):
     send = '[send]\npoll = { message = "STATE", remote = true }\non_stop = { id = 2, data = "01" }'
     link = taped(tmp_path, RIG + send, DBC)
@@ -210,23 +215,6 @@ def test_a_bare_frame_and_a_remote_poll(tmp_path):
     link.send_fixed("on_stop")
     sent = [(item.arbitration_id, item.is_remote_frame, item.data) for item in link.port.written]
     assert sent == [(256, True, b""), (2, False, b"\1")]
-
-
-@contextmanager
-def broadcasting(send, period_s=0.005):
-    done = threading.Event()
-
-    def broadcast():
-        while not done.wait(period_s):
-            send()
-
-    thread = threading.Thread(target=broadcast)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
 
 
 @pytest.fixture
@@ -240,7 +228,7 @@ def commands_on(bus):
 
 
 def run_on(bus, tmp_path, frames=lambda: [state()], **options):
-    with broadcasting(lambda: [bus.send(item) for item in frames()]):
+    with repeating(lambda: [bus.send(item) for item in frames()], 0.005):
         options = {"arm": True, "timeout_s": 5, "duration_s": 0.5} | options
         return run(mirror_policy(0.05), rig_from(tmp_path, RIG, dbc=DBC), **options)
 

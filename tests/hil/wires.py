@@ -63,23 +63,27 @@ class Wire:
         for end in filter(None, (self.end, self._far)):
             os.close(end)
 
-    @contextmanager
     def streaming(self, sample, period_s):
-        done = threading.Event()
+        return repeating(lambda: self.write(sample), period_s)
 
-        def stream():
-            due_s = time.monotonic()
-            while not done.wait(max(due_s - time.monotonic(), 0)):
-                self.write(sample)
-                due_s += period_s
 
-        thread = threading.Thread(target=stream)
-        thread.start()
-        try:
-            yield
-        finally:
-            done.set()
-            thread.join()
+@contextmanager
+def repeating(action, period_s):
+    done = threading.Event()
+
+    def repeat():
+        due_s = time.monotonic()
+        while not done.wait(max(due_s - time.monotonic(), 0)):
+            action()
+            due_s += period_s
+
+    thread = threading.Thread(target=repeat)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
 
 
 class SocketWire:

@@ -33,6 +33,7 @@ class _Signals(Codec):
             given = message.raws_for(beside)
             for page in pages or [{}]:
                 self._frames.append((message, message.resting() | given | page))
+        self.unchecked = [name for item in self._messages.values() for name in item.unchecked]
         self._unheard = set(self._messages)
         self._other_frames = 0
 

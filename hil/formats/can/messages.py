@@ -1,6 +1,7 @@
 """A DBC's messages on the bus: their raw signals, rolling counters and checksums."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, Self, cast
 
@@ -13,12 +14,12 @@ from ....controller import InputError
 from ....controller.errors import within
 from ....controller.schema import Model
 from ...checksums import find_checksum
-from ...codec import Field, Tally
+from ...codec import LARGEST_FLOAT32, Field, Tally
 from ...counter import Counter
 from ...wiring import Hex
 from .dbc import Dbc, unknown_name
 
-_LARGEST_FLOAT = 3.4028234663852886e38
+_PROTECTING = re.compile("counter|alive|checksum|crc", re.IGNORECASE)
 
 
 def _byte_sum(number: int) -> int:
@@ -61,7 +62,7 @@ def field_of(message: Message, signal: Signal) -> Field:
     if signal.scale == 0:
         raise InputError(f"the DBC scales {name} by 0")
     if signal.is_float:
-        low, high = -_LARGEST_FLOAT, _LARGEST_FLOAT
+        low, high = -LARGEST_FLOAT32, LARGEST_FLOAT32
     else:
         low = -(2 ** (signal.length - 1)) if signal.is_signed else 0
         high = low + 2**signal.length - 1
@@ -96,6 +97,12 @@ class BusMessage:
             counter = field_of(message, self._unmultiplexed(protection.counter))
             self._counter = Counter(counter.name, max(int(counter.high) + 1, 2), tally)
         self._checksum = self._checksum_function() if protection.checksum else None
+
+    @property
+    def unchecked(self) -> list[str]:
+        declared = self._protection.counter, self._protection.checksum
+        names = (signal.name for signal in self.definition.signals if signal.name not in declared)
+        return [f"{self.name}.{name}" for name in names if _PROTECTING.search(name)]
 
     def signal(self, name: str) -> Signal:
         names = [signal.name for signal in self.definition.signals]
