@@ -58,6 +58,7 @@ class Guard:
         self.readings = Readings(channels, timeout_s, not self._is_broadcast, longest_gap_s)
         # A drive that is not armed does not report the state that a watch waits for.
         self._judged = channels if armed else channels[: len(interface.signals)]
+        self._limits = [(place, *item.allowed) for place, item in enumerate(self._judged)]
         self._samples = SampleClock(self._period_s)
         self._deadlines = SampleClock(self._period_s) if self._is_broadcast else self._samples
         # By then, any unevenness while the rig booted has left the measurement.
@@ -66,6 +67,7 @@ class Guard:
         self._lowest, self._highest = map(float32, interface.command.span)
         self._start_up_s = max(START_UP_S, timeout_s, *(item.timeout_s or 0 for item in channels))
         self._started_by_s = now_s + self._start_up_s
+        self._untimed: tuple[int, float] | None = None
         self._arrivals_in_a_row = 0
         self._last_sample_s = -math.inf
         self._last_look_s = now_s
@@ -76,20 +78,18 @@ class Guard:
         # First, because after a stall of the host, what waited in the buffer is not fresh.
         self._check_fresh(now_s)
         self._last_look_s = now_s
+        if self._untimed:
+            arrival, self._untimed = self._untimed, None
+            self._check_pace(self._note_arrival(*arrival))
         samples = 0
         for frame in frames:
             samples += self.readings.take(frame, now_s)
             if self.live:
                 self._check_limits()
-        if not samples:
-            return 0
-        pace_doubt = self._check_pace(self._note_arrival(samples, now_s))
-        if not self.live and not self._latched:
-            self.waiting_for = pace_doubt or self._readiness_doubt(now_s)
-            self.live = not self.waiting_for
-            is_streaming = self._arrivals_in_a_row >= _STREAMING_AFTER
-            if self.live or (is_streaming and now_s <= self.readings.fresh_until_s):
-                self.is_starting = False
+        if samples and self.live:
+            self._untimed = samples, now_s  # the mean rate can wait until the command is out
+        elif samples:
+            self._consider_going_live(samples, now_s)
         return samples
 
     def note_deadlines(self, count: int, now_s: float) -> None:
@@ -113,6 +113,16 @@ class Guard:
     def _latch(self, reason: Reason, detail: str) -> Stop:
         self.shut()
         return Stop(reason, detail)
+
+    def _consider_going_live(self, samples: int, now_s: float) -> None:
+        pace_doubt = self._check_pace(self._note_arrival(samples, now_s))
+        if self._latched:
+            return
+        self.waiting_for = pace_doubt or self._readiness_doubt(now_s)
+        self.live = not self.waiting_for
+        is_streaming = self._arrivals_in_a_row >= _STREAMING_AFTER
+        if self.live or (is_streaming and now_s <= self.readings.fresh_until_s):
+            self.is_starting = False
 
     def _note_arrival(self, samples: int, now_s: float) -> float:
         """Returns for how long the rig has been sending."""
@@ -142,12 +152,12 @@ class Guard:
         raise self._latch(Reason.SILENCE, f"no valid {what} came for {min(stale.values()):g} s")
 
     def _check_limits(self) -> None:
-        for channel, value in zip(self._judged, self.readings.values, strict=False):
-            low, high = channel.allowed
-            if not low <= value <= high:
+        values = self.readings.values
+        for place, low, high in self._limits:
+            if not low <= values[place] <= high:
                 self.live = False
                 if self.armed:
-                    raise self._latch(Reason.LIMIT, channel.breach(value))
+                    raise self._latch(Reason.LIMIT, self._judged[place].breach(values[place]))
 
     def _check_pace(self, watched_s: float) -> str:
         """What there is still to wait for, if anything."""

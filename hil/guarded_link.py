@@ -35,9 +35,8 @@ class GuardedLink:
         """Give the guard all that has come, or comes within `wait_s`. Counts whole samples."""
         if self.guard.is_starting:
             self._greet()
-        self._log.tend(time.monotonic())
+        self.rest(0.0)
         frames = self.link.receive_samples(wait_s)
-        self._check_interrupts()
         samples = self.guard.inspect(frames, time.monotonic())
         if samples:
             self.sampled_s = self.link.read_s
@@ -45,9 +44,11 @@ class GuardedLink:
 
     def rest(self, wait_s: float) -> None:
         """As `listen`, but leaving the wire unread."""
+        if wait_s:
+            time.sleep(wait_s)
+        if self._interrupts.received:
+            raise Stop(Reason.INTERRUPTED, f"interrupted by {self._interrupts.received}")
         self._log.tend(time.monotonic())
-        time.sleep(wait_s)
-        self._check_interrupts()
         self.guard.inspect((), time.monotonic())
 
     def send(self, command: float) -> None:
@@ -91,7 +92,3 @@ class GuardedLink:
         if now_s - max(self._greeted_s, self.sampled_s) > _GREETING_GAP_S:
             self._greeted_s = now_s
             self.link.send_fixed("on_open")
-
-    def _check_interrupts(self) -> None:
-        if self._interrupts.received:
-            raise Stop(Reason.INTERRUPTED, f"interrupted by {self._interrupts.received}")

@@ -69,10 +69,10 @@ class Link:
         """Every good frame that has arrived, oldest first, as float32 holds it."""
         data, self.read_s = self.port.read(wait_s), time.monotonic()
         frames: list[Any] = self._sample_codec.decode(data) if data else []
-        return [
-            tuple(array("f", raws)) if self._is_plain and None not in raws else self._read(raws)
-            for raws in frames
-        ]
+        for place, raws in enumerate(frames):
+            is_plain = self._is_plain and None not in raws
+            frames[place] = tuple(array("f", raws)) if is_plain else self._read(raws)
+        return frames
 
     def send_command(self, command: float) -> None:
         self._write(self._command_codec.encode((self._command.write(command),)))

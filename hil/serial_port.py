@@ -61,6 +61,7 @@ class SerialPort:
 
     def __init__(self, device: Any) -> None:
         self._device = device
+        self._queued_bytes = 0  # at most
 
     def read(self, wait_s: float) -> bytes:
         try:
@@ -71,8 +72,11 @@ class SerialPort:
     def write(self, packet: bytes) -> None:
         try:
             if self._write(packet):
-                queued_bytes = getattr(self._device, "out_waiting", 0)
-                if queued_bytes <= len(packet) + _MAX_QUEUED_BYTES:
+                # Asking is slow, so it asks only when the queue could have grown long.
+                self._queued_bytes += len(packet)
+                if self._queued_bytes > _MAX_QUEUED_BYTES:
+                    self._queued_bytes = getattr(self._device, "out_waiting", 0)
+                if self._queued_bytes <= len(packet) + _MAX_QUEUED_BYTES:
                     return
             # What is queued is stale by now, and would keep the safe value waiting.
             self._device.reset_output_buffer()

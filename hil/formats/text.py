@@ -1,6 +1,7 @@
 """Lines of text: samples in columns or as name:value pairs, and commands from a template."""
 
 import re
+from array import array
 from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
@@ -53,7 +54,7 @@ FORMAT = Text
 def decimal(value: float) -> str:
     """The fewest digits that give the float32 back, and no exponent: `parseFloat` reads none."""
     text = f"{value:.6g}"
-    if "e" not in text and float32(float(text)) == value:  # as for any command; and much faster
+    if "e" not in text and array("f", (float(text),))[0] == value:  # much faster, and usual
         return text
     return np.format_float_positional(np.float32(float32(value)), trim="-")
 

@@ -157,6 +157,7 @@ def test_an_uncertain_unit_needs_a_scale(given, wanted):
         'BO_ 3 OVERLAP: 1 RIG\n SG_ A : 0|8@1+ (1,0) [0|0] "" X\n SG_ B : 4|8@1+ (1,0) [0|0] "" X',
         'BO_ 3 1_BAD-NAME 8\n SG_ A : 0|8@1+ (1,0 [0|0] "unclosed HOST\n',
         'CM_ SG_ 256 "names no signal";\nCM_ SG_ 3 A "has no end"\n',
+        'CM_ "a comment"; and stray words',
         'VAL_ 3 A 0 "no end"\nBA_ "Undefined" BO_ 256 1;\n',
     ],
 )

@@ -44,7 +44,7 @@ class Dbc:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        text = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), _read(path))
+        text = _COMMENT.sub(lambda comment: "CM_ " + "\n" * comment[0].count("\n"), _read(path))
         self._statements, line = [], 1
         for piece in _STATEMENT_START.split(text):
             self._statements.append(_Statement(line, piece))
