@@ -97,22 +97,16 @@ def test_a_kilohertz_loop_is_as_good_as_a_bare_one(tmp_path):
             ours.greet(LINES[0])
             print(file=empty.stdin, flush=True)
             with without_collection_pauses, real_time_priority():
-                start_s, step = time.monotonic(), 0
-                while step < steps or host.poll() is None:
-                    due_s, line = start_s + step * PERIOD_S, LINES[step % len(LINES)]
-                    trips = [
-                        round_trip_s(ours, line, due_s),
-                        round_trip_s(bare, line, due_s + PERIOD_S / 2),
-                    ]
-                    if step < steps:
-                        trips_s[step] = trips
-                    if step in (steps // 5, steps - 1):
+                start_s = time.monotonic()
+                # The host spends its first half second measuring the rate.
+                for step in range(-round(1 / PERIOD_S), steps):
+                    due_s, line = start_s + 1 + step * PERIOD_S, LINES[step % len(LINES)]
+                    trips_s[step, 0] = round_trip_s(ours, line, due_s)
+                    trips_s[step, 1] = round_trip_s(bare, line, due_s + PERIOD_S / 2)
+                    if step % 100 == 0 and host.poll() is not None:
+                        break
+                    if step in (steps // 5, steps - 1000):
                         memory_kb.append(resident_kb(host.pid))
-                    step += 1
-                    if step % 1000 == 0 and host.poll() is not None:
-                        break
-                    if step > steps + 2 / PERIOD_S:
-                        break
             report, empty_share = (
                 json.loads(host.communicate(timeout=60)[0]),
                 empty.communicate()[0],
@@ -121,15 +115,18 @@ def test_a_kilohertz_loop_is_as_good_as_a_bare_one(tmp_path):
             for process in (echo, empty, host):
                 process.kill()
     assert report["stop_reason"] == "duration", report["detail"]
+    trips_s = trips_s[: steps - 1000]  # by then the host may have finished
     ours_us, bare_us = np.median(trips_s, axis=0) * 1e6
     missed_percent, empty_percent = (
         100 * report["missed_deadlines"] / steps,
         100 * float(empty_share),
     )
+    slow = 100 * np.isinf(trips_s).mean(axis=0)  # shows what the pty itself loses
     print(
         f"\n{SECONDS:g} s, real-time priority {report['real_time_priority']}"
         f"\nmedian round trip {ours_us:.0f} us, echo {bare_us:.0f} us: {ours_us / bare_us:.2f}x"
         f"\nmissed deadlines {missed_percent:.3f} %, empty loop {empty_percent:.3f} %"
+        f"\nunanswered after half a period {slow[0]:.3f} %, by the echo {slow[1]:.3f} %"
         f"\nlatency {report['latency_ms']} ms, jitter {report['jitter_ms']} ms"
         f"\nresident {memory_kb[0]} kB after a fifth of the run, {memory_kb[1]} kB at its end"
     )

@@ -128,12 +128,11 @@ class Guard:
         """Returns for how long the rig has been sending."""
         gap_s, self._last_sample_s = now_s - self._last_sample_s, now_s
         self._arrivals_in_a_row = self._arrivals_in_a_row + 1 if gap_s <= self._timeout_s else 1
-        has_rebooted = self.is_starting and gap_s > self._samples.shortest_window_s
-        if self.first_sample_s is None or has_rebooted:
+        if self.is_starting and gap_s > self._samples.shortest_window_s:  # the first, or a reboot
             self.first_sample_s = now_s
             self._samples.restart()
         self._samples.note(samples, now_s)
-        return now_s - self.first_sample_s
+        return now_s - (self.first_sample_s or 0.0)
 
     def _check_fresh(self, now_s: float) -> None:
         if now_s <= self.readings.fresh_until_s:
@@ -169,8 +168,8 @@ class Guard:
         is_slow = period_s > (1 + PERIOD_TOLERANCE) * wanted_s
         is_fast = period_s < (1 - PERIOD_TOLERANCE) * wanted_s and not self._is_broadcast
         if is_slow or is_fast:
-            slowest = self.readings.last_to_come
-            what = f"the rate of {slowest}" if slowest and is_slow else "the rig's sample rate"
+            self.lagging = self.readings.last_to_come if self._is_broadcast else ""
+            what = f"the rate of {self.lagging}" if self.lagging else "the rig's sample rate"
             fault = (
                 f"{what} is {1 / period_s:.3g} Hz, and the policy's is {1 / wanted_s:.4g} Hz "
                 f"(a period of {wanted_s:g} s)"

@@ -283,3 +283,44 @@ def test_a_stall_of_the_host_is_named_and_what_waited_is_not_fresh(live):
 def test_a_timeout_that_guards_nothing_is_refused(timeout_s):
     with pytest.raises(InputError):
         timeout_or_default(timeout_s, PERIOD_S)
+
+
+def test_the_timeout_is_five_periods_unless_given():
+    assert [timeout_or_default(given, PERIOD_S) for given in (None, 3)] == [0.1, 3]
+
+
+def test_in_lock_step_on_a_bus_a_sample_waits_for_every_signal_however_long():
+    guard = parted((X, Y._replace(is_discrete=True)), lock_step=True).guard
+    assert [guard.inspect([(0, None)], 0.0), guard.inspect([(None, 0)], 0.05)] == [0, 1]
+
+
+@pytest.mark.parametrize("options", [{"is_broadcast": False, "lock_step": True}, {}])
+def test_only_a_stream_in_real_time_needs_a_samples_parts_close_together(options):
+    guard = parted(**options).guard
+    assert [guard.inspect([(0, None)], 0.0), guard.inspect([(None, 0)], 0.015)] == [0, 1]
+
+
+def test_a_gap_that_a_long_timeout_allows_still_counts_against_the_rate():
+    guard = Guard(INTERFACE, True, False, 5.0, 0.0)
+    with pytest.raises(Stop, match="sample rate"):
+        for now_s in [*np.arange(0, 2, PERIOD_S), 3.0, 3.02]:
+            guard.inspect([(0, 0)], now_s)
+
+
+def test_the_start_up_allowance_covers_the_slowest_signal():
+    assert give(parted((X, Y._replace(timeout_s=20.0))), (0, None), times=900) == SAFE
+
+
+@pytest.mark.parametrize(("samples", "cause"), [(0, "no valid sample"), (1, "no steady stream")])
+def test_a_start_that_fails_says_how(samples, cause):
+    bench = Bench()
+    bench.feed(samples)
+    with pytest.raises(Stop, match=cause):
+        bench.guard.inspect([], 10.1)
+
+
+def test_a_signal_that_stops_during_start_up_is_named():
+    bench = parted()
+    give(bench, (0, 0))
+    with pytest.raises(Stop, match="no valid y came in the first"):
+        give(bench, (0, None), times=600)
