@@ -99,6 +99,10 @@ class Format(Model):
 
     is_broadcast: ClassVar[bool] = False  # signals come at their own rates, not as whole samples
 
+    @property
+    def fits_a_serial_port(self) -> bool:
+        return True
+
     def codecs(self, plan: Plan) -> tuple[Codec, Codec]:
         """For samples, and for commands. Raises InputError."""
         raise NotImplementedError

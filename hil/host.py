@@ -13,7 +13,7 @@ from ..sim.interrupts import Interrupted, Interrupts
 from ..sim.plant import Plant
 from ..sim.rules import make_rules
 from ..sim.world import World
-from .guard import MISSED_HINT, PERIOD_TOLERANCE, Guard, timeout_or_default
+from .guard import Guard, timeout_or_default
 from .guarded_link import GuardedLink
 from .link import Connection
 from .log import Log, check_log
@@ -74,43 +74,31 @@ def run(
         Interrupts(suspending=True) as interrupts,
         closing(connection.open(interface, timeout_s)) as link,
         closing(Log(log, name, interface, list(link.wiring.watch))) as rows,
+        without_collection_pauses,
+        real_time_priority(not lock_step) as has_priority,
     ):
         rules = make_rules(interface, [channel.name for channel in link.channels])
-        with without_collection_pauses, real_time_priority(not lock_step) as has_priority:
-            now_s = time.monotonic()
-            guard = Guard(
-                interface, arm, lock_step, timeout_s, now_s, link.channels, link.is_broadcast
-            )
-            wire = GuardedLink(link, guard, rows, interrupts, interface.command.safe)
-            pacing = pacing_for(wire, interface.period_s, timeout_s, lock_step)
-            rig = Rig(interface, wire, pacing, rows, lock_step, duration_s, on_exchange)
-            world = World(Plant(rig.reset, rig.step, NO_MEMORY), rules)
-            try:
-                while True:  # only an unarmed run gets past a limit
-                    world.run(agent, 1)
-            except Stop as stop:
-                reason, detail = stop.reason, stop.detail
-            except Exception as raised:
-                reason, detail, error = Reason.ERROR, f"{type(raised).__name__}: {raised}", raised
-            finally:
-                safe_value_sent = rig.make_safe()
+        now_s = time.monotonic()
+        guard = Guard(interface, arm, lock_step, timeout_s, now_s, link.channels, link.is_broadcast)
+        wire = GuardedLink(link, guard, rows, interrupts, interface.command.safe)
+        pacing = pacing_for(wire, interface.period_s, timeout_s, lock_step)
+        rig = Rig(interface, wire, pacing, rows, lock_step, duration_s, on_exchange)
+        world = World(Plant(rig.reset, rig.step, NO_MEMORY), rules)
+        try:
+            while True:  # only an unarmed run gets past a limit
+                world.run(agent, 1)
+        except Stop as raised:
+            stop = raised
+        except Exception as raised:
+            stop, error = Stop(Reason.ERROR, f"{type(raised).__name__}: {raised}"), raised
+        finally:
+            safe_value_sent = rig.make_safe()
         timing = rig.timing
-        missed_share = 0.0 if lock_step else timing.missed_deadlines / max(rig.periods, 1)
-        if reason == Reason.DURATION and missed_share > PERIOD_TOLERANCE:
-            reason = Reason.SAMPLE_RATE
-            detail += f", but {min(missed_share, 1):.0%} of the deadlines were missed"
-            detail += f": {pacing.hint() or MISSED_HINT}"
-        elif reason in (Reason.SILENCE, Reason.SAMPLE_RATE):
-            hint = link.hint(guard.readings.oldest_s)
-            if hint := pacing.hint() or hint or _general_hint(guard, lock_step):
-                detail += f": {hint}"
-        reason, detail = rows.close_on(reason, detail)
         report = RunReport(
             rig.steps,
             timing.missed_deadlines,
             link.tally.bad_frames,
-            reason,
-            detail,
+            *rows.close_on(*rig.verdict(stop)),
             safe_value_sent,
             timing.rate_hz,
             timing.latency.percentiles_ms(),
@@ -125,16 +113,6 @@ def run(
     if interrupts.received:
         raise Interrupted(report)
     return report
-
-
-def _general_hint(guard: Guard, lock_step: bool) -> str:
-    if lock_step and not guard.armed:
-        return "a rig in lock-step waits for answers, and none is sent unless armed"
-    if guard.lagging and not lock_step:
-        return (
-            f"if {guard.lagging} is meant to come less often, give it a timeout_s in the rig file"
-        )
-    return ""
 
 
 def duration_or_forever(duration_s: float | None, period_s: float) -> float:

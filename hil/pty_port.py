@@ -22,6 +22,8 @@ class Pty:
     def __init__(self, rig: RigFile = PLAIN) -> None:
         if os.name != "posix":
             raise InputError("this system has no ptys; use a virtual serial port pair")
+        if not rig.format.fits_a_serial_port:
+            raise InputError(f'{rig.path}: CAN on a pty needs interface = "slcan"')
         self._rig = rig
         self._terminal = _Terminal()
         self.port = self._terminal.port

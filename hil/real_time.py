@@ -28,8 +28,8 @@ def real_time_priority(is_wanted: bool = True) -> Iterator[bool]:
     try:
         yield True
     finally:
-        # Only a privileged thread may clear that flag again.
-        os.sched_setscheduler(0, policy | os.SCHED_RESET_ON_FORK * (os.geteuid() != 0), parameters)
+        # The flag stays, since only a privileged thread may clear it.
+        os.sched_setscheduler(0, policy | os.SCHED_RESET_ON_FORK, parameters)
 
 
 class _ShortCollections:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from ..controller import Interface
 from ..controller.agent import Status
 from ..controller.compiled import Bytes, Floats, Random
+from .guard import MISSED_HINT, PERIOD_TOLERANCE
 from .guarded_link import GuardedLink
 from .log import Log
 from .pacing import Streamed
@@ -16,6 +17,7 @@ from .timing import Timing
 
 # The kernel's worker that passes a command on has a lower priority, and may share this core.
 _MAKE_WAY_S = 50e-6
+_LATENCY_TIMER_S = 0.016  # an FTDI adapter's, as it comes
 _RUNNING, _FAILED = Status.RUNNING.value, Status.FAILED.value  # Numba is slow to read an enum
 
 
@@ -45,9 +47,7 @@ class Rig:
         on_exchange: Callable[[Exchange], None] | None,
     ) -> None:
         self.steps = 0
-        self.periods = (
-            0  # in control; those that were missed count, so a slow host does not overrun
-        )
+        self._periods = 0  # in control; missed ones count, so that a slow host does not overrun
         self.timing = Timing(interface.period_s)
         self._interface = interface
         self._signal_count = len(interface.signals)
@@ -80,8 +80,8 @@ class Rig:
         outputs[:] = guard.readings.values
 
     def step(self, memory: Bytes, random: Random, command: float, outputs: Floats) -> int:
-        self.periods += self._exchange(command)
-        if self.periods > self._last_period:
+        self._periods += self._exchange(command)
+        if self._periods > self._last_period:
             raise Stop(Reason.DURATION, f"{self._duration_s:g} s have passed")
         outputs[:] = self._guard.readings.values
         return _RUNNING if self._guard.live else _FAILED
@@ -93,6 +93,29 @@ class Rig:
         if self._guard.first_sample_s is not None:
             self._record(self._interface.command.safe, 0.0, now_s)
         return was_sent
+
+    def verdict(self, stop: Stop) -> tuple[Reason, str]:
+        """Why it ended, and what may help. A run that did not keep its rate is not good."""
+        reason, detail, missed_share = stop.reason, stop.detail, self.timing.missed_share
+        if reason == Reason.DURATION and not self._lock_step and missed_share > PERIOD_TOLERANCE:
+            missed = f"{detail}, but {missed_share:.0%} of the deadlines were missed"
+            return Reason.SAMPLE_RATE, f"{missed}: {self._pacing.hint() or MISSED_HINT}"
+        if reason in (Reason.SILENCE, Reason.SAMPLE_RATE) and (hint := self._hint(stop)):
+            detail += f": {hint}"
+        return reason, detail
+
+    def _hint(self, stop: Stop) -> str:
+        guard = self._guard
+        if hint := self._pacing.hint() or self._wire.link.hint(guard.readings.oldest_s):
+            return hint
+        if self._lock_step:
+            return "" if guard.armed else "a rig in lock-step waits for answers, so add --arm"
+        if guard.lagging:
+            return f"if {guard.lagging} is meant to come less often, give it a timeout_s"
+        is_fast = self._interface.period_s < _LATENCY_TIMER_S
+        if is_fast and stop.reason == Reason.SAMPLE_RATE and MISSED_HINT not in stop.detail:
+            return "at this rate, a USB adapter's latency timer must be set to 1 ms"
+        return ""
 
     def _exchange(self, command: float) -> int:
         """Answer the newest sample, and wait for the next. Counts the periods that this took."""

@@ -62,6 +62,10 @@ class Timing:
         self._last_s = sent_s
 
     @property
+    def missed_share(self) -> float:
+        return self.missed_deadlines / max(self._intervals + 1 + self.missed_deadlines, 1)
+
+    @property
     def rate_hz(self) -> float | None:
         elapsed_s = self._last_s - self._first_s
         return self._intervals / elapsed_s if elapsed_s > 0 else None

@@ -51,10 +51,12 @@ def log_page_text(recording: Recording, policy: Policy | None) -> str:
 def _history(recording: Recording, policy: Policy | None, replayed: np.ndarray | None) -> Figure:
     columns, time_s = [*recording.signals, recording.command], recording.time_s
     traces = [_line(time_s, column.values, place) for place, column in enumerate(columns, 1)]
+    traces[-1]["line"]["shape"] = "hv"  # a command holds until the next
     shapes = _waits(recording)
     if replayed is not None:
         traces[-1] |= {"name": "logged", "showlegend": True}
         again = _line(time_s, replayed, len(columns), BASELINE_COLOUR)
+        again["line"] |= {"shape": "hv", "dash": "dot"}
         traces.append(again | {"name": "replayed", "showlegend": True})
     limits = {signal.name: signal.limits for signal in policy.interface.signals} if policy else {}
     for panel, column in enumerate(columns, 1):
@@ -67,7 +69,7 @@ def _history(recording: Recording, policy: Policy | None, replayed: np.ndarray |
 
 def _timing(recording: Recording) -> Figure:
     panels = {
-        "latency (ms)": recording.latency_ms,
+        "latency (ms)": np.where(recording.latency_ms > 0, recording.latency_ms, np.nan),
         "missed deadlines": recording.missed_deadlines,
         "bad frames": recording.bad_frames,
     }
@@ -105,7 +107,7 @@ def _extremes(values: np.ndarray) -> np.ndarray:
     """Rows enough to draw a long log, and to lose no spike of it."""
     if len(values) <= 2 * _MAX_STRETCHES:
         return np.arange(len(values))
-    rows = {0, len(values) - 1}
+    rows, values = {0, len(values) - 1}, np.nan_to_num(values)
     for stretch in np.array_split(np.arange(len(values)), _MAX_STRETCHES):
         rows |= {stretch[values[stretch].argmin()], stretch[values[stretch].argmax()]}
     return np.array(sorted(rows))

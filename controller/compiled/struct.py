@@ -44,7 +44,7 @@ class _Field:
         self.kind = kind
         self.slot = slot
         self.is_number = isinstance(kind, types.Number)
-        self.dtype = as_dtype(kind) if self.is_number else None  # slow, and a rig's loop needs it
+        self.dtype: Any = as_dtype(kind) if self.is_number else None  # too slow for each read
         self.dimensions = 0 if self.is_number else getattr(kind, "ndim", 1)
 
     def __get__(self, struct: "Struct", owner: type) -> Any:

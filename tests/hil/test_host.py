@@ -85,6 +85,17 @@ def test_a_rig_that_is_never_ready_is_not_called_good(pendulum, wire):
     assert set(wire.rest()) == {b"0"}
 
 
+def test_one_missed_deadline_does_not_fail_a_watch_of_a_rig_at_rest(pendulum, wire):
+    def send_one_too_many(exchange):
+        if exchange.time_s == 0:
+            wire.write(b"3.14,0\n" * 2)
+
+    with wire.streaming(b"3.14,0\n", 0.02):
+        options = {"duration_s": 0.1, "timeout_s": 2, "on_exchange": send_one_too_many}
+        report = run(pendulum, Serial(wire.port), **options)
+    assert (report.ok, report.missed_deadlines > 0) == (True, True)
+
+
 @pytest.mark.parametrize("sample", [b"0.06,0\n", b"0,nan\n", b"0,ovf\n", b"0.06,0\n0,0\n"])
 def test_a_limit_ends_the_run_safely(lock_step, wire, sample):
     running = lock_step()

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from rigloop.controller import InputError
-from rigloop.hil import copy_rig, load_rig
+from rigloop.hil import Pty, copy_rig, load_rig
 from tests.hil.imitations import StartBytes, mirror_policy, rig_from, samples_in, taped
 from tests.hil.test_can import DBC, RIG
 
@@ -62,6 +62,11 @@ BINARY = StartBytes.rig
 def test_a_mistake_is_named(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
         rig_from(tmp_path, text, dbc=DBC).open(mirror_policy().interface, 1)
+
+
+def test_only_slcan_is_played_on_a_pty(tmp_path):
+    with pytest.raises(InputError, match="needs interface"):
+        Pty(rig_from(tmp_path, RIG))
 
 
 def test_a_rig_file_from_windows_gives_the_same(tmp_path):

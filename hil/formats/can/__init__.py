@@ -9,7 +9,8 @@ from ...codec import Codec, Format, Plan, Port
 from .bus import open_bus
 from .codecs import Commands, Samples
 from .dbc import Dbc
-from .messages import Catalogue, Protection
+from .messages import Catalogue
+from .protection import Protection
 
 
 class Can(Format):
@@ -23,6 +24,10 @@ class Can(Format):
     options: dict[str, Any] = {}
     dbc: str
     messages: dict[str, Protection] = {}
+
+    @property
+    def fits_a_serial_port(self) -> bool:
+        return self.interface == "slcan"
 
     def codecs(self, plan: Plan) -> tuple[Codec, Codec]:
         dbc, switches = Dbc(plan.folder / self.dbc), self.data_bitrate is not None

@@ -2,58 +2,21 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
-from typing import Any, Self, cast
+from collections.abc import Mapping
+from typing import Any
 
 import can
 from can.util import dlc2len, len2dlc
 from cantools.database import DecodeError, Message, Signal
-from pydantic import model_validator
 
 from ....controller import InputError
 from ....controller.errors import within
-from ....controller.schema import Model
-from ...checksums import find_checksum
 from ...codec import LARGEST_FLOAT32, Field, Tally
 from ...counter import Counter
-from ...wiring import Hex
 from .dbc import Dbc, unknown_name
+from .protection import Protection
 
 _PROTECTING = re.compile("counter|alive|checksum|crc", re.IGNORECASE)
-
-
-def _byte_sum(number: int) -> int:
-    return sum(number.to_bytes(4))
-
-
-def _honda(frame_id: int, is_extended: bool, data: bytes) -> int:
-    nibbles = sum(int(digit, 16) for digit in f"{frame_id:x}{data.hex()}")
-    return (8 - nibbles + 3 * is_extended) % 16
-
-
-# Each has its bits, and takes the data with the checksum's own bits cleared.
-_MAKERS: dict[str, tuple[int, Callable[[int, bool, bytes], int]]] = {
-    "honda": (4, _honda),
-    "tesla": (8, lambda frame_id, _, data: (_byte_sum(frame_id) + sum(data)) % 256),
-    "toyota": (8, lambda frame_id, _, data: (_byte_sum(frame_id) + sum(data) + len(data)) % 256),
-}
-
-
-class Protection(Model):
-    """What a DBC does not say of a message."""
-
-    counter: str | None = None
-    checksum: str | None = None
-    algorithm: str | None = None
-    data_id: Hex = b""
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if (self.checksum is None) != (self.algorithm is None):
-            raise InputError("give both checksum, the signal's name, and algorithm")
-        if self.data_id and (self.algorithm or "honda").lower() in _MAKERS:
-            raise InputError("data_id goes only with a CRC or a plain sum")
-        return self
 
 
 def field_of(message: Message, signal: Signal) -> Field:
@@ -96,7 +59,10 @@ class BusMessage:
         if protection.counter:
             counter = field_of(message, self._unmultiplexed(protection.counter))
             self._counter = Counter(counter.name, max(int(counter.high) + 1, 2), tally)
-        self._checksum = self._checksum_function() if protection.checksum else None
+        self._checksum = None
+        if protection.checksum:
+            own_bits = self._bits_of(protection.checksum)
+            self._checksum = protection.checksum_function(*self.key, own_bits)
 
     @property
     def unchecked(self) -> list[str]:
@@ -191,27 +157,11 @@ class BusMessage:
             raise InputError(f"{name} must be unsigned, and in every frame of {self.name}")
         return signal
 
-    def _checksum_function(self) -> Callable[[bytes], int]:
-        """It takes the data with anything in the checksum's own bits."""
-        signal = self._unmultiplexed(self._protection.checksum or "")
-        cleared, filled = (
-            self._encode(self.resting() | {signal.name: raw}) for raw in (0, 2**signal.length - 1)
-        )
-        masks = [0xFF ^ low ^ high for low, high in zip(cleared, filled, strict=True)]
-        algorithm = self._protection.algorithm or ""
-        maker = _MAKERS.get(algorithm.lower())
-        bits, function = maker or find_checksum(algorithm, _MAKERS)
-        if bits != signal.length:
-            raise InputError(f"{algorithm} has {bits} bits, and {signal.name} has {signal.length}")
-
-        def checksum(data: bytes) -> int:
-            pairs, compute = zip(data, masks, strict=True), cast(Any, function)
-            if maker:
-                return compute(*self.key, bytes(byte & mask for byte, mask in pairs))
-            others = bytes(byte & mask for byte, mask in pairs if mask)
-            return compute(self._protection.data_id + others)
-
-        return checksum
+    def _bits_of(self, name: str) -> bytes:
+        """Data in which just this signal's bits are set."""
+        ends = 0, 2 ** self._unmultiplexed(name).length - 1
+        cleared, filled = (self._encode(self.resting() | {name: raw}) for raw in ends)
+        return bytes(low ^ high for low, high in zip(cleared, filled, strict=True))
 
 
 class Catalogue:

@@ -1,119 +1,27 @@
-"""Binary frames: start bytes, fields, a checksum and end bytes, each optional; or those in COBS."""
+"""Packing binary frames, and finding them in a stream of bytes."""
 
 import struct
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, NamedTuple
 
 from cobs import cobs
-from pydantic import BeforeValidator
-from pydantic import Field as Bounds
 
-from ...controller import InputError
-from ...controller.errors import unknown, within
-from ...controller.schema import Flag, Model, Whole
-from ..checksums import find_checksum
-from ..codec import LARGEST_FLOAT32, POLL, Codec, Field, Format, Frame, Plan
-from ..counter import Counter
-from ..wiring import Hex, Occasion, hex_bytes
-
-_ByteOrder = Literal["little", "big"]
-_CODES = {
-    "u8": "B",
-    "i8": "b",
-    "u16": "H",
-    "i16": "h",
-    "u32": "I",
-    "i32": "i",
-    "u64": "Q",
-    "i64": "q",
-    "f32": "f",
-    "f64": "d",
-}
+from ....controller import InputError
+from ...checksums import find_checksum
+from ...codec import Codec, Frame, Plan
+from ...counter import Counter
+from .layout import ByteOrder, Layout
 
 
-class _Member(NamedTuple):
-    type: str
-    name: str
-
-    @property
-    def bits(self) -> int:
-        return int(self.type[1:])
-
-    @property
-    def field(self) -> Field:
-        if self.type[0] == "f":
-            return Field(self.name, -LARGEST_FLOAT32, LARGEST_FLOAT32)
-        low = -(2 ** (self.bits - 1)) if self.type[0] == "i" else 0
-        return Field(self.name, low, low + 2**self.bits - 1, step=1)
-
-
-def _member(text: Any) -> _Member:
-    words = text.split() if isinstance(text, str) else []
-    if len(words) != 2:
-        raise InputError(f'should be a type and a name, such as "i16 angle", not {text!r:.40}')
-    if words[0] not in _CODES:
-        raise InputError(f"unknown type {words[0]!r}; choose from: {', '.join(_CODES)}")
-    return _Member(*words)
-
-
-class Layout(Model):
-    start: Hex = b""
-    fields: Annotated[
-        tuple[Annotated[_Member, BeforeValidator(_member)], ...],
-        Bounds(min_length=1, max_length=256),
-    ]
-    checksum: str | None = None
-    checksum_from: Annotated[Whole, Bounds(ge=0)] = 0
-    checksum_order: _ByteOrder | None = None
-    end: Hex = b""
-    cobs: Flag = False
-    counter: str | None = None
-
-    def place(self, name: str) -> int:
-        names = [member.name for member in self.fields]
-        if name not in names:
-            raise unknown("field", name, names)
-        if names.count(name) > 1:
-            raise InputError(f"the field {name!r} is there twice")
-        return names.index(name)
-
-
-class CommandLayout(Layout):
-    direction: str | None = None
-
-
-class Binary(Format):
-    byte_order: _ByteOrder = "little"
-    sample: Layout
-    command: CommandLayout
-
-    def codecs(self, plan: Plan) -> tuple[Codec, Codec]:
-        is_framed = self.sample.start or self.sample.cobs
-        if not (is_framed or plan.wiring.send.poll):
-            raise InputError(
-                "binary.sample: nothing marks where a frame begins; give start or cobs, or set "
-                "send.poll so that each frame is a reply"
-            )
-        with within("binary.sample"):
-            kind = _Frames if is_framed else _Replies
-            samples = kind(self.sample, self.byte_order, plan.origins, plan)
-        return samples, _Commands(self.command, self.byte_order, plan)
-
-
-FORMAT = Binary
-
-
-class _Frames(Codec):
-    def __init__(self, layout: Layout, order: _ByteOrder, names: Sequence[str], plan: Plan) -> None:
+class Frames(Codec):
+    def __init__(self, layout: Layout, order: ByteOrder, names: Sequence[str], plan: Plan) -> None:
         self._layout = layout
         self._tally = plan.tally
         self._places = [layout.place(name) for name in names]
         self.fields = [layout.fields[place].field for place in self._places]
         self.fresh_start = b"\0" * layout.cobs
-        codes = "".join(_CODES[member.type] for member in layout.fields)
-        self._struct = struct.Struct(("<" if order == "little" else ">") + codes)
+        self._struct = struct.Struct(("<" if order == "little" else ">") + layout.struct_codes)
         self._checksum = find_checksum(layout.checksum) if layout.checksum else None
-        self._checksum_order: _ByteOrder = layout.checksum_order or order
+        self._checksum_order: ByteOrder = layout.checksum_order or order
         self._body_size = len(layout.start) + self._struct.size
         if layout.checksum_from >= self._body_size:
             raise InputError(f"checksum_from must be below {self._body_size}")
@@ -232,7 +140,7 @@ class _Frames(Codec):
         )
 
 
-class _Replies(_Frames):
+class Replies(Frames):
     """With no framing, a frame is all that comes after a poll, and must have just its size."""
 
     def decode(self, data: bytes) -> list[Frame]:
@@ -244,50 +152,3 @@ class _Replies(_Frames):
         self._unread, self._is_lost = b"", True
         frame = self._unpack(reply) if self._is_whole(reply) else self._reject(reply)
         return [frame] if frame else []
-
-
-class _Commands(_Frames):
-    """With a direction field, the command's own field holds its magnitude."""
-
-    def __init__(self, layout: CommandLayout, order: _ByteOrder, plan: Plan) -> None:
-        target = plan.wiring.command
-        spoken_for = (layout.counter, layout.direction, *target.beside)
-        free = [member.name for member in layout.fields if member.name not in spoken_for]
-        if target.to not in free and (target.to or len(free) != 1):
-            raise InputError(f"command.to: name the command's field, one of: {', '.join(free)}")
-        with within("binary.command"):
-            names = [target.to or free[0], *filter(None, [layout.direction])]
-            super().__init__(layout, order, names, plan)
-        self._has_direction = layout.direction is not None
-        if self._has_direction:
-            size = self.fields[0]
-            self.fields = [Field(size.name, -size.high, size.high, size.step)]
-        for name, value in target.beside.items():
-            with within(f"command.beside.{name}"):
-                field = layout.fields[layout.place(name)].field
-                self._defaults[layout.place(name)] = _fitted(value, field)
-        self._fixed: dict[Occasion, list[bytes]] = {}
-        for occasion, texts in plan.wiring.send.messages.items():
-            with within(f"send.{occasion}"):
-                self._fixed[occasion] = [packet for text in texts if (packet := hex_bytes(text))]
-        self._known = {packet: None for packets in self._fixed.values() for packet in packets}
-        self._known |= dict.fromkeys(self._fixed["poll"][-1:], POLL)
-
-    def encode(self, raws: Sequence[float]) -> list[bytes]:
-        return super().encode((abs(raws[0]), raws[0] < 0) if self._has_direction else raws)
-
-    def fixed(self, occasion: Occasion) -> list[bytes]:
-        return self._fixed[occasion]
-
-    def _unpack(self, frame: bytes) -> Frame | None:
-        values: Any = super()._unpack(frame)
-        if values and self._has_direction:
-            return (-values[0] if values[1] else values[0],)
-        return values
-
-
-def _fitted(value: float | str, field: Field) -> float:
-    if isinstance(value, str) or not field.low <= value <= field.high or field.step * value % 1:
-        kind = "whole number" if field.step else "number"
-        raise InputError(f"should be a {kind} from {field.low:g} to {field.high:g}")
-    return int(value) if field.step else value
