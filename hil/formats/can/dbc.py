@@ -17,7 +17,7 @@ from ....controller import InputError
 
 MAX_CHARACTERS = 2**25
 # A comment may hold lines that look like statements.
-_COMMENT = re.compile(r'^[ \t]*+CM_[^"\n]*+\n?[ \t]*+"(?:\\"|[^"])*+"\s*+;', re.MULTILINE)
+_COMMENT = re.compile(r'^[ \t]*+CM_[^"\\\n]*+\n?[ \t]*+"(?:\\"|[^"])*+"\s*+;', re.MULTILINE)
 _STATEMENT_START = re.compile(
     r"(?:^|(?<=;))[ \t]*+(?=(?:VERSION|(?:NS|BS|BU|BO|CM|BA|EV|VAL|SIG|SG_MUL|SGTYPE|ENVVAR|CAT)"
     r"_[A-Z_]*+)(?!\w))",
