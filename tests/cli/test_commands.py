@@ -109,7 +109,8 @@ def test_the_demo_does_everything_and_keeps_an_earlier_one(tmp_path):
     for words in ("Learned pendulum", "0 failures", "2,500 steps", "0 mismatches", "Try next"):
         assert words in done.stdout
     files = sorted(path.name for path in (tmp_path / "rigloop-demo-2").iterdir())
-    assert files == ["balance.h", "pendulum.policy", "pendulum.toml"]
+    logs = ["plant.csv", "plant.csv.json", "run.csv", "run.csv.json"]
+    assert files == ["balance.h", "pendulum.policy", "pendulum.toml", *logs]
 
 
 def test_the_demo_does_the_rest_without_a_pty_or_a_compiler(tmp_path):

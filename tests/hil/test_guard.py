@@ -104,6 +104,7 @@ def feed_in_bunches(bench, sizes):
     for size in sizes:
         bench.now_s += size * PERIOD_S
         bench.guard.inspect([(0, 0)] * size, bench.now_s)
+        bench.guard.inspect([], bench.now_s)  # a look that finds nothing is no arrival
 
 
 def test_a_few_bunched_samples_and_a_late_one_are_tolerated(live):
@@ -124,6 +125,12 @@ def test_a_sample_before_a_reboot_does_not_end_the_start_up_allowance():
     bench = Bench()
     assert set(bench.feed(2) + bench.feed(every_s=1.8) + bench.feed(23)) == {SAFE}
     assert bench.feed(5)[-1] == 1
+
+
+def test_the_time_to_find_its_pace_runs_from_the_rigs_first_sample():
+    bench = Bench()
+    assert set(bench.feed(every_s=5) + bench.feed(20, every_s=2 * PERIOD_S)) == {SAFE}
+    assert bench.feed(60)[-1] == 1
 
 
 def test_silence_in_a_stream_latches_before_going_live_too():
