@@ -293,6 +293,8 @@ def test_the_safe_value_gets_through_an_adapter_that_drops_its_queue(bus, tmp_pa
     adapter(Slow)
     run_on(bus, tmp_path, duration_s=0.1)
     assert commands_on(bus)[-4:] == [-0.2, 0.5, 0.5, 0.5]
+    # Each found the adapter idle. A busy machine only widens the gaps.
+    assert Slow.queued[-1][0] - Slow.queued[-3][0] > 3 * 0.002
 
 
 def test_a_bus_that_takes_no_more_is_a_fault_and_nothing_old_is_retried(bus, tmp_path, adapter):
