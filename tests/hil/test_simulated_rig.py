@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pytest
 
-from rigloop.controller import InputError, Policy
+from rigloop.controller import InputError, Knots, Policy, Table
 from rigloop.hil import (
     Pty,
     Reason,
@@ -212,3 +212,16 @@ def test_a_whole_episode_across_two_processes(task, name):
     assert np.abs(first - second if task == "cruise" else second).max() < (
         0.447 if task == "cruise" else 0.05
     )
+
+
+def test_a_plant_that_finishes_goes_straight_on_with_its_next_episode(background):
+    task, pty, seen = load_task("radar"), Pty(), []
+    interface, name = task.interface, task.interface.signals[0].name
+    table = Table.zeros([Knots.at(interface, name, interface.span(name))])
+    always = Policy(interface, [table.holding([interface.command.counts.highest] * 2)])
+    expected = np.concatenate([simulate(always, task, episode=number).signals for number in (0, 1)])
+    options = {"duration_s": len(expected) * interface.period_s, "lock_step": True, "timeout_s": 60}
+    playing = background(play, task, pty, **options)
+    assert run(always, Serial(pty.port), arm=True, on_exchange=seen.append, **options).ok
+    assert playing.result().ok
+    assert np.array_equal([exchange.signals for exchange in seen], expected)
