@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from rigloop.controller import Edges, Origin, Policy, Table
 from rigloop.sim import load_task, train
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -22,6 +23,24 @@ def pendulum():
 @pytest.fixture(scope="session")
 def cruise():
     return train(load_task("cruise"), "pod").policy
+
+
+def radar_policy(threshold):
+    """It pulses when the pointing ratio passes the threshold."""
+    task = load_task("radar")
+    table = Table.zeros([Edges.at(task.interface, "pointing_ratio", [threshold])])
+    origin = Origin(task_name=task.name, task_text=task.text)
+    return Policy(task.interface, [table.holding([0, 10_000])], origin=origin)
+
+
+@pytest.fixture(scope="session")
+def radar():
+    return radar_policy(0.8)
+
+
+@pytest.fixture(scope="session")
+def eager_radar():
+    return radar_policy(0.001)
 
 
 @pytest.fixture(scope="session")

@@ -11,13 +11,16 @@ ROOT = Path(__file__).parents[1]
 RIGLOOP = [str(Path(sys.executable).with_name("rigloop"))]
 
 
-def edited_text(name, *replacements):
-    """A built-in task's text, with each old piece, new piece, old piece, ... replaced once."""
-    text = load_task(name).text
+def edited(text, *replacements):
+    """With each old piece, new piece, old piece, ... replaced once."""
     for old, new in zip(replacements[::2], replacements[1::2], strict=True):
         assert old in text
         text = text.replace(old, new, 1)
     return text
+
+
+def edited_text(name, *replacements):
+    return edited(load_task(name).text, *replacements)
 
 
 def edited_task(name, *replacements):

@@ -43,7 +43,7 @@ def design(task: Task, settings: Settings) -> Baseline:
     )
     law = (
         f"a {'measured' if settings.continuous else 'full'} pulse if pointing_ratio is above "
-        f"{rule.margin:g}, or hand_off_ratio is below {rule.end_game_ft:,.0f} ft"
+        f"{rule.margin:g}, or if hand_off_ratio is too, under {rule.end_game_ft:,.0f} ft"
     )
     name = "Continuous heuristic" if settings.continuous else "Discrete heuristic"
     return Baseline(name, law, Agent(_observe, last_command, rule.memory))

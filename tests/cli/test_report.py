@@ -236,3 +236,16 @@ def test_an_increment_is_not_held_to_the_commands_range():
     heatmap = policy_map(Policy(interface, [table], Head(increment=True)), steady).figure["data"][0]
     assert heatmap["z"] == [[0.01, -0.01]]
     assert heatmap["colorbar"]["title"]["text"] == "change of pedal a step"
+
+
+def test_a_radars_page_shows_each_pulse_its_errors_and_their_limits(radar, tmp_path):
+    page = page_of(radar, load_task("radar"), tmp_path)
+    figure = page.figures["response-1"]
+    trace = responses(radar, evaluate(radar, episodes=20))[0].trace
+    pointing, *_, pulses, _ = named(figure, "policy")
+    assert pointing["y"] == pytest.approx(trace.signals[:, 0], rel=1e-6)
+    assert pulses["x"] == pytest.approx(0.05 * np.flatnonzero(trace.commands))
+    limits = {(shape["yref"], shape["y0"]) for shape in figure["layout"]["shapes"]}
+    assert limits == {("y", 1), ("y2", 1)}
+    assert figure["layout"]["yaxis2"]["type"] == "log"
+    assert "Mean failed_hand_offs 1 0" in page.text

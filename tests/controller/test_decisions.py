@@ -226,6 +226,25 @@ def test_a_budget_that_equals_a_level_pays_for_it():
     ]
 
 
+def test_a_level_is_allowed_only_if_the_budget_pays_for_it_and_for_all_below_it():
+    command = {"levels": (0, 1, 2, 3), "below": "x", "prices": (0, 5, 1, 6)}
+    policy = simple([30000], signal={"range": (0, 7)}, **command)
+    assert [policy.step([x]) for x in (0, 1, 4.99, 5, 5.99, 6)] == [0, 0, 0, 2, 2, 3]
+
+
+def test_an_empty_budget_pays_for_nothing_however_large_it_was():
+    policy = simple([30000], signal={"range": (0, 1e6)}, levels=(0, 1), below="x")
+    assert [policy.step([x]) for x in (0, 0.5, 40)] == [0, 0, 1]
+
+
+@given(price=st.floats(0.01, 100), left=st.floats(0, 50))
+def test_a_priced_command_never_costs_more_than_its_budget(price, left):
+    command = {"range": (0, 2), "below": "x", "prices": (0, 2 * price)}
+    policy = simple([32767], signal={"range": (0, 50)}, **command)
+    left = float(np.float32(left))
+    assert min(left, 2 * price) - 0.005 - 1e-3 * price <= price * policy.step([left]) <= left
+
+
 @given(low=st.floats(-1e6, -1e-3), high=st.floats(1e-3, 1e6))
 def test_a_command_never_leaves_its_range(low, high):
     policy = simple([-32767, 32767], range=(low, high))

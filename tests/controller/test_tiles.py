@@ -1,5 +1,7 @@
 """The tile learners' own kernels, driven a transition at a time."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -128,6 +130,26 @@ def test_a_failure_does_not_bootstrap(name):
     assert learner.tiles.weights[0, 0] == pytest.approx(2 / (1 - 0.9))  # the worst cost, for ever
 
 
+@pytest.mark.parametrize("name", ["sarsa", "q"])
+def test_without_a_discount_a_finished_job_is_worth_the_sum_of_its_costs(name):
+    learner = new_learner(name, 3, discount=1.0, learning_rate=0.5)
+    learner.tiles.weights[2] = -500
+    for action in [0, 1] * 100:
+        episode(learner, [0, 1, 2], [action] * 2, [2, 3], Status.FINISHED)
+    assert learner.tiles.weights[:2] == pytest.approx(np.array([[5, 5], [3, 3]]))
+
+
+def test_an_averaged_policy_outweighs_the_last_episode_and_is_stored():
+    learner = new_learner("q", 1, discount=0.0, learning_rate=1.0, average_episodes=10)
+    for cost in [1] * 9 + [-3]:
+        episode(learner, [0, 0], [0], [cost])
+        learner.improve([SimpleNamespace(failures=0)])
+    restored = new_learner("q", 1, average_episodes=10)
+    restored.restore(learner.snapshot())
+    assert learner.tiles.weights[0].argmin() == 0
+    assert [item.freeze().step([0]) for item in (learner, restored)] == [0.5, 0.5]
+
+
 def test_sarsa_trains_on_the_cut_off_lambda_return_and_no_further():
     rng, steps, discount, decay = np.random.default_rng(0), 30, 0.9, 0.8
     learner = new_learner("sarsa", 40, discount=discount, trace_decay=decay, learning_rate=1.0)
@@ -201,7 +223,7 @@ def test_freezing_keeps_small_gaps_beside_a_large_value():
         ("advantage", {"stretch": 3}, "at most 1, or it can diverge"),
         ("g", {"stretch": 5, "learning_rate": 0.1}, "known to diverge"),
         ("sarsa", {"learning_rate": 0.9, "levelling_rate": 0.2}, "overshoot"),
-        ("q", {"discount": 1}, "discount: should be less than 1"),
+        ("q", {"discount": 1.1}, "discount: should be less than or equal to 1"),
     ],
 )
 def test_settings_that_diverge_are_refused(name, settings, message):

@@ -10,31 +10,8 @@ from scipy.linalg import expm, solve_discrete_are
 from rigloop.controller import InputError
 from rigloop.controller.schedule import schedule_agent
 from rigloop.sim import load_task, parse_task
+from tests.filters import WHEEL, tracker
 from tests.helpers import edited_task
-
-TRACKER = """
-[plant]
-model = "kalman"
-A = [[1, 1], [0, 1]]
-W = [[0.25, 0.5], [0.5, 1]]
-P0 = [[4, 0], [0, 1]]
-L = [[1, 0], [0, 0]]
-
-[[plant.sensors]]
-name = "gps"
-C = [[1, 0]]
-R = [[9]]
-cost = 300
-"""
-WHEEL = '\n[[plant.sensors]]\nname = "wheel"\nC = [0, 1]\nR = 0.5\ncost = 20\n'
-
-
-def tracker(*replacements, more="", first=""):
-    text = first + TRACKER + more
-    for old, new in zip(replacements[::2], replacements[1::2], strict=True):
-        assert old in text
-        text = text.replace(old, new, 1)
-    return parse_task(text)
 
 
 def cost_of(task, commands):

@@ -42,6 +42,8 @@ class ModelLearner(Learner):
     max_failures = 100
 
     def __init__(self, brief: Brief, settings: ModelSettings) -> None:
+        if not brief.cost.terms:
+            raise InputError("it plans for a cost with terms; for a scheduler, use search or sarsa")
         self._brief, self._settings = brief, settings
         if brief.episode_steps < _SHORTEST_EPISODE:
             raise InputError(

@@ -17,7 +17,7 @@ from ...learner import Brief, Learner, Round, Verdict
 from ...mirror import mirror_signs
 from ...outcomes import Outcomes, Trace
 from ...policy import History, Policy
-from ...replay import counts_of, read_at
+from ...replay import counts_of
 from ...schema import Count, Flag, Interval, NonNegative, Positive, Share
 from .output import output_for
 from .shapes import Shapes
@@ -132,20 +132,14 @@ class Search(Learner):
 
     def warm_start(self, traces: Sequence[Trace]) -> None:
         """Fit the tables to the teacher's commands, where those were not saturated."""
-        interface, count = self._brief.interface, len(self._mean)
+        interface = self._brief.interface
         counts = np.concatenate([counts_of(interface, trace) for trace in traces])
         commands = np.concatenate([trace.commands for trace in traces])
         low, high = np.array(interface.command.span, np.float32)
         is_free = (low < commands) & (commands < high)
         if is_free.mean() > 0.5:
             counts, commands = counts[is_free], commands[is_free]
-        neutral, *moved = (
-            read_at(self._shapes.policy(weights, monotonic=False), counts)[0]
-            for weights in (np.zeros(count), *np.eye(count))
-        )
-        effects = (np.array(moved) - neutral).T
-        ridge = len(commands) * (0.01 * (high - low)) ** 2 * np.eye(count)
-        self._mean = np.linalg.solve(effects.T @ effects + ridge, effects.T @ (commands - neutral))
+        self._mean = self._shapes.fitted(counts, commands / interface.command.counts.step)
         self._covariance *= _WARM_SPREAD**2
 
     def freeze(self) -> Policy:

@@ -11,16 +11,19 @@ from math import prod
 import numpy as np
 
 from ...axes import Axis, Knots
+from ...compiled import IntTable
 from ...errors import InputError
 from ...grid import Division, axis_for, categories_of
 from ...interface import Interface
 from ...policy import Policy
+from ...replay import read_at
 from ...scales import TOP_COUNT
 from ...tables import MAX_KNOT_AXES, Table
-from .output import Output
+from .output import UNIT, Output
 
 MAX_WEIGHTS = 1000
 _USUAL_SEGMENTS = 8
+_FIT_TOLERANCE = 0.02  # the error in a sum that is worth a weight of 1
 # In half ranges of the command, for an input's half span:
 _SLOPE = 2.0
 _BEND = 0.5
@@ -86,6 +89,22 @@ class Shapes:
     def policy(self, weights: np.ndarray, monotonic: bool) -> Policy:
         tables = map(Table.holding, self._tables, self.values(weights[np.newaxis], monotonic))
         return Policy(self._interface, [*tables], self._output.head)
+
+    def fitted(self, counts: IntTable, commands: np.ndarray) -> np.ndarray:
+        """The weights that come nearest to these commands, which are in counts too."""
+        layouts = [Table.zeros(table.axes) for table in self._tables]
+
+        def effect(shape: np.ndarray) -> np.ndarray:
+            parts = np.split(np.rint(UNIT * shape).clip(-TOP_COUNT, TOP_COUNT), self._ends[:-1])
+            policy = Policy(self._interface, [*map(Table.holding, layouts, parts)])
+            return read_at(policy, counts)[0] / (UNIT * self._interface.command.counts.step)
+
+        effects = np.array([effect(shape) for shape in self._shapes.T])
+        ridge = len(commands) * _FIT_TOLERANCE**2 * np.eye(len(effects))
+        weights = np.linalg.solve(
+            effects @ effects.T + ridge, effects @ self._output.sums_for(commands)
+        )
+        return np.concatenate([weights.T.ravel(), np.zeros(self._output.spare_weights)])
 
     def _axis(self, name: str, division: Division) -> Axis:
         interface = self._interface

@@ -1,0 +1,105 @@
+"""The figures of docs/thesis.md: default settings, on seeds not used to tune them."""
+
+import time
+
+import numpy as np
+import pytest
+
+from rigloop.controller.agent import frozen_agent
+from rigloop.firmware_export import verify
+from rigloop.sim import evaluate, load_task, train
+from tests.helpers import ROOT, edited_task
+from tests.sim.test_radar import THESIS
+
+SEEDS = range(6000, 6003)
+EVALUATION_SEED = 6000
+MAX_TRAINING_S = 180
+RADAR_EPISODES = 32_000
+
+
+def study(task, episodes, learner=None, seeds=SEEDS):
+    """Each seed must learn in time, and verify."""
+    for seed in seeds:
+        started_s = time.perf_counter()
+        training = train(task, learner, seed)
+        took_s = time.perf_counter() - started_s
+        assert training.learned, training.shortfall
+        assert verify(training.policy).mismatches == 0
+        result = evaluate(training.policy, episodes=episodes, seed=EVALUATION_SEED)
+        print(
+            f"\n{task.name} {training.origin.learner} {seed}: {took_s:.0f} s, "
+            f"{training.episodes:,} episodes; cost {result.mean_cost:.7g}, baseline "
+            f"{result.baseline_cost:.7g}, ratio {result.mean_cost / result.baseline_cost:.4f};",
+            result.outcomes.mean_tallies,
+            [f"{figure.value:.4g}" for goal in result.goals for figure in goal.figures],
+        )
+        assert took_s <= MAX_TRAINING_S
+        yield training, result
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [
+        ("scalar", 26.39),
+        ("satellite", 2.79e-4),
+        ("satellite-gyro", 1.39e-4),
+        ("budget", 1.76),
+        ("athans", 406.45),
+    ],
+)
+def test_a_linear_example(name, target):
+    assert max(result.mean_cost for _, result in study(load_task(name), 1)) <= target
+
+
+def test_the_budget_in_five_steps():
+    task = edited_task("budget", "duration_s = 15", "duration_s = 5")
+    assert max(result.mean_cost for _, result in study(task, 1)) <= 1.76
+
+
+@pytest.mark.parametrize(("name", "ratio"), [("cubic", 0.995), ("cubic-continuous", 1)])
+def test_the_cubic_plant(name, ratio):
+    for _, result in study(load_task(name), 200):
+        assert result.mean_cost <= ratio * result.baseline_cost
+
+
+def test_the_gps_tracker():
+    for _, result in study(load_task(ROOT / "examples/gps_tracker/gps.toml"), 1000):
+        assert result.mean_cost < result.baseline_cost
+
+
+def test_the_radars_heuristic():
+    task = load_task("radar")
+    outcomes = task.world(EVALUATION_SEED).measure(task.baseline.agent, RADAR_EPISODES)
+    pulses = outcomes.tallies["energy_spent"].reshape(-1, 16).mean(axis=0)
+    correlation = np.corrcoef(pulses, THESIS)[0, 1]
+    print(
+        f"\ncost {outcomes.cost.mean():.2f}, correlation {correlation:.3f}", outcomes.mean_tallies
+    )
+    assert pulses.mean() == pytest.approx(40.4, abs=0.3)
+    assert correlation >= 0.97
+
+
+@pytest.mark.parametrize(("name", "ratio"), [("radar", 0.55), ("radar-continuous", 0.27)])
+def test_the_radar(name, ratio):
+    for _, result in study(load_task(name), RADAR_EPISODES):
+        assert result.mean_cost <= ratio * result.baseline_cost
+        assert result.outcomes.mean_tallies["lost_tracks"] <= 0.005
+        assert result.outcomes.mean_tallies["failed_hand_offs"] <= 0.003
+
+
+def test_the_radar_with_sarsa():
+    for training, result in study(load_task("radar"), RADAR_EPISODES, "sarsa"):
+        assert result.mean_cost <= 0.7 * result.baseline_cost
+        assert training.episodes <= 64_000
+
+
+def test_the_radar_on_four_routes_that_it_never_flew():
+    left_out = [1, 6, 11, 16]  # A1, B2, C3 and D4: each source and each target once
+    kept = [route for route in range(1, 17) if route not in left_out]
+    task = edited_task("radar", str(list(range(1, 17))), str(kept))
+    ((training, _),) = study(task, RADAR_EPISODES, seeds=SEEDS[:1])
+    world = task.world(EVALUATION_SEED, plant={"route": {"each": left_out}})
+    agents = frozen_agent(training.policy), task.baseline.agent
+    ours, theirs = (world.measure(agent, RADAR_EPISODES).cost.mean() for agent in agents)
+    print(f"left out: cost {ours:.2f}, baseline {theirs:.2f}, ratio {ours / theirs:.3f}")
+    assert ours < theirs
