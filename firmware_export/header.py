@@ -55,6 +55,7 @@ def header_text(policy: Policy, name: str) -> str:
         "curve": lookups.curve(program.curve, "value"),
         "ceiling": lookups.curve(program.ceiling, f"n{program.ceiling.axis.source}"),
         "levels": lookups.array("levels", program.levels) if len(program.levels) else "",
+        "unpaid": lookups.array("unpaid", program.unpaid) if len(program.unpaid) else "",
     }
     command = policy.interface.command
     return render(
@@ -85,7 +86,7 @@ def header_text(policy: Policy, name: str) -> str:
 def _used_places(program: Program) -> set[int]:
     """The signals and inputs that a decision depends on."""
     used = {axis.source for table in program.tables for axis in table.axes}
-    if len(program.ceiling.values):
+    if len(program.ceiling.values) or len(program.unpaid):
         used.add(program.ceiling.axis.source)
     for place, derived in reversed([*enumerate(program.inputs, len(program.signals))]):
         if place in used and derived.kind in (InputKind.RATE, InputKind.PREVIOUS, InputKind.SUM):

@@ -1,7 +1,7 @@
 """Lays out an interface, tables and a head as a Program."""
 
 from collections.abc import Sequence
-from itertools import accumulate, pairwise, product
+from itertools import pairwise, product
 from math import floor
 
 import numpy as np
@@ -45,6 +45,7 @@ def assemble(interface: Interface, tables: Sequence[Table], head: Head) -> Progr
         slew=interface.slew_counts,
         ceiling=_curve(_ceiling(interface), interface.index(command.below) if command.below else 0),
         levels=np.array([command.exact_count(level) for level in command.levels or ()], np.int16),
+        unpaid=np.array(_unpaid(interface), np.int16),
         lowest=command.counts.lowest,
         highest=command.counts.highest,
         safe=command.exact_count(command.safe),
@@ -119,30 +120,38 @@ def _curve(curve: Curve | None, source: int) -> ProgramCurve:
     return ProgramCurve(axis=axis, values=np.array(curve.values if curve else (), np.int16))
 
 
-def _ceiling(interface: Interface) -> Curve | None:
-    """From the count of the budget signal to the highest command that it pays for."""
+def _unpaid(interface: Interface) -> list[int]:
+    """For each level, the highest count of the budget that cannot pay for it."""
     command = interface.command
-    if command.below is None:
-        return None
+    if command.below is None or command.levels is None:
+        return []
     budget = interface.signals[interface.index(command.below)]
-    counts, prices = command.counts, command.prices or command.levels or command.span
-    if command.levels:
-        # A staircase, on which a level is reached only with all below it. A budget that equals a
-        # price must pay for it, so both are quantised alike; but an empty one pays for nothing.
-        stairs = {-1: counts.lowest, 0: counts.lowest}
-        for level, price in list(zip(command.levels, accumulate(prices, max), strict=True))[1:]:
-            if price <= budget.range[1]:
-                reached = max(quantise(_signal(budget), price), int(price > budget.range[0]))
-                stairs.setdefault(reached - 1, max(stairs.values()))
-                stairs[reached] = command.exact_count(level)
-    else:
-        # A line under each count's lower end. It is bent where it leaves the command's range.
-        bends = [budget.counts.edge(end) + side for end in prices for side in (-1, 0, 1)]
-        (low, high), (cheapest, dearest) = command.span, prices
-        stairs = {}
-        for count in (0, *(min(max(bend, 0), TOP_COUNT) for bend in bends), TOP_COUNT):
-            share = (budget.counts.value(count - 1) - cheapest) / (dearest - cheapest)
-            paid = floor(counts.position(low + share * (high - low))) - _CEILING_MARGIN
-            stairs[count] = min(max(paid, -TOP_COUNT), TOP_COUNT)
-    points = sorted(stairs)
-    return Curve(points=tuple(points), values=tuple(stairs[point] for point in points))
+
+    def unpaid(price: float) -> int:
+        # A budget that equals a price must pay for it, so both are quantised alike. An empty one
+        # pays for nothing, however coarse its counts.
+        paid = max(quantise(_signal(budget), price), int(price > budget.range[0]))
+        return paid - 1 if price <= budget.range[1] else TOP_COUNT
+
+    return [-1, *map(unpaid, (command.prices or command.levels)[1:])]
+
+
+def _ceiling(interface: Interface) -> Curve | None:
+    """From the count of the budget to the highest command of a range that it pays for.
+
+    It is a line under each count's lower end, bent where it leaves the command's range.
+    """
+    command = interface.command
+    if command.below is None or command.range is None:
+        return None
+    budget = interface.scales[command.below]
+    (low, high), (cheapest, dearest) = command.range, command.prices or command.range
+
+    def paid(count: int) -> int:
+        share = (budget.value(count - 1) - cheapest) / (dearest - cheapest)
+        most = floor(command.counts.position(low + share * (high - low))) - _CEILING_MARGIN
+        return min(max(most, -TOP_COUNT), TOP_COUNT)
+
+    bends = [budget.edge(price) + side for price in (cheapest, dearest) for side in (-1, 0, 1)]
+    points = sorted({0, TOP_COUNT, *(min(max(bend, 0), TOP_COUNT) for bend in bends)})
+    return Curve(points=tuple(points), values=tuple(map(paid, points)))

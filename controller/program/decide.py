@@ -139,7 +139,10 @@ def hold(program: Program, value: int) -> float:
         value = min(value, _follow(program.ceiling, program.counts[program.ceiling.axis.source]))
     value = min(max(value, program.lowest), program.highest)
     if len(program.levels):
-        value = program.levels[_points_reached(program.levels, value) - 1]
+        level, budget = _points_reached(program.levels, value) - 1, program.ceiling.axis.source
+        while len(program.unpaid) and program.counts[budget] <= program.unpaid[level]:
+            level -= 1
+        value = program.levels[level]
     program.command = value if program.running else program.safe
     scaled = np.float32(program.command) * np.float32(program.multiplier)
     return np.float64(scaled / np.float32(program.divisor))  # in Numba, float() does not widen

@@ -89,8 +89,9 @@ class Program(Struct):
     curve: ProgramCurve
     increment: int
     slew: int
-    ceiling: ProgramCurve
+    ceiling: ProgramCurve  # its source is the budget, for levels too
     levels: Shorts
+    unpaid: Shorts  # for each level, the highest count of the budget that is too little for it
     lowest: int
     highest: int
     safe: int

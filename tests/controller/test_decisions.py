@@ -226,10 +226,12 @@ def test_a_budget_that_equals_a_level_pays_for_it():
     ]
 
 
-def test_a_level_is_allowed_only_if_the_budget_pays_for_it_and_for_all_below_it():
+def test_a_level_that_the_budget_cannot_pay_for_falls_to_the_next_that_it_can():
     command = {"levels": (0, 1, 2, 3), "below": "x", "prices": (0, 5, 1, 6)}
     policy = simple([30000], signal={"range": (0, 7)}, **command)
-    assert [policy.step([x]) for x in (0, 1, 4.99, 5, 5.99, 6)] == [0, 0, 0, 2, 2, 3]
+    assert [policy.step([x]) for x in (0, 1, 4.99, 5, 5.99, 6)] == [0, 2, 2, 2, 2, 3]
+    policy = simple([10000], signal={"range": (0, 7)}, **command)
+    assert [policy.step([x]) for x in (0, 1, 4.99, 5, 7)] == [0, 0, 0, 1, 1]
 
 
 def test_an_empty_budget_pays_for_nothing_however_large_it_was():

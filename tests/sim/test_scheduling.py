@@ -58,6 +58,7 @@ def test_two_sensors_share_a_budget_that_the_policy_itself_keeps():
     outcomes = evaluate(policy, episodes=100).outcomes
     assert min(outcomes.mean_tallies.values()) > 1
     assert policy.step([1e6, 1e6, 19, 19]) == 0
+    assert policy.step([1e6, 1e6, 299, 299]) in (0, 2)
     assert verify(policy).mismatches == 0
 
 
