@@ -1,14 +1,45 @@
-"""Writing a file so that it is either whole or as it was."""
+"""Reading users' TOML, and writing a file so that it is either whole or as it was."""
 
 import os
 import secrets
+import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from .errors import InputError
 
 StrPath = str | os.PathLike[str]
+MAX_CHARACTERS = 2**20
+
+
+def read_text(path: StrPath, what: str) -> str:
+    """Just enough of a longer file that `parse_toml` refuses it. Raises InputError."""
+    try:
+        with Path(path).open(encoding="utf-8-sig") as file:
+            return file.read(MAX_CHARACTERS + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; if it is a {what}, save it as UTF-8") from None
+
+
+def parse_toml(text: str, what: str, newest_version: int) -> dict[str, Any]:
+    """Raises InputError, also for a `version` that this release does not know."""
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"a {what} file holds at most {MAX_CHARACTERS:,} characters")
+    try:
+        data = tomllib.loads(text)
+    except ValueError as error:
+        raise InputError(f"not valid TOML: {error}") from None
+    except RecursionError:
+        raise InputError("its lists or tables are nested too deeply") from None
+    if isinstance(version := data.get("version"), int) and version > newest_version:
+        raise InputError(
+            f"it has version {version}; this rigloop reads up to {newest_version}, so upgrade"
+        )
+    return data
 
 
 def check_writable(path: StrPath) -> None:

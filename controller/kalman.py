@@ -35,10 +35,12 @@ class Filter(Struct):
 
 
 def independent_rows(rows: FloatTable, noise: FloatTable) -> tuple[FloatTable, FloatTable, Floats]:
-    """For correlated noise: a rotation of the measurement, the rotated rows, their variances."""
-    variances, directions = np.linalg.eigh(noise)
-    rotation = np.ascontiguousarray(directions.T)
-    return rotation, rotation @ rows, variances.clip(min=0)
+    """For correlated noise: what mixes the measurement, the mixed rows, and their variances."""
+    # As correlations, or rounding in a large unit would swamp the noise in a small one.
+    sizes = np.where(noise.diagonal() > 0, np.sqrt(noise.diagonal()), 1.0)
+    variances, directions = np.linalg.eigh(noise / np.outer(sizes, sizes))
+    mixing = np.ascontiguousarray(directions.T / sizes)
+    return mixing, mixing @ rows, variances.clip(min=0)
 
 
 @kernel

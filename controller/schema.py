@@ -44,9 +44,11 @@ class Model(BaseModel):
                 message = message.replace(theirs, ours)
             if problem["type"] != "value_error" and isinstance(problem["input"], str | int | float):
                 message += f", not {problem['input']!r:.40}"
-            if problem["type"] == "tuple_type" and isinstance(problem["input"], dict):
-                message += f"; write [[{problem['loc'][-1]}]], with double brackets"
             path = ".".join(filter(None, [within, *_key_path(data, problem["loc"])]))
+            if isinstance(problem["input"], dict) and {"between", "each"} & problem["input"].keys():
+                message += "; this key cannot vary" * (problem["type"] != "value_error")
+            elif problem["type"] == "tuple_type" and isinstance(problem["input"], dict):
+                message += f"; write [[{path}]], with double brackets"
             raise InputError(f"{path}: {message}" if path else message) from None
 
     @model_validator(mode="before")

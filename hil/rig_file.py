@@ -1,14 +1,13 @@
 """Rig files: finding, reading and copying them, and the plain protocol that needs none."""
 
 import os
-import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..controller import InputError, Interface
 from ..controller.discovery import find_module, module_names
 from ..controller.errors import unknown, within
-from ..controller.files import StrPath, check_writable, write_atomically
+from ..controller.files import StrPath, check_writable, parse_toml, read_text, write_atomically
 from .codec import Format
 from .formats.text import Text
 from .link import Link
@@ -16,7 +15,6 @@ from .serial_port import check_serial
 from .wiring import SerialSettings, Wiring
 
 FORMAT_VERSION = 1
-MAX_CHARACTERS = 2**20
 _FORMATS = f"{__package__}.formats"
 _EXAMPLES = Path(__file__).with_name("rigs")
 
@@ -65,13 +63,7 @@ def load_rig(path: StrPath, port: StrPath | None = None, baud: int | None = None
     path = Path(path)
     if str(path) in rig_names() and not os.path.lexists(path):
         raise InputError(f"{path} is an example; copy it first: rigloop rigs {path} -o rig.toml")
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_CHARACTERS + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    text = read_text(path, "rig file")
     with within(path):
         rig = RigFile(path, *_parse(text), None if port is None else os.fspath(port))
     return rig if baud is None else rig.at_baud(baud)
@@ -106,18 +98,9 @@ def copy_rig(name: str, path: StrPath) -> list[Path]:
 
 
 def _parse(text: str) -> tuple[Format, Wiring]:
-    if len(text) > MAX_CHARACTERS:
-        raise InputError(f"a rig file holds at most {MAX_CHARACTERS:,} characters")
-    try:
-        data = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"not valid TOML: {error}") from None
+    data = parse_toml(text, "rig", FORMAT_VERSION)
     if not data:
         raise InputError("it is empty; `rigloop rigs` lists examples to start from")
-    if isinstance(version := data.get("version"), int) and version > FORMAT_VERSION:
-        raise InputError(
-            f"it has version {version}; this rigloop reads up to {FORMAT_VERSION}, so upgrade"
-        )
     formats = module_names(_FORMATS)
     for key in data:
         if key not in (known := [*formats, *Wiring.model_fields]):

@@ -129,7 +129,9 @@ def _looser_bound(ours: Command, theirs: Command) -> str:
 
 def _wiring(interface: Interface) -> dict[str, str]:
     return {
-        "list of signals": ", ".join(f"{item.name} [{item.unit}]" for item in interface.signals),
+        "list of signals": ", ".join(
+            f"{item.name} [{item.unit}]".removesuffix(" []") for item in interface.signals
+        ),
         "command's unit": repr(interface.command.unit),
         "period": f"{interface.period_s:g} s",
     }

@@ -44,6 +44,8 @@ def check_shape(name: str, matrix: Matrix, rows: int, columns: int, because: str
         raise InputError(
             f"{name} is {len(matrix)} by {len(matrix[0])}, "
             f"but must be {rows} by {columns}: {because}"
+            + "; for a diagonal, write { diagonal = [...] }"
+            * (len(matrix) == 1 < rows == columns)
         )
 
 

@@ -64,11 +64,7 @@ class TaskFile(Interface):
     @classmethod
     def completed(cls, given: dict[str, Any]) -> Self:
         """With the defaults that its plant supplies. Raises InputError."""
-        version, plant = given.get("version"), given.get("plant")
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            raise InputError(
-                f"it has version {version}; this rigloop reads up to {FORMAT_VERSION}, so upgrade"
-            )
+        plant = given.get("plant")
         if not isinstance(plant, dict):
             raise InputError('it needs a [plant] table with a model, as in model = "cart_pole"')
         model = find_plant_model(plant)

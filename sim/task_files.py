@@ -1,15 +1,13 @@
 """Finding, reading and copying task files."""
 
 import os
-import tomllib
 from pathlib import Path
 
 from ..controller import InputError, Policy
 from ..controller.errors import unknown, within
-from ..controller.files import StrPath, write_atomically
-from .task import Task, TaskFile
+from ..controller.files import StrPath, parse_toml, read_text, write_atomically
+from .task import FORMAT_VERSION, Task, TaskFile
 
-MAX_CHARACTERS = 2**20
 _BUILT_IN = Path(__file__).with_name("tasks")
 
 
@@ -23,27 +21,14 @@ def load_task(task: StrPath) -> Task:
     path = _BUILT_IN / f"{task}.toml" if task in task_names() else Path(task)
     if str(task) == path.stem and not os.path.lexists(path):
         raise unknown("task", str(task), task_names())
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_CHARACTERS + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {task}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{task} is not UTF-8 text; if it is a task, save it as UTF-8") from None
+    text = read_text(path, "task")
     with within(task):
         return parse_task(text, path.stem)
 
 
 def parse_task(text: str, name: str = "task") -> Task:
     """The task that this TOML text describes. Raises InputError."""
-    if len(text) > MAX_CHARACTERS:
-        raise InputError(f"a task file holds at most {MAX_CHARACTERS:,} characters")
-    try:
-        data = tomllib.loads(text)
-    except ValueError as error:
-        raise InputError(f"not valid TOML: {error}") from None
-    except RecursionError:
-        raise InputError("its lists or tables are nested too deeply") from None
+    data = parse_toml(text, "task", FORMAT_VERSION)
     if not data:
         raise InputError("it is empty; `rigloop new` writes a task file to start from")
     return Task(name, text, TaskFile.completed(data))

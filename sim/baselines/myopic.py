@@ -34,7 +34,7 @@ def design(task: Task, settings: Settings) -> Baseline:
         or not (given["L"] and command.range)
     ):
         raise InputError("it needs one state, its L, one sensor, and a command with a range")
-    if not (sensor.cost and sensor.C[0][0]):
+    if not (sensor.cost and sensor.C[0][0] ** 2):
         raise InputError("it needs a sensor that sees the state, at a cost")
     noise = sensor.R[0][0] / sensor.C[0][0] ** 2
     most = math.sqrt(given["L"][0][0] * noise / sensor.cost)

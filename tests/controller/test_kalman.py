@@ -31,15 +31,25 @@ def test_the_linear_filter_is_filterpys_with_correlated_noise(states, rows):
     theirs.Q, theirs.R = random_covariance(rng, states), random_covariance(rng, rows)
     theirs.x, theirs.P = rng.normal(size=states), random_covariance(rng, states)
     ours = Filter.starting_at(theirs.x, theirs.P)
-    rotation, turned, variances = independent_rows(theirs.H, theirs.R)
+    mixing, turned, variances = independent_rows(theirs.H, theirs.R)
     for measured in rng.normal(size=(30, rows)):
         theirs.predict()
         theirs.update(measured)
         kalman.predict(ours, theirs.F, theirs.Q)
-        kalman.update(ours, turned, variances, rotation @ measured - turned @ ours.state)
+        kalman.update(ours, turned, variances, mixing @ measured - turned @ ours.state)
         np.testing.assert_allclose(ours.state, theirs.x, rtol=1e-9, atol=1e-12)
         np.testing.assert_allclose(ours.covariance, theirs.P, rtol=1e-9, atol=1e-12)
         assert np.array_equal(ours.covariance, ours.covariance.T)
+
+
+def test_the_units_of_a_correlated_measurement_change_nothing():
+    correlations, found = np.array([[1, 0.5, 0.3], [0.5, 1, 0.4], [0.3, 0.4, 1]]), []
+    for units in (np.eye(3), np.diag([1e-7, 1e3, 1e-7])):
+        ours = Filter.starting_at(np.zeros(3), np.eye(3))
+        _, rows, variances = independent_rows(units, units @ correlations @ units)
+        kalman.update(ours, rows, variances, np.zeros(3))
+        found.append(ours.covariance)
+    np.testing.assert_allclose(*found, rtol=1e-9)
 
 
 def test_the_extended_filter_is_filterpys():

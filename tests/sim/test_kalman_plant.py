@@ -109,6 +109,30 @@ def test_the_fixed_period_is_as_good_as_any_by_brute_force(more):
     assert world.run(task.baseline.agent, 1).cost[0] <= best * 1.001
 
 
+def test_the_fixed_period_first_settles_an_unknown_start():
+    usual, unknown = tracker(), tracker("[[4, 0], [0, 1]]", "{ diagonal = [1e6, 1e6] }")
+    costs = [task.world(0).run(task.baseline.agent, 1).cost[0] for task in (usual, unknown)]
+    assert costs[1] == pytest.approx(costs[0], rel=0.03)
+    assert "every 5 steps, and everything in the first" in unknown.baseline.law
+
+
+def test_a_state_that_no_sensor_can_hold_is_named_before_any_training():
+    with pytest.raises(InputError, match="x2_variance was inf"):
+        tracker("[[1, 1], [0, 1]]", "{ diagonal = [1, 1.2] }").new_learner("search", 0)
+
+
+def test_a_variance_that_float32_cannot_show_is_refused():
+    tiny = "{ diagonal = [1, 1e-34] }"
+    with pytest.raises(InputError, match="x2_variance too small"):
+        tracker("[[0.25, 0.5], [0.5, 1]]", tiny, "[[4, 0], [0, 1]]", tiny)
+
+
+def test_inputs_that_the_user_names_stand():
+    first = 'duration_s = 20\nlearners.search.inputs = ["x1_variance"]\n'
+    learner = tracker("L =", "final_weight =", first=first).new_learner("search", 0)
+    assert [table.axes[0].input for table in learner.freeze().tables] == ["x1_variance"]
+
+
 def test_a_miss_is_paid_for_and_teaches_nothing():
     task = tracker("cost = 300", "cost = 300\nmiss = 0.3", first="duration_s = 4000\n")
     trace = task.world(0).trace(schedule_agent([1]))
@@ -159,7 +183,10 @@ def test_a_rare_measurement_gets_a_long_episode():
         ("cost = 300", "cost = 300\nmiss = 25", r"sensors\.gps\.miss"),
         ("L =", 'states = ["x"]\nL =', "states has 1 names, but A has 2 rows"),
         ("L =", 'states = ["x", "x"]\nL =', "two states have the same name"),
-        ("L =", "budget = { between = [1, 2] }\nL =", r"plant\.budget"),
+        ("L =", "budget = { between = [1, 2] }\nL =", r"plant\.budget.*cannot vary"),
+        ("[plant]", "duration_s = 9\n[plant]\nbudget = 299", "299 pays for no measurement"),
+        ("[[plant.sensors]]", "[plant.sensors]", r"write \[\[plant\.sensors\]\]"),
+        ("[0.5, 1]]\nP0 = [[4, 0], [0, 1]]", "[0.5, 1]]\nP0 = [4, 1]", "for a diagonal, write"),
         ("L =", "budget = 1\nL =", "duration_s: this key is required with a budget"),
         ("[plant]", "duration_s = -1\n[plant]", "duration_s: should be greater than 0"),
         ("[plant]", "command = 1\n[plant]", "command: should be a table"),

@@ -7,16 +7,16 @@ from rigloop.controller import InputError
 from rigloop.controller.agent import frozen_agent
 from rigloop.controller.survey import surveyed
 from rigloop.firmware_export import verify
-from rigloop.sim import evaluate, load_task, simulate, train
+from rigloop.sim import evaluate, load_task, parse_task, simulate, train
 from tests.filters import WHEEL, tracker
-from tests.helpers import edited_task
+from tests.helpers import edited_task, edited_text
 
 QUICK = "learners.search = { starts = 2, generations = 40, episodes = 8 }\nduration_s = 200\n"
 
 
 def with_starts(name, starts, *replacements):
-    first_table = ("[plant]", f"[learners.search]\nstarts = {starts}\n[plant]")
-    return edited_task(name, *first_table, *replacements)
+    text = edited_text(name, *replacements)
+    return parse_task(f"{text}{'[learners.search]' * ('[learners' not in text)}\nstarts = {starts}")
 
 
 @pytest.mark.parametrize(
@@ -46,6 +46,14 @@ def test_a_policy_tries_again_after_a_miss_and_measures_after_an_outage():
     assert len(misses) > 3
     assert trace.commands[misses + 1].all()
     assert (policy.step([1e12, 1e8]), policy.step([0, 0])) == (1, 0)
+
+
+def test_a_policy_that_should_never_measure_does_not_start_when_it_knows_more():
+    slow = "[plant]\nmodel = 'kalman'\nA = 1\nW = 1e-6\nP0 = 1e-2\nL = 1\n"
+    task = parse_task(QUICK + slow + "sensors = [{ C = 1, R = 1e-4, cost = 1000 }]")
+    for seed in range(2):
+        policy = train(task, seed=seed).policy
+        assert not any(policy.step([variance]) for variance in np.geomspace(1e-12, 1e-2, 50))
 
 
 def test_two_sensors_share_a_budget_that_the_policy_itself_keeps():

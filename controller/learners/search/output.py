@@ -65,7 +65,7 @@ class _Switches(Output):
         levels = command.levels or ()
         if not 0 < len(levels) < 256 or any(level < 0 or level % 1 for level in levels):
             raise InputError("switches need a command with up to 255 whole levels from 0 up")
-        places = np.arange(int(levels[-1]).bit_length())[:, np.newaxis]
+        places = np.arange(int(max(levels)).bit_length())[:, np.newaxis]
         bits = np.array(levels, np.int64) >> places & 1
         self._bits = bits[np.ptp(bits, axis=1) > 0]
         self._choices = tuple(map(command.exact_count, levels))

@@ -40,6 +40,7 @@ class Kalman(PlantModel):
             last_step=steps * given.has_end,
             P0_scale=given.P0_scale,
             W_scale=given.W_scale,
+            knows_start=given.knows_start,
             outage_steps=given.outage_steps,
             kalman=Filter.starting_at(np.zeros(len(start)), start),
             noise=noise,
@@ -47,6 +48,13 @@ class Kalman(PlantModel):
 
     def check_command(self, nominal: Mapping[str, Any], command: Command) -> None:
         super().check_command(nominal, command)
+        if (
+            command.levels
+            and command.prices
+            and nominal["budget"]
+            and min(command.prices[1:]) > nominal["budget"]
+        ):
+            raise InputError(f"a budget of {nominal['budget']:g} pays for no measurement")
         subsets = range(2 ** len(nominal["sensors"]))
         if len(subsets) > 2 and not set(command.levels or [-1]) <= set(subsets):
             raise InputError(
@@ -76,5 +84,16 @@ MODEL = Kalman(
     reset=kernels.reset,
     step=kernels.step,
     command_range=(0.0, np.inf),
-    scenario=("A", "W", "P0", "L", "final_weight", "sensors", "states", "budget", "outage_steps"),
+    scenario=(
+        "A",
+        "W",
+        "P0",
+        "L",
+        "final_weight",
+        "sensors",
+        "states",
+        "budget",
+        "knows_start",
+        "outage_steps",
+    ),
 )

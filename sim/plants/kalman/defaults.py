@@ -31,7 +31,7 @@ def task_defaults(
     duration_s = timing.duration_s or _enough_steps(description) * timing.period_s
     steps = steps_in(duration_s, timing.period_s)
     is_random = has_spreads or description.has_misses or "imperfections" in given
-    return learning_defaults(description, steps, is_random) | {
+    return learning_defaults(description, steps, is_random, given) | {
         "period_s": timing.period_s,
         "duration_s": duration_s,
         "signals": _signals(description, steps),

@@ -15,6 +15,7 @@ _OTHER_LETTERS = {
     "Q": "the process noise is W",
     **dict.fromkeys("CHR", "each sensor has its C, R and cost under [[plant.sensors]]"),
 }
+_SMALLEST_VARIANCE = 1e-28
 ShortName = Annotated[Name, Field(max_length=30)]  # leaves room for a suffix
 
 
@@ -23,7 +24,7 @@ class Sensor(Model):
     C: Matrix
     R: Matrix
     cost: NonNegative
-    miss: Annotated[Share, Field(lt=1)] = 0.0
+    miss: Annotated[NonNegative, Field(lt=1)] = 0.0
 
 
 class Description(Model):
@@ -38,6 +39,7 @@ class Description(Model):
     final_delay_steps: Annotated[Whole, Field(ge=0, le=MAX_COASTING_STEPS)] = 0
     P0_scale: NonNegative = 1.0
     W_scale: NonNegative = 1.0
+    knows_start: Share = 0.0
     outage_steps: Annotated[NonNegative, Field(le=MAX_COASTING_STEPS)] = 0.0
 
     @property
@@ -57,6 +59,11 @@ class Description(Model):
     @property
     def has_misses(self) -> bool:
         return any(sensor.miss for sensor in self.sensors)
+
+    @property
+    def work_per_step(self) -> int:
+        """Roughly, in multiplications: the loop's and the policy's, then the prediction's."""
+        return 150 + 2 * len(self.A) ** 3
 
     def price(self, command: float) -> float:
         """One sensor's command is its energy. With several, each bit of it switches one on."""
@@ -93,6 +100,9 @@ class Description(Model):
         for what, names in (("states", self.variance_names), ("sensors", self.sensor_names)):
             if len(set(names)) < len(names):
                 raise InputError(f"two {what} have the same name")
+        for state, name in enumerate(self.variance_names):
+            if 0 < max(self.W[state][state], self.P0[state][state]) < _SMALLEST_VARIANCE:
+                raise InputError(f"W and P0 leave {name} too small for float32; use a smaller unit")
         if self.final_delay_steps and self.final_weight is None:
             raise InputError("final_delay_steps needs a final_weight")
         return self

@@ -40,6 +40,7 @@ class Tracker(Struct):
     last_step: int  # 0 if the end does not matter
     P0_scale: float
     W_scale: float
+    knows_start: float
     outage_steps: float
 
     kalman: Filter
@@ -80,7 +81,8 @@ def _affordable(tracker: Tracker, meter: Meter, energy: float) -> float:
 @kernel
 def reset(memory: Bytes, random: Random, outputs: Floats) -> None:
     tracker = Tracker.at(memory)
-    copy_matrix(tracker.given_start, tracker.kalman.covariance, tracker.P0_scale)
+    start_scale = tracker.P0_scale * (1 - tracker.knows_start)
+    copy_matrix(tracker.given_start, tracker.kalman.covariance, start_scale)
     copy_matrix(tracker.given_noise, tracker.noise, tracker.W_scale)
     _coast(tracker, int(tracker.outage_steps))
     tracker.steps, tracker.spent = 0, 0.0

@@ -1,5 +1,6 @@
 """How a filter's scheduler is learned and judged, unless its task says otherwise."""
 
+from collections.abc import Mapping
 from math import log
 from typing import Any
 
@@ -15,34 +16,45 @@ _PACE_FACTOR = 2  # the tables cover a budget per step this far either side of t
 
 # The search gets about the same work, in multiplications, whatever the filter's size.
 _WORK_PER_CANDIDATE = 2e6
-_WORK_PER_STEP = 150  # beside the filter's own
 _WORK_PER_SEARCH = 1e7  # of a candidate, over all starts
 _EPISODES, _STARTS = (4, 32), (3, 16)
 
 
-def learning_defaults(description: Description, steps: int, is_random: bool) -> dict[str, Any]:
+def learning_defaults(
+    description: Description, steps: int, is_random: bool, given: Mapping[str, Any]
+) -> dict[str, Any]:
     episodes = _RANDOM_EPISODES if is_random else 1
     goal = {"name": "as good as the baseline", "episodes": episodes, "max_cost_ratio": 1.01}
-    shared: dict[str, Any] = {"grid": _grid(description, steps)}
-    goals = [goal]
+    goals, practice = [goal], {}
     if not description.has_end:
-        # Left to its usual cycle, a policy need not know what to do with a far larger covariance.
+        # In its usual cycle, a policy never meets a covariance that is far larger or smaller.
         outage = _outage_steps(description, steps)
-        shared["plant"] = {"outage_steps": {"each": [0, 0, 0, outage]}}
+        practice = {"knows_start": {"each": [0, 1]}, "outage_steps": {"each": [0, outage]}}
         goals.append(goal | {"name": "after an outage", "plant": {"outage_steps": outage}})
+        goals.append(goal | {"name": "from a known state", "plant": {"knows_start": 1}})
     tiles = {"exploration": 0.1, "learning_rate": 0.1, "streak": 200, "candidates": 10}
     tiles |= {"discount": 0.99 if description.final_weight is None else 1.0}
-    learners = dict.fromkeys(["sarsa", "q", "advantage", "g"], shared | tiles)
+    learners: dict[str, dict[str, Any]] = dict.fromkeys(["sarsa", "q", "advantage", "g"], tiles)
+    learners["search"] = _search(description, steps, is_random)
+    for name, settings in learners.items():
+        grid = {} if _chooses_inputs(given, name) else _grid(description, steps)
+        learners[name] = settings | {"plant": practice, "grid": grid}
     return {
         "learner": "search",
         "goals": goals,
         "training": {"pilot_episodes": 12, "ranking_episodes": max(episodes // 5, 4)},
-        "learners": learners | {"search": shared | _search(description, steps, is_random)},
+        "learners": learners,
     }
 
 
+def _chooses_inputs(given: Mapping[str, Any], learner: str) -> bool:
+    learners = given.get("learners")
+    settings = learners.get(learner) if isinstance(learners, dict) else None
+    return "signals" in given or (isinstance(settings, dict) and "inputs" in settings)
+
+
 def _search(description: Description, steps: int, is_random: bool) -> dict[str, Any]:
-    work = steps * (_WORK_PER_STEP + 2 * len(description.A) ** 3)
+    work = steps * description.work_per_step
     episodes = 1 if description.has_end else _EPISODES[0]
     if is_random:
         episodes = int(np.clip(_WORK_PER_CANDIDATE / work, *_EPISODES))
