@@ -67,8 +67,13 @@ class Conversion:
 
 
 class SignalConversion(Conversion):
-    def __init__(self, field: Field, given: Source, unit: str | None, tally: Tally) -> None:
+    def __init__(
+        self, field: Field, given: Source, unit: str | None, tally: Tally, is_state: bool = False
+    ) -> None:
         super().__init__(field, given, unit, tally)
+        if is_state:  # whatever its unit and offset, its labels are its values
+            labels = self._unavailable.items()
+            self._unavailable = {raw: why for raw, why in labels if _NO_READING.search(why)}
         self._unavailable |= dict.fromkeys(given.unavailable, "listed as unavailable")
         self._turn = abs((given.wrap or given.unwrap or 0.0) / field.scale * self._gain)
         self._unwraps = given.unwrap is not None

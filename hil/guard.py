@@ -47,6 +47,7 @@ class Guard:
         self.armed = armed
         self.live = False
         self.is_starting = True
+        self.is_link_sound = False  # whether or not the signals are in their ready windows
         self.waiting_for = "the first sample"
         self.lagging = ""  # the signals that were too old or too slow, if only some were
         self.first_sample_s: float | None = None
@@ -73,17 +74,18 @@ class Guard:
         self._last_look_s = now_s
         self._latched = False
 
-    def inspect(self, frames: Sequence[Frame], now_s: float) -> int:
-        """Judge all that has arrived since the last call, if anything. Counts whole samples."""
+    def inspect(self, frames: Sequence[Frame], now_s: float, emptied_s: float = math.inf) -> int:
+        """Judge all that has arrived since the port was last emptied. Counts whole samples."""
         # First, because after a stall of the host, what waited in the buffer is not fresh.
         self._check_fresh(now_s)
         self._last_look_s = now_s
         if self._untimed:
             arrival, self._untimed = self._untimed, None
             self._check_pace(self._note_arrival(*arrival))
-        samples = 0
+        # After a shorter stall, they may be as old as its start.
+        samples, came_s = 0, emptied_s if now_s - emptied_s > self._timeout_s / 4 else now_s
         for frame in frames:
-            samples += self.readings.take(frame, now_s)
+            samples += self.readings.take(frame, came_s)
             if self.live:
                 self._check_limits()
         if samples and self.live:
@@ -119,6 +121,8 @@ class Guard:
         if self._latched:
             return
         self.waiting_for = pace_doubt or self._readiness_doubt(now_s)
+        is_valid = now_s <= self.readings.fresh_until_s and math.isfinite(sum(self.readings.values))
+        self.is_link_sound = is_valid and not pace_doubt
         self.live = not self.waiting_for
         is_streaming = self._arrivals_in_a_row >= _STREAMING_AFTER
         if self.live or (is_streaming and now_s <= self.readings.fresh_until_s):
@@ -165,7 +169,7 @@ class Guard:
         wanted_s, period_s = self._period_s, self._samples.period_s
         if period_s is None:
             return "the sample rate to be measured"
-        is_slow = period_s > (1 + PERIOD_TOLERANCE) * wanted_s
+        is_slow = period_s > (1 + PERIOD_TOLERANCE) * wanted_s and self.readings.has_a_rate
         is_fast = period_s < (1 - PERIOD_TOLERANCE) * wanted_s and not self._is_broadcast
         if is_slow or is_fast:
             self.lagging = self.readings.last_to_come if self._is_broadcast else ""
@@ -180,7 +184,7 @@ class Guard:
             return ""
         if self.live or watched_s >= self.verdict_s:
             raise self._latch(Reason.SAMPLE_RATE, fault)
-        return f"a steady sample rate of {1 / wanted_s:.4g} Hz"
+        return f"a steady sample rate; so far {fault}"
 
     def _readiness_doubt(self, now_s: float) -> str:
         if stale := self.readings.stale(now_s):

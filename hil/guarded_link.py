@@ -2,9 +2,11 @@
 
 import math
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 
 from ..sim.interrupts import Interrupts
+from .codec import Frame
 from .guard import Guard
 from .link import Link
 from .log import Log
@@ -36,11 +38,14 @@ class GuardedLink:
         if self.guard.is_starting:
             self._greet()
         self.rest(0.0)
-        frames = self.link.receive_samples(wait_s)
-        samples = self.guard.inspect(frames, time.monotonic())
-        if samples:
-            self.sampled_s = self.link.read_s
-        return samples
+        emptied_s = self.link.read_s
+        return self._inspect(self.link.receive_samples(wait_s), emptied_s)
+
+    def pass_over_states(self) -> int:
+        """In lock-step: if a sample lacks only a state, such as a gear, that comes less often."""
+        if not self.guard.readings.stop_awaiting_states():
+            return 0
+        return self._inspect([(None,) * len(self.link.channels)], math.inf)
 
     def rest(self, wait_s: float) -> None:
         """As `listen`, but leaving the wire unread."""
@@ -86,6 +91,12 @@ class GuardedLink:
             self.link.send_fixed("on_stop")
         time.sleep(_SAFE_GAP_S * len(self.link.wiring.send.on_stop))
         return sent
+
+    def _inspect(self, frames: Sequence[Frame], emptied_s: float) -> int:
+        samples = self.guard.inspect(frames, time.monotonic(), emptied_s)
+        if samples:
+            self.sampled_s = self.link.read_s
+        return samples
 
     def _greet(self) -> None:
         now_s = time.monotonic()

@@ -1,5 +1,6 @@
 """An open wire, in the task's units: a port, a format's codecs, and a conversion for each value."""
 
+import math
 import time
 from array import array
 from collections.abc import Callable, Sequence
@@ -28,8 +29,8 @@ class Link:
         self.wiring = wiring
         self.is_broadcast = format.is_broadcast
         self.tally = Tally()
-        self.read_s = 0.0  # when samples were last taken from the port
-        sources = _sources(interface, wiring)
+        self.read_s = math.inf  # when the port was last emptied of samples
+        sources = _sources(interface, wiring, format.is_broadcast)
         self.channels = _channels(interface, wiring, sources)
         self._format = format
         self._constants = [source.constant for source in sources.values()]
@@ -38,10 +39,12 @@ class Link:
         self._plan = Plan(origins, wiring, folder, self.tally)
         self._sample_codec, self._command_codec = format.codecs(self._plan)
         units = {signal.name: signal.unit for signal in interface.signals}
+        states = [channel.name for channel in self.channels if channel.is_discrete]
         self._signals: list[SignalConversion] = []
         for (name, source), field in zip(wired.items(), self._sample_codec.fields, strict=True):
             with within(f"{'signals' if name in units else 'watch'}.{name}"):
-                self._signals.append(SignalConversion(field, source, units.get(name), self.tally))
+                unit, is_state = units.get(name), name in states
+                self._signals.append(SignalConversion(field, source, unit, self.tally, is_state))
         with within("command"):
             self._command = CommandConversion(
                 self._command_codec.fields[0], wiring.command, interface.command, self.tally
@@ -83,6 +86,7 @@ class Link:
     def flush(self) -> None:
         """Drop all that has arrived, so that the next byte begins the reply to a poll."""
         self.port.read(0.0)
+        self.read_s = time.monotonic()
         self._sample_codec.restart()
 
     def hint(self, since_s: float) -> str:
@@ -137,7 +141,7 @@ class Connection(Protocol):
         ...
 
 
-def _sources(interface: Interface, wiring: Wiring) -> dict[str, Source]:
+def _sources(interface: Interface, wiring: Wiring, is_broadcast: bool) -> dict[str, Source]:
     names = [signal.name for signal in interface.signals]
     for name in wiring.signals:
         if name not in names:
@@ -153,13 +157,19 @@ def _sources(interface: Interface, wiring: Wiring) -> dict[str, Source]:
                 f"signals.{signal.name}: the constant must be within {low:g} to {high:g} "
                 f"{signal.unit}".rstrip()
             )
-    if all(source.constant is not None or source.timeout_s for source in sources.values()):
+    wired = [source for source in sources.values() if source.constant is None]
+    if not wired:
+        raise InputError("signals: one at least must come from the rig")
+    if not is_broadcast and all(source.timeout_s for source in wired):
         raise InputError("signals: one at least must come from the rig, with no timeout_s")
     return sources | wiring.watch
 
 
 def _channels(interface: Interface, wiring: Wiring, sources: dict[str, Source]) -> list[Channel]:
-    signals = [Channel.of(signal, sources[signal.name].timeout_s) for signal in interface.signals]
+    signals = [
+        Channel.of(signal, source.timeout_s)._replace(is_constant=source.constant is not None)
+        for signal, source in zip(interface.signals, sources.values(), strict=False)
+    ]
     return signals + [
         Channel.watched(name, watch.window, watch.timeout_s) for name, watch in wiring.watch.items()
     ]

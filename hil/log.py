@@ -43,8 +43,11 @@ def summary_path(log: Path) -> Path:
 
 def check_log(path: StrPath | None) -> None:
     """Raise what can be known before a port is opened, which may reboot a board."""
-    if path is not None and os.path.lexists(path):
-        raise InputError(f"{path} exists already, and a log never replaces a file; choose a name")
+    for file in () if path is None else (path, f"{path}.json"):
+        if os.path.lexists(file):
+            raise InputError(
+                f"{file} exists already, and a log never replaces a file; choose a name"
+            )
 
 
 class Log:
@@ -115,7 +118,7 @@ class Log:
         return reason, f"{detail}; and {fault}"
 
     def summarise(self, facts: Mapping[str, Any]) -> None:
-        """The rows matter more, so a full disk or an older summary is no fault."""
+        """The rows matter more, so a full disk is no fault."""
         path, created = summary_path(self.path), False
         try:
             with path.open("x") as file:

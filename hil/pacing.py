@@ -131,6 +131,14 @@ class Broadcast(Streamed):
     def _await_traffic(self) -> int:
         wire, asked_s = self._wire, time.monotonic()
         while not (samples := wire.listen(self._look_s)):
+            has_paused = time.monotonic() - wire.guard.readings.newest_s > self._timeout_s / 5
+            if (
+                self._lock_step
+                and wire.guard.live
+                and has_paused
+                and (samples := wire.pass_over_states())
+            ):
+                break
             if time.monotonic() - asked_s > _ASK_AGAIN_S:
                 wire.poll()
                 asked_s = time.monotonic()

@@ -21,6 +21,7 @@ class Channel(NamedTuple):
     ready: tuple[float, float]
     timeout_s: float | None = None  # of its own, if it comes less often than each period
     is_discrete: bool = False  # a state, such as a gear, and not a measurement
+    is_constant: bool = False  # the rig file gives it, and it is part of every frame
 
     @classmethod
     def of(cls, signal: Signal, timeout_s: float | None = None) -> Self:
@@ -65,9 +66,11 @@ class Readings:
         self._timeouts_s = [channel.timeout_s or timeout_s for channel in channels]
         self._shortest_timeout_s = min(self._timeouts_s)
         self._times_s = [-math.inf] * len(channels)
-        regular = {place for place, channel in enumerate(channels) if channel.timeout_s is None}
-        measured = {place for place in regular if not channels[place].is_discrete}
-        self._awaited = frozenset(regular if awaits_discrete else measured or regular)
+        regular = {
+            place for place, item in enumerate(channels) if not (item.timeout_s or item.is_constant)
+        }
+        self._measured = frozenset(place for place in regular if not channels[place].is_discrete)
+        self._awaited = frozenset(regular) if awaits_discrete else self._measured
         self._missing = self._awaited
         self._longest_gap_s = longest_gap_s
 
@@ -79,7 +82,7 @@ class Readings:
             self.fresh_until_s = now_s + self._shortest_timeout_s
             self._missing = self._awaited
             return True
-        if now_s - max(self._times_s) > self._longest_gap_s:
+        if now_s - self.newest_s > self._longest_gap_s:
             self._missing = self._awaited
         renewed = {place: value for place, value in enumerate(frame) if value is not None}
         self.values = [renewed.get(place, value) for place, value in enumerate(self.values)]
@@ -89,8 +92,21 @@ class Readings:
         if missing := self._missing.difference(renewed):
             self._missing = missing
             return False
-        self.last_to_come = self._channels[min(self._missing)].name
+        if self._missing:
+            self.last_to_come = self._channels[min(self._missing)].name
         self._missing = self._awaited
+        return True
+
+    @property
+    def has_a_rate(self) -> bool:
+        """If nothing is awaited, any frame makes a sample."""
+        return bool(self._awaited)
+
+    def stop_awaiting_states(self) -> bool:
+        """If only discrete values keep a begun sample from being whole. The next `take` ends it."""
+        if self._missing == self._awaited or self._missing & self._measured:
+            return False
+        self._awaited, self._missing = self._measured, frozenset()
         return True
 
     def stale(self, now_s: float) -> dict[str, float]:
@@ -101,3 +117,7 @@ class Readings:
     @property
     def oldest_s(self) -> float:
         return min(self._times_s)
+
+    @property
+    def newest_s(self) -> float:
+        return max(self._times_s)

@@ -74,7 +74,9 @@ class Rig:
             self._exchange(self._interface.command.safe)
             waited_s = time.monotonic() - (guard.first_sample_s or math.inf)
             if waited_s > longest_wait_s and not guard.live:
-                reason = Reason.NOT_READY if guard.armed else Reason.DURATION
+                reason = (
+                    Reason.DURATION if guard.is_link_sound and not guard.armed else Reason.NOT_READY
+                )
                 raise Stop(reason, f"time ran out while waiting for {guard.waiting_for}")
         self.timing = timing_in_control or Timing(self._interface.period_s)
         outputs[:] = guard.readings.values
@@ -100,7 +102,10 @@ class Rig:
         if reason == Reason.DURATION and not self._lock_step and missed_share > PERIOD_TOLERANCE:
             missed = f"{detail}, but {missed_share:.0%} of the deadlines were missed"
             return Reason.SAMPLE_RATE, f"{missed}: {self._pacing.hint() or MISSED_HINT}"
-        if reason in (Reason.SILENCE, Reason.SAMPLE_RATE) and (hint := self._hint(stop)):
+        is_unsound = reason == Reason.NOT_READY and not self._guard.is_link_sound
+        if (is_unsound or reason in (Reason.SILENCE, Reason.SAMPLE_RATE)) and (
+            hint := self._hint(stop)
+        ):
             detail += f": {hint}"
         return reason, detail
 
@@ -111,7 +116,8 @@ class Rig:
         if self._lock_step:
             return "" if guard.armed else "a rig in lock-step waits for answers, so add --arm"
         if guard.lagging:
-            return f"if {guard.lagging} is meant to come less often, give it a timeout_s"
+            other = " or raise --timeout" * (stop.reason == Reason.SILENCE)
+            return f"if {guard.lagging} is meant to come less often, give it a timeout_s{other}"
         is_fast = self._interface.period_s < _LATENCY_TIMER_S
         if is_fast and stop.reason == Reason.SAMPLE_RATE and MISSED_HINT not in stop.detail:
             return "at this rate, a USB adapter's latency timer must be set to 1 ms"

@@ -10,7 +10,7 @@ import can
 import pytest
 from can.interfaces.virtual import VirtualBus
 
-from rigloop.controller import InputError, Policy
+from rigloop.controller import InputError, Interface, Policy
 from rigloop.hil import Reason, load_rig, run
 from rigloop.hil.rig_file import example_rig
 from rigloop.hil.units import unit_conversion
@@ -268,6 +268,59 @@ def test_an_unavailable_signal_ends_the_run_and_is_named(bus, tmp_path):
     report = run_on(bus, tmp_path, frames, timeout_s=1, **options)
     assert re.fullmatch("no valid y came for 1 s: STATE.Y was not available.*SNA'", report.detail)
     assert commands_on(bus)[-3:] == [0.5] * 3
+
+
+def test_a_rig_that_dies_while_the_host_is_held_up_gets_no_longer_for_it(bus, tmp_path):
+    def stall(exchange):
+        steps.append(not exchange.waiting_for)
+        if sum(steps) == 40:
+            bus.send(state())
+            time.sleep(0.35)
+
+    steps = []
+    options = {"on_exchange": stall, "timeout_s": 1, "duration_s": 30}
+    report = run_on(bus, tmp_path, lambda: [state()] * (sum(steps) < 40), **options)
+    assert report.stop_reason in (Reason.SILENCE, Reason.SAMPLE_RATE)
+    assert 40 <= report.steps <= 40 + 15  # the 0.65 s that were left, and not a whole second's 20
+
+
+def test_even_unarmed_a_signal_that_never_comes_is_a_fault_with_its_cause(bus, tmp_path):
+    report = run_on(bus, tmp_path, lambda: [state(y_raw=7)], arm=False, timeout_s=30)
+    assert not report.ok
+    assert "STATE.Y was not available" in report.detail
+
+
+GEARED = (
+    DBC.replace(' SG_ Y : 24|3@1+ (1,0) [0|7] "" HOST\n', "")
+    .replace("BO_ 512", 'BO_ 257 BOX: 1 RIG\n SG_ Y : 0|3@1+ (1,-1) [-1|6] "-" HOST\n\nBO_ 512')
+    .replace("VAL_ 256 Y", "VAL_ 257 Y")
+)
+
+
+def geared_policy():
+    plain = mirror_policy(0.05)
+    x, y = plain.interface.signals
+    signals = x, y.model_copy(update={"categories": (0.0, 1.0)})
+    parts = {"period_s": 0.05, "signals": signals, "command": plain.interface.command}
+    return Policy(Interface(**parts), plain.tables)
+
+
+def test_a_gears_labels_are_its_values_whatever_its_unit_and_offset(tmp_path):
+    link = taped(tmp_path, RIG.replace("STATE.Y", "BOX.Y"), GEARED, geared_policy().interface)
+    assert samples_in(link, [frame(257, [2]), frame(257, [7])])[0] == (None, 1)
+    assert link.tally.bad_frames == 1
+
+
+def test_in_lock_step_a_gear_may_come_less_often_than_the_rest(bus, tmp_path, background):
+    rig = rig_from(tmp_path, RIG.replace("STATE.Y", "BOX.Y"), dbc=GEARED)
+    options = {"arm": True, "lock_step": True, "timeout_s": 3, "duration_s": 0.5}
+    running, answers = background(run, geared_policy(), rig, **options), 0
+    while not running.done():
+        answers += (is_answered := bus.recv(0.1) is not None)
+        if is_answered or not answers:
+            for item in [frame(257, [2])] * (answers % 3 == 0) + [state()]:
+                bus.send(item)
+    assert (running.result().ok, running.result().steps) == (True, 10)
 
 
 @pytest.fixture

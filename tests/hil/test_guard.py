@@ -331,3 +331,21 @@ def test_a_signal_that_stops_during_start_up_is_named():
     give(bench, (0, 0))
     with pytest.raises(Stop, match="no valid y came in the first"):
         give(bench, (0, None), times=600)
+
+
+@pytest.mark.parametrize(("stall_s", "lasts_s"), [(0.024, TIMEOUT_S), (0.08, TIMEOUT_S - 0.08)])
+def test_what_waited_through_a_stall_is_as_old_as_the_stall(stall_s, lasts_s):
+    bench = Bench(lock_step=True)
+    assert bench.feed() == [1.0]
+    emptied_s, bench.now_s = bench.now_s, bench.now_s + stall_s
+    bench.guard.inspect([(0.0, 0.0)], bench.now_s, emptied_s)
+    bench.now_s += lasts_s - 0.001
+    assert bench.guard.release(1.0, bench.now_s) == 1.0
+    bench.assert_latches(Reason.SILENCE, lambda: bench.guard.release(1.0, bench.now_s + 0.002))
+
+
+def test_a_constant_has_no_rate_to_judge():
+    x, y = map(Channel.of, INTERFACE.signals)
+    channels = [x._replace(timeout_s=1.0), y._replace(is_constant=True)]
+    bench = Bench(channels=channels, is_broadcast=True)
+    assert bench.feed(100, every_s=3 * PERIOD_S)[-1] == 1.0

@@ -46,7 +46,9 @@ def test_no_log_replaces_another(pendulum, wire):
     assert [log.close() for log in logs] == [""] * 3
     assert len({log.path for log in logs}) == 3
     before = logs[0].path.read_bytes()
-    for path, cause in [(logs[0].path, "exists already"), ("no/folder.csv", "cannot write")]:
+    Path("deleted.csv.json").write_text("{}")  # it would pass for the new log's verdict
+    refused = [(logs[0].path, "exists already"), ("deleted.csv", r"deleted\.csv\.json exists")]
+    for path, cause in [*refused, ("no/folder.csv", "cannot write")]:
         with pytest.raises(InputError, match=cause):
             run(pendulum, Serial(wire.port), arm=True, log=path)
     assert (logs[0].path.read_bytes(), wire.rest()) == (before, [])
