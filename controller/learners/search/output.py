@@ -13,7 +13,7 @@ from ...tables import Curve, Head
 _LARGEST_SUM = 16  # of one table
 UNIT = TOP_COUNT // _LARGEST_SUM
 _CURVE_SEGMENTS = 16
-_CURVE_LENGTH = 2  # the sum at which a curve reaches its top
+_CURVE_LENGTH = 3  # the sum at which a curve reaches its top
 _LEVEL_OFFSET = 0.5
 
 
@@ -81,13 +81,19 @@ class _Switches(Output):
 
 
 class _Geometric(Output):
-    """The lowest command up to a sum of 0; then a jump to `first`, and even factors to `last`."""
+    """The lowest command up to a sum of 0; then a jump to `first`, and ever larger factors to `last`.
+
+    It starts flat, so that a sum can cross 0 steeply and still command little.
+    """
 
     def __init__(self, command: Command, first: float, last: float) -> None:
         if not (first > 0 and command.span[0] <= first and last <= command.span[1]):
             raise InputError("curve must lie above 0, and within the command's span")
         points = np.linspace(1, _CURVE_LENGTH * UNIT, _CURVE_SEGMENTS + 1).round().astype(int)
-        values = map(command.counts.nearest, np.geomspace(first, last, len(points)).tolist())
+        values = map(
+            command.counts.nearest,
+            (first * (last / first) ** np.linspace(0, 1, len(points)) ** 2).tolist(),
+        )
         self._curve = Curve(points=(0, *points.tolist()), values=(command.counts.lowest, *values))
         self.head, self.columns = Head(curve=self._curve), np.array([[UNIT]])
 
