@@ -81,7 +81,7 @@ class _Switches(Output):
 
 
 class _Geometric(Output):
-    """The lowest command up to a sum of 0; then a jump to `first`, and ever larger factors to `last`.
+    """The lowest command up to a sum of 0; then a jump to `first`, and a rise to `last`.
 
     It starts flat, so that a sum can cross 0 steeply and still command little.
     """
