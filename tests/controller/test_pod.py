@@ -120,7 +120,7 @@ def test_when_it_stalls_it_explores_and_when_it_stalls_again_it_forgets():
     observe(pod, 0, status=Status.FIRST)
     for _ in range(3):
         observe(pod, 0, cost=act(pod))
-    fall = Outcomes(np.array([1]), np.array([True]), *np.ones((4, 1)))
+    fall = Outcomes(np.array([1]), np.array([True]), *np.ones((4, 1)), {})
     variety = []
     for _ in range(5):
         pod.improve([fall])

@@ -285,8 +285,10 @@ def test_a_rig_that_dies_while_the_host_is_held_up_gets_no_longer_for_it(bus, tm
 
 
 def test_even_unarmed_a_signal_that_never_comes_is_a_fault_with_its_cause(bus, tmp_path):
-    report = run_on(bus, tmp_path, lambda: [state(y_raw=7)], arm=False, timeout_s=30)
-    assert not report.ok
+    with repeating(lambda: bus.send(state(y_raw=7)), 0.005):
+        rig = rig_from(tmp_path, RIG, dbc=DBC)
+        report = run(geared_policy(), rig, timeout_s=5, duration_s=0.5)
+    assert report.stop_reason == Reason.NOT_READY
     assert "STATE.Y was not available" in report.detail
 
 
