@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import count
-from math import floor, isfinite
+from math import floor
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
@@ -12,7 +12,7 @@ from .command import Command
 from .errors import InputError, unknown, within
 from .scales import TOP_COUNT, LogScale, Scale
 from .schema import Model, Number
-from .signals import Input, Signal
+from .signals import Input, Signal, describe_breach
 
 MAX_SIGNALS = 64
 MAX_INPUTS = 64
@@ -72,11 +72,8 @@ class Interface(Model):
         """Which of these float32 signals is beyond its limits, in words; empty if none is."""
         for signal, value in zip(self.signals, sample, strict=True):
             low, high = signal.allowed
-            if not isfinite(value):
-                return f"{signal.name} was {value}, not a finite number"
             if not low <= value <= high:
-                limits = f"{low:g} to {high:g} {signal.unit}".rstrip()
-                return f"{signal.name} was {value:g}, beyond its limits of {limits}"
+                return describe_breach(signal.name, signal.unit, signal.allowed, value)
         return ""
 
     def unit(self, name: str) -> str:

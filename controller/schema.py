@@ -55,9 +55,10 @@ class Model(BaseModel):
     @classmethod
     def _refuse_unknown_keys(cls, data: Any) -> Any:
         if isinstance(data, dict):
+            known = [field.alias or name for name, field in cls.model_fields.items()]
             for key in data:
-                if key not in cls.model_fields:
-                    raise unknown("key", str(key), cls.model_fields)
+                if key not in known:
+                    raise unknown("key", str(key), known)
         elif not isinstance(data, cls):
             raise InputError("should be a table of keys and values")
         return data

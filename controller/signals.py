@@ -1,6 +1,7 @@
 """What a controller sees: signals that the rig measures, and inputs derived from them."""
 
 from functools import cached_property
+from math import isfinite
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from .scales import TOP_COUNT, LogScale, Scale, float_bits
 from .schema import Interval, Model, Name, Number, Rising
 
 Unit = Annotated[str, Field(max_length=40)]
-_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 _SOURCES_NEEDED = {
     "difference": 2,
     "rate": 1,
@@ -34,7 +35,7 @@ class Signal(Model):
     @cached_property
     def allowed(self) -> tuple[float, float]:
         """The limits as float32 holds them. Without limits, any finite number is allowed."""
-        return _as_float32(self.limits or (-_LARGEST_FLOAT32, _LARGEST_FLOAT32))
+        return _as_float32(self.limits or (-LARGEST_FLOAT32, LARGEST_FLOAT32))
 
     @property
     def ready_window(self) -> tuple[float, float]:
@@ -101,6 +102,16 @@ class Input(Model):
         if self.kind == "sum" and self.range and not self.range[0] <= 0 <= self.range[1]:
             raise InputError("a sum starts at 0, so its range must include 0")
         return self
+
+
+def describe_breach(name: str, unit: str, allowed: tuple[float, float], value: float) -> str:
+    """For a value that is not within `allowed`."""
+    low, high = allowed
+    if not isfinite(value):
+        return f"{name} was {value}, not a finite number"
+    if low == high:
+        return f"{name} was {value:g}, not {low:g}"
+    return f"{name} was {value:g}, beyond its limits of {low:g} to {high:g} {unit}".rstrip()
 
 
 def _as_float32(interval: tuple[float, float]) -> tuple[float, float]:

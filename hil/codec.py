@@ -13,7 +13,6 @@ from .serial_port import open_serial
 from .wiring import Occasion, Wiring
 
 Frame = tuple[float | None, ...]  # None for a value that this frame does not carry
-LARGEST_FLOAT32 = 3.4028234663852886e38
 POLL: Frame = (None,)  # as the rig's end reads it: a message with no command in it
 
 

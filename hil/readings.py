@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from ..controller import Signal
+from ..controller.signals import describe_breach
 
 
 def float32(value: float) -> float:
@@ -39,11 +40,7 @@ class Channel(NamedTuple):
         return f"{self.name} to be {window}".rstrip()
 
     def breach(self, value: float) -> str:
-        low, high = self.allowed
-        if not math.isfinite(value):
-            return f"{self.name} was {value}, not a finite number"
-        limits = f"beyond its limits of {low:g} to {high:g} {self.unit}".rstrip()
-        return f"{self.name} was {value:g}, {f'not {low:g}' if low == high else limits}"
+        return describe_breach(self.name, self.unit, self.allowed, value)
 
 
 class Readings:

@@ -6,10 +6,9 @@ import numpy as np
 
 from ..controller import InputError, Policy
 from ..controller.errors import unknown
+from .guard import PERIOD_TOLERANCE
 from .log import heading
 from .log_reader import Column, Recording
-
-_PERIOD_TOLERANCE = 0.1
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ def _check_period(recording: Recording, period_s: float) -> None:
     logged_s = recording.summary.get("period_s")
     if not isinstance(logged_s, float):
         logged_s = float(np.median(steps_s)) if len(steps_s) >= 10 else period_s
-    if abs(logged_s - period_s) > _PERIOD_TOLERANCE * period_s:
+    if abs(logged_s - period_s) > PERIOD_TOLERANCE * period_s:
         raise InputError(
             f"{recording.path} has a period of {logged_s:.3g} s, and the policy {period_s:g} s"
         )

@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from ..controller import InputError
-from ..controller.errors import unknown
 from ..controller.schema import Interval, Model, Name, Number, Positive, Whole
 from ..controller.signals import Unit
 
@@ -57,14 +56,9 @@ class Source(Scaling):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, data: Any) -> Any:
-        """As the base class does, but `from` cannot be a field's name."""
+    def _hint_at_the_form(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             raise InputError('should be a table, such as { from = "NAME" }')
-        known = [field.alias or name for name, field in cls.model_fields.items()]
-        for key in data:
-            if key not in known:
-                raise unknown("key", key, known)
         return data
 
     @model_validator(mode="after")

@@ -24,11 +24,8 @@ from .shapes import Shapes
 
 _ELITE_SHARE = 0.25
 _WARM_SPREAD = 0.3  # against 1 from nothing
-_START_SPREADS = (
-    1.0,
-    4.0,
-    0.25,
-)  # in turn: wide ones find all-or-nothing commands, narrow ones fine
+# In turn: wide ones find all-or-nothing commands, and narrow ones fine commands.
+_START_SPREADS = (1.0, 4.0, 0.25)
 
 
 class SearchSettings(GroupedSettings):

@@ -8,7 +8,8 @@ from pydantic import Field as Bounds
 from ....controller import InputError
 from ....controller.errors import unknown
 from ....controller.schema import Flag, Model, Whole
-from ...codec import LARGEST_FLOAT32, Field
+from ....controller.signals import LARGEST_FLOAT32
+from ...codec import Field
 from ...wiring import Hex
 
 ByteOrder = Literal["little", "big"]

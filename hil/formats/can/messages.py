@@ -11,7 +11,8 @@ from cantools.database import DecodeError, Message, Signal
 
 from ....controller import InputError
 from ....controller.errors import within
-from ...codec import LARGEST_FLOAT32, Field, Tally
+from ....controller.signals import LARGEST_FLOAT32
+from ...codec import Field, Tally
 from ...counter import Counter
 from .dbc import Dbc, unknown_name
 from .protection import Protection
