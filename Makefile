@@ -11,7 +11,7 @@ test: .venv/.installed-dev compilers
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 bench: .venv/.installed-dev
 	$(BIN)/pytest benchmarks -s

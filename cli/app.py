@@ -61,21 +61,9 @@ def _with_exit_status(command: Callable[..., bool]) -> Callable[..., None]:
     return wrapper
 
 
-for _name, _command in {
-    "demo": demo.demo,
-    "tasks": learning.tasks,
-    "new": learning.new,
-    "train": learning.train,
-    "eval": learning.evaluate,
-    "rigs": wire.rigs,
-    "run": wire.run,
-    "plant": wire.plant,
-    "report": logs.report,
-    "replay": logs.replay,
-    "export": firmware.export,
-    "verify": firmware.verify,
-}.items():
-    app.command(_name)(_with_exit_status(_command))
+for _module in (demo, learning, wire, logs, firmware):
+    for _name, _command in _module.COMMANDS.items():
+        app.command(_name)(_with_exit_status(_command))
 
 
 def main() -> None:

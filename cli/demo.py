@@ -120,3 +120,6 @@ def _verify(policy: "Policy", header: Path) -> bool:
 
 def _show_indented(text: str) -> None:
     show("\n".join(f"   {line}" for line in text.splitlines()))
+
+
+COMMANDS = {"demo": demo}

@@ -61,3 +61,6 @@ def describe_verification(result: "Verification") -> str:
         f"{counted(result.cells, 'table cell')}."
     )
     return f"{text}\nThe first: {result.first_mismatch}." if result.mismatches else text
+
+
+COMMANDS = {"export": export, "verify": verify}

@@ -226,3 +226,6 @@ def _describe_goal(result: "GoalResult", unit: str) -> str:
     for name, value, bound, is_cost in result.figures:
         parts.append(f"{name} {amount(value, unit * is_cost, 5)} (at most {bound:g})")
     return f"Goal '{goal.name}': {'met' if result.met else 'MISSED'}; {', '.join(parts)}."
+
+
+COMMANDS = {"tasks": tasks, "new": new, "train": train, "eval": evaluate}

@@ -54,3 +54,6 @@ def replay(policy_file: PolicyFile, log: LogFile, as_json: Json = False) -> bool
         text += f" The first is at {result.first_mismatch_s:g} s, and the largest is {largest}."
     show(text, as_json, {key: value for key, value in vars(result).items() if key != "commands"})
     return result.mismatches == 0
+
+
+COMMANDS = {"report": report, "replay": replay}

@@ -234,3 +234,6 @@ def _describe_exchange(exchange: "Exchange", interface: "Interface", armed: bool
 
 def _quantity(name: str, value: float, unit: str, form: str = "+.4f") -> str:
     return f"{name} {value:{form}} {unit}".rstrip()
+
+
+COMMANDS = {"rigs": rigs, "run": run, "plant": plant}
