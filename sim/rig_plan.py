@@ -1,0 +1,68 @@
+"""A task's [rig] table: what differs when the plant is a real machine."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from ..controller import InputError, Interface, Policy, Signal
+from ..controller.errors import unknown, within
+from ..controller.files import parse_toml
+from ..controller.learner import find_learner
+from ..controller.schema import Count, Interval, Model, Name, NonNegative, Positive
+from ..controller.signals import Unit
+
+Seconds = Annotated[Positive, Field(le=86400)]
+
+
+class Watched(Model):
+    """A signal that the rig sends after the task's own, and that only the guard looks at."""
+
+    name: Name
+    unit: Unit = ""
+    limits: Interval
+    ready: Interval | None = None
+
+    @property
+    def signal(self) -> Signal:
+        low, high = self.limits
+        wide = (low - (high - low) / 10, high + (high - low) / 10)
+        return Signal.parse(self.model_dump() | {"range": wide}, f"rig.watch.{self.name}")
+
+
+class RigPlan(Model):
+    learner: str | None = None
+    exploration: Positive | None = None  # in the command's unit
+    max_failures: Count | None = None
+    max_time_s: Seconds = 600.0
+    practice_s: Seconds | None = None
+    hold_s: Seconds | None = None
+    max_cost: NonNegative | None = None
+    watch: Annotated[tuple[Watched, ...], Field(max_length=16)] = ()
+
+    def on_the_wire(self, interface: Interface) -> Interface:
+        """With the watched signals after its own. Raises InputError."""
+        if not self.watch:
+            return interface
+        signals = (*interface.signals, *(item.signal for item in self.watch))
+        parts = {key: getattr(interface, key) for key in Interface.model_fields}
+        return Interface.parse(parts | {"signals": signals}, "rig.watch")
+
+    def check(self, interface: Interface) -> None:
+        self.on_the_wire(interface)
+        if self.learner is not None:
+            with within("rig.learner"):
+                find_learner(self.learner)
+
+    def check_outputs(self, outputs: Mapping[str, str]) -> None:
+        """Only a simulated rig needs a plant that has the watched signals."""
+        for item in self.watch:
+            if item.name not in outputs:
+                raise InputError(f"rig.watch: {unknown('plant output', item.name, outputs)}")
+
+
+def rig_plan_of(policy: Policy) -> RigPlan:
+    """From the text that a policy carries. The rest of its task is not read, so no code runs."""
+    with within("the policy's task"):
+        task: dict[str, Any] = parse_toml(policy.origin.task_text, "task", newest_version=1)
+        return RigPlan.parse(task.get("rig", {}), "rig")
