@@ -25,6 +25,7 @@ class Recording:
 
     outputs: FloatTable
     commands: Floats
+    lead: int = 0  # so many first samples are not fitted, since earlier commands still act in them
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def identify(
 
     `pace` is how many samples it takes for as much to happen as usually does in one.
     """
-    lengths = [len(recording.commands) for recording in recordings]
+    lengths = [len(recording.commands) - recording.lead for recording in recordings]
     for window in range(_WINDOW * pace, _SHORTEST_WINDOW - 1, -1):
         count = sum(max(length - window + 1, 0) for length in lengths)
         if count >= _FEWEST_WINDOWS:
@@ -75,13 +76,14 @@ class _Problem:
         self._output_count = recordings[0].outputs.shape[1]
         episodes = []  # a row is one window: its outputs step by step, then its commands
         for recording in recordings:
-            if len(recording.commands) >= window:
+            if len(recording.commands) - recording.lead >= window:
                 acting = np.pad(recording.commands, (delay, 0))[: len(recording.commands)]
                 outputs = sliding_window_view(
                     recording.outputs.ravel(), window * self._output_count
                 )
                 commands = sliding_window_view(acting, window)
-                episodes.append(np.hstack([outputs[:: self._output_count], commands]))
+                rows = np.hstack([outputs[:: self._output_count], commands])
+                episodes.append(rows[recording.lead :])
         if sum(map(len, episodes)) < _WINDOWS_PER_CONSTANT * len(episodes):
             episodes = [np.concatenate(episodes)]
         # Errors are linear in the rows, so a few rows with the same sums of products serve for all.

@@ -61,6 +61,10 @@ class Learner(ABC):
     # When training gives up, unless the task says otherwise.
     max_episodes: int = 20_000
     max_failures: int = 2_000
+    max_steps: int | None = None
+    max_falls: int = 100  # on a rig
+    # Whether it keeps to a rig's exploration cap by itself. Others get a command no wider than it.
+    caps_exploration: ClassVar[bool] = False
 
     @abstractmethod
     def __init__(self, brief: Brief, settings: Any) -> None: ...
@@ -87,6 +91,12 @@ class Learner(ABC):
     def score(self, outcomes: Outcomes) -> float:
         """What ranks its frozen policies, after their failures. Lower is better."""
         return float(outcomes.cost.mean())
+
+    def prepare_for_rig(self, exploration: float, guide: Policy | None) -> None:  # noqa: B027
+        """Called before any round on a rig, where an episode may begin in full motion.
+
+        `exploration` is in the command's unit. `guide` is a policy that may well work there.
+        """
 
     def warm_start(self, traces: Sequence[Trace]) -> None:
         """Begin from episodes that another controller ran."""

@@ -1,11 +1,13 @@
 """Everything on a wire: links, the guard, running a policy, logs, and the simulated rig."""
 
-from .host import RunReport, run
+from .host import run
+from .learning import RigStatus, RigTraining, train
 from .log_reader import Recording, read_log
 from .pty_port import Pty
 from .replay import Replay, replay
 from .rig import Exchange
 from .rig_file import RigFile, Serial, copy_rig, load_rig, rig_names
+from .session import RunReport
 from .simulated_rig import PlayReport, play
 from .stop import Reason
 
@@ -17,6 +19,8 @@ __all__ = [
     "Recording",
     "Replay",
     "RigFile",
+    "RigStatus",
+    "RigTraining",
     "RunReport",
     "Serial",
     "copy_rig",
@@ -26,4 +30,5 @@ __all__ = [
     "replay",
     "rig_names",
     "run",
+    "train",
 ]

@@ -31,6 +31,9 @@ class Guard:
 
     `channels` are the task's signals, then any watched values. With `is_broadcast` they come at
     their own rates, which may be faster than the task's, and the host keeps the time.
+
+    With `survives_falls`, one of the task's signals beyond its limits is a fall, and no fault: the
+    safe value passes until `permit`. A signal that is not finite, or a watched value, is a fault.
     """
 
     def __init__(
@@ -42,6 +45,7 @@ class Guard:
         now_s: float,
         channels: Sequence[Channel] = (),
         is_broadcast: bool = False,
+        survives_falls: bool = False,
     ) -> None:
         channels = channels or [Channel.of(signal) for signal in interface.signals]
         self.armed = armed
@@ -51,6 +55,12 @@ class Guard:
         self.waiting_for = "the first sample"
         self.lagging = ""  # the signals that were too old or too slow, if only some were
         self.first_sample_s: float | None = None
+        self.falls = 0
+        self.last_fall = self.fallen_signal = ""
+        self.ready_answers = 0  # in a row, with everything ready but for a `permit`
+        self._is_ready = False
+        self._is_permitted = True
+        self._may_fall = len(interface.signals) * survives_falls  # so many of the channels
         self._period_s = interface.period_s
         self._lock_step = lock_step
         self._is_broadcast = is_broadcast and not lock_step
@@ -86,7 +96,7 @@ class Guard:
         samples, came_s = 0, emptied_s if now_s - emptied_s > self._timeout_s / 4 else now_s
         for frame in frames:
             samples += self.readings.take(frame, came_s)
-            if self.live:
+            if self.live or self.falls:
                 self._check_limits()
         if samples and self.live:
             self._untimed = samples, now_s  # the mean rate can wait until the command is out
@@ -104,9 +114,19 @@ class Guard:
             self._check_fresh(now_s)
             if not self._lowest <= command <= self._highest:
                 raise self._latch(Reason.BAD_COMMAND, f"the command {command:g} is out of range")
+        self.ready_answers += self._is_ready
         if not self.armed:
             return None
         return command if self.live else self._safe
+
+    def permit(self) -> None:
+        """After a fall: go live with the next sample. It lapses if that is not ready."""
+        self._is_permitted = self._is_ready
+
+    def excuse(self, pause_s: float) -> None:
+        """In lock-step, nothing ages while the rig waits for its answer."""
+        if self._lock_step:
+            self.readings.postpone(pause_s)
 
     def shut(self) -> None:
         """Never go live again."""
@@ -123,7 +143,10 @@ class Guard:
         self.waiting_for = pace_doubt or self._readiness_doubt(now_s)
         is_valid = now_s <= self.readings.fresh_until_s and math.isfinite(sum(self.readings.values))
         self.is_link_sound = is_valid and not pace_doubt
-        self.live = not self.waiting_for
+        self._is_ready = not self.waiting_for
+        if self.falls and not self._is_ready:
+            self._withdraw_permit()
+        self.live = self._is_ready and self._is_permitted
         is_streaming = self._arrivals_in_a_row >= _STREAMING_AFTER
         if self.live or (is_streaming and now_s <= self.readings.fresh_until_s):
             self.is_starting = False
@@ -158,9 +181,19 @@ class Guard:
         values = self.readings.values
         for place, low, high in self._limits:
             if not low <= values[place] <= high:
-                self.live = False
-                if self.armed:
+                was_live, self.live = self.live, False
+                if place < self._may_fall and math.isfinite(values[place]):
+                    self._withdraw_permit()
+                    self.waiting_for = self._judged[place].wish()
+                    if was_live:
+                        self.falls, self.fallen_signal = self.falls + 1, self._judged[place].name
+                        self.last_fall = self._judged[place].breach(values[place])
+                elif self.armed:
                     raise self._latch(Reason.LIMIT, self._judged[place].breach(values[place]))
+
+    def _withdraw_permit(self) -> None:
+        self._is_ready = self._is_permitted = False
+        self.ready_answers = 0
 
     def _check_pace(self, watched_s: float) -> str:
         """What there is still to wait for, if anything."""

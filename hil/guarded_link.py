@@ -2,15 +2,13 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from ..sim.interrupts import Interrupts
 from .codec import Frame
 from .guard import Guard
 from .link import Link
-from .log import Log
-from .stop import Reason, Stop
+from .stop import Stop
 
 # A rig may lose a message, and an adapter what it holds when the port closes.
 _SAFE_REPEATS = 3
@@ -19,14 +17,13 @@ _GREETING_GAP_S = 0.5  # a board that is booting hears nothing
 
 
 class GuardedLink:
-    def __init__(
-        self, link: Link, guard: Guard, log: Log, interrupts: Interrupts, safe: float
-    ) -> None:
+    """`tend` is called at each look at the wire. It must not wait, and may raise Stop."""
+
+    def __init__(self, link: Link, guard: Guard, safe: float, tend: Callable[[], None]) -> None:
         self.link = link
         self.guard = guard
         self.sampled_s = -math.inf  # when a sample was last made whole
-        self._log = log
-        self._interrupts = interrupts
+        self._tend = tend
         self._safe = safe
         self._is_polled_by_command = link.wiring.send.is_polled_by_command
         self._greeted_s = -math.inf
@@ -51,9 +48,7 @@ class GuardedLink:
         """As `listen`, but leaving the wire unread."""
         if wait_s:
             time.sleep(wait_s)
-        if self._interrupts.received:
-            raise Stop(Reason.INTERRUPTED, f"interrupted by {self._interrupts.received}")
-        self._log.tend(time.monotonic())
+        self._tend()
         self.guard.inspect((), time.monotonic())
 
     def send(self, command: float) -> None:

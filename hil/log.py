@@ -68,6 +68,9 @@ class Log:
         ]
         self._facts = {"version": FORMAT_VERSION, "task": name, "period_s": interface.period_s}
         self._pack = struct.Struct(f"{len(columns)}d").pack
+        self._period_s = interface.period_s
+        self._rows = 0
+        self._start_s = 0.0
         self._waiting = bytearray()
         self._hand_over_s = 0.0
         self._fault: str | None = None
@@ -84,6 +87,13 @@ class Log:
                 created.unlink(missing_ok=True)
             where = path or f"a log in {FOLDER.absolute()}"
             raise InputError(f"cannot write {where}: {error.strerror}; try --log FILE") from None
+
+    def next_time_s(self, now_s: float | None) -> float:
+        """Since the first row: by the clock, or with None by the count of rows."""
+        if now_s is not None and not self._rows:
+            self._start_s = now_s
+        self._rows += 1
+        return (self._rows - 1) * self._period_s if now_s is None else now_s - self._start_s
 
     def record(self, *row: float) -> None:
         """A value for each column, with the latency in seconds."""

@@ -94,6 +94,10 @@ class Readings:
         self._missing = self._awaited
         return True
 
+    def postpone(self, by_s: float) -> None:
+        self._times_s = [time_s + by_s for time_s in self._times_s]
+        self.fresh_until_s += by_s
+
     @property
     def has_a_rate(self) -> bool:
         """If nothing is awaited, any frame makes a sample."""

@@ -17,6 +17,7 @@ from .timing import Timing
 
 # The kernel's worker that passes a command on has a lower priority, and may share this core.
 _MAKE_WAY_S = 50e-6
+_PAUSE_LOOK_S = 0.001
 _LATENCY_TIMER_S = 0.016  # an FTDI adapter's, as it comes
 _RUNNING, _FAILED = Status.RUNNING.value, Status.FAILED.value  # Numba is slow to read an enum
 
@@ -47,12 +48,12 @@ class Rig:
         on_exchange: Callable[[Exchange], None] | None,
     ) -> None:
         self.steps = 0
-        self._periods = 0  # in control; missed ones count, so that a slow host does not overrun
+        self.guard = wire.guard
+        self.periods = 0  # in control; missed ones count, so that a slow host does not overrun
         self.timing = Timing(interface.period_s)
         self._interface = interface
         self._signal_count = len(interface.signals)
         self._wire = wire
-        self._guard = wire.guard
         self._pacing = pacing
         self._log = log
         self._lock_step = lock_step
@@ -60,18 +61,31 @@ class Rig:
         self._duration_s = duration_s
         self._last_period = duration_s / interface.period_s - 0.5
         self._on_exchange = on_exchange
-        self._rows = 0
-        self._start_s = 0.0
+
+    def stand_by(self) -> None:
+        """Answer one sample with the safe value, and wait for the next; at first, only wait."""
+        if self.guard.first_sample_s is None:
+            self._pacing.next_sample()
+        else:
+            self._exchange(self._interface.command.safe)
+
+    def pause(self, is_over: Callable[[], bool], longest_s: float) -> None:
+        """In lock-step, hold back the answer. A rig that sends anyway gets it at once."""
+        last_s = time.monotonic()
+        until_s = last_s + longest_s * self._lock_step
+        while not is_over() and (now_s := time.monotonic()) < until_s:
+            self.guard.excuse(now_s - last_s)
+            last_s = now_s
+            if self._wire.listen(_PAUSE_LOOK_S):
+                break
 
     def reset(self, memory: Bytes, random: Random, outputs: Floats) -> None:
         """Answer with the safe value until the guard goes live."""
-        guard, timing_in_control = self._guard, self.timing if self.steps else None
+        guard, timing_in_control = self.guard, self.timing if self.steps else None
         # The wait is bounded too, but leaves the guard the time to judge the sample rate.
         longest_wait_s = max(self._duration_s, guard.verdict_s + self._interface.period_s)
-        if guard.first_sample_s is None:
-            self._pacing.next_sample()
         while not guard.live:
-            self._exchange(self._interface.command.safe)
+            self.stand_by()
             waited_s = time.monotonic() - (guard.first_sample_s or math.inf)
             if waited_s > longest_wait_s and not guard.live:
                 reason = (
@@ -82,17 +96,17 @@ class Rig:
         outputs[:] = guard.readings.values
 
     def step(self, memory: Bytes, random: Random, command: float, outputs: Floats) -> int:
-        self._periods += self._exchange(command)
-        if self._periods > self._last_period:
+        self.periods += self._exchange(command)
+        if self.periods > self._last_period:
             raise Stop(Reason.DURATION, f"{self._duration_s:g} s have passed")
-        outputs[:] = self._guard.readings.values
-        return _RUNNING if self._guard.live else _FAILED
+        outputs[:] = self.guard.readings.values
+        return _RUNNING if self.guard.live else _FAILED
 
     def make_safe(self) -> bool:
         """True if the link took the safe value. The log ends with the sample that stopped it."""
         now_s = time.monotonic()
         was_sent = self._wire.make_safe()
-        if self._guard.first_sample_s is not None:
+        if self.guard.first_sample_s is not None:
             self._record(self._interface.command.safe, 0.0, now_s)
         return was_sent
 
@@ -102,7 +116,7 @@ class Rig:
         if reason == Reason.DURATION and not self._lock_step and missed_share > PERIOD_TOLERANCE:
             missed = f"{detail}, but {missed_share:.0%} of the deadlines were missed"
             return Reason.SAMPLE_RATE, f"{missed}: {self._pacing.hint() or MISSED_HINT}"
-        is_unsound = reason == Reason.NOT_READY and not self._guard.is_link_sound
+        is_unsound = reason == Reason.NOT_READY and not self.guard.is_link_sound
         if (is_unsound or reason in (Reason.SILENCE, Reason.SAMPLE_RATE)) and (
             hint := self._hint(stop)
         ):
@@ -110,7 +124,7 @@ class Rig:
         return reason, detail
 
     def _hint(self, stop: Stop) -> str:
-        guard = self._guard
+        guard = self.guard
         if hint := self._pacing.hint() or self._wire.link.hint(guard.readings.oldest_s):
             return hint
         if self._lock_step:
@@ -130,7 +144,7 @@ class Rig:
         try:
             self._wire.send(command)
         except Stop:
-            if self._guard.live:  # the link failed, but the command may have got through
+            if self.guard.live:  # the link failed, but the command may have got through
                 self.steps += 1
                 self._record(command, 0.0, time.monotonic())
             raise
@@ -138,24 +152,21 @@ class Rig:
         if not self._lock_step:
             time.sleep(_MAKE_WAY_S)
         latency_s = sent_s - pacing.due_s
-        self.steps += self._guard.live
+        self.steps += self.guard.live
         timing.note(latency_s, sent_s)
         timing.missed_deadlines += latency_s > self._late_after_s
         time_s = self._record(command, latency_s, sent_s)
         if self._on_exchange:
-            signals = tuple(self._guard.readings.values[: self._signal_count])
+            signals = tuple(self.guard.readings.values[: self._signal_count])
             counts = timing.missed_deadlines, self._wire.link.tally.bad_frames
-            self._on_exchange(Exchange(signals, command, self._guard.waiting_for, time_s, *counts))
+            self._on_exchange(Exchange(signals, command, self.guard.waiting_for, time_s, *counts))
         periods = pacing.next_sample()
         timing.missed_deadlines += periods - 1
         return periods
 
     def _record(self, command: float, latency_s: float, now_s: float) -> float:
-        guard = self._guard
-        if not self._rows:
-            self._start_s = now_s
-        time_s = self._rows * self._interface.period_s if self._lock_step else now_s - self._start_s
-        self._rows += 1
+        guard = self.guard
+        time_s = self._log.next_time_s(None if self._lock_step else now_s)
         self._log.record(
             time_s,
             *guard.readings.values,

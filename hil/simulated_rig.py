@@ -11,11 +11,11 @@ from ..sim.interrupts import Interrupted, Interrupts
 from ..sim.loop import compile_sides
 from .faults import Fault, FaultyLink
 from .guard import timeout_or_default
-from .host import duration_or_forever
 from .link import Connection
 from .log import Log, check_log
 from .real_time import real_time_priority, without_collection_pauses
 from .remote_host import LockStepHost, RealTimeHost
+from .session import duration_or_forever
 from .stop import Reason, Stop
 
 _LOCK_STEP_TIMEOUT_S = 5.0  # no plant time passes in lock-step, so waiting is harmless

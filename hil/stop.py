@@ -5,6 +5,7 @@ from enum import StrEnum
 
 class Reason(StrEnum):
     DURATION = "duration"
+    FINISHED = "finished"
     LIMIT = "limit"
     SAMPLE_RATE = "sample_rate"
     SILENCE = "silence"

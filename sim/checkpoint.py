@@ -1,21 +1,24 @@
 """The file from which unfinished training goes on."""
 
 import io
-from collections.abc import Mapping
-from dataclasses import dataclass
+import operator
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from ..controller import InputError, Origin, Policy
 from ..controller.archive import pack, unpack
+from ..controller.errors import within
 from ..controller.files import StrPath, write_atomically
 from ..controller.learner import Learner
-from ..controller.schema import Model
+from ..controller.outcomes import Trace
+from ..controller.schema import Model, Positive
 from .experience import Experience, LearningCurve
 from .goal import Tally
 from .task import Task
-from .task_files import parse_task
+from .task_files import earlier_task
 
 FORMAT_VERSION = 1
 _LEARNER = "learner/"
@@ -27,6 +30,7 @@ class Progress(Model):
     practice_episodes: Tally = 0  # the number of the learner's next episode
     best_rank: tuple[float, float] | None = None  # failures, then mean cost
     is_check_due: bool = False  # of the best policy, against the goals
+    rig_exploration: Positive | None = None  # the cap that it learned under; None in simulation
 
 
 @dataclass(frozen=True)
@@ -34,10 +38,10 @@ class Checkpoint:
     progress: Progress
     curve: LearningCurve
     best: Policy | None
-    snapshot: Mapping[str, np.ndarray]
+    snapshot: Mapping[str, np.ndarray] | None  # None before any learning
 
     def save(self, path: StrPath) -> None:
-        arrays = {_LEARNER + name: array for name, array in self.snapshot.items()}
+        arrays = {_LEARNER + name: array for name, array in (self.snapshot or {}).items()}
         arrays["curve"] = self.curve.rows
         if self.best is not None:
             arrays["best"] = np.frombuffer(self.best.to_bytes(), np.uint8)
@@ -56,27 +60,61 @@ class Checkpoint:
         except (KeyError, ValueError) as error:
             raise InputError(f"{path} is damaged: {error}") from None
 
+    @classmethod
+    def fresh(cls, learner: str, seed: int | None, pilot: Sequence[Trace] = ()) -> Self:
+        origin = Origin(learner=learner, seed=operator.index(seed or 0))
+        progress = Progress(origin=origin, experience=Experience().plus_traces(pilot))
+        return cls(progress, LearningCurve(), None, None)
+
+    @classmethod
+    def resumed(
+        cls, path: StrPath, task: Task, learner: str | None, seed: int | None, is_for_a_rig: bool
+    ) -> Self:
+        """The task's goals and budget may have changed, but no more. Raises InputError."""
+        saved = cls.load(path)
+        origin = saved.progress.origin
+        with within(f"cannot resume from {path}"):
+            if learner not in (None, origin.learner) or seed not in (None, origin.seed):
+                raise InputError(f"it was made by {origin.learner} with seed {origin.seed}")
+            if is_for_a_rig and saved.progress.rig_exploration is None:
+                raise InputError("it was made in simulation; finish that, and use --warm-start")
+            if not is_for_a_rig and saved.progress.rig_exploration is not None:
+                raise InputError("it was made on a rig; add the link and --arm")
+            then = earlier_task(origin.task_text, task)
+            _check_unchanged(then, task, origin.learner, is_for_a_rig)
+        return saved
+
+    def on_a_rig(self, exploration: float) -> Self:
+        progress = self.progress.model_copy(update={"rig_exploration": exploration})
+        return replace(self, progress=progress)
+
     def learner_for(self, task: Task) -> Learner:
-        """The learner as it was. The task's goals and budget may have changed, but no more."""
+        """The learner as it was."""
         origin = self.progress.origin
-        then, name = parse_task(origin.task_text), origin.learner
-        parts = {
-            "signals, inputs or command": (then.interface, task.interface),
-            f"settings for {name}": (then.settings(name), task.settings(name)),
-            "practice plant": (then.practice_plant(name), task.practice_plant(name)),
-        }
-        for key in ("plant", "imperfections", "cost", "mirror", "duration_s"):
-            parts[key] = getattr(then.file, key), getattr(task.file, key)
-        for part, (old, new) in parts.items():
-            if old != new:
-                raise InputError(
-                    f"{task.name} differs from the task that it was made for, in its {part}"
-                )
-        learner = task.new_learner(name, origin.seed)
-        if _outline(self.snapshot) != _outline(learner.snapshot()):
-            raise InputError(f"its arrays are not those of the {name} learner")
-        learner.restore(self.snapshot)
+        learner = task.new_learner(origin.learner, origin.seed)
+        if self.snapshot is not None:
+            with within("cannot resume from this checkpoint"):
+                if _outline(self.snapshot) != _outline(learner.snapshot()):
+                    raise InputError(f"its arrays are not those of the {origin.learner} learner")
+                learner.restore(self.snapshot)
         return learner
+
+
+def _check_unchanged(then: Task, now: Task, learner: str, is_for_a_rig: bool) -> None:
+    parts: dict[str, tuple[object, object]] = {
+        "signals, inputs or command": (then.interface, now.interface),
+        f"settings for {learner}": (then.settings(learner), now.settings(learner)),
+    }
+    keys = ["cost", "mirror", "duration_s"]
+    if not is_for_a_rig:
+        parts["practice plant"] = then.practice_plant(learner), now.practice_plant(learner)
+        keys += ["plant", "imperfections"]
+    parts |= {key: (getattr(then.file, key), getattr(now.file, key)) for key in keys}
+    for part, (old, new) in parts.items():
+        if old != new:
+            raise InputError(
+                f"{now.name} differs from the task that it was made for, in its {part}"
+            )
 
 
 def _outline(snapshot: Mapping[str, np.ndarray]) -> dict[str, tuple[object, ...]]:

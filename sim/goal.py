@@ -9,7 +9,7 @@ from pydantic import Field
 
 from ..controller.errors import unknown
 from ..controller.outcomes import Outcomes
-from ..controller.schema import Count, Model, NonNegative, Whole
+from ..controller.schema import Count, Model, NonNegative, Number, Whole
 
 MAX_EPISODES = 10**7
 Tally = Annotated[Whole, Field(ge=0, lt=2**62)]
@@ -21,12 +21,12 @@ class Goal(Model):
     name: Annotated[str, Field(max_length=80)] = "no failure"
     episodes: Annotated[Count, Field(le=MAX_EPISODES)]
     plant: dict[str, Any] = {}
-    max_cost: NonNegative | None = None
+    max_cost: Number | None = None
     max_settled_cost: NonNegative | None = None
     max_reversals: Tally | None = None
     max_misses: Tally = 0
     # Bounds on the means over all its episodes.
-    max_mean_cost: NonNegative | None = None
+    max_mean_cost: Number | None = None
     max_cost_ratio: NonNegative | None = None  # to the baseline's
     max_means: dict[str, NonNegative] = {}  # of the plant's tallies
     learners: tuple[str, ...] | None = None

@@ -2,6 +2,7 @@
 
 import signal
 import threading
+from collections.abc import Callable
 from types import FrameType
 from typing import Any, Self
 
@@ -31,10 +32,12 @@ class Interrupts:
     """Within `with`, a signal that would end the process only sets `received`.
 
     With `suspending`, so do Ctrl-Z and its kin. Outside the main thread it does nothing.
+    `on_signal` is for what cannot wait until the work next looks.
     """
 
     def __init__(self, suspending: bool = False) -> None:
         self.received: str | None = None
+        self.on_signal: Callable[[], None] = lambda: None
         self._left_alone = (
             _UNCATCHABLE | _CRASHES | _HARMLESS | (set() if suspending else _SUSPENDING)
         )
@@ -53,6 +56,7 @@ class Interrupts:
 
     def _note(self, number: int, frame: FrameType | None) -> None:
         self.received = self.received or _NAMES.get(number, f"signal {number}")
+        self.on_signal()
 
 
 def _is_ours_to_take(number: int) -> bool:

@@ -1,15 +1,14 @@
 """A task's [rig] table: what differs when the plant is a real machine."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field
 
-from ..controller import InputError, Interface, Policy, Signal
+from ..controller import InputError, Interface, Signal
 from ..controller.errors import unknown, within
-from ..controller.files import parse_toml
 from ..controller.learner import find_learner
-from ..controller.schema import Count, Interval, Model, Name, NonNegative, Positive
+from ..controller.schema import Count, Interval, Model, Name, Number, Positive
 from ..controller.signals import Unit
 
 Seconds = Annotated[Positive, Field(le=86400)]
@@ -34,10 +33,10 @@ class RigPlan(Model):
     learner: str | None = None
     exploration: Positive | None = None  # in the command's unit
     max_failures: Count | None = None
-    max_time_s: Seconds = 600.0
+    max_time_s: Seconds | None = None
     practice_s: Seconds | None = None
     hold_s: Seconds | None = None
-    max_cost: NonNegative | None = None
+    max_cost: Number | None = None
     watch: Annotated[tuple[Watched, ...], Field(max_length=16)] = ()
 
     def on_the_wire(self, interface: Interface) -> Interface:
@@ -59,10 +58,3 @@ class RigPlan(Model):
         for item in self.watch:
             if item.name not in outputs:
                 raise InputError(f"rig.watch: {unknown('plant output', item.name, outputs)}")
-
-
-def rig_plan_of(policy: Policy) -> RigPlan:
-    """From the text that a policy carries. The rest of its task is not read, so no code runs."""
-    with within("the policy's task"):
-        task: dict[str, Any] = parse_toml(policy.origin.task_text, "task", newest_version=1)
-        return RigPlan.parse(task.get("rig", {}), "rig")

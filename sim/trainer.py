@@ -2,24 +2,22 @@
 
 from collections.abc import Callable
 
-from ..controller import InputError, Policy
+from ..controller import Policy
 from ..controller.agent import Agent, frozen_agent
 from ..controller.errors import within
 from ..controller.learner import DivergenceError, Learner, Verdict
 from ..controller.outcomes import Outcomes
 from ..controller.policy import History
 from .checkpoint import Checkpoint, Progress
-from .experience import Update
+from .experience import Experience, Update
 from .interrupts import Interrupts
-from .task import Purpose, Task
-
-_WARM_START_EPISODES = 12
-_HOPELESS_STARTS = 50
+from .task import Task
+from .venue import ClosedError, Venue
 
 
 class Trainer:
     def __init__(
-        self, task: Task, learner: Learner, start: Checkpoint, interrupts: Interrupts
+        self, task: Task, learner: Learner, start: Checkpoint, venue: Venue, interrupts: Interrupts
     ) -> None:
         progress = start.progress
         self.origin = progress.origin.model_copy(
@@ -29,27 +27,28 @@ class Trainer:
         self.shortfall = ""
         self.diverged = False
         self.kept_warm_start = False
-        self._task = task
+        self.missed_goal = ""  # in words that can follow the shortfall
         self._learner = learner
+        self._venue = venue
         self._interrupts = interrupts
         self._curve = start.curve
         self._best = start.best
         self._best_rank = progress.best_rank
         self._is_check_due = progress.is_check_due
         self._practised = progress.practice_episodes
-        self._missed_goal = ""
-        practice_plant = task.practice_plant(self.origin.learner)
-        self._world = task.world(self.origin.seed, Purpose.TRAINING, practice_plant)
+        self._rig_exploration = progress.rig_exploration
+
+    @property
+    def teacher(self) -> Policy | None:
+        """The warm start's policy, while nothing has beaten it."""
+        return self._best if self._best and self._best.origin.learner else None
 
     def warm_start(self, teacher: Agent, policy: Policy | None) -> None:
         """Show the learner the teacher's episodes. A policy is also the one to beat."""
-        episodes = range(self._practised, self._practised + _WARM_START_EPISODES)
-        traces = [self._world.trace(teacher, episode) for episode in episodes]
-        if not any(len(trace.commands) for trace in traces):
-            raise self._hopeless_start(teacher)
+        traces = self._venue.demonstrate(teacher, self._practised)
         with within(self.origin.learner):
             self._learner.warm_start(traces)
-        self._practised = episodes.stop
+        self._practised += len(traces)
         self.experience = self.experience.plus_traces(traces)
         if policy is not None:
             # Learners leave the origin empty, so this tells the teacher from their policies.
@@ -57,60 +56,54 @@ class Trainer:
             self._best = policy.with_record(origin)
 
     def until_learned(
-        self, max_episodes: int | None, on_progress: Callable[[Update], None]
+        self, on_progress: Callable[[Update], None], **budgets: int | None
     ) -> Policy | None:
-        plan, learner = self._task.file.training, self._learner
-        episodes = max_episodes or plan.max_episodes or learner.max_episodes
-        last_episode = self.experience.episodes + episodes
-        last_failure = self.experience.failures + (plan.max_failures or learner.max_failures)
-        while not self._interrupts.received:
-            if self._is_check_due and (best := self._best):
-                if self._meets_goals(best, on_progress):
-                    self.kept_warm_start = bool(best.origin.learner)
-                    return self._signed(best)
-                continue
-            if self.experience.episodes >= last_episode or self.experience.failures >= last_failure:
-                spent = "failures" if self.experience.failures >= last_failure else "episodes"
-                self.shortfall = f"its budget of {spent} is spent{self._missed_goal}"
-                return None
-            try:
-                verdict = self._practise()
-            except DivergenceError as error:
-                self.shortfall, self.diverged = f"it diverged: {error}", True
-                return None
-            if verdict != Verdict.PRACTISE:
-                self._keep_if_best(learner.freeze())
-            self._is_check_due = verdict == Verdict.FINISHED
-            on_progress(Update(**dict(self.experience)))
-        self.shortfall = f"it was interrupted by {self._interrupts.received}"
+        """Within so many more `failures`, `episodes` and `steps`."""
+        ends = {key: getattr(self.experience, key) + most for key, most in budgets.items() if most}
+        try:
+            while not self._interrupts.received:
+                if self._is_check_due and (best := self._best):
+                    if self._meets_goals(best, on_progress):
+                        self.kept_warm_start, self._is_check_due = best is self.teacher, False
+                        return self._signed(best)
+                    continue
+                for key, end in ends.items():
+                    if getattr(self.experience, key) >= end:
+                        raise ClosedError(f"its budget of {key} is spent")
+                self._practise(on_progress)
+            self.shortfall = f"it was interrupted by {self._interrupts.received}"
+        except ClosedError as error:
+            self.shortfall = f"{error}{self.missed_goal}"
+        except DivergenceError as error:
+            self.shortfall, self.diverged = f"it diverged: {error}", True
         return None
 
-    def checkpoint(self) -> Checkpoint:
+    def checkpoint(self, experience: Experience | None = None) -> Checkpoint:
         progress = Progress(
             origin=self.origin,
-            experience=self.experience,
+            rig_exploration=self._rig_exploration,
+            experience=experience or self.experience,
             practice_episodes=self._practised,
             best_rank=self._best_rank,
             is_check_due=self._is_check_due,
         )
         return Checkpoint(progress, self._curve, self._best, self._learner.snapshot())
 
-    def _practise(self) -> Verdict:
+    def _practise(self, on_progress: Callable[[Update], None]) -> None:
         wanted = self._learner.next_round()
-        world = self._world.copy(wanted.duration_s) if wanted.duration_s else self._world
-        outcomes = world.run_each(wanted.agents, wanted.episodes, self._practised)
+        outcomes = self._venue.practise(wanted, self._practised)
         self._practised += wanted.episodes
         latest = Outcomes.joined(outcomes)
         self.experience = self.experience.plus(latest)
-        if self.experience.steps == 0 and self.experience.episodes >= _HOPELESS_STARTS:
-            raise self._hopeless_start(wanted.agents[0])
         self._curve.add(self.experience, latest)
-        return self._learner.improve(outcomes)
-
-    def _hopeless_start(self, agent: Agent) -> InputError:
-        self._world.run(agent, 1)
-        breach = self._task.interface.breach(self._world.rules.operands[:-2].tolist())
-        return InputError(f"{self._task.name}: every episode fails at its start: {breach}")
+        verdict = self._learner.improve(outcomes)
+        if self._venue.calls_for_a_check():
+            verdict = Verdict.FINISHED
+        if verdict != Verdict.PRACTISE:
+            on_progress(Update(**dict(self.experience)))  # on a rig, ranking takes long
+            self._keep_if_best(self._learner.freeze())
+        self._is_check_due = verdict == Verdict.FINISHED
+        on_progress(Update(**dict(self.experience)))
 
     def _signed(self, best: Policy) -> Policy:
         """With this task and this run's curve. A teacher keeps its own learner, seed and curve."""
@@ -131,36 +124,30 @@ class Trainer:
             self._best, self._best_rank = candidate, rank
 
     def _rank(self, policy: Policy) -> tuple[float, float]:
-        """On the same episodes each time: failures first, then the cost."""
-        plant = self._task.practice_plant(self.origin.learner)
-        world = self._task.world(self.origin.seed, Purpose.RANKING, plant)
-        outcomes = world.measure(frozen_agent(policy), self._task.file.training.ranking_episodes)
+        """Failures first, then the cost."""
+        outcomes = self._venue.compare(frozen_agent(policy))
         self.experience = self.experience.plus(outcomes)
         return outcomes.failures, float(self._learner.score(outcomes))
 
     def _meets_goals(self, best: Policy, on_progress: Callable[[Update], None]) -> bool:
-        """Batches grow from one episode, so that a poor policy costs few failures."""
         agent, tally = frozen_agent(best), self.experience
-        for goal in self._task.goals_for(self.origin.learner):
-            world = self._task.world(self.origin.seed, Purpose.CHECKING, goal.plant)
-            first, parts = tally.episodes, []
-            done = misses = 0
-            while done < goal.episodes and misses <= goal.max_misses:
-                batch = min(done // 2 + 1, 2 * world.batch, goal.episodes - done)
-                outcomes = world.measure(agent, batch, first=tally.episodes)
-                done, tally = done + batch, tally.plus(outcomes)
-                misses += goal.misses(outcomes)
+        for goal in self._venue.goals:
+            first, parts, misses = tally.episodes, [], 0
+            for outcomes in self._venue.attempt(goal, agent, first):
+                tally, misses = tally.plus(outcomes), misses + goal.misses(outcomes)
                 parts.append(outcomes)
-                checking = f"{goal.name!r}, {done:,} of {goal.episodes:,}"
+                checking = f"{goal.name!r}, {tally.episodes - first:,} of {goal.episodes:,}"
                 on_progress(Update(**dict(self.experience), checking=checking))
                 if self._interrupts.received:  # a resumed run does this check again
                     return False
-            result = self._task.judge(goal, world, Outcomes.joined(parts), first)
+                if misses > goal.max_misses:
+                    break
+            result = self._venue.judge(goal, Outcomes.joined(parts), first)
             if not result.met:
                 self.experience, self._best, self._best_rank = tally, None, None
                 self._is_check_due = False
-                self._missed_goal = f", and the last policy missed the goal {goal.name!r}"
+                self.missed_goal = f", and the last policy missed the goal {goal.name!r}"
                 for name, value, bound, _ in result.figures:
-                    self._missed_goal += f" ({name} {value:.6g}, above {bound:g})" * (value > bound)
+                    self.missed_goal += f" ({name} {value:.6g}, above {bound:g})" * (value > bound)
                 return False
         return True

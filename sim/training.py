@@ -1,6 +1,5 @@
 """Training as users call it: where it starts from, and which files it leaves."""
 
-import operator
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,15 +8,15 @@ from pathlib import Path
 from typing import Literal
 
 from ..controller import InputError, Origin, Policy
-from ..controller.agent import frozen_agent
-from ..controller.errors import within
+from ..controller.agent import Agent, frozen_agent
 from ..controller.files import StrPath, check_writable
-from .checkpoint import Checkpoint, Progress
+from .checkpoint import Checkpoint
 from .evaluation import check_fit
-from .experience import Experience, LearningCurve, Update
+from .experience import Update
 from .interrupts import Interrupted, Interrupts
 from .task import Task
 from .trainer import Trainer
+from .venue import Simulation
 
 _OTHER_SUFFIXES = (
     ".toml",
@@ -68,28 +67,32 @@ def train(
     checkpoint to `resume` from is saved beside it. Raises InputError before any long work, and
     Interrupted, which holds the result, after Ctrl-C.
     """
-    seed = None if seed is None else operator.index(seed)
-    if max_episodes is not None and max_episodes < 1:
-        raise InputError(f"max_episodes must be at least 1, not {max_episodes}")
-    if resume is not None and warm_start is not None:
-        raise InputError("a run either resumes or has a warm start, not both")
+    check_request(output, resume, warm_start, max_episodes)
     with Interrupts() as interrupts:
-        if output is not None:
-            _check_output(Path(output))
         if resume is None:
-            trainer = _fresh(task, learner or task.file.learner, seed or 0, interrupts)
+            start = Checkpoint.fresh(learner or task.file.learner, seed, task.pilot)
         else:
-            trainer = _resumed(task, learner, seed, resume, interrupts)
-        if not task.goals_for(trainer.origin.learner):
-            raise InputError(f"{task.name} has no goal for {trainer.origin.learner}")
+            start = Checkpoint.resumed(resume, task, learner, seed, is_for_a_rig=False)
+        origin, plan = start.progress.origin, task.file.training
+        pupil = start.learner_for(task)
+        venue = Simulation(task, origin.learner, origin.seed)
+        if not venue.goals:
+            raise InputError(f"{task.name} has no goal for {origin.learner}")
+        trainer = Trainer(task, pupil, start, venue, interrupts)
         if warm_start is not None:
-            _warm_start(trainer, task, warm_start)
-        policy = trainer.until_learned(max_episodes, on_progress or (lambda _: None))
+            trainer.warm_start(*teacher_for(task, warm_start))
+        max_episodes = max_episodes or plan.max_episodes
+        policy = trainer.until_learned(
+            on_progress or (lambda _: None),
+            failures=plan.max_failures or pupil.max_failures,
+            episodes=max_episodes or pupil.max_episodes,
+            steps=None if max_episodes else pupil.max_steps,
+        )
         checkpoint = None
         if output is not None and policy is not None:
             policy.save(output)
         elif output is not None and not trainer.diverged:
-            checkpoint = _free_checkpoint_name(Path(output))
+            checkpoint = free_checkpoint_name(Path(output))
             trainer.checkpoint().save(checkpoint)
     counts = dict(trainer.experience)
     training = Training(
@@ -105,49 +108,38 @@ def train(
     return training
 
 
-def _check_output(output: Path) -> None:
-    check_writable(output)
-    if output.suffix.lower() in _OTHER_SUFFIXES and output.exists():
-        raise InputError(
-            f"{output} is no policy, so it is not replaced; choose a name such as my.policy"
-        )
+def check_request(
+    output: StrPath | None, resume: StrPath | None, warm_start: object, max_episodes: int | None
+) -> None:
+    if max_episodes is not None and max_episodes < 1:
+        raise InputError(f"max_episodes must be at least 1, not {max_episodes}")
+    if resume is not None and warm_start is not None:
+        raise InputError("a run either resumes or has a warm start, not both")
+    if output is not None:
+        output = Path(output)
+        check_writable(output)
+        if output.suffix.lower() in _OTHER_SUFFIXES and output.exists():
+            raise InputError(
+                f"{output} is no policy, so it is not replaced; choose a name such as my.policy"
+            )
 
 
-def _fresh(task: Task, learner: str, seed: int, interrupts: Interrupts) -> Trainer:
-    new_learner = task.new_learner(learner, seed)
-    progress = Progress(
-        origin=Origin(learner=learner, seed=seed), experience=Experience().plus_traces(task.pilot)
-    )
-    return Trainer(task, new_learner, Checkpoint(progress, LearningCurve(), None, {}), interrupts)
-
-
-def _resumed(
-    task: Task, learner: str | None, seed: int | None, path: StrPath, interrupts: Interrupts
-) -> Trainer:
-    saved = Checkpoint.load(path)
-    origin = saved.progress.origin
-    with within(f"cannot resume from {path}"):
-        if learner not in (None, origin.learner) or seed not in (None, origin.seed):
-            raise InputError(f"it was made by {origin.learner} with seed {origin.seed}")
-        return Trainer(task, saved.learner_for(task), saved, interrupts)
-
-
-def _warm_start(trainer: Trainer, task: Task, teacher: Policy | Literal["baseline"]) -> None:
+def teacher_for(task: Task, teacher: Policy | Literal["baseline"]) -> tuple[Agent, Policy | None]:
+    """A warm start's agent; and its policy, if that could be handed back as the result."""
     if isinstance(teacher, Policy):
         check_fit(teacher, task)
         # A policy with other limits or another safe value may teach, but is not handed back.
         ours, theirs = task.interface, teacher.interface
         is_eligible = (ours.signals, ours.command) == (theirs.signals, theirs.command)
-        trainer.warm_start(frozen_agent(teacher), teacher if is_eligible else None)
-    elif teacher != "baseline":
+        return frozen_agent(teacher), teacher if is_eligible else None
+    if teacher != "baseline":
         raise InputError(f"a warm start is a Policy or 'baseline', not {teacher!r}")
-    elif task.baseline is None:
+    if task.baseline is None:
         raise InputError(f"{task.name} has no [baseline] to start from")
-    else:
-        trainer.warm_start(task.baseline.agent.copy(), None)
+    return task.baseline.agent.copy(), None
 
 
-def _free_checkpoint_name(output: Path) -> Path:
+def free_checkpoint_name(output: Path) -> Path:
     """An older checkpoint may hold hours of work, so none is ever replaced."""
     suffixes = (".checkpoint" if number == 1 else f".{number}.checkpoint" for number in count(1))
     return next(path for path in map(output.with_suffix, suffixes) if not os.path.lexists(path))

@@ -4,6 +4,7 @@ It fits linear dynamics and a delay to a little experience, designs the LQR for 
 freezes that as tables. It sees only signals and commands, as it would on a rig.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Annotated
 
@@ -40,6 +41,8 @@ class ModelLearner(Learner):
     Settings = ModelSettings
     max_episodes = 5_000
     max_failures = 100
+    max_falls = 20
+    caps_exploration = True
 
     def __init__(self, brief: Brief, settings: ModelSettings) -> None:
         if not brief.cost.terms:
@@ -61,16 +64,25 @@ class ModelLearner(Learner):
         self._random_state = brief.seed
         self._steps_since_check = 0
         self._recorder: kernels.Recorder
+        self._exploration = math.inf
+        self._guide: Policy | None = None
+
+    def prepare_for_rig(self, exploration: float, guide: Policy | None) -> None:
+        """A guide stays in control, under the dither, until it falls."""
+        self._exploration = exploration
+        self._guide = guide if guide and not guide.head.increment else None
+        self._planner.is_on_a_rig = True
+        self._plan(self._planned_episodes)
 
     def next_round(self) -> Round:
         interface, settings = self._brief.interface, self._settings
         counts = interface.command.counts
+        share = settings.dither if self._has_plan or self._guide else 1
+        amplitude = share * (counts.highest - counts.lowest) / 2
         self._recorder = kernels.Recorder(
-            program=self._law.policy().program(),
+            program=(self._guide or self._law.policy()).program(),
             random=Random(state=self._random_state),
-            amplitude=(settings.dither if self._has_plan else 1)
-            * (counts.highest - counts.lowest)
-            / 2,
+            amplitude=min(amplitude, self._exploration / counts.step),
             longest_hold=_LONGEST_HOLD * self._pace,
             rows=np.zeros((self._episode_steps, len(interface.signals) + 1)),
         )
@@ -82,6 +94,7 @@ class ModelLearner(Learner):
         rows, fell = self._recorder.rows[: self._recorder.steps], outcomes[0].failures > 0
         self._remember([_as_trace(rows)])
         self._steps_since_check += len(rows)
+        self._guide = None if fell else self._guide
         is_due = self._has_plan and not fell and self._steps_since_check >= self._steps
         has_doubled = len(self._traces) >= 2 * self._planned_episodes
         if is_due or fell or has_doubled or _steps_in(self._traces) > _KEPT_STEPS:

@@ -15,6 +15,8 @@ from ...scales import LogScale
 from ...signals import Signal
 from .tuning import Disturbances, tune
 
+_LONG_EPISODE = 50  # steps
+
 
 class Planner:
     """The model's outputs are the signals and differences that a learner looks at.
@@ -24,6 +26,7 @@ class Planner:
 
     def __init__(self, brief: Brief, max_delay: int, pace: int) -> None:
         self._brief, self._max_delay, self._pace = brief, max_delay, pace
+        self.is_on_a_rig = False
         interface = brief.interface
         self._outputs = [name for name in interface.default_inputs if self._is_output(name)]
         if not self._outputs:
@@ -50,9 +53,10 @@ class Planner:
         self._command_size = float(np.ptp(interface.command.span)) / 2
 
     def idle_law(self) -> LinearLaw:
-        """The middle of the command's range, whatever the signals."""
-        interface = self._brief.interface
-        return LinearLaw(interface, {self._outputs[0]: 0.0}, float(np.mean(interface.command.span)))
+        """Whatever the signals: the middle of the command's range, or on a rig its safe value."""
+        interface, command = self._brief.interface, self._brief.interface.command
+        idle = command.safe if self.is_on_a_rig else float(np.mean(command.span))
+        return LinearLaw(interface, {self._outputs[0]: 0.0}, idle)
 
     def plan(self, traces: Sequence[Trace], tuned: bool = False) -> LinearLaw | None:
         """The LQR for the fit, which is stiff and so survives a poor one, or that law tuned for the
@@ -104,7 +108,10 @@ class Planner:
             first, *rest = (trace.signals[:, interface.index(side)] for side in sides)
             columns.append(first - sum(rest))
         commands = (trace.commands - interface.command.safe) / self._command_size
-        return Recording((np.column_stack(columns) - self._centres) / self._sizes, commands)
+        outputs = (np.column_stack(columns) - self._centres) / self._sizes
+        # What was sent before an episode on a rig is not known. A short one has no rows to spare.
+        is_long = len(commands) >= _LONG_EPISODE * self._pace
+        return Recording(outputs, commands, self._max_delay * (self.is_on_a_rig and is_long))
 
     def _in_units(self, fit: Fit) -> LinearModel:
         period_s, size = self._brief.interface.period_s, len(fit.drive)

@@ -17,7 +17,7 @@ from ...errors import InputError
 from ...grid import GridSettings, action_counts, categories_of
 from ...learner import Brief, Learner, Round, Verdict, check_memory
 from ...mirror import check_symmetric, reflection
-from ...outcomes import Outcomes
+from ...outcomes import Outcomes, Trace
 from ...policy import History, Policy
 from ...program import assemble
 from ...schema import Count, Flag, Number, Rising, Share
@@ -109,6 +109,22 @@ class Pod(Learner):
                 self._forget()
         self._set_exploration()
         return Verdict.FINISHED if is_due else Verdict.PRACTISE
+
+    def prepare_for_rig(self, exploration: float, guide: Policy | None) -> None:
+        """With a guide's actions counted, another is tried only where those have led to failure."""
+        if guide:
+            self._counts.untried_outlook = kernels.FAILURE_REWARD
+
+    def warm_start(self, traces: Sequence[Trace]) -> None:
+        counts, step = self._counts, self._interface.command.counts.step
+        for trace in traces:
+            for status, signals, cost, sent in trace.samples():
+                kernels.observe(counts.memory, signals, cost, int(status))
+                if sent is not None:
+                    counts.forced_action = int(np.abs(counts.levels - sent / step).argmin())
+                    kernels.act(counts.memory)
+                    counts.program.command = round(sent / step)
+        counts.forced_action = -1
 
     def freeze(self) -> Policy:
         levels = self._counts.levels

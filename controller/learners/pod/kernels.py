@@ -31,6 +31,8 @@ class Counts(Struct):
     values: Floats  # of each state, and last of failure
 
     exploration: float = 0.0
+    untried_outlook: float = math.inf
+    forced_action: int = -1  # a teacher's, which then replaces its own choice
     state: int = 0
     mirrored_state: int = 0
     action: int = 0
@@ -123,12 +125,15 @@ def act(memory: Bytes) -> float:
     """(18): the action with the best worst case. Untried actions go first; ties are random."""
     pod = Counts.at(memory)
     actions = len(pod.levels)
-    if pod.exploration > 0.0 and random_uniform(pod.random) < pod.exploration:
+    if pod.forced_action >= 0:
+        pod.action = pod.forced_action
+    elif pod.exploration > 0.0 and random_uniform(pod.random) < pod.exploration:
         pod.action = random_below(pod.random, actions)
     else:
         best, tied = -math.inf, 0
         for action in range(actions):
-            outlook = _worst_case(pod, pod.state * actions + action)
+            pair = pod.state * actions + action
+            outlook = _worst_case(pod, pair) if pod.tries[pair] else pod.untried_outlook
             if outlook > best:
                 best, tied, pod.action = outlook, 1, action
             elif outlook == best:

@@ -1,0 +1,82 @@
+"""What passes between the process that learns and the one that holds the wire."""
+
+import importlib
+import mmap
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ...controller import Interface
+from ...controller.agent import Agent
+from ...controller.cost import Cost
+from ...controller.files import StrPath
+from ..link import Connection
+
+
+class Order(NamedTuple):
+    """Put an agent in control. It stays so after its `steps`, until the next order or a fall."""
+
+    number: int  # from 1
+    steps: int
+    observe: str
+    act: str
+    memory_file: str  # a pipe would take many periods to carry a large table
+
+    @classmethod
+    def of(cls, agent: Agent, number: int, steps: int, folder: Path) -> Self:
+        path = folder / f"{number}.agent"
+        path.write_bytes(agent.memory.data)
+        return cls(number, steps, _name(agent.observe), _name(agent.act), str(path))
+
+    def agent(self) -> Agent:
+        """With memory of its own."""
+        with Path(self.memory_file).open("rb") as file:
+            memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+        return Agent(_kernel(self.observe), _kernel(self.act), np.frombuffer(memory, np.uint8))
+
+
+def _name(kernel: Callable[..., Any]) -> str:
+    return f"{kernel.__module__}:{kernel.__name__}"
+
+
+def _kernel(name: str) -> Any:
+    module, function = name.split(":")
+    return getattr(importlib.import_module(module), function)
+
+
+@dataclass(frozen=True)
+class Setup:
+    connection: Connection
+    name: str
+    interface: Interface
+    cost: Cost
+    on_the_wire: Interface  # with the watched signals
+    auto_rearm: bool
+    max_falls: int
+    max_time_s: float
+    lock_step: bool
+    timeout_s: float | None
+    log: StrPath | None
+    rehearsals: Sequence[Order] = ()  # one for each kind of agent that may come
+
+
+class Tick(NamedTuple):
+    """One sample. The one at which an order takes over from another is sent for both."""
+
+    number: int
+    order: int  # whose episode it is part of; 0 for none
+    signals: Sequence[float]
+    command: float  # that led to it
+    follows_a_gap: bool
+    is_live: bool
+    waiting_for: str
+    falls: int
+    last_fall: str
+    fallen_signal: str
+    steps: int  # in control
+    longest_steps: int  # without a fall
+    missed_deadlines: int
+    bad_frames: int

@@ -1,0 +1,37 @@
+"""Where learning on a rig stands, as its user sees it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from .messages import Tick
+
+
+@dataclass(frozen=True)
+class RigStatus:
+    """At one sample. The counts are of this run alone."""
+
+    signals: tuple[float, ...]  # the task's, then its watched ones
+    command: float
+    doing: str
+    waiting_for: str  # empty while a learner or a policy is in control
+    falls: int
+    last_fall: str
+    time_s: float  # in control
+    longest_balance_s: float
+    missed_deadlines: int
+    bad_frames: int
+
+    @classmethod
+    def at(cls, tick: Tick, doing: str, period_s: float) -> Self:
+        return cls(
+            tuple(tick.signals),
+            tick.command,
+            doing,
+            tick.waiting_for,
+            tick.falls,
+            tick.last_fall,
+            tick.steps * period_s,
+            tick.longest_steps * period_s,
+            tick.missed_deadlines,
+            tick.bad_frames,
+        )

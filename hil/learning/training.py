@@ -1,0 +1,225 @@
+"""Training on a rig as users call it: where it starts from, and which files it leaves."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from ...controller import InputError, Policy
+from ...controller.agent import Agent, frozen_agent
+from ...controller.files import StrPath
+from ...controller.learner import Learner
+from ...sim import Task, Training
+from ...sim.checkpoint import Checkpoint
+from ...sim.experience import Experience
+from ...sim.interrupts import Interrupted, Interrupts
+from ...sim.trainer import Trainer
+from ...sim.training import check_request, free_checkpoint_name, teacher_for
+from ...sim.venue import ClosedError
+from ..link import Connection
+from ..session import RunReport, rehearse
+from ..stop import Reason
+from .messages import Setup, Tick
+from .progress import RigStatus
+from .remote_rig import RemoteRig
+from .terms import Terms
+from .venue import RigVenue
+
+
+@dataclass(frozen=True, kw_only=True)
+class RigTraining(Training):
+    """Its counts include the runs that it resumed. The fields here are of this run alone."""
+
+    status: RigStatus | None  # None if no sample came
+    report: RunReport | None  # None if the link was never opened, or its process was killed
+    watched_falls: int  # at a limit that the policy cannot see
+
+
+def train(
+    task: Task,
+    connection: Connection,
+    learner: str | None = None,
+    seed: int | None = None,
+    *,
+    arm: bool = False,
+    auto_rearm: bool = False,
+    key_pressed: Callable[[], bool] | None = None,
+    output: StrPath | None = None,
+    resume: StrPath | None = None,
+    warm_start: Policy | Literal["baseline"] | None = None,
+    exploration: float | None = None,
+    max_failures: int | None = None,
+    max_episodes: int | None = None,
+    duration_s: float | None = None,
+    lock_step: bool = False,
+    timeout_s: float | None = None,
+    log: StrPath | None = None,
+    on_start: Callable[[Terms, Path | None], None] | None = None,
+    on_progress: Callable[[RigStatus], None] | None = None,
+) -> RigTraining:
+    """Learn a policy on a rig. It moves the machine, so `arm` must be true.
+
+    After a fall it goes live again with `auto_rearm`, or when `key_pressed`. That is asked at each
+    sample whether there has been a press since, and raises EOFError if there can be no more. With
+    `output`, a checkpoint beside it is renewed after each episode; `on_start` is told its name.
+    No callback can delay a command. Raises as `run` does.
+    """
+    if not arm:
+        raise InputError("learning moves the machine, so it needs --arm; try `rigloop check` first")
+    check_request(output, resume, warm_start, max_episodes)
+    if resume is None:
+        start = Checkpoint.fresh(learner or task.file.rig.learner or task.file.learner, seed)
+    else:
+        start = Checkpoint.resumed(resume, task, learner, seed, is_for_a_rig=True)
+    terms = Terms.of(task, start.progress, exploration, max_failures, duration_s)
+    start = start.on_a_rig(terms.exploration)
+    pupil = terms.learner_from(start, task)
+    teacher = None if warm_start is None else teacher_for(task, warm_start)
+    setup = Setup(
+        connection,
+        task.name,
+        task.interface,
+        task.file.cost,
+        task.file.rig.on_the_wire(task.interface),
+        auto_rearm,
+        terms.max_falls,
+        terms.max_time_s,
+        lock_step,
+        timeout_s,
+        log,
+    )
+    checkpoint = None if output is None else free_checkpoint_name(Path(output))
+    keys = None if auto_rearm else key_pressed or _no_keys
+    with Interrupts(suspending=True) as interrupts:
+        lesson = _Lesson(task, terms, pupil, start, setup, checkpoint, interrupts, keys, on_progress)
+        if on_start:
+            on_start(terms, checkpoint)
+        training = lesson.run(teacher, max_episodes, output)
+    if interrupts.received:
+        raise Interrupted(training)
+    return training
+
+
+def _no_keys() -> bool:
+    raise EOFError
+
+
+class _Lesson:
+    def __init__(
+        self,
+        task: Task,
+        terms: Terms,
+        learner: Learner,
+        start: Checkpoint,
+        setup: Setup,
+        checkpoint: Path | None,
+        interrupts: Interrupts,
+        key_pressed: Callable[[], bool] | None,
+        on_progress: Callable[[RigStatus], None] | None,
+    ) -> None:
+        self._task, self._terms, self._learner = task, terms, learner
+        self._checkpoint, self._interrupts = checkpoint, interrupts
+        self._key_pressed, self._on_progress = key_pressed, on_progress
+        self._before = start.progress.experience
+        self._policy: Policy | None = None
+        self._is_stranded = False
+        self._falls = self._watched_falls = 0
+        self._rig = RemoteRig(setup, self._follow)
+        self._venue = RigVenue(task, terms, self._rig)
+        self._trainer = Trainer(task, learner, start, self._venue, interrupts)
+        interrupts.on_signal = self._rig.stop
+
+    def run(
+        self, teacher: tuple[Agent, Policy | None] | None, max_episodes: int | None, output: StrPath | None
+    ) -> RigTraining:
+        trainer, learner = self._trainer, self._learner
+        try:
+            with closing(self._rig):
+                learner.prepare_for_rig(self._terms.exploration, teacher[1] if teacher else trainer.teacher)
+                agents = [*learner.next_round().agents, frozen_agent(learner.freeze())]
+                agents += [teacher[0]] if teacher else []
+                rehearse(self._task.interface, agents)
+                self._rig.expect(agents)
+                try:
+                    if teacher:
+                        trainer.warm_start(*teacher)
+                        self._save()
+                    self._policy = trainer.until_learned(lambda _: self._save(), episodes=max_episodes)
+                except ClosedError as error:
+                    trainer.shortfall = str(error)
+            if self._policy and output is not None:
+                self._policy.save(output)
+            self._save()
+        except Exception as error:
+            if self._rig.newest:
+                cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+                vars(error)["result"] = self._result(None, str(cause))
+            raise
+        return self._result(self._policy, "" if self._policy else self._shortfall)
+
+    def _follow(self, tick: Tick) -> None:
+        if tick.falls > self._falls:
+            self._falls = tick.falls
+            self._watched_falls += tick.fallen_signal not in self._task.interface.names
+        if self._on_progress:
+            self._on_progress(self._status(tick))
+        try:
+            if self._key_pressed and self._key_pressed():
+                self._rig.press_key()
+        except EOFError:
+            if tick.falls:
+                self._is_stranded = True
+                self._rig.stop()
+
+    def _status(self, tick: Tick) -> RigStatus:
+        return RigStatus.at(tick, self._venue.doing, self._task.interface.period_s)
+
+    @property
+    def _experience(self) -> Experience:
+        """The rig also runs, and may fall, between the episodes that the trainer counts."""
+        newest, report, before = self._rig.newest, self._rig.report, self._before
+        steps = report.steps if report else newest.steps if newest else 0
+        return Experience(
+            episodes=self._trainer.experience.episodes,
+            failures=before.failures + (newest.falls if newest else 0),
+            steps=before.steps + steps - self._venue.checked_steps * bool(self._policy),
+        )
+
+    def _save(self) -> None:
+        """What has diverged would only spoil the last good checkpoint."""
+        experience = self._experience
+        if self._checkpoint and experience != self._before and not self._trainer.diverged:
+            self._trainer.checkpoint(experience).save(self._checkpoint)
+
+    @property
+    def _shortfall(self) -> str:
+        report, trainer = self._rig.report, self._trainer
+        if self._interrupts.received:
+            return f"it was interrupted by {self._interrupts.received}"
+        if report is None:
+            return "the process that held the link was killed"
+        if report.stop_reason == Reason.DURATION:
+            return f"its budget of {self._terms.max_time_s:g} s is spent{trainer.missed_goal}"
+        if report.stop_reason != Reason.FINISHED:
+            return f"{report.detail}{trainer.missed_goal}"
+        if self._is_stranded:
+            return (
+                "it fell, and there is no keyboard to arm it again; if the rig resets itself, "
+                "add --auto-rearm"
+            )
+        return trainer.shortfall
+
+    def _result(self, policy: Policy | None, shortfall: str) -> RigTraining:
+        newest, checkpoint = self._rig.newest, self._checkpoint
+        return RigTraining(
+            policy,
+            self._trainer.origin,
+            **dict(self._experience),
+            shortfall=shortfall,
+            checkpoint=checkpoint if checkpoint and checkpoint.exists() else None,
+            kept_warm_start=self._trainer.kept_warm_start,
+            status=newest and self._status(newest),
+            report=self._rig.report,
+            watched_falls=self._watched_falls,
+        )
