@@ -15,7 +15,7 @@ from .scales import TOP_COUNT
 from .tables import Head, Table
 
 _KNOTS = 9  # two would do, but these show which part of a line experience has covered
-_EFFORT_WEIGHT = 0.05  # of a full command, where the cost does not price it
+EFFORT_WEIGHT = 0.05  # of a full command, where the cost does not price it
 _FAINT_WEIGHT = 1e-9  # keeps the Riccati equation solvable when a state is not priced
 
 
@@ -88,7 +88,7 @@ def cost_weights(
             ratio = np.abs(interface.span(item.of[0])).max() / np.abs(item.range or 1.0).max()
             weights[item.name] += weights[item.of[0]] * ratio**2
     half_span = np.ptp(interface.command.span) / 2
-    effort = weights.pop(interface.command.name) or _EFFORT_WEIGHT / half_span**2
+    effort = weights.pop(interface.command.name) or EFFORT_WEIGHT / half_span**2
     floors = [_FAINT_WEIGHT / np.ptp(interface.span(name)) ** 2 for name in states]
     return np.diag(np.array([*weights.values()]) + floors), float(effort)
 

@@ -1,9 +1,11 @@
 """The side of the episode loop that is controlled: a simulation, or a rig behind a link."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from numba.core.types import float64
@@ -39,43 +41,53 @@ class Plant(NamedTuple):
 
 
 class State(NamedTuple):
-    """An output that is a state variable, and is zero at rest."""
+    """A state variable."""
 
-    field: str  # of the model's struct
+    field: str  # as `slot_of` knows it
     rate_of: str = ""  # the output whose rate it is, if any
 
 
-@dataclass(frozen=True)
-class PlantModel:
-    """A kind of simulated machine: one file in `plants/`, which sets `MODEL` to one of these.
+class UnnamedPlantError(InputError):
+    """A plant would run code, and its task came from a stored file rather than from the user."""
 
-    A task file gives the fields of `parameters`, which their annotations validate. `state` is a
-    subclass that adds `period_s`, and the machine's state with defaults. A model whose very shape
-    depends on its parameters overrides the methods instead.
+
+@dataclass(kw_only=True, eq=False)
+class PlantModel(ABC):
+    """A kind of simulated machine: one file in `plants/`.
+
+    That file sets `MODEL` to a `BuiltIn`. If the task file shapes the machine, it has a function
+    `model_for(given, folder)` instead, with the arguments of `find_plant_model`.
     """
 
-    parameters: type[Struct] | type[Model]
-    state: type[Struct]
-    outputs: Mapping[str, str]  # names and units, in the order that the kernels write them
+    parameters: type[Struct] | type[Model]  # whose annotations validate what a task file gives
+    outputs: Mapping[str, str]  # names and units, in the order that the plant writes them
     command_unit: str
-    reset: Reset
-    step: Step
     command_range: tuple[float, float] = (-math.inf, math.inf)
     check: Callable[[Any], None] | None = None  # raises InputError for parameters that conflict
     scenario: tuple[str, ...] = ()  # the parameters that say what happens, not what the machine is
     states: Mapping[str, State] = field(default_factory=dict)  # for linearising
     tallies: tuple[str, ...] = ()  # the outputs whose last values sum up an episode
     penalised_above: Mapping[str, float] = field(default_factory=dict)  # to mark in plots
+    fixed_keys: tuple[str, ...] = ("model",)  # of [plant], which are no parameters
+    file: str = ""  # that holds the plant, as the task writes it
+
+    @abstractmethod
+    def new_plant(self, nominal: Mapping[str, Any], period_s: float, steps: int) -> Plant:
+        """For episodes of this many steps."""
+
+    @abstractmethod
+    def slot_of(self, name: str) -> int:
+        """Where a parameter or a state lies in a plant's memory, viewed as floats."""
+
+    def explain(self, memory: Bytes) -> None:
+        """After a plant has raised an exception, raise an InputError that says more."""
+        return
 
     def outputs_of(self, nominal: Mapping[str, Any]) -> Mapping[str, str]:
         return self.outputs
 
     def tallies_of(self, nominal: Mapping[str, Any]) -> tuple[str, ...]:
         return self.tallies
-
-    def new_state(self, nominal: Mapping[str, Any], period_s: float, steps: int) -> Struct:
-        """For episodes of this many steps."""
-        return self.state(**nominal, period_s=period_s)
 
     def check_command(self, nominal: Mapping[str, Any], command: Command) -> None:
         low, high = self.command_range
@@ -86,9 +98,15 @@ class PlantModel:
         """The keys that a task file with this plant may leave out. `given` is not validated yet."""
         return {}
 
-    def parse(self, table: Mapping[str, Any], within: str = "plant") -> Parameters:
-        given = {name: value for name, value in table.items() if name != "model"}
-        return Parameters.parse(self.schema, given, within)
+    def parse(
+        self,
+        table: Mapping[str, Any],
+        changes: Mapping[str, Any] | None = None,
+        within: str = "plant",
+    ) -> Parameters:
+        given = {name: value for name, value in table.items() if name not in self.fixed_keys}
+        changed = {name: value for name, value in (changes or {}).items() if name != "model"}
+        return Parameters.parse(self.schema, given | changed, within)
 
     @cached_property
     def schema(self) -> type[Model]:
@@ -105,8 +123,38 @@ class PlantModel:
         )
 
 
-def find_plant_model(table: Mapping[str, Any]) -> PlantModel:
-    """The model that a task's [plant] names. Raises InputError."""
+@dataclass(kw_only=True, eq=False)
+class BuiltIn(PlantModel):
+    """Two kernels, and the struct that they work in.
+
+    `state` is a subclass of `parameters` that adds `period_s`, and the machine's state with
+    defaults. A model whose very shape depends on its parameters overrides the methods instead.
+    Its `states` are outputs too, and are zero at rest.
+    """
+
+    state: type[Struct]
+    reset: Reset
+    step: Step
+
+    def new_state(self, nominal: Mapping[str, Any], period_s: float, steps: int) -> Struct:
+        return self.state(**nominal, period_s=period_s)
+
+    def new_plant(self, nominal: Mapping[str, Any], period_s: float, steps: int) -> Plant:
+        return Plant(self.reset, self.step, self.new_state(nominal, period_s, steps).memory)
+
+    def slot_of(self, name: str) -> int:
+        return self.state.slot_of(name)
+
+
+def find_plant_model(given: Mapping[str, Any], folder: Path | None) -> PlantModel:
+    """The model that a task's [plant] names. `given` is the whole task, not validated yet.
+
+    Its files are relative to `folder`. Without one, no code of the user's runs. Raises InputError.
+    """
+    table = given.get("plant")
+    if not isinstance(table, dict):
+        raise InputError('it needs a [plant] table with a model, as in model = "cart_pole"')
     if "model" not in table:
         raise InputError('plant.model: this key is required, as in model = "cart_pole"')
-    return find_module(f"{__package__}.plants", "plant", str(table["model"])).MODEL
+    module = find_module(f"{__package__}.plants", "plant", str(table["model"]))
+    return module.model_for(given, folder) if hasattr(module, "model_for") else module.MODEL

@@ -1,8 +1,12 @@
 """A task: what is controlled, at what cost, and when it counts as learned."""
 
+import json
+import os
+import re
 from collections.abc import Mapping
 from enum import IntEnum
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
@@ -10,6 +14,7 @@ from pydantic import Field, model_validator
 from ..controller import InputError, Interface
 from ..controller.cost import Cost
 from ..controller.errors import unknown, within
+from ..controller.files import StrPath
 from ..controller.grid import GridSettings
 from ..controller.learner import Brief, Learner, find_learner
 from ..controller.mirror import mirror_signs
@@ -21,7 +26,7 @@ from .goal import Goal, GoalResult
 from .imperfections import parse_imperfections
 from .parameters import Parameters
 from .pilot import pilot_episodes
-from .plant import COST, Plant, PlantModel, find_plant_model
+from .plant import COST, BuiltIn, PlantModel
 from .rules import make_rules, steps_in
 from .world import World
 
@@ -62,13 +67,9 @@ class TaskFile(Interface):
     learners: dict[str, dict[str, Any]] = {}
 
     @classmethod
-    def completed(cls, given: dict[str, Any]) -> Self:
+    def completed(cls, given: dict[str, Any], model: PlantModel) -> Self:
         """With the defaults that its plant supplies. Raises InputError."""
-        plant = given.get("plant")
-        if not isinstance(plant, dict):
-            raise InputError('it needs a [plant] table with a model, as in model = "cart_pole"')
-        model = find_plant_model(plant)
-        return cls.parse(_merged(model.task_defaults(model.parse(plant), given), given))
+        return cls.parse(_merged(model.task_defaults(model.parse(given["plant"]), given), given))
 
     @property
     def episode_steps(self) -> int:
@@ -98,14 +99,18 @@ def check_seed(seed: int) -> None:
 class Task:
     """A validated task file. `load_task` makes one."""
 
-    def __init__(self, name: str, text: str, file: TaskFile) -> None:
+    def __init__(
+        self, name: str, text: str, file: TaskFile, model: PlantModel, folder: Path | None = None
+    ) -> None:
         self.name = name
         self.text = text
         self.file = file
+        self.model = model
+        self.folder = folder  # to which its plant's file is relative
         self._check_wiring()
         parse_imperfections(file, file.imperfections)
         with within("cost.terms"):
-            if not (file.cost.data(file) or self.is_scheduler):
+            if not (file.cost.data(file) or COST in self.outputs):
                 raise InputError("give at least one term")
         with within("mirror"):
             mirror_signs(file, file.mirror)
@@ -136,10 +141,6 @@ class Task:
         return Interface(**{name: getattr(self.file, name) for name in Interface.model_fields})
 
     @cached_property
-    def model(self) -> PlantModel:
-        return find_plant_model(self.file.plant)
-
-    @cached_property
     def outputs(self) -> Mapping[str, str]:
         """The plant's, with their units."""
         return self.model.outputs_of(self.parameters().nominal)
@@ -151,7 +152,7 @@ class Task:
     @property
     def is_scheduler(self) -> bool:
         """Its plant is a filter, which computes the signals and the cost."""
-        return COST in self.outputs
+        return isinstance(self.model, BuiltIn) and COST in self.outputs
 
     @cached_property
     def baseline(self) -> Baseline | None:
@@ -206,7 +207,7 @@ class Task:
     def parameters(
         self, changes: Mapping[str, Any] | None = None, key: str = "plant"
     ) -> Parameters:
-        return self.model.parse(self.file.plant | dict(changes or {}), key)
+        return self.model.parse(self.file.plant, changes, key)
 
     def world(
         self,
@@ -222,19 +223,33 @@ class Task:
         flaws = {name: dict(given) for name, given in file.imperfections.items()}
         for name, changes in (imperfections or {}).items():
             flaws.setdefault(name, {}).update(changes)
-        state = model.new_state(parameters.nominal, file.period_s, file.episode_steps)
         rules = make_rules(
             file,
             list(model.outputs_of(parameters.nominal)),
             duration_s or file.duration_s,
             file.cost,
-            parameters.draws(model.state.slot_of),
+            parameters.draws(model.slot_of),
             flaws,
             purpose * MAX_SEED + seed,
             self.tallies,
         )
-        machine = Plant(model.reset, model.step, state.memory)
-        return World(machine, rules, file.cost.episode, self.tallies)
+        machine = model.new_plant(parameters.nominal, file.period_s, file.episode_steps)
+        return World(machine, rules, file.cost.episode, self.tallies, model.explain)
+
+    def text_in(self, folder: StrPath) -> str:
+        """Its text for a file in another folder, from which the plant's file is still found."""
+        written = self.model.file
+        if not written or self.folder is None or Path(written).is_absolute():
+            return self.text
+        moved = Path(os.path.relpath(self.folder / written, Path(folder).resolve())).as_posix()
+        if moved == Path(written).as_posix():
+            return self.text
+
+        def mended(string: re.Match[str]) -> str:
+            return json.dumps(moved + (string["function"] or ""), ensure_ascii=False)
+
+        either = "|".join(map(re.escape, (written, written.replace("\\", "\\\\"))))
+        return re.sub(rf"""["'](?:{either})(?P<function>:\w+)?["']""", mended, self.text)
 
     def _check_changes(self, changes: Mapping[str, Any], key: str) -> None:
         if self.model.outputs_of(self.parameters(changes, key).nominal) != self.outputs:

@@ -2,10 +2,12 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from ..controller import InputError, Policy
 from ..controller.errors import unknown, within
 from ..controller.files import StrPath, parse_toml, read_text, write_atomically
+from .plant import UnnamedPlantError, find_plant_model
 from .task import FORMAT_VERSION, Task, TaskFile
 
 _BUILT_IN = Path(__file__).with_name("tasks")
@@ -23,27 +25,55 @@ def load_task(task: StrPath) -> Task:
         raise unknown("task", str(task), task_names())
     text = read_text(path, "task")
     with within(task):
-        return parse_task(text, path.stem)
+        return parse_task(text, path.stem, path.parent)
 
 
-def parse_task(text: str, name: str = "task") -> Task:
-    """The task that this TOML text describes. Raises InputError."""
-    data = parse_toml(text, "task", FORMAT_VERSION)
-    if not data:
-        raise InputError("it is empty; `rigloop new` writes a task file to start from")
-    return Task(name, text, TaskFile.completed(data))
+def parse_task(text: str, name: str = "task", folder: StrPath | None = None) -> Task:
+    """The task that this TOML text describes. Raises InputError.
+
+    A plant that runs code, from a Python file, an FMU or a module, needs the `folder` that holds
+    it. So give none for text that the user has not named.
+    """
+    data, home = _parsed(text), None if folder is None else Path(folder).resolve()
+    model = find_plant_model(data, home)
+    return Task(name, text, TaskFile.completed(data, model), model, home)
 
 
 def task_of(policy: Policy) -> Task:
-    """The task that `policy` was trained on, from the text that it carries."""
+    """The task that `policy` was trained on, from the text that it carries. It runs no code."""
     if not policy.origin.task_text:
         raise InputError("this policy carries no task, so name one")
-    return parse_task(policy.origin.task_text, policy.origin.task_name)
+    try:
+        return parse_task(policy.origin.task_text, policy.origin.task_name)
+    except UnnamedPlantError as error:
+        raise UnnamedPlantError(
+            f"{error}. A policy file never runs code, so name its task file with --task"
+        ) from None
+
+
+def earlier_task(text: str, task: Task) -> Task:
+    """What a stored `text` says that `task` once was. It runs no code. Raises InputError."""
+    try:
+        return parse_task(text)
+    except UnnamedPlantError:
+        data, keys = _parsed(text), task.model.fixed_keys
+        if any(data["plant"].get(key) != task.file.plant.get(key) for key in keys):
+            raise InputError(
+                f"{task.name} differs from the task that it was made for, in its plant"
+            ) from None
+        return Task(task.name, text, TaskFile.completed(data, task.model), task.model, task.folder)
 
 
 def copy_task(task: StrPath, path: StrPath) -> None:
     """Write an editable copy of a task, with its comments. It never replaces a file."""
-    text = load_task(task).text
+    text = load_task(task).text_in(Path(path).parent)
     if os.path.lexists(path):
         raise InputError(f"{path} exists already; choose another name, or delete it first")
     write_atomically(path, text.encode())
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    data = parse_toml(text, "task", FORMAT_VERSION)
+    if not data:
+        raise InputError("it is empty; `rigloop new` writes a task file to start from")
+    return data

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -10,8 +10,9 @@ from typing import Literal, Self
 
 import numpy as np
 
+from ..controller import InputError
 from ..controller.agent import Agent
-from ..controller.compiled import FloatTable
+from ..controller.compiled import Bytes, FloatTable, is_kernel
 from ..controller.outcomes import Outcomes, Trace
 from .loop import RESULT_COLUMNS, loop_for
 from .plant import Plant
@@ -31,11 +32,17 @@ class World:
     rules: Rules
     episode_cost: Literal["mean", "rms", "sum"] = "mean"
     tallies: tuple[str, ...] = ()
+    explain: Callable[[Bytes], None] = lambda memory: None  # as a PlantModel's
 
     @property
     def batch(self) -> int:
         """How many episodes take a moment at most."""
         return max(1, _STEPS_PER_CALL // self.rules.max_steps)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether all of the plant is in its memory. If not, its copies take turns with one."""
+        return is_kernel(self.plant.step)
 
     def copy(self, duration_s: float | None = None) -> Self:
         """For another thread, or for shorter episodes."""
@@ -96,7 +103,7 @@ class World:
             world = world or self.copy()
             return world.run(agent.copy() if copy_agents else agent, episodes, first)
 
-        if jobs[0][1] * self.rules.max_steps < _STEPS_WORTH_A_JOB:
+        if not self.is_plain or jobs[0][1] * self.rules.max_steps < _STEPS_WORTH_A_JOB:
             world = self.copy()
             return [run(job, world) for job in jobs]
         loop_for(self.plant, jobs[0][0])  # compiles here, where Ctrl-C is heard
@@ -104,9 +111,15 @@ class World:
             return list(pool.map(run, jobs))
 
     def _loop(self, agent: Agent, first: int, results: FloatTable, trace: FloatTable) -> None:
+        if agent.previews and not self.is_plain:
+            raise InputError('this plant cannot be copied to look ahead; set greedy = "one_step"')
         spare = np.empty(self.plant.memory.size + self.rules.memory.size, np.uint8)
         loop = loop_for(self.plant, agent)
-        loop(*self.plant, *agent, self.rules.memory, spare, first, results, trace)
+        try:
+            loop(*self.plant, *agent, self.rules.memory, spare, first, results, trace)
+        except Exception:
+            self.explain(self.plant.memory)
+            raise
 
 
 def _cores() -> int:

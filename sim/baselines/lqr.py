@@ -11,7 +11,9 @@ from ...controller.linear import LinearLaw, LinearModel, design_lqr
 from ...controller.schema import Model
 from ..baseline import Baseline
 from ..imperfections import parse_imperfections
+from ..plant import BuiltIn
 from ..task import Task
+from ._observed import observed_lqr
 
 _NUDGE = 1e-6
 
@@ -21,6 +23,8 @@ class Settings(Model):
 
 
 def design(task: Task, settings: Settings) -> Baseline:
+    if task.model.states and not isinstance(task.model, BuiltIn):
+        return observed_lqr(task, settings.plant)
     law = lqr_law(task, settings)
     return Baseline("LQR", str(law), frozen_agent(law.policy()))
 
@@ -65,16 +69,16 @@ def _readings(task: Task) -> tuple[Interface, dict[str, str]]:
 def _linearise(task: Task, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
     """Central differences of one period's step."""
     model, nominal = task.model, task.parameters(settings.plant).nominal
-    plant = model.new_state(nominal, task.file.period_s, task.file.episode_steps)
-    fields = [state.field for state in model.states.values()]
+    plant = model.new_plant(nominal, task.file.period_s, task.file.episode_steps)
+    numbers = plant.memory.view(np.float64)
+    fields = [model.slot_of(state.field) for state in model.states.values()]
     outputs = np.empty(len(task.outputs))
 
     def after(nudge: np.ndarray) -> np.ndarray:
-        model.reset(plant.memory, Random(), outputs)
-        for field, value in zip(fields, nudge, strict=False):
-            setattr(plant, field, value)
-        model.step(plant.memory, Random(), float(nudge[-1]), outputs)
-        return np.array([getattr(plant, field) for field in fields])
+        plant.reset(plant.memory, Random(), outputs)
+        numbers[fields] = nudge[:-1]
+        plant.step(plant.memory, Random(), float(nudge[-1]), outputs)
+        return numbers[fields]
 
     nudges = _NUDGE * np.eye(len(fields) + 1)
     jacobian = np.array([after(nudge) - after(-nudge) for nudge in nudges]).T / (2 * _NUDGE)

@@ -13,7 +13,7 @@ from ...controller.agent import Status
 from ...controller.compiled import Bytes, Floats, Random, Struct, kernel
 from ...controller.errors import InputError
 from ...controller.schema import NonNegative, Number, Positive, Share
-from ..plant import NonNegativeList, PlantModel, PositiveList, RisingList
+from ..plant import BuiltIn, NonNegativeList, PositiveList, RisingList
 
 _MAX_STEP_S = 0.02
 _GRAVITY_M_S2 = 9.81
@@ -231,7 +231,7 @@ def _check(car: Parameters) -> None:
         raise InputError("gear_ratios must fall from first gear to top")
 
 
-MODEL = PlantModel(
+MODEL = BuiltIn(
     parameters=Parameters,
     state=Car,
     outputs={"speed": "m/s", "set_speed": "m/s", "gear": ""},

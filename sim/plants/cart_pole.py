@@ -9,7 +9,7 @@ import math
 from ...controller.agent import Status
 from ...controller.compiled import Bytes, Floats, Random, Struct, kernel
 from ...controller.schema import NonNegative, Number, Positive
-from ..plant import PlantModel, State
+from ..plant import BuiltIn, State
 
 _MAX_STEP_S = 0.02
 _MAX_STEP_WITH_FRICTION_S = 0.005
@@ -118,7 +118,7 @@ def step(memory: Bytes, random: Random, force_n: float, outputs: Floats) -> int:
     return Status.RUNNING.value
 
 
-MODEL = PlantModel(
+MODEL = BuiltIn(
     parameters=Parameters,
     state=CartPole,
     outputs={"position": "m", "velocity": "m/s", "angle": "rad", "angular_velocity": "rad/s"},

@@ -12,7 +12,7 @@ from ...controller.agent import Status
 from ...controller.compiled import Bytes, Floats, Random, Struct, kernel, normal
 from ...controller.kalman import Filter, update_covariance
 from ...controller.schema import NonNegative, Positive
-from ..plant import COST, PlantModel
+from ..plant import COST, BuiltIn
 
 
 class Parameters(Struct):
@@ -91,7 +91,7 @@ def step(memory: Bytes, random: Random, energy: float, outputs: Floats) -> int:
     return Status.RUNNING.value
 
 
-MODEL = PlantModel(
+MODEL = BuiltIn(
     parameters=Parameters,
     state=Cubic,
     outputs={COST: "", "estimate_size": "", "variance": "", "energy_spent": ""},

@@ -9,13 +9,13 @@ from ....controller import Command, InputError
 from ....controller.compiled import Struct
 from ....controller.kalman import Filter, independent_rows
 from ...parameters import Parameters
-from ...plant import COST, PlantModel
+from ...plant import COST, BuiltIn
 from . import kernels
 from .defaults import task_defaults
 from .description import Description, Sensor
 
 
-class Kalman(PlantModel):
+class Kalman(BuiltIn):
     def outputs_of(self, nominal: Mapping[str, Any]) -> Mapping[str, str]:
         variances = Description.model_construct(**nominal).variance_names
         names = [COST, "budget_left", "steps_left", "budget_per_step", *variances]

@@ -26,7 +26,7 @@ from ....controller.compiled import (
 from ....controller.kalman import Filter, copy_matrix, iterate, predict_covariance, update
 from ....controller.schema import Flag, NonNegative, Number, Positive
 from ...matrices import Matrix, check_shape
-from ...plant import COST, PlantModel
+from ...plant import COST, BuiltIn
 from . import beam
 from .motion import DRAG, STATES, Motion, advance, from_ground, place_radar, vertical
 from .vectors import length, plus, scaled, store, vector_at
@@ -217,7 +217,7 @@ def step(memory: Bytes, random: Random, command: float, outputs: Floats) -> int:
     return Status.FINISHED.value if is_over else Status.RUNNING.value
 
 
-MODEL = PlantModel(
+MODEL = BuiltIn(
     parameters=Parameters,
     state=Radar,
     outputs={

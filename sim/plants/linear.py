@@ -1,0 +1,164 @@
+"""A linear plant from its matrices: x' = A x + B u, and the signals are C x + D u."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...controller import InputError
+from ...controller.agent import Status
+from ...controller.compiled import Bytes, Floats, FloatTable, Random, Struct, kernel
+from ...controller.errors import unknown, within
+from ...controller.schema import Flag, Model
+from ..matrices import Matrix, check_shape
+from ..plant import Plant
+from ..task import TaskFile
+from ._own import Names, OwnModel, check_distinct, parse_keys, start_of
+
+_MAX_GROWTH = 1e3  # of an unstable mode in one period; beyond it, a 16-bit signal is of no use
+
+
+class _Keys(Model):
+    model: str
+    A: Matrix
+    B: Matrix
+    C: Matrix | None = None
+    D: Matrix | None = None
+    states: Names | None = None
+    discrete: Flag = False
+
+
+class System(Struct):
+    now: Floats  # the state, then the command
+    start: Floats
+    ahead: Floats
+    stepping: FloatTable  # [A B], over one period
+    sensing: FloatTable  # [C D]
+
+
+@kernel
+def _multiply(matrix: FloatTable, vector: Floats, product: Floats) -> None:
+    for row in range(len(matrix)):
+        total = 0.0
+        for column in range(len(vector)):
+            total += matrix[row, column] * vector[column]
+        product[row] = total
+
+
+@kernel
+def _move_to(system: System, state: Floats, outputs: Floats) -> None:
+    for place in range(len(state)):
+        system.now[place] = state[place]
+    _multiply(system.sensing, system.now, outputs)
+
+
+@kernel
+def reset(memory: Bytes, random: Random, outputs: Floats) -> None:
+    system = System.at(memory)
+    system.now[len(system.start)] = 0.0
+    _move_to(system, system.start, outputs)
+
+
+@kernel
+def step(memory: Bytes, random: Random, command: float, outputs: Floats) -> int:
+    system = System.at(memory)
+    system.now[len(system.start)] = command
+    _multiply(system.stepping, system.now, system.ahead)
+    _move_to(system, system.ahead, outputs)
+    return Status.RUNNING.value
+
+
+class Linear(OwnModel):
+    def __init__(self, task: TaskFile) -> None:
+        keys, signals = parse_keys(_Keys, task.plant), [signal.name for signal in task.signals]
+        with within("plant"):
+            self._stepping = _stepping(keys, task.period_s)
+            states = _state_names(keys, signals)
+            self._sensing = _sensing(keys, states, signals)
+        check_distinct(states)
+        super().__init__(task, keys, {}, states)
+        system = self._system(np.zeros(len(states)))
+        self._slots = {
+            name: (array.ctypes.data - system.memory.ctypes.data) // array.itemsize + place
+            for array, names in ((system.now, states), (system.start, map(start_of, states)))
+            for place, name in enumerate(names)
+        }
+
+    def new_plant(self, nominal: Mapping[str, Any], period_s: float, steps: int) -> Plant:
+        start = np.array([nominal[start_of(state)] for state in self.states])
+        return Plant(reset, step, self._system(start).memory)
+
+    def slot_of(self, name: str) -> int:
+        return self._slots[name]
+
+    def _system(self, start: Floats) -> System:
+        return System(
+            now=np.append(start, 0.0),
+            start=start,
+            ahead=start,
+            stepping=self._stepping,
+            sensing=self._sensing,
+        )
+
+
+def model_for(given: Mapping[str, Any], folder: Path | None) -> Linear:
+    return Linear(TaskFile.parse(given))
+
+
+def _column(name: str, matrix: Matrix, rows: int, because: str) -> np.ndarray:
+    """There is one command, so a plain list will do."""
+    matrix = (
+        tuple(zip(*matrix, strict=True)) if len(matrix) == 1 == len(matrix[0]) // rows else matrix
+    )
+    check_shape(name, matrix, rows, 1, f"{because}, and one command")
+    return np.array(matrix)
+
+
+def _stepping(keys: _Keys, period_s: float) -> FloatTable:
+    """Exact for a command that is held over the period."""
+    from scipy.linalg import expm
+
+    size = len(keys.A)
+    check_shape("A", keys.A, size, size, "a row and a column for each state")
+    stepping = np.hstack([keys.A, _column("B", keys.B, size, "a row for each state")])
+    if not keys.discrete:
+        with np.errstate(all="ignore"):
+            stepping = expm(np.pad(stepping, ((0, 1), (0, 0))) * period_s)[:size]
+    is_finite = np.isfinite(stepping).all()
+    if not is_finite or np.abs(np.linalg.eigvals(stepping[:, :size])).max() > _MAX_GROWTH:
+        raise InputError(
+            f"period_s is too coarse: the state grows more than {_MAX_GROWTH:g} times in one period"
+        )
+    return stepping
+
+
+def _state_names(keys: _Keys, signals: list[str]) -> list[str]:
+    size = len(keys.A)
+    if keys.states is None and keys.C is not None:
+        return [f"x{number}" for number in range(1, size + 1)]
+    if keys.states is None and len(signals) != size:
+        raise InputError(
+            f"A has {size} states, and the task {len(signals)} signal(s); give C, with a row for "
+            "each signal, or the names of the states"
+        )
+    if keys.states and len(keys.states) != size:
+        raise InputError(f"states has {len(keys.states)} names, but A has {size} rows")
+    return list(keys.states or signals)
+
+
+def _sensing(keys: _Keys, states: list[str], signals: list[str]) -> FloatTable:
+    if keys.C is None:
+        for signal in signals:
+            if signal not in states:
+                raise InputError(
+                    f"without C, a signal is a state: {unknown('state', signal, states)}"
+                )
+        rows = np.eye(len(states))[[*map(states.index, signals)]]
+    else:
+        because = "a row for each signal, and a column for each state"
+        check_shape("C", keys.C, len(signals), len(states), because)
+        rows = np.array(keys.C)
+    if keys.D is None or keys.D == ((0,),):
+        return np.pad(rows, ((0, 0), (0, 1)))
+    return np.hstack([rows, _column("D", keys.D, len(signals), "a row for each signal")])

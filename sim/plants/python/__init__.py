@@ -1,0 +1,116 @@
+"""A plant that the user writes as one Python function. See `docs/own-plants.md`."""
+
+import inspect
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from ....controller import InputError
+from ....controller.compiled import Bytes
+from ....controller.errors import unknown
+from ....controller.schema import Count, Model, Number
+from ...plant import Plant
+from ...task import TaskFile
+from .._own import Names, OwnModel, check_distinct, find_code, parse_keys, start_of
+from .checker import MAX_SUBSTEPS, Checker
+from .equations import CLOCK, Equations, is_noise
+from .source import Source, error_in
+
+
+class _Keys(Model):
+    model: str
+    derivatives: str | None = None
+    step: str | None = None
+    states: Names
+    substeps: Annotated[Count, Field(le=MAX_SUBSTEPS)] | None = None
+
+    @property
+    def file_and_function(self) -> tuple[str, str]:
+        file, _, function = (self.derivatives or self.step or "").rpartition(":")
+        return file, function
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.derivatives is None) == (self.step is None) or not all(self.file_and_function):
+            raise InputError(
+                'name one function, as in derivatives = "tank.py:rates" or step = "tank.py:advance"'
+            )
+        if self.step and self.substeps:
+            raise InputError("substeps needs derivatives: a step covers the whole period")
+        return self
+
+
+class Python(OwnModel):
+    def __init__(self, task: TaskFile, folder: Path | None) -> None:
+        keys = parse_keys(_Keys, task.plant)
+        file, name = keys.file_and_function
+        source = Source(find_code(file, folder))
+        dynamics = source.function(name)
+        numbers = [*keys.states, *(key for key in task.plant if key not in _Keys.model_fields)]
+        sensors = {}
+        for signal in (signal.name for signal in task.signals if signal.name not in numbers):
+            if signal in source.functions:
+                sensors[signal] = source.functions[signal]
+            elif signal not in inspect.signature(dynamics).parameters:
+                hint = unknown("signal", signal, [*numbers, *source.functions])
+                raise InputError(f"signals: each is a state, a parameter or a function; {hint}")
+        fields = _parameters(task, keys, [dynamics, *sensors.values()])
+        check_distinct([*CLOCK, task.command.name, *keys.states, *fields])
+        super().__init__(task, keys, fields, keys.states, file)
+        parameters = self.parse(task.plant)
+        self._equations = Equations(
+            source, task, keys.states, [*parameters.nominal], dynamics, sensors, keys.step is None
+        )
+        self._checker = Checker(self._equations, task, parameters, keys.substeps)
+
+    def new_plant(self, nominal: Mapping[str, Any], period_s: float, steps: int) -> Plant:
+        substeps = self._checker.substeps_for(nominal)
+        numbers = self._equations.numbers({**nominal, "period_s": period_s, "substeps": substeps})
+        return Plant(self._equations.reset, self._equations.step, numbers.view(np.uint8))
+
+    def slot_of(self, name: str) -> int:
+        return self._equations.slots[name]
+
+    def explain(self, memory: Bytes) -> None:
+        self._equations.replay(memory)
+
+
+def model_for(given: Mapping[str, Any], folder: Path | None) -> Python:
+    return Python(TaskFile.parse(given), folder)
+
+
+def _parameters(task: TaskFile, keys: _Keys, functions: list[Any]) -> dict[str, tuple[Any, Any]]:
+    """Every argument that is nothing else, and every signal whose value the task gives."""
+    others = [*keys.states, task.command.name, *CLOCK]
+    starts = [*map(start_of, keys.states)]
+    fields = {
+        signal.name: (Number, ...)
+        for signal in task.signals
+        if signal.name in task.plant and signal.name not in others
+    }
+    for function in functions:
+        for name, argument in inspect.signature(function).parameters.items():
+            if argument.kind not in (argument.POSITIONAL_ONLY, argument.POSITIONAL_OR_KEYWORD):
+                raise error_in(function, "must take plain arguments, without * or **")
+            if name in (*others, *starts) or (
+                is_noise(name, task.plant) and argument.default is argument.empty
+            ):
+                continue
+            if name in task.plant:
+                fields[name] = (Number, ...)
+            elif isinstance(argument.default, int | float):
+                fields[name] = (Number, float(argument.default))
+            else:
+                raise error_in(
+                    function,
+                    f"takes {name!r}, which the task does not have",
+                    f"An argument is a state ({', '.join(keys.states)}), the command "
+                    f"({task.command.name}), time_s, period_s, noise, or a parameter: for that, "
+                    f"give {name} a value under [plant].",
+                )
+    if task.command.name not in inspect.signature(functions[0]).parameters:
+        raise error_in(functions[0], f"does not take the command, {task.command.name!r}")
+    return fields

@@ -1,0 +1,204 @@
+"""Trial episodes of a Python plant: is it finite and repeatable, and how fine must its steps be?"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ....controller import InputError
+from ....controller.compiled import Floats, FloatTable, Random, compiled, kernel, reseed
+from ...parameters import Parameters
+from ...plant import Reset, Step
+from ...task import TaskFile
+from .._own import start_of
+from .equations import Equations
+from .source import error_in
+
+MAX_SUBSTEPS = 1024
+_LADDER = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
+_EPISODES, _EPISODE_STEPS = 24, 2000
+_COMPARED_STEPS = 2000
+# What halving the substeps may change, as a share of a state's usual change in a period: in nine
+# steps of ten, and in any. The second is loose because dry friction and stops converge slowly.
+_USUAL_ERROR, _WORST_ERROR = 1e-4, 0.03
+_LENIENCE = 10  # for substeps that the user chose
+
+
+class Checker:
+    """Raises InputError for a plant that fails. Each episode starts at a corner of the spreads, and
+    its commands are safe, at one end, or random, until a signal leaves its limits or range."""
+
+    def __init__(
+        self, equations: Equations, task: TaskFile, parameters: Parameters, substeps: int | None
+    ) -> None:
+        self._equations, self._task, self._parameters = equations, task, parameters
+        self._states = [equations.slots[state] for state in equations.states]
+        self._is_fixed = substeps is not None or not equations.has_derivatives
+        self._outputs = np.empty(len(task.signals))
+        self._substeps = self._fewest_substeps(substeps or 1, _LENIENCE if substeps else 1)
+        if substeps and substeps != self._substeps:
+            raise InputError(
+                f"plant.substeps: a step of {task.period_s / substeps:g} s is too coarse for these "
+                f"dynamics; they need substeps = {self._substeps}, or leave that key out"
+            )
+
+    def substeps_for(self, nominal: Mapping[str, Any]) -> int:
+        """Other parameters may make the plant faster, as when margins are sought."""
+        starts = [*map(start_of, self._equations.states)]
+        changed = [
+            name for name, value in self._parameters.nominal.items() if value != nominal[name]
+        ]
+        if self._is_fixed or set(changed) <= set(starts):
+            return self._substeps
+        rows = self._rows[:: max(10 * len(self._rows) // _COMPARED_STEPS, 1)].copy()
+        rows[:, [self._equations.slots[name] for name in changed]] = [*map(nominal.get, changed)]
+        enough = (
+            n for n in _LADDER if n >= self._substeps and self._is_accurate(rows, n, _LENIENCE)
+        )
+        return next(enough, MAX_SUBSTEPS)
+
+    def _fewest_substeps(self, least: int, lenience: float) -> int:
+        equations = self._equations
+        ladder = [least, *(n for n in _LADDER if n > least and equations.has_derivatives)]
+        for substeps in ladder:
+            episodes, fault = self._trial_episodes(substeps)
+            if fault is None:
+                rows = np.concatenate(episodes)
+                self._rows = rows[:: len(rows) // _COMPARED_STEPS + 1].copy()
+                self._check_repeatable(substeps)
+                if not equations.has_derivatives or self._is_accurate(
+                    self._rows, substeps, lenience
+                ):
+                    self._check_period(episodes)
+                    return substeps
+        if fault is not None and not self._is_stiff(fault):
+            equations.replay(fault.view(np.uint8))
+            raise error_in(equations.dynamics, "fails when compiled, though not in plain Python")
+        raise error_in(
+            equations.dynamics,
+            f"is too stiff: a step of {self._task.period_s / MAX_SUBSTEPS:.3g} s is too coarse",
+            "Shorten period_s, or leave out the fastest state.",
+        )
+
+    def _trial_episodes(self, substeps: int) -> tuple[list[FloatTable], Floats | None]:
+        """The memory before each step, with that step's command; and before one that went wrong."""
+        equations, task, rng = self._equations, self._task, np.random.default_rng(0)
+        bounds = np.array([signal.limits or signal.range for signal in task.signals])
+        slot, episodes = equations.slots[task.command.name], []
+        record, plant = compiled(_record), (equations.reset, equations.step)
+        for episode in range(_EPISODES):
+            values = {**self._parameters.nominal, "period_s": task.period_s, "substeps": substeps}
+            for name, spread in self._parameters.spreads.items():
+                values[name] = rng.choice(spread.values)
+            numbers, commands = equations.numbers(values), self._commands(episode, rng)
+            rows, random = np.empty((len(commands), len(numbers))), Random(state=episode)
+            try:
+                steps = record(*plant, numbers, random, commands, bounds, self._outputs, rows)
+            except Exception:  # the user's own, or an index out of bounds
+                return episodes, numbers
+            rows[:, slot] = commands
+            if not np.isfinite([*self._outputs, *numbers[self._states]]).all():
+                if steps:  # back to before that step, but with its command and noise
+                    moved = [*self._states, equations.slots["time_s"]]
+                    numbers[moved] = rows[steps - 1, moved]
+                return episodes, numbers
+            episodes.append(rows[:steps])
+        return episodes, None
+
+    def _commands(self, episode: int, rng: np.random.Generator) -> Floats:
+        command, steps = self._task.command, min(self._task.episode_steps, _EPISODE_STEPS)
+        if episode < 6:
+            return np.full(steps, (command.safe, *command.span)[episode % 3])
+        drawn = (
+            rng.choice(command.levels, steps)
+            if command.levels
+            else rng.uniform(*command.span, steps)
+        )
+        return drawn.repeat(3 ** (episode % 6))[:steps]
+
+    def _after(self, rows: FloatTable, substeps: int) -> FloatTable:
+        """The state one period after each row."""
+        equations, rows = self._equations, rows.copy()
+        rows[:, equations.slots["substeps"]] = substeps
+        commands = rows[:, equations.slots[self._task.command.name]].copy()
+        step_each = compiled(_step_each)
+        try:
+            step_each(equations.step, rows, Random(), commands, self._outputs)
+        except Exception:
+            rows[:] = np.nan
+        return rows[:, self._states]
+
+    def _is_accurate(self, rows: FloatTable, substeps: int, lenience: float) -> bool:
+        if not len(rows):
+            return True
+        coarse, fine = self._after(rows, substeps), self._after(rows, 2 * substeps)
+        with np.errstate(all="ignore"):
+            usual = np.sqrt(np.square(fine - rows[:, self._states]).mean(axis=0))
+            errors = np.abs(coarse - fine) / (usual + 1e-9 * np.abs(fine).max(axis=0) + 1e-300)
+            return bool(
+                np.isfinite(usual).all()
+                and errors.max() <= lenience * _WORST_ERROR
+                and np.quantile(errors.max(axis=1), 0.9) <= lenience * _USUAL_ERROR
+            )
+
+    def _is_stiff(self, fault: Floats) -> bool:
+        """Whether far finer steps mend it."""
+        finest = 256 * MAX_SUBSTEPS
+        return self._equations.has_derivatives and self._is_accurate(fault[np.newaxis], finest, 1)
+
+    def _check_repeatable(self, substeps: int) -> None:
+        first, second = (self._after(self._rows[:100], substeps) for _ in range(2))
+        if not np.array_equal(first, second, equal_nan=True):
+            raise error_in(
+                self._equations.dynamics,
+                "gives different results for the same arguments",
+                "For random numbers that follow the seed, take an argument called noise.",
+            )
+
+    def _check_period(self, episodes: list[FloatTable]) -> None:
+        if self._task.episode_steps > 1 and max(map(len, episodes)) == 1:
+            raise InputError(
+                f"period_s is too coarse for this plant: within {self._task.period_s:g} s, a "
+                "signal left its limits or range in every trial, whatever the command"
+            )
+
+
+@kernel
+def _is_within(outputs: Floats, bounds: FloatTable) -> bool:
+    is_within = True
+    for place in range(len(outputs)):
+        is_within &= bounds[place, 0] <= outputs[place] <= bounds[place, 1]
+    return is_within
+
+
+@kernel
+def _record(
+    reset: Reset,
+    step: Step,
+    numbers: Floats,
+    random: Random,
+    commands: Floats,
+    bounds: FloatTable,
+    outputs: Floats,
+    rows: FloatTable,
+) -> int:
+    """How many steps it took. A row is the plant's memory before one."""
+    reset(numbers.view(np.uint8), random, outputs)
+    for count in range(len(commands)):
+        total = 0.0
+        for slot in range(len(numbers)):
+            rows[count, slot] = numbers[slot]
+            total += numbers[slot]
+        if not (np.isfinite(total) and _is_within(outputs, bounds)):
+            return count
+        step(numbers.view(np.uint8), random, commands[count], outputs)
+    return len(commands)
+
+
+@kernel
+def _step_each(
+    step: Step, rows: FloatTable, random: Random, commands: Floats, outputs: Floats
+) -> None:
+    for count in range(len(rows)):
+        reseed(random, 0, count)
+        step(rows[count].view(np.uint8), random, commands[count], outputs)
