@@ -27,6 +27,7 @@ from .imperfections import parse_imperfections
 from .parameters import Parameters
 from .pilot import pilot_episodes
 from .plant import COST, BuiltIn, PlantModel
+from .rig_plan import RigPlan
 from .rules import make_rules, steps_in
 from .world import World
 
@@ -64,6 +65,7 @@ class TaskFile(Interface):
     baseline: dict[str, Any] | None = None
     goals: Annotated[tuple[Goal, ...], Field(min_length=1, max_length=64)]
     training: TrainingPlan = TrainingPlan()
+    rig: RigPlan = RigPlan()
     learners: dict[str, dict[str, Any]] = {}
 
     @classmethod
@@ -109,6 +111,7 @@ class Task:
         self.folder = folder  # to which its plant's file is relative
         self._check_wiring()
         parse_imperfections(file, file.imperfections)
+        file.rig.check(file)
         with within("cost.terms"):
             if not (file.cost.data(file) or COST in self.outputs):
                 raise InputError("give at least one term")
@@ -174,6 +177,11 @@ class Task:
         world = self.world(0, Purpose.DESIGN)
         return pilot_episodes(world, self.baseline.agent, self.interface.command, episodes)
 
+    def changed(self, **keys: Any) -> "Task":
+        """With these keys of its file replaced, and its text as it is. Raises InputError."""
+        given = {key: getattr(self.file, key) for key in self.file.model_fields_set}
+        return Task(self.name, self.text, TaskFile.parse(given | keys), self.model, self.folder)
+
     def goals_for(self, learner: str) -> list[Goal]:
         return [goal for goal in self.file.goals if learner in (goal.learners or [learner])]
 
@@ -235,6 +243,11 @@ class Task:
         )
         machine = model.new_plant(parameters.nominal, file.period_s, file.episode_steps)
         return World(machine, rules, file.cost.episode, self.tallies, model.explain)
+
+    @property
+    def plant_file(self) -> Path | None:
+        """The Python file or FMU that holds its plant."""
+        return self.folder / self.model.file if self.folder and self.model.file else None
 
     def text_in(self, folder: StrPath) -> str:
         """Its text for a file in another folder, from which the plant's file is still found."""
