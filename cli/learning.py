@@ -1,4 +1,4 @@
-"""The commands that work in simulation: tasks, new, train and eval."""
+"""The commands that make and measure policies: tasks, new, train and eval."""
 
 import time
 from pathlib import Path
@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from .link_options import Baud, LockStep, LogFile, Port, Rig, Timeout, connect, note_unchecked
 from .options import Json, PolicyFile, Seed, TaskName, refuse_to_overwrite
 from .output import amount, command_line, counted, live_line, show
+from .rig_learning import describe_rig_training, rig_fields, train_on_rig
 
 if TYPE_CHECKING:
     from ..controller.outcomes import Outcomes
@@ -58,38 +60,69 @@ def train(
     max_episodes: Annotated[
         int | None, Option(metavar="N", min=1, help="Give up after this many more episodes.")
     ] = None,
+    port: Port = None,
+    rig: Rig = None,
+    baud: Baud = None,
+    arm: Annotated[bool, Option("--arm", help="On a rig: let it move the machine.")] = False,
+    auto_rearm: Annotated[
+        bool, Option("--auto-rearm", help="For a rig that resets itself: wait for no key.")
+    ] = False,
+    exploration: Annotated[
+        float | None,
+        Option(metavar="SIZE", help="On a rig: the cap, in the command's unit. Default: half."),
+    ] = None,
+    max_failures: Annotated[
+        int | None, Option(metavar="N", min=1, help="On a rig: give up after this many falls.")
+    ] = None,
+    duration: Annotated[
+        float | None, Option(metavar="SECONDS", help="On a rig: give up after this much control.")
+    ] = None,
+    lock_step: LockStep = False,
+    timeout: Timeout = None,
+    log: LogFile = None,
     as_json: Json = False,
 ) -> bool:
-    """Learn a policy in simulation."""
+    """Learn a policy, in simulation or on a rig."""
     from .. import sim
-    from ..controller import Policy
+    from ..controller import InputError, Policy
 
     task = sim.load_task(task_name)
     teacher = warm_start if warm_start in (None, "baseline") else Policy.load(warm_start)
     output = output or Path(f"{task.name}.policy")
     refuse_to_overwrite(output, task_name, resume)
-    started_s = time.monotonic()
-    try:
-        training = train_with_progress(
-            task,
-            learner,
-            seed,
-            output=output,
-            resume=resume,
-            warm_start=teacher,
-            max_episodes=max_episodes,
-        )
-    except sim.Interrupted as interrupted:
-        training = interrupted.result
-    text = describe_training(training, task, time.monotonic() - started_s)
-    if training.learned:
+    options: dict[str, Any] = {"output": output, "resume": resume, "warm_start": teacher}
+    options["max_episodes"] = max_episodes
+    link = {"--serial": port, "--rig": rig, "--baud": baud, "--arm": arm}
+    link |= {"--auto-rearm": auto_rearm, "--lock-step": lock_step, "--timeout": timeout}
+    if port is not None or rig is not None:
+        connection = connect(port, rig, baud)
+        note_unchecked(connection, task.file.rig.on_the_wire(task.interface))
+        options |= {"arm": arm, "auto_rearm": auto_rearm, "lock_step": lock_step, "log": log}
+        options |= {"exploration": exploration, "max_failures": max_failures}
+        options |= {"duration_s": duration, "timeout_s": timeout}
+        training = train_on_rig(task, connection, learner, seed, **options)
+        text, fields = describe_rig_training(training, task), rig_fields(training)
+    else:
+        others = {"--exploration": exploration, "--max-failures": max_failures}
+        if stray := _words(link | others | {"--duration": duration, "--log": log}):
+            raise InputError(f"{stray[0]} is for a rig: add --serial PORT or --rig FILE.toml")
+        started_s = time.monotonic()
+        try:
+            training = train_with_progress(task, learner, seed, **options)
+        except sim.Interrupted as interrupted:
+            training = interrupted.result
+        text, fields = describe_training(training, task, time.monotonic() - started_s), {}
+    if training.learned and _words(link):
+        run = _words({key: value for key, value in link.items() if key != "--auto-rearm"})
+        text += f"\nSaved {output}. Next: {command_line('run', output, *run)}"
+    elif training.learned:
         text += f"\nSaved {output}. Next: {command_line('eval', output)}"
     elif training.checkpoint is None:
         text += "\nNo policy was written."
     else:
-        go_on = command_line("train", task_name, "--resume", training.checkpoint, "-o", output)
-        text += f"\nNo policy was written. To go on: {go_on}"
-    fields = {key: getattr(training, key) for key in ("learned", "failures", "episodes", "steps")}
+        go_on = "train", task_name, *_words(link), "--resume", training.checkpoint, "-o", output
+        text += f"\nNo policy was written. To go on: {command_line(*go_on)}"
+    fields |= {key: getattr(training, key) for key in ("learned", "failures", "episodes", "steps")}
     fields |= {
         "learner": training.origin.learner,
         "seed": training.origin.seed,
@@ -100,6 +133,16 @@ def train(
     }
     show(text, as_json, fields)
     return training.learned
+
+
+def _words(options: dict[str, Any]) -> list[object]:
+    """Those that were given, as they would be typed."""
+    given = {
+        key: value for key, value in options.items() if value is not None and value is not False
+    }
+    return [
+        word for key, value in given.items() for word in ([key] if value is True else [key, value])
+    ]
 
 
 def evaluate(

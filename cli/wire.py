@@ -6,34 +6,29 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from .link_options import (
+    Baud,
+    LockStep,
+    LogFile,
+    Port,
+    Rig,
+    Timeout,
+    connect,
+    describe_counts,
+    describe_ending,
+    describe_signals,
+    note_unchecked,
+    quantity,
+)
 from .options import Json, PolicyFile, Seed, TaskName
 from .output import command_line, counted, note, show
 
 if TYPE_CHECKING:
     from ..controller import Interface
-    from ..hil import Exchange, RigFile, RunReport, Serial
+    from ..hil import Exchange, RunReport
 
-Port = Annotated[
-    str | None,
-    Option(
-        "--serial",
-        metavar="PORT",
-        help="A device such as /dev/ttyACM0 or COM3, or a URL. It replaces a rig file's port.",
-    ),
-]
-Rig = Annotated[
-    Path | None,
-    Option("--rig", metavar="FILE.toml", help="A rig file, for anything but plain text lines."),
-]
-Baud = Annotated[int | None, Option(metavar="N", help="Bits a second. Default: 115200.")]
-LockStep = Annotated[
-    bool, Option("--lock-step", help="For simulated rigs: each side waits for the other.")
-]
 Duration = Annotated[
     float | None, Option(metavar="SECONDS", help="Stop after this much control. Default: never.")
-]
-LogFile = Annotated[
-    Path | None, Option("--log", metavar="FILE.csv", help="A new file. Default: in rigloop-logs/.")
 ]
 
 
@@ -45,26 +40,22 @@ def run(
     arm: Annotated[bool, Option("--arm", help="Send commands. Without it, only watch.")] = False,
     duration: Duration = None,
     lock_step: LockStep = False,
-    timeout: Annotated[
-        float | None, Option(metavar="SECONDS", help="The longest silence. Default: 5 periods.")
-    ] = None,
+    timeout: Timeout = None,
     log: LogFile = None,
     as_json: Json = False,
 ) -> bool:
     """Control a rig with a policy. No command is sent without --arm."""
     from .. import hil, sim
     from ..controller import Policy
+    from ..hil.host import on_the_wire
     from .live_view import live_view
 
     policy, connection = Policy.load(policy_file), connect(port, rig, baud)
-    if isinstance(connection, hil.RigFile) and (
-        names := connection.link(policy.interface).unchecked
-    ):
-        note(f"Neither checked nor filled in, unless named in [can.messages]: {', '.join(names)}.")
+    note_unchecked(connection, on_the_wire(policy))
     newest: Exchange | None = None
 
     def describe(exchange: "Exchange") -> str:
-        counts = _counts(exchange.missed_deadlines, exchange.bad_frames)
+        counts = describe_counts(exchange.missed_deadlines, exchange.bad_frames)
         values = _describe_exchange(exchange, policy.interface, arm)
         return f"{values}\n{exchange.time_s:.1f} s, {counts}"
 
@@ -122,6 +113,9 @@ def plant(
             "nan, silence, deaf, unplug or boot. May be repeated.",
         ),
     ] = None,
+    self_reset: Annotated[
+        bool, Option("--self-reset", help="After a fall or a run, hold it at a new start.")
+    ] = False,
     log: LogFile = None,
     as_json: Json = False,
 ) -> bool:
@@ -141,7 +135,8 @@ def plant(
         place = connection.port or f"the link of {rig}"
         note(f"Playing {task.name} on {place}, held until a host takes over.")
         if pty:
-            words = ["run", "POLICY", *["--rig", rig] * bool(rig), "--serial", place, "--arm"]
+            words = ["train", task_name, "--auto-rearm"] if self_reset else ["run", "POLICY"]
+            words += [*["--rig", rig] * bool(rig), "--serial", place, "--arm"]
             note(f"In another terminal: {command_line(*words, *['--lock-step'] * lock_step)}")
 
     try:
@@ -154,12 +149,14 @@ def plant(
             lock_step=lock_step,
             timeout_s=timeout,
             faults=faults or (),
+            self_reset=self_reset,
             log=log,
             on_ready=announce,
         )
     except sim.Interrupted as interrupted:
         report = interrupted.result
     counts = f"{counted(report.steps, 'step')}, {counted(report.bad_frames, 'bad frame')}"
+    counts += f", {counted(report.resets, 'reset')}" * self_reset
     text = f"Stopped: {report.detail}. {counts}.\nThe log: {command_line('report', report.log)}"
     show(text, as_json, asdict(report))
     return report.ok
@@ -185,31 +182,10 @@ def rigs(
     return True
 
 
-def connect(port: str | None, rig: Path | None, baud: int | None) -> "Serial | RigFile":
-    from .. import hil
-    from ..controller import InputError
-
-    if rig is not None:
-        return hil.load_rig(rig, port, baud)
-    if port is None:
-        raise InputError("give --serial PORT or --rig FILE.toml")
-    return hil.Serial(port) if baud is None else hil.Serial(port, baud)
-
-
 def describe_run(report: "RunReport", interface: "Interface", armed: bool) -> str:
-    command = interface.command
-    if not armed:
-        ending = "Not armed, so no command was sent; add --arm to take control."
-    elif report.safe_value_sent:
-        ending = f"Sent the safe value, {_quantity(command.name, command.safe, command.unit, 'g')}."
-    else:
-        ending = "The safe value COULD NOT be sent: make the rig safe by other means."
-    counts = _counts(report.missed_deadlines, report.bad_frames)
+    ending = describe_ending(interface, armed, report.safe_value_sent)
+    counts = describe_counts(report.missed_deadlines, report.bad_frames)
     return f"Stopped: {report.detail}. {ending}\n{counted(report.steps, 'step')}, {counts}."
-
-
-def _counts(missed_deadlines: int, bad_frames: int) -> str:
-    return f"{counted(missed_deadlines, 'missed deadline')}, {counted(bad_frames, 'bad frame')}"
 
 
 def _describe_timing(report: "RunReport", lock_step: bool) -> str:
@@ -223,17 +199,10 @@ def _describe_timing(report: "RunReport", lock_step: bool) -> str:
 
 
 def _describe_exchange(exchange: "Exchange", interface: "Interface", armed: bool) -> str:
-    signals = ", ".join(
-        _quantity(signal.name, value, signal.unit)
-        for signal, value in zip(interface.signals, exchange.signals, strict=True)
-    )
-    command = _quantity(interface.command.name, exchange.command, interface.command.unit)
+    signals = describe_signals(interface, exchange.signals)
+    command = quantity(interface.command.name, exchange.command, interface.command.unit)
     waiting = f" (waiting for {exchange.waiting_for})" if exchange.waiting_for else ""
     return f"{signals}; {'sending' if armed else 'not armed, would send'} {command}{waiting}"
-
-
-def _quantity(name: str, value: float, unit: str, form: str = "+.4f") -> str:
-    return f"{name} {value:{form}} {unit}".rstrip()
 
 
 COMMANDS = {"rigs": rigs, "run": run, "plant": plant}

@@ -1,12 +1,13 @@
 """What comes of running episodes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .agent import Status
 from .compiled import Floats, FloatTable, Ints
 
 
@@ -52,3 +53,14 @@ class Trace:
     commands: Floats
     costs: Floats
     failed: bool
+
+    def samples(self) -> Iterator[tuple[Status, Floats, float, float | None]]:
+        """As an agent would observe them: status, signals and cost. Then the command that
+        answered, except for the last, whose result is not known."""
+        for index, signals in enumerate(self.signals):
+            if index == 0:
+                yield Status.FIRST, signals, 0.0, self.commands[0]
+            elif index < len(self.signals) - 1:
+                yield Status.RUNNING, signals, self.costs[index - 1], self.commands[index]
+            else:
+                yield Status.OUT_OF_TIME, signals, self.costs[index - 1], None

@@ -1,5 +1,6 @@
 """Everything on a wire: links, the guard, running a policy, logs, and the simulated rig."""
 
+from .checking import Check, check
 from .host import run
 from .learning import RigStatus, RigTraining, train
 from .log_reader import Recording, read_log
@@ -12,6 +13,7 @@ from .simulated_rig import PlayReport, play
 from .stop import Reason
 
 __all__ = [
+    "Check",
     "Exchange",
     "PlayReport",
     "Pty",
@@ -23,6 +25,7 @@ __all__ = [
     "RigTraining",
     "RunReport",
     "Serial",
+    "check",
     "copy_rig",
     "load_rig",
     "play",

@@ -79,6 +79,10 @@ class Codec:
     def restart(self) -> None:
         """Forget any unfinished frame."""
 
+    def printed_steps(self) -> Sequence[float]:
+        """For each field, the step that the last frame shows it to be rounded to; else infinite."""
+        return [math.inf] * len(self.fields)
+
     def hint(self) -> str:
         """What is wrong with traffic that has not even made a bad frame."""
         return ""

@@ -62,6 +62,9 @@ class Conversion:
             raw = min(max(raw, self._low), self._high)
         return round(raw / step) * step if step else raw + 0.0  # never -0
 
+    def size_of(self, raw_step: float) -> float:
+        return abs(raw_step * self._gain)
+
     def _raw(self, value: float) -> float:
         return (value - self._shift) / self._gain
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NoReturn
 
-from ..controller import Policy
+from ..controller import Interface, Policy
 from ..controller.agent import NO_MEMORY, frozen_agent
 from ..controller.errors import within
 from ..controller.files import StrPath, parse_toml
@@ -34,7 +34,7 @@ def run(
     Any other error is raised once the rig is safe, with the report as its `result` too.
     """
     interface, agent = policy.interface, frozen_agent(policy)
-    wide = _rig_plan_of(policy).on_the_wire(interface)
+    wide = on_the_wire(policy)
     duration_s = duration_or_forever(duration_s, interface.period_s)
     session = Session(wide, policy.origin.task_name or "run", lock_step, timeout_s, log)
     rehearse(interface, [agent])
@@ -48,8 +48,8 @@ def run(
     return session.run(connection, work, {"policy": policy.fingerprint})
 
 
-def _rig_plan_of(policy: Policy) -> RigPlan:
-    """The rest of the task that it carries is not read, so no plant's code runs."""
+def on_the_wire(policy: Policy) -> Interface:
+    """With its task's watched signals. The rest of that is not read, so no plant's code runs."""
     with within("the policy's task"):
         task = parse_toml(policy.origin.task_text, "task", FORMAT_VERSION)
-        return RigPlan.parse(task.get("rig", {}), "rig")
+        return RigPlan.parse(task.get("rig", {}), "rig").on_the_wire(policy.interface)

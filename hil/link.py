@@ -89,6 +89,12 @@ class Link:
         self.read_s = time.monotonic()
         self._sample_codec.restart()
 
+    def printed_steps(self) -> list[float]:
+        """As a codec's, for each value of a sample, in the task's units."""
+        steps = zip(self._signals, self._sample_codec.printed_steps(), strict=True)
+        scaled = (signal.size_of(step) for signal, step in steps)
+        return [next(scaled) if constant is None else math.inf for constant in self._constants]
+
     def hint(self, since_s: float) -> str:
         """What the traffic since then suggests is wrong."""
         is_recent = self.tally.complained_s > since_s

@@ -18,6 +18,8 @@ from .stop import Reason, Stop
 _LOCK_STEP_REPEAT_S = 0.5  # of the first sample, which a host loses if it opens its port later
 _LINGER_S = 0.3  # closing a pty discards what the host has not read yet
 _LOOK_S = 0.01
+_FALLEN_S = 0.5  # before a rig that resets itself is back at a start
+_LONG_PATIENCE_S = 30.0  # of such a rig, whose host may be planning or waiting for a key
 
 
 class RemoteHost:
@@ -34,8 +36,10 @@ class RemoteHost:
         interrupts: Interrupts,
         timeout_s: float,
         max_steps: int,
+        resets_itself: bool,
     ) -> None:
         self.steps, self.max_steps = 0, max_steps
+        self.resets = 0
         self.status: int = Status.FIRST
         self.watchdog_tripped = False
         self._interface = interface
@@ -49,13 +53,14 @@ class RemoteHost:
         self._is_asked = self._has_replied = False
         self._sample: list[float] = []
         self._is_held = True
+        self._patience_s = _LONG_PATIENCE_S if resets_itself else self._time_to_go_live_s
         self._command = self._safe = float32(interface.command.safe)
         self._span = [float32(end) for end in interface.command.span]
         self._heard_s = -math.inf
 
     def observe(self, memory: Bytes, signals: Floats, cost: float, status: int) -> None:
         self.steps += status != Status.FIRST
-        self._is_held = self.steps == 0
+        self._is_held &= status == Status.FIRST
         is_over = status == Status.FINISHED and self.steps == self.max_steps
         self.status = Status.OUT_OF_TIME if is_over else status
         self._sample = signals.tolist()
@@ -64,9 +69,23 @@ class RemoteHost:
             self._publish()
 
     def act(self, memory: Bytes) -> float:
-        self._await_command()
+        if self._is_held:
+            self._hold()
+        else:
+            self._await_command()
         self._record(is_live=True)
         return self._command
+
+    def reset(self) -> None:
+        """Lie as it is for a moment, with the drive off. The next episode is then held."""
+        self.make_safe()
+        for _ in range(round(_FALLEN_S / self._interface.period_s)):
+            if not self._await_answer() and self._is_host_quiet:
+                break
+            self._publish()
+        self._await_answer()
+        self.resets += 1
+        self.status, self._is_held, self._command = Status.FIRST, True, self._safe
 
     def farewell(self, failed: bool) -> tuple[Reason, str]:
         """Give the host time to read the last sample, and say how the episode ended."""
@@ -83,8 +102,33 @@ class RemoteHost:
         if self._sample:
             self._record(is_live=False)
 
+    @property
+    def _time_to_go_live_s(self) -> float:
+        return 0.0
+
+    @property
+    def _is_host_quiet(self) -> bool:
+        return time.monotonic() - self._heard_s > self._timeout_s
+
     def _await_command(self) -> None:
+        """While the plant runs. Raises Stop if the watchdog trips."""
         raise NotImplementedError
+
+    def _await_answer(self) -> bool:
+        """To one sample, while the plant stands still."""
+        raise NotImplementedError
+
+    def _hold(self) -> None:
+        """Like a hand on the pole: let go at the first live command, or once the host's guard must
+        have gone live, since the safe value may be just what its policy wants."""
+        answered = 0
+        while True:
+            answered += self._await_answer()
+            answered *= not self._is_host_quiet
+            has_waited = answered * self._interface.period_s > self._patience_s
+            if self._command != self._safe or has_waited:
+                return
+            self._publish()
 
     def _publish(self) -> None:
         if self._is_asked or not self._is_polled:
@@ -123,7 +167,7 @@ class RemoteHost:
         return Stop(Reason.SILENCE, f"the host sent nothing for {self._timeout_s:g} s{action}")
 
     def _record(self, is_live: bool) -> None:
-        time_s = self.steps * self._interface.period_s
+        time_s = (self.steps + self.resets) * self._interface.period_s
         loop = is_live, True, 0.0, 0, self._tally.bad_frames
         self._log.record(time_s, *self._sample, self._command, *loop)
 
@@ -132,44 +176,35 @@ class LockStepHost(RemoteHost):
     _replies_before_stepping = False
 
     def _await_command(self) -> None:
-        if self._is_held:
-            while not self._listen(time.monotonic() + _LOCK_STEP_REPEAT_S, once=True):
-                self._publish()
-        elif not self._listen(time.monotonic() + self._timeout_s, once=True):
+        if not self._listen(time.monotonic() + self._timeout_s, once=True):
             raise self._trip_watchdog()
+
+    def _await_answer(self) -> bool:
+        return self._listen(time.monotonic() + _LOCK_STEP_REPEAT_S, once=True)
 
 
 class RealTimeHost(RemoteHost):
     _deadline_s: float | None = None
 
+    @property
+    def _time_to_go_live_s(self) -> float:
+        return 2 * SampleClock(self._interface.period_s).shortest_window_s
+
     def _await_command(self) -> None:
         """The newest command by the end of this period acts over all of it."""
-        if self._is_held:
-            self._hold()
-        else:
-            self._listen_for_a_period()
-            if time.monotonic() - self._heard_s > self._timeout_s:
-                raise self._trip_watchdog()
+        self._listen_for_a_period()
+        if self._is_host_quiet:
+            raise self._trip_watchdog()
 
-    def _hold(self) -> None:
-        """Like a hand on the pole: let go at the first live command, or once the host's guard must
-        have gone live, since the safe value may be just what its policy wants."""
-        period_s = self._interface.period_s
-        patience_s = 2 * SampleClock(period_s).shortest_window_s
-        answered = 0
-        while True:
-            if not self._is_polled:
-                answered += self._listen_for_a_period()
-            elif self._listen(time.monotonic() + self._timeout_s, once=True):
-                # Its periods end midway between polls, so that jitter loses no sample.
-                self._deadline_s = time.monotonic() + period_s / 2
-                self._listen(self._deadline_s)
-                answered += 1
-            if time.monotonic() - self._heard_s > self._timeout_s:
-                answered = 0
-            if self._command != self._safe or answered * period_s > patience_s:
-                return
-            self._publish()
+    def _await_answer(self) -> bool:
+        if not self._is_polled:
+            return self._listen_for_a_period()
+        if not self._listen(time.monotonic() + self._timeout_s, once=True):
+            return False
+        # Its periods end midway between polls, so that jitter loses no sample.
+        self._deadline_s = time.monotonic() + self._interface.period_s / 2
+        self._listen(self._deadline_s)
+        return True
 
     def _listen_for_a_period(self) -> bool:
         period_s, now_s = self._interface.period_s, time.monotonic()

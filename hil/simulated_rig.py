@@ -3,18 +3,22 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass
+from itertools import count
+
+import numpy as np
 
 from ..controller.agent import NO_MEMORY, Agent, Status
 from ..controller.files import StrPath
 from ..sim import Task
 from ..sim.interrupts import Interrupted, Interrupts
 from ..sim.loop import compile_sides
+from ..sim.world import World
 from .faults import Fault, FaultyLink
 from .guard import timeout_or_default
 from .link import Connection
 from .log import Log, check_log
 from .real_time import real_time_priority, without_collection_pauses
-from .remote_host import LockStepHost, RealTimeHost
+from .remote_host import LockStepHost, RealTimeHost, RemoteHost
 from .session import duration_or_forever
 from .stop import Reason, Stop
 
@@ -25,6 +29,7 @@ _LOCK_STEP_TIMEOUT_S = 5.0  # no plant time passes in lock-step, so waiting is h
 class PlayReport:
     steps: int
     bad_frames: int
+    resets: int
     stop_reason: Reason
     detail: str
     watchdog_tripped: bool  # the host went quiet on a command other than the safe value
@@ -46,6 +51,7 @@ def play(
     lock_step: bool = False,
     timeout_s: float | None = None,
     faults: Sequence[str] = (),
+    self_reset: bool = False,
     log: StrPath | None = None,
     on_ready: Callable[[], None] | None = None,
 ) -> PlayReport:
@@ -55,7 +61,11 @@ def play(
     the host is quiet for `timeout_s`, or `duration_s` is over. A plant that finishes its job, as a
     radar does at the hand-off, goes straight on with the next episode. `faults` are written as in
     "silence@2-2.5". Raises InputError and Interrupted, as `run` does.
+
+    With `self_reset`, neither a limit nor a quiet host ends it: the same machine is held at a new
+    start.
     """
+    task = _with_watched_signals(task)
     interface, planned = task.interface, [Fault.parse(text) for text in faults]
     if lock_step and timeout_s is None:
         timeout_s = _LOCK_STEP_TIMEOUT_S
@@ -74,23 +84,56 @@ def play(
             on_ready()
         wire, max_steps = FaultyLink(link, planned, seed), world.rules.max_steps
         host = (LockStepHost if lock_step else RealTimeHost)(
-            interface, link, wire, rows, interrupts, timeout_s, max_steps
+            interface, link, wire, rows, interrupts, timeout_s, max_steps, self_reset
         )
         try:
-            while host.status in (Status.FIRST, Status.FINISHED):
-                world.rules.max_steps = host.max_steps - host.steps
-                if world.run(Agent(host.observe, host.act, NO_MEMORY), 1, episode).failures:
-                    host.status = Status.FAILED
-                episode += 1
-            reason, detail = host.farewell(host.status == Status.FAILED)
+            for number in count(episode):
+                ending = _play_episode(world, host, number, self_reset)
+                if ending == Status.FINISHED:
+                    continue
+                if ending == Status.OUT_OF_TIME or not self_reset or host.steps == max_steps:
+                    break
+                _keep_the_machine(task, world)
+                host.reset()
+            reason, detail = host.farewell(host.status == Status.FAILED and not self_reset)
         except Stop as stop:
             reason, detail = stop.reason, stop.detail
         host.make_safe()
-        ending = rows.close_on(reason, detail)
-        report = PlayReport(
-            host.steps, link.tally.bad_frames, *ending, host.watchdog_tripped, str(rows.path)
-        )
+        counts = host.steps, link.tally.bad_frames, host.resets
+        closing_words = rows.close_on(reason, detail)
+        report = PlayReport(*counts, *closing_words, host.watchdog_tripped, str(rows.path))
         rows.summarise({"lock_step": lock_step} | asdict(report))
     if interrupts.received:
         raise Interrupted(report)
     return report
+
+
+def _with_watched_signals(task: Task) -> Task:
+    plan = task.file.rig
+    if not plan.watch:
+        return task
+    plan.check_outputs(task.outputs)
+    return task.changed(signals=plan.on_the_wire(task.interface).signals, rig={})
+
+
+def _play_episode(world: World, host: RemoteHost, number: int, outlives_the_host: bool) -> int:
+    """Returns the Status that it ended with."""
+    world.rules.max_steps = host.max_steps - host.steps
+    try:
+        if world.run(Agent(host.observe, host.act, NO_MEMORY), 1, number).failures:
+            host.status = Status.FAILED
+    except Stop as stop:
+        if not (outlives_the_host and stop.reason == Reason.SILENCE):
+            raise
+    return host.status
+
+
+def _keep_the_machine(task: Task, world: World) -> None:
+    """From now on only the scenario is drawn. A real rig keeps its masses, friction and offsets."""
+    parameters, flaws = task.parameters(), world.rules.imperfections
+    varied = [name for name in parameters.nominal if name in parameters.spreads]
+    for name, draw in zip(varied, world.rules.draws, strict=True):
+        if name not in task.model.scenario:
+            draw.values[:] = world.plant.memory.view(np.float64)[draw.slot]
+    for draw in flaws.draws:
+        draw.values[:] = flaws.settings[draw.slot]

@@ -44,6 +44,19 @@ _UNITS = {
     **dict.fromkeys(["degf", "°f"], _Unit("temperature", 5 / 9, 459.67 * 5 / 9)),
 }
 
+_OFTEN_SENT = ("deg", "rev", "deg/s", "rpm", "mm", "cm", "km/h", "mph", "mm/s", "mA", "mV")
+
+
+def mistakable_units(unit: str) -> dict[str, float]:
+    """Units that rigs often send in place of this one, each with the scale that leads to it."""
+    target = _parse(unit)
+    others = {name: _parse(name) for name in _OFTEN_SENT}
+    return {
+        name: other.size / target.size
+        for name, other in others.items()
+        if other and target and other.kind == target.kind and other != target
+    }
+
 
 def unit_conversion(given: str, wanted: str) -> tuple[float, float]:
     """The scale and offset from one unit to another. Raises InputError unless they are certain."""

@@ -1,5 +1,6 @@
 """Lines of text: samples in columns or as name:value pairs, and commands from a template."""
 
+import math
 import re
 from array import array
 from collections.abc import Sequence
@@ -117,9 +118,17 @@ class _Samples(_Lines):
         self.fields = [Field(origin) for origin in plan.origins]
         self._text = text
         self._origins = plan.origins
+        self._printed: Sequence[bytes | None] = [None] * len(plan.origins)
         self._counter = (
             Counter(text.counter, 2**text.counter_bits, plan.tally) if text.counter else None
         )
+
+    def printed_steps(self) -> Sequence[float]:
+        """Only a fixed format ends a number in 0: 0.03 may be exact, but not beside 0.10."""
+        decimals = [re.fullmatch(rb"[^.]*\.(\d\d+)", text or b"") for text in self._printed]
+        fixed = {len(found[1]) for found in decimals if found and found[1].endswith(b"0")}
+        counts = [len(found[1]) if found else 0 for found in decimals[: len(self.fields)]]
+        return [10.0**-count if count in fixed else math.inf for count in counts]
 
     def _texts(self, raws: Sequence[float]) -> dict[str, str]:
         texts = dict(zip(self._origins, map(decimal, raws), strict=True))
@@ -171,9 +180,9 @@ class _Columns(_Samples):
             line, self._lines = b"\n".join(self._lines), []
         if not (found := self._pattern.fullmatch(line)):
             return self._reject(line)
-        numbers = _numbers(found.groups())
-        if self._order:
-            numbers = tuple([numbers[place] for place in self._order])
+        texts = found.groups()
+        self._printed = texts = [texts[place] for place in self._order] if self._order else texts
+        numbers = _numbers(texts)
         if self._counter:
             return numbers[:-1] if self._counter.accepts(numbers[-1]) else None
         return numbers
@@ -209,6 +218,7 @@ class _Pairs(_Samples):
             return self._reject(line)
         if self._counter and not self._counter.accepts(values[self._counter_name]):
             return None
+        self._printed = [*map(texts.get, self._names)]
         return tuple(map(values.get, self._names))
 
 

@@ -1,7 +1,8 @@
 """The process that holds the wire while another one learns. It never waits for that one.
 
 It reads a line of JSON for each order or key press, and writes a pickle for each sample, then one
-for how the run ended. When its input ends, as it does if the learner crashes, it makes the rig safe.
+for how the run ended. When its input ends, as it does if the learner crashes, it makes the rig
+safe.
 """
 
 import json

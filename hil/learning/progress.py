@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
+from ...controller import Interface
 from .messages import Tick
 
 
@@ -22,10 +23,11 @@ class RigStatus:
     bad_frames: int
 
     @classmethod
-    def at(cls, tick: Tick, doing: str, period_s: float) -> Self:
+    def at(cls, tick: Tick, doing: str, interface: Interface) -> Self:
+        period_s = interface.period_s
         return cls(
             tuple(tick.signals),
-            tick.command,
+            tick.command if tick.is_live else interface.command.safe,
             doing,
             tick.waiting_for,
             tick.falls,

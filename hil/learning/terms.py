@@ -81,7 +81,9 @@ class Terms:
     def _capped(self, command: Command) -> dict[str, Any]:
         low, high = command.safe - self.exploration, command.safe + self.exploration
         if not command.levels:
-            return dict(command) | {"range": (max(low, command.span[0]), min(high, command.span[1]))}
+            return dict(command) | {
+                "range": (max(low, command.span[0]), min(high, command.span[1]))
+            }
         kept = [level for level in command.levels if low <= level <= high]
         if len(kept) < 2:
             raise InputError(f"too few of the levels {[*command.levels]} are left to try")
@@ -104,7 +106,7 @@ def _goal(task: Task, learner: str, hold_s: float) -> Goal:
     file = task.file
     keys = {"max_cost", "max_settled_cost", "max_reversals", "max_mean_cost"}
     each = (goal.model_dump(include=keys, exclude_none=True) for goal in task.goals_for(learner))
-    bounds = next(filter(None, each), {})
+    bounds: dict[str, Any] = next(filter(None, each), {})
     if file.rig.max_cost is not None:
         bounds = {"max_cost": file.rig.max_cost}
     if not (bounds or any(signal.limits for signal in file.signals)):

@@ -92,7 +92,9 @@ def train(
     checkpoint = None if output is None else free_checkpoint_name(Path(output))
     keys = None if auto_rearm else key_pressed or _no_keys
     with Interrupts(suspending=True) as interrupts:
-        lesson = _Lesson(task, terms, pupil, start, setup, checkpoint, interrupts, keys, on_progress)
+        lesson = _Lesson(
+            task, terms, pupil, start, setup, checkpoint, interrupts, keys, on_progress
+        )
         if on_start:
             on_start(terms, checkpoint)
         training = lesson.run(teacher, max_episodes, output)
@@ -131,12 +133,17 @@ class _Lesson:
         interrupts.on_signal = self._rig.stop
 
     def run(
-        self, teacher: tuple[Agent, Policy | None] | None, max_episodes: int | None, output: StrPath | None
+        self,
+        teacher: tuple[Agent, Policy | None] | None,
+        max_episodes: int | None,
+        output: StrPath | None,
     ) -> RigTraining:
         trainer, learner = self._trainer, self._learner
         try:
             with closing(self._rig):
-                learner.prepare_for_rig(self._terms.exploration, teacher[1] if teacher else trainer.teacher)
+                learner.prepare_for_rig(
+                    self._terms.exploration, teacher[1] if teacher else trainer.teacher
+                )
                 agents = [*learner.next_round().agents, frozen_agent(learner.freeze())]
                 agents += [teacher[0]] if teacher else []
                 rehearse(self._task.interface, agents)
@@ -145,7 +152,9 @@ class _Lesson:
                     if teacher:
                         trainer.warm_start(*teacher)
                         self._save()
-                    self._policy = trainer.until_learned(lambda _: self._save(), episodes=max_episodes)
+                    self._policy = trainer.until_learned(
+                        lambda _: self._save(), episodes=max_episodes
+                    )
                 except ClosedError as error:
                     trainer.shortfall = str(error)
             if self._policy and output is not None:
@@ -153,7 +162,9 @@ class _Lesson:
             self._save()
         except Exception as error:
             if self._rig.newest:
-                cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+                cause = (
+                    error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+                )
                 vars(error)["result"] = self._result(None, str(cause))
             raise
         return self._result(self._policy, "" if self._policy else self._shortfall)
@@ -173,7 +184,7 @@ class _Lesson:
                 self._rig.stop()
 
     def _status(self, tick: Tick) -> RigStatus:
-        return RigStatus.at(tick, self._venue.doing, self._task.interface.period_s)
+        return RigStatus.at(tick, self._venue.doing, self._task.interface)
 
     @property
     def _experience(self) -> Experience:

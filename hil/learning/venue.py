@@ -1,7 +1,7 @@
 """A rig as the place where training runs its episodes.
 
-The process at the wire runs a copy of each agent. Here the agent itself is then led through the same
-samples, by the same loop, and so learns just what its copy did.
+The process at the wire runs a copy of each agent. Here the agent itself is then led through the
+same samples, by the same loop, and so learns just what its copy did.
 """
 
 import math

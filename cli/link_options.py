@@ -1,0 +1,77 @@
+"""The options that say where a rig is, and words for what is on its wire."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from .output import counted, note
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from ..controller import Interface
+    from ..hil import RigFile, Serial
+
+Port = Annotated[
+    str | None,
+    Option(
+        "--serial",
+        metavar="PORT",
+        help="A device such as /dev/ttyACM0 or COM3, or a URL. It replaces a rig file's port.",
+    ),
+]
+Rig = Annotated[
+    Path | None,
+    Option("--rig", metavar="FILE.toml", help="A rig file, for anything but plain text lines."),
+]
+Baud = Annotated[int | None, Option(metavar="N", help="Bits a second. Default: 115200.")]
+LockStep = Annotated[
+    bool, Option("--lock-step", help="For simulated rigs: each side waits for the other.")
+]
+Timeout = Annotated[
+    float | None, Option(metavar="SECONDS", help="The longest silence. Default: 5 periods.")
+]
+LogFile = Annotated[
+    Path | None, Option("--log", metavar="FILE.csv", help="A new file. Default: in rigloop-logs/.")
+]
+
+
+def connect(port: str | None, rig: Path | None, baud: int | None) -> "Serial | RigFile":
+    from .. import hil
+    from ..controller import InputError
+
+    if rig is not None:
+        return hil.load_rig(rig, port, baud)
+    if port is None:
+        raise InputError("give --serial PORT or --rig FILE.toml")
+    return hil.Serial(port) if baud is None else hil.Serial(port, baud)
+
+
+def note_unchecked(connection: "Serial | RigFile", interface: "Interface") -> None:
+    from .. import hil
+
+    if isinstance(connection, hil.RigFile) and (names := connection.link(interface).unchecked):
+        note(f"Neither checked nor filled in, unless named in [can.messages]: {', '.join(names)}.")
+
+
+def describe_ending(interface: "Interface", armed: bool, safe_value_sent: bool) -> str:
+    command = interface.command
+    if not armed:
+        return "Not armed, so no command was sent; add --arm to take control."
+    if safe_value_sent:
+        return f"Sent the safe value, {quantity(command.name, command.safe, command.unit, 'g')}."
+    return "The safe value COULD NOT be sent: make the rig safe by other means."
+
+
+def describe_counts(missed_deadlines: int, bad_frames: int) -> str:
+    return f"{counted(missed_deadlines, 'missed deadline')}, {counted(bad_frames, 'bad frame')}"
+
+
+def describe_signals(interface: "Interface", values: "Sequence[float]") -> str:
+    pairs = zip(interface.signals, values, strict=False)
+    return ", ".join(quantity(signal.name, value, signal.unit) for signal, value in pairs)
+
+
+def quantity(name: str, value: float, unit: str, form: str = "+.4f") -> str:
+    return f"{name} {value:{form}} {unit}".rstrip()
