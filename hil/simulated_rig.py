@@ -65,7 +65,7 @@ def play(
     With `self_reset`, neither a limit nor a quiet host ends it: the same machine is held at a new
     start.
     """
-    task = _with_watched_signals(task)
+    task = with_watched_signals(task)
     interface, planned = task.interface, [Fault.parse(text) for text in faults]
     if lock_step and timeout_s is None:
         timeout_s = _LOCK_STEP_TIMEOUT_S
@@ -93,7 +93,7 @@ def play(
                     continue
                 if ending == Status.OUT_OF_TIME or not self_reset or host.steps == max_steps:
                     break
-                _keep_the_machine(task, world)
+                keep_the_machine(task, world)
                 host.reset()
             reason, detail = host.farewell(host.status == Status.FAILED and not self_reset)
         except Stop as stop:
@@ -108,7 +108,7 @@ def play(
     return report
 
 
-def _with_watched_signals(task: Task) -> Task:
+def with_watched_signals(task: Task) -> Task:
     plan = task.file.rig
     if not plan.watch:
         return task
@@ -128,7 +128,7 @@ def _play_episode(world: World, host: RemoteHost, number: int, outlives_the_host
     return host.status
 
 
-def _keep_the_machine(task: Task, world: World) -> None:
+def keep_the_machine(task: Task, world: World) -> None:
     """From now on only the scenario is drawn. A real rig keeps its masses, friction and offsets."""
     parameters, flaws = task.parameters(), world.rules.imperfections
     varied = [name for name in parameters.nominal if name in parameters.spreads]
