@@ -16,6 +16,7 @@ _WINDOW = 20  # samples
 _SHORTEST_WINDOW = 4
 _FEWEST_WINDOWS = 8
 _WINDOWS_PER_CONSTANT = 60  # with fewer, episodes share constants, which would hide slow dynamics
+_FRICTION_REACH = 0.002  # a friction that changed an output's rate by more would stop it dead
 _PRIOR_WEIGHT = 10.0  # against noise-sized errors; it holds what the data leave open near zero
 
 
@@ -30,13 +31,14 @@ class Recording:
 
 @dataclass(frozen=True)
 class Fit:
-    """next = transition @ state + drive * delayed command + drift
+    """next = transition @ state + drive * delayed command + frictions @ directions + drift
 
     The state is the outputs, then the change per sample of each output of second order.
     """
 
     transition: np.ndarray
     drive: np.ndarray
+    frictions: np.ndarray  # a column for each output of second order
     drift: np.ndarray
     drift_covariance: np.ndarray  # between episodes
     delay: int
@@ -61,9 +63,16 @@ def identify(
     return None
 
 
+def _windows(rows: np.ndarray, length: int) -> np.ndarray:
+    width = rows.shape[1]
+    return sliding_window_view(rows.ravel(), length * width)[::width]
+
+
 class _Problem:
-    """Time is in samples. The unknowns give each output's highest derivative from the state and
-    the command. A constant is added for each episode: a sensor's offset, a slope, a load."""
+    """Time is in samples. The unknowns give each output's highest derivative from the state,
+    the command, and the direction in which each output of second order moves. Without that last,
+    dry friction would pass for strong damping, which is not there at speed. A constant is added for
+    each episode: a sensor's offset, a slope, a load."""
 
     def __init__(
         self,
@@ -74,15 +83,15 @@ class _Problem:
     ) -> None:
         self._delay, self._window, self._second_order = delay, window, list(second_order)
         self._output_count = recordings[0].outputs.shape[1]
-        episodes = []  # a row is one window: its outputs step by step, then its commands
+        episodes = []  # a row is one window: its outputs step by step, then its inputs likewise
+        self._input_count = 1 + len(second_order)
         for recording in recordings:
             if len(recording.commands) - recording.lead >= window:
                 acting = np.pad(recording.commands, (delay, 0))[: len(recording.commands)]
-                outputs = sliding_window_view(
-                    recording.outputs.ravel(), window * self._output_count
-                )
-                commands = sliding_window_view(acting, window)
-                rows = np.hstack([outputs[:: self._output_count], commands])
+                moving = recording.outputs[:, self._second_order]
+                directions = np.sign(np.diff(moving, axis=0, append=moving[-1:]))
+                parts = recording.outputs, np.column_stack([acting, directions])
+                rows = np.hstack([_windows(part, window) for part in parts])
                 episodes.append(rows[recording.lead :])
         if sum(map(len, episodes)) < _WINDOWS_PER_CONSTANT * len(episodes):
             episodes = [np.concatenate(episodes)]
@@ -110,7 +119,9 @@ class _Problem:
         reach = np.where(np.arange(self._size + 1) < self._output_count, 0.05, 0.2)
         orders = 1 + np.isin(np.arange(self._output_count), self._second_order)
         is_rate = np.isin(np.arange(self._size + 1), range(self._output_count, self._size))
-        prior = (reach * float(pace) ** (is_rate - orders[:, np.newaxis])).ravel()
+        prior = reach * float(pace) ** (is_rate - orders[:, np.newaxis])
+        frictions = np.full((self._output_count, self._input_count - 1), _FRICTION_REACH / pace**2)
+        prior = np.hstack([prior, frictions]).ravel()
         unknowns = np.zeros(len(prior))
         noise = np.full(self._output_count, 1e-2)
         for _ in range(2):  # the second time, each output is weighed by the noise found in it
@@ -125,40 +136,41 @@ class _Problem:
             ).x
             squares = np.square(self._errors(unknowns, noise)[0]).sum(axis=0)
             noise = noise * np.sqrt(squares / (self._window_count * self._window)) + 1e-6
-        transition, drive, pushes = self._discretise(unknowns)
+        transition, drives, pushes = self._discretise(unknowns)
         to_drift = self._errors(unknowns, noise)[1] @ pushes.T
         drift, drifts = self._mean @ to_drift, self._between @ to_drift
         spread = drifts.T @ drifts / self._window_count - np.outer(drift, drift)
-        return float(np.log(noise).sum()), Fit(transition, drive, drift, spread, self._delay, noise)
+        fit = Fit(transition, drives[:, 0], drives[:, 1:], drift, spread, self._delay, noise)
+        return float(np.log(noise).sum()), fit
 
     def _discretise(self, unknowns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """One sample's response to the state, to the command, and to the constants."""
+        """One sample's response to the state, to the inputs, and to the constants."""
         from scipy.linalg import expm
 
         size, count = self._size, self._output_count
-        rates = np.zeros((size + 1 + count,) * 2)
+        known = size + self._input_count
+        rates = np.zeros((known + count,) * 2)
         rates[self._second_order, range(count, size)] = 1
-        rates[self._driven, : size + 1] = unknowns.reshape(count, size + 1)
-        rates[self._driven, range(size + 1, size + 1 + count)] = 1
+        rates[self._driven, :known] = unknowns.reshape(count, known)
+        rates[self._driven, range(known, known + count)] = 1
         step = np.asarray(expm(rates))[:size]
-        return step[:, :size], step[:, size], step[:, size + 1 :]
+        return step[:, :size], step[:, size:known], step[:, known:]
 
     def _errors(self, unknowns: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What is left of each window, in units of `noise`; and the map from rows to constants."""
-        transition, drive, pushes = self._discretise(unknowns)
-        size, window = self._size, self._window
-        # The columns are the initial state, the constants, and the command of each step.
-        response, responses = np.eye(size, size + self._output_count + window), []
-        for step in range(window):
+        transition, drives, pushes = self._discretise(unknowns)
+        size, window, inputs = self._size, self._window, self._input_count
+        # The columns are the initial state, the constants, and the inputs of each step.
+        first = size + self._output_count
+        response, responses = np.eye(size, first + window * inputs), []
+        for column in range(first, first + window * inputs, inputs):
             responses.append(response[: self._output_count] / noise[:, np.newaxis])
             response = transition @ response
-            response[:, size:-window] += pushes
-            response[:, step - window] += drive
-        to_start, to_constants, to_commands = np.split(
-            np.concatenate(responses), [size, -window], 1
-        )
+            response[:, size:first] += pushes
+            response[:, column : column + inputs] += drives
+        to_start, to_constants, to_inputs = np.split(np.concatenate(responses), [size, first], 1)
 
-        to_errors = np.vstack([np.diag(np.tile(1 / noise, window)), -to_commands.T])
+        to_errors = np.vstack([np.diag(np.tile(1 / noise, window)), -to_inputs.T])
         unexplained = np.eye(len(to_start)) - to_start @ np.linalg.pinv(to_start)
         to_errors, to_constants = to_errors @ unexplained, unexplained @ to_constants
         to_estimates = to_errors @ np.linalg.pinv(to_constants).T

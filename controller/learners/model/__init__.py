@@ -14,6 +14,7 @@ from pydantic import Field
 from ...agent import Agent
 from ...compiled import Random
 from ...errors import InputError
+from ...identification import Fit
 from ...learner import Brief, Learner, Round, Verdict
 from ...outcomes import Outcomes, Trace
 from ...policy import History, Policy
@@ -58,7 +59,8 @@ class ModelLearner(Learner):
         self._steps = settings.steps or min(_EPISODES * self._episode_steps, _KEPT_STEPS)
         self._planner = Planner(brief, settings.max_delay_samples, self._pace)
         self._traces: list[Trace] = []
-        self._law = self._planner.idle_law()
+        self._fit: Fit | None = None
+        self._law = self._planner.idle()
         self._has_plan = False
         self._planned_episodes = 0
         self._random_state = brief.seed
@@ -68,19 +70,19 @@ class ModelLearner(Learner):
         self._guide: Policy | None = None
 
     def prepare_for_rig(self, exploration: float, guide: Policy | None) -> None:
-        """A guide stays in control, under the dither, until it falls."""
+        """A guide is in control, under a gentler dither, until there is a plan or it falls."""
         self._exploration = exploration
         self._guide = guide if guide and not guide.head.increment else None
-        self._planner.is_on_a_rig = True
+        self._planner = Planner(self._brief, self._settings.max_delay_samples, self._pace, True)
         self._plan(self._planned_episodes)
 
     def next_round(self) -> Round:
         interface, settings = self._brief.interface, self._settings
         counts = interface.command.counts
-        share = settings.dither if self._has_plan or self._guide else 1
+        share = settings.dither / 2 if self._guide else settings.dither if self._has_plan else 1
         amplitude = share * (counts.highest - counts.lowest) / 2
         self._recorder = kernels.Recorder(
-            program=(self._guide or self._law.policy()).program(),
+            program=(self._guide or self._law).program(),
             random=Random(state=self._random_state),
             amplitude=min(amplitude, self._exploration / counts.step),
             longest_hold=_LONGEST_HOLD * self._pace,
@@ -94,10 +96,11 @@ class ModelLearner(Learner):
         rows, fell = self._recorder.rows[: self._recorder.steps], outcomes[0].failures > 0
         self._remember([_as_trace(rows)])
         self._steps_since_check += len(rows)
-        self._guide = None if fell else self._guide
+        is_guided = not fell and len(self._traces) <= _RANDOM_EPISODES
+        was_guided, self._guide = self._guide is not None, self._guide if is_guided else None
         is_due = self._has_plan and not fell and self._steps_since_check >= self._steps
         has_doubled = len(self._traces) >= 2 * self._planned_episodes
-        if is_due or fell or has_doubled or _steps_in(self._traces) > _KEPT_STEPS:
+        if is_due or fell or was_guided or has_doubled or _steps_in(self._traces) > _KEPT_STEPS:
             self._plan()
         if not (is_due and self._has_plan):
             return Verdict.PRACTISE
@@ -111,7 +114,9 @@ class ModelLearner(Learner):
         self._plan()
 
     def freeze(self) -> Policy:
-        policy = (self._planner.plan(self._traces, tuned=True) or self._law).policy()
+        is_fitted = self._fit and self._planned_episodes == len(self._traces)
+        fit = self._fit if is_fitted else self._planner.fit(self._traces)
+        policy = (fit and self._planner.polish(fit)) or self._law
         visits = np.zeros(policy.row_count, np.int64)
         for trace in self._traces:
             visits += read_at(policy, counts_of(policy.interface, trace))[1]
@@ -150,8 +155,9 @@ class ModelLearner(Learner):
         while episodes is None and _steps_in(self._traces) > _KEPT_STEPS:
             del self._traces[0]
         traces = self._traces[:episodes]
-        law = self._planner.plan(traces) if len(traces) >= _RANDOM_EPISODES else None
-        self._law, self._has_plan = law or self._planner.idle_law(), law is not None
+        self._fit = self._planner.fit(traces) if len(traces) >= _RANDOM_EPISODES else None
+        law = self._fit and self._planner.plan(self._fit)
+        self._law, self._has_plan = law or self._planner.idle(), law is not None
         self._planned_episodes = len(traces)
 
 

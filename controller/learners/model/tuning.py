@@ -1,90 +1,151 @@
 """Tuning an LQR's gains for the loop that a policy really closes.
 
-An LQR assumes exact states. A policy has noisy signals and rates from differences, which lag and
-amplify a sensor's steps. So the gains are moved to where the model predicts the lowest cost.
+An LQR assumes exact states and a linear plant. A policy has noisy signals, rates from differences,
+which lag and amplify a sensor's steps, and a command with bounds; and dry friction makes it sway.
+So the gains are moved to where the fitted model, run with all of that, has the lowest cost.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from ...compiled import Floats, compiled
 from ...cost import Cost
+from ...interface import Interface
 from ...linear import LinearLaw, LinearModel, cost_weights, design_lqr
-from ...signals import Input
+from ...signals import Input, Signal
+from .relief import Relief
+from .rollout import Loop, mean_cost
 
-# The cost is the worst over these drives, as strength and extra samples of delay. It buys margins.
-_DRIVES = ((0.7, 0), (1.4, 0), (1.0, 1))
-_SHAKING = 0.1  # of a full command, at each step: stands for friction and all else not modelled
-_CAUTIONS = (1, 10, 100)  # of the LQRs to start from
-_MAX_TRIALS = 400
+# Other drives, as strength and extra samples of delay. Their costs count too, which buys margins.
+_OTHER_DRIVES = ((0.7, 0), (1.4, 0), (1.0, 1))
+_SHAKING = 0.01  # of a full command, at each step: stands for all that is not modelled
+_CAUTIONS = (1, 10, 100, 1000)  # of the LQRs to start from
+_RELEASES = 6
+_RELEASE_SIZE = 0.7  # of the ready window
+_RELEASE_WEIGHT = 0.25  # they are far worse than usual: it must hold them, but need not hurry
+_STEPS, _SETTLING_STEPS = 800, 200
+_POPULATION, _GENERATIONS = 24, 35
 
 
 @dataclass(frozen=True)
-class Disturbances:
-    noise: np.ndarray  # the standard deviation of each state's sensor; 0 for derived states
+class Conditions:
+    """Whatever has a row for each state is zero in those that are not fitted."""
+
+    noise: np.ndarray  # the standard deviation of each state's sensor
     drift_covariance: np.ndarray  # of what is added to the state at every step of an episode
+    frictions: np.ndarray
+    relief: Relief | None
+    unpriced: str | None  # a sum that the task does not have
+    command_room: tuple[float, float]  # about the command at rest
+    episode_steps: int
+    pace: int
+    margin_weight: float  # of the other drives together, where the fitted one has 1
 
 
-def tune(lqr: LinearLaw, cost: Cost, model: LinearModel, disturbances: Disturbances) -> LinearLaw:
-    from scipy.optimize import minimize
+def tune(lqr: LinearLaw, cost: Cost, model: LinearModel, conditions: Conditions) -> LinearLaw:
+    from scipy.optimize import differential_evolution
 
-    loop = _ClosedLoop(lqr, cost, model, disturbances)
-    starts = [design_lqr(lqr.interface, cost, model, caution).gains for caution in _CAUTIONS]
-    start = min((np.array([*gains.values()]) for gains in starts), key=loop.worst_cost)
-    if not np.isfinite(loop.worst_cost(start)):
-        return lqr
-    factors = minimize(
-        lambda factors: np.log(loop.worst_cost(start * factors)),
-        np.ones(len(start)),
-        method="Nelder-Mead",
-        options={"maxfev": _MAX_TRIALS, "xatol": 0.01, "fatol": 0.001},
-    ).x
-    return LinearLaw(lqr.interface, dict(zip(lqr.gains, (start * factors).tolist(), strict=True)))
+    random = np.random.default_rng(0)
+    loop, run = _loop(lqr.interface, cost, model, conditions, random), compiled(mean_cost)
 
-
-class _ClosedLoop:
-    """Each quantity is a matrix whose columns are the state, the commands on their way and one
-    older, the last readings, each sensor's fresh noise, and the drive's."""
-
-    def __init__(
-        self, lqr: LinearLaw, cost: Cost, model: LinearModel, disturbances: Disturbances
-    ) -> None:
-        interface, size, delay = lqr.interface, len(model.states), model.delay + 1
-        self._model = model
-        self._weights, self._effort = cost_weights(interface, cost, model.states)
-        self._state, self._sent, last, fresh = np.split(
-            np.eye(3 * size + delay + 1), [size, size + delay, 2 * size + delay]
+    def objective(gains: Floats) -> float:
+        gains = np.ascontiguousarray(gains)
+        others = [
+            run(loop, gains, strength, model.delay + late) for strength, late in _OTHER_DRIVES
+        ]
+        return run(loop, gains, 1.0, model.delay) + conditions.margin_weight * float(
+            np.mean(others)
         )
-        self._shaking = _SHAKING * np.ptp(interface.command.span) / 2 * fresh[-1]
-        self._drift_covariance = np.pad(disturbances.drift_covariance, (0, size + delay))
-        self._readings = self._state + disturbances.noise[:, np.newaxis] * fresh[:-1]
-        for place, name in enumerate(model.states):
-            item = interface.quantity(name)
-            if isinstance(item, Input) and item.kind == "rate":
-                source = model.states.index(item.of[0])
-                self._readings[place] = (self._readings[source] - last[source]) / interface.period_s
 
-    def worst_cost(self, gains: np.ndarray) -> float:
-        return max(self._mean_cost(gains, *drive) for drive in _DRIVES)
+    designs = [design_lqr(lqr.interface, cost, model, caution) for caution in _CAUTIONS]
+    starts = np.array([[*design.gains.values()] for design in designs])
+    reach = 2 * np.abs(starts).max(axis=0) + 1e-12
+    reach[len(model.states) :] = 1.5  # feeding commands back also smooths them
+    members = np.resize(starts, (_POPULATION, len(reach)))
+    varied = members[len(starts) :]
+    varied *= random.uniform(0.5, 1.1, (len(varied), 1)) * random.uniform(0.8, 1.2, varied.shape)
+    varied[:, len(model.states) :] += random.uniform(0, 0.7, (len(varied), model.delay))
+    best = differential_evolution(
+        objective,
+        [*zip(-reach, reach, strict=True)],
+        init=members,  # pyright: ignore[reportArgumentType]
+        strategy="currenttobest1bin",
+        recombination=0.9,
+        maxiter=_GENERATIONS,
+        tol=0,
+        polish=False,
+        seed=random,  # pyright: ignore[reportCallIssue]
+    )
+    return LinearLaw(lqr.interface, dict(zip(lqr.gains, best.x.tolist(), strict=True)))
 
-    def _mean_cost(self, gains: np.ndarray, strength: float, extra_delay: int) -> float:
-        """Of a step, in the long run. Infinite if the loop is unstable."""
-        from scipy.linalg import solve_discrete_lyapunov
 
-        model, readings = self._model, self._readings
-        command = gains @ np.vstack([readings, self._sent[1:]])
-        queue = np.vstack([self._sent, command])
-        acting, waiting = queue[1 - extra_delay], queue[1:]
-        pushed = np.outer(model.drive, strength * acting + self._shaking)
-        after = np.vstack([model.transition @ self._state + pushed, waiting, readings])
-        stepping, stirring = np.hsplit(after, [len(after)])
-        if np.abs(np.linalg.eigvals(stepping)).max() >= 1 - 1e-6:
-            return np.inf
-        settling = np.linalg.inv(np.eye(len(after)) - stepping)
-        covariance = np.eye(after.shape[1])
-        covariance[: len(after), : len(after)] = (
-            solve_discrete_lyapunov(stepping, stirring @ stirring.T, method="bilinear")
-            + settling @ self._drift_covariance @ settling.T
-        )
-        priced = np.trace(self._weights @ readings @ covariance @ readings.T)
-        return float(priced + self._effort * command @ covariance @ command)
+def _loop(
+    interface: Interface,
+    cost: Cost,
+    model: LinearModel,
+    conditions: Conditions,
+    random: np.random.Generator,
+) -> Loop:
+    """The same releases, drifts and noise then serve all gains."""
+    states, command, relief = [*model.states], interface.command, conditions.relief
+    items = [interface.quantity(name) for name in states]
+    sizes = np.array([np.ptp(interface.span(name)) / 2 for name in states])
+    sources = [
+        states.index(item.of[0]) if isinstance(item, Input) and item.kind == "rate" else -1
+        for item in items
+    ]
+    is_sum = np.array([isinstance(item, Input) and item.kind == "sum" for item in items])
+    is_limited = [isinstance(item, Signal) and item.limits is not None for item in items]
+    ready = [
+        np.ptp(item.ready) / 2 if isinstance(item, Signal) and item.ready else size / 4
+        for item, size in zip(items, sizes, strict=True)
+    ]
+    is_released = ~is_sum & (np.array(sources) < 0)
+    signs = random.choice([-1.0, 1.0], (_RELEASES, len(states))) * is_released
+    weights, effort = cost_weights(interface, cost, states)
+    weights = np.diag(weights) * [name != conditions.unpriced for name in states]
+    spreads = [*conditions.noise, _SHAKING * np.ptp(command.span) / 2]
+    step_weights = _step_weights(conditions)
+    return Loop(
+        transition=model.transition,
+        drive=model.drive,
+        frictions=conditions.frictions,
+        sources=np.array(sources),
+        clamps=np.where(is_sum, sizes, np.inf),
+        limits=np.where(is_limited, sizes, 1e3 * sizes),
+        weights=weights,
+        effort=effort,
+        failure_cost=float(weights @ sizes**2),
+        lowest=conditions.command_room[0],
+        highest=conditions.command_room[1],
+        slew=(command.slew_per_s or np.inf) * interface.period_s,
+        period_s=interface.period_s,
+        relieved=states.index(relief.rate) if relief else 0,
+        relief=relief.size if relief else 0.0,
+        creep=relief.creep if relief else 1.0,
+        starts=signs * ready * _RELEASE_SIZE,
+        drifts=_drifts(conditions.drift_covariance, random),
+        step_weights=step_weights,
+        noise=random.standard_normal((len(step_weights), len(spreads))) * spreads,
+        state=np.zeros(len(states)),
+        next_state=np.zeros(len(states)),
+        readings=np.zeros(len(states)),
+        last_readings=np.zeros(len(states)),
+        sent=np.zeros(model.delay + 2),
+    )
+
+
+def _step_weights(conditions: Conditions) -> Floats:
+    """What follows the settling stands for all the rest of an episode."""
+    steps, settling = _STEPS * conditions.pace, _SETTLING_STEPS * conditions.pace
+    rest = max(conditions.episode_steps - settling, 0) / (steps - settling)
+    weights = np.where(np.arange(steps) < settling, _RELEASE_WEIGHT, rest)
+    return weights / weights.sum()
+
+
+def _drifts(covariance: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """So few draws are scaled to have just the variance that is wanted."""
+    draws = random.standard_normal((_RELEASES, len(covariance)))
+    variances, directions = np.linalg.eigh(covariance)
+    return draws * np.sqrt(variances.clip(0) / np.square(draws).mean(axis=0)) @ directions.T
