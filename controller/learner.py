@@ -63,6 +63,8 @@ class Learner(ABC):
     max_failures: int = 2_000
     max_steps: int | None = None
     max_falls: int = 100  # on a rig
+    # Defaults that differ on a rig, where new starts are few: it must stray to meet other states.
+    rig_settings: ClassVar[Mapping[str, Any]] = {}
     # Whether it keeps to a rig's exploration cap by itself. Others get a command no wider than it.
     caps_exploration: ClassVar[bool] = False
 

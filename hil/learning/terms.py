@@ -66,7 +66,9 @@ class Terms:
     def learner_from(self, start: Checkpoint, task: Task) -> Learner:
         """One that tries every action is told of no command beyond the cap. Raises InputError."""
         name, command = start.progress.origin.learner, task.interface.command
-        if find_learner(name).caps_exploration or self.exploration >= _reach(command):
+        kind, tables = find_learner(name), task.file.learners
+        task = task.changed(learners=tables | {name: {**kind.rig_settings, **tables.get(name, {})}})
+        if kind.caps_exploration or self.exploration >= _reach(command):
             learner = start.learner_for(task)
         else:
             with within(f"with exploration capped at {self.exploration:g} {command.unit}".rstrip()):

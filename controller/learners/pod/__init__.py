@@ -49,6 +49,7 @@ class PodSettings(GridSettings):
 
 class Pod(Learner):
     Settings = PodSettings
+    rig_settings = {"exploration": 0.03, "evidence": 3}
 
     def __init__(self, brief: Brief, settings: PodSettings) -> None:
         self._interface = interface = brief.interface
