@@ -116,7 +116,8 @@ def train(
         run = _words({key: value for key, value in link.items() if key != "--auto-rearm"})
         text += f"\nSaved {output}. Next: {command_line('run', output, *run)}"
     elif training.learned:
-        text += f"\nSaved {output}. Next: {command_line('eval', output)}"
+        named = ["--task", task_name] * task.model.runs_code
+        text += f"\nSaved {output}. Next: {command_line('eval', output, *named)}"
     elif training.checkpoint is None:
         text += "\nNo policy was written."
     else:

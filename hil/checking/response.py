@@ -19,7 +19,7 @@ from .pulse import LONGEST_DELAY, Pulse
 from .values import narrowest_span
 
 _SURE = 6.0  # standard errors; errors of rounding are not independent, so 3 would be too few
-_LIKELY = 12.0  # twice the log-likelihood by which another delay must lose
+_LIKELY = 16.0  # twice the log-likelihood by which another delay must lose
 _LEAST_RESPONSE = 1e-3  # of a signal's span, in the model
 _WRONG_SCALE = 8.0  # times the model's response; a wrong mass does not make that much
 
@@ -100,21 +100,24 @@ class Response:
             yield Finding("advice", "delay", text)
 
     def _fit(self, values: Floats, place: int, delay: int, step: float) -> _Fit:
+        """The better of two: for a rig that stood still before the pulse, and one that moved."""
         count, lead = len(self._after), len(values) - len(self._after)
         pushed = np.pad(self._pulse.response[:, place], (lead + delay, 0))[: len(values)]
         drift = np.linalg.svd(self._pulse.drifts[:, :count, place], full_matrices=False)[2][0]
-        time = np.linspace(-1, 1, len(values))
-        free = np.column_stack([np.ones(len(values)), time, time**2, np.pad(drift, (lead, 0))])
-        left = np.column_stack([values, pushed])
-        errors, mark = (left - free @ np.linalg.lstsq(free, left)[0]).T
-        size = max(float(mark @ mark), 1e-300)
-        gain = float(errors @ mark) / size
-        floor = max(step**2 / 12, (1e-5 * self._spans[place]) ** 2)
-        # The samples before it may be those of a rig that is held, and so must not count.
-        spare = count - free.shape[1] - 1
-        variance = float(np.square(errors - gain * mark).sum()) / max(spare, 1) + floor
-        is_sure = spare > 0 and abs(gain) * np.sqrt(size / variance) > _SURE
-        return _Fit(gain, bool(is_sure), count * float(np.log(variance)))
+        time, fits = np.linspace(-1, 1, len(values)), []
+        for powers in (1, 3):
+            free = np.column_stack([np.vander(time, powers), np.pad(drift, (lead, 0))])
+            left = np.column_stack([values, pushed])
+            errors, mark = (left - free @ np.linalg.lstsq(free, left)[0]).T
+            size = max(float(mark @ mark), 1e-300)
+            gain = float(errors @ mark) / size
+            # The samples before it may be those of a rig that is held, and so must not count.
+            spare = count - free.shape[1] - 1
+            variance = float(np.square(errors - gain * mark).sum()) / max(spare, 1)
+            variance += max(step**2 / 12, (1e-5 * self._spans[place]) ** 2)
+            is_sure = spare > 0 and abs(gain) * np.sqrt(size / variance) > _SURE
+            fits.append(_Fit(gain, bool(is_sure), count * float(np.log(variance)) + 3 * powers))
+        return min(fits, key=lambda fit: fit.misfit)
 
     def _scale_findings(self) -> Iterator[Finding]:
         """Such a signal may pass its limit too soon for a fit, so the bare movement counts too."""

@@ -5,7 +5,7 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -42,21 +42,20 @@ class RemoteRig:
         """Agents of these kinds are compiled before the link opens."""
         self._setup = replace(self._setup, rehearsals=[self._order(agent, 0) for agent in agents])
 
-    def episode(self, agent: Agent, steps: int, ends_at_a_gap: bool) -> list[Tick]:
+    def episode(self, agent: Agent, steps: int) -> Iterator[Tick]:
         """The samples from when `agent` takes over: one more than `steps`, unless the rig falls or
         the run ends. Raises InputError if the link cannot be opened."""
-        order, ticks = self._order(agent, steps), []
+        order, count = self._order(agent, steps), 0
         self._say({"order": order})
-        while len(ticks) <= steps and (tick := self._next_tick()):
+        while count <= steps and (tick := self._next_tick()):
             if tick.order == order.number:
-                if tick.follows_a_gap and ends_at_a_gap and tick.is_live:
-                    break
-                ticks.append(tick)
-            if ticks and not tick.is_live:
-                break
-        with suppress(OSError):
-            Path(order.memory_file).unlink()
-        return ticks
+                if not count:
+                    with suppress(OSError):
+                        Path(order.memory_file).unlink()
+                count += 1
+                yield tick
+            if count and not tick.is_live:
+                return
 
     def press_key(self) -> None:
         self._say({"key": self.newest.number if self.newest else 0})

@@ -109,6 +109,8 @@ def _goal(task: Task, learner: str, hold_s: float) -> Goal:
     keys = {"max_cost", "max_settled_cost", "max_reversals", "max_mean_cost"}
     each = (goal.model_dump(include=keys, exclude_none=True) for goal in task.goals_for(learner))
     bounds: dict[str, Any] = next(filter(None, each), {})
+    if "max_mean_cost" in bounds:
+        bounds["max_cost"] = bounds.pop("max_mean_cost")
     if file.rig.max_cost is not None:
         bounds = {"max_cost": file.rig.max_cost}
     if not (bounds or any(signal.limits for signal in file.signals)):

@@ -179,7 +179,7 @@ class _Lesson:
             if self._key_pressed and self._key_pressed():
                 self._rig.press_key()
         except EOFError:
-            if tick.falls:
+            if tick.falls and not tick.is_live:
                 self._is_stranded = True
                 self._rig.stop()
 

@@ -5,7 +5,8 @@ same samples, by the same loop, and so learns just what its copy did.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
 
 import numpy as np
 
@@ -19,9 +20,17 @@ from ...sim.plant import Plant
 from ...sim.rules import make_rules, steps_in
 from ...sim.venue import ClosedError
 from ...sim.world import World
+from .cost_meter import CostMeter
 from .messages import Tick
 from .remote_rig import RemoteRig
 from .terms import Terms
+
+_Cut = Callable[[Iterator[Tick]], Iterator[Tick]]
+
+
+def _until_a_gap(ticks: Iterator[Tick]) -> Iterator[Tick]:
+    """To a learner, a lost sample would pass for a jump."""
+    return takewhile(lambda tick: not (tick.follows_a_gap and tick.is_live), ticks)
 
 
 class RigVenue:
@@ -36,12 +45,11 @@ class RigVenue:
         self._falls = 0
 
     def practise(self, wanted: Round, first: int) -> list[Outcomes]:
-        """An episode ends early where a sample was lost, which would pass for a jump."""
         self.doing = "practising"
         (agent,), parts = wanted.agents, []
         steps = steps_in(wanted.duration_s or self._terms.episode_s, self._period_s)
         for _ in range(wanted.episodes):
-            ticks = self._episode(agent, steps, ends_at_a_gap=True)
+            ticks = self._episode(agent, steps, _until_a_gap)
             parts.append(self._world(ticks, steps).run(agent, 1))
             self._steady_steps += len(ticks) - 1
             if ticks[-1].falls > self._falls and ticks[-1].fallen_signal in self._names:
@@ -52,7 +60,7 @@ class RigVenue:
     def demonstrate(self, teacher: Agent, first: int) -> list[Trace]:
         self.doing = "running the warm start"
         steps = steps_in(self._terms.episode_s, self._period_s)
-        return [self._world(self._episode(teacher, steps, True), steps).trace(teacher)]
+        return [self._world(self._episode(teacher, steps, _until_a_gap), steps).trace(teacher)]
 
     def compare(self, agent: Agent) -> Outcomes:
         self.doing = "comparing policies"
@@ -75,22 +83,27 @@ class RigVenue:
         return True
 
     def _hold(self, agent: Agent) -> Iterator[Outcomes]:
-        """For the goal's time, or until a fall. A watched signal only interrupts that time."""
-        goal_steps = steps_in(self._terms.hold_s, self._period_s)
-        steps = math.ceil(goal_steps / self._terms.goal.episodes)
-        done = 0
+        """For the goal's time, or until it is missed. A watched signal only interrupts it."""
+        goal, goal_steps = self._terms.goal, steps_in(self._terms.hold_s, self._period_s)
+        steps, done = math.ceil(goal_steps / goal.episodes), 0
+        meter = CostMeter(self._task, goal.max_cost, steps)
+        if meter.has_a_bound:
+            ticks = self._episode(agent, steps, meter.until_settled)
+            if (outcomes := self._world(ticks, steps).run(agent, 1)).failures:
+                yield outcomes
+                return
         while done < goal_steps:
-            ticks = self._episode(agent, steps, ends_at_a_gap=False)
-            if ticks[-1].is_live and len(ticks) <= steps:
+            ticks = self._episode(agent, steps, meter.until_too_dear)
+            if ticks[-1].is_live and len(ticks) <= steps and self._rig.is_over:
                 raise self._closed()
             outcomes = self._world(ticks, steps).run(agent, 1)
             yield outcomes
-            done += goal_steps if outcomes.failures else len(ticks) - 1
+            done += goal_steps if goal.misses(outcomes) else len(ticks) - 1
 
-    def _episode(self, agent: Agent, steps: int, ends_at_a_gap: bool) -> list[Tick]:
+    def _episode(self, agent: Agent, steps: int, cut: _Cut) -> list[Tick]:
         """Of one step at least."""
         while not self._rig.is_over:
-            if len(ticks := self._rig.episode(agent, steps, ends_at_a_gap)) > 1:
+            if len(ticks := [*cut(self._rig.episode(agent, steps))]) > 1:
                 return ticks
         raise self._closed()
 

@@ -47,7 +47,7 @@ def test_from_a_task_file_to_a_verified_header(tmp_path):
         ("train good.toml -o good.toml", "is an input"),
         ("train pendulum --resume good.policy", "not a rigloop checkpoint"),
         ("train pendulum -o good.toml", "is no policy"),
-        ("train pendulum --warm-start baseline", "no warm start"),
+        ("train pendulum --arm", "--arm is for a rig"),
         ("export good.policy -o main.h", "not written by rigloop"),
         ("new pendulum good.toml", "exists already"),
         ("eval cut.policy", "cut off"),

@@ -349,3 +349,53 @@ def test_a_constant_has_no_rate_to_judge():
     channels = [x._replace(timeout_s=1.0), y._replace(is_constant=True)]
     bench = Bench(channels=channels, is_broadcast=True)
     assert bench.feed(100, every_s=3 * PERIOD_S)[-1] == 1.0
+
+
+@pytest.fixture
+def fallen():
+    channels = [*map(Channel.of, INTERFACE.signals), Channel.watched("drive", (1, 1), None)]
+    bench = Bench(lock_step=True, survives_falls=True, channels=channels)
+
+    def feed(x=0.0, drive=1.0):
+        bench.now_s += PERIOD_S
+        bench.guard.inspect([(x, 0.0, drive)], bench.now_s)
+        return bench.guard.release(1.0, bench.now_s)
+
+    assert [feed(), feed(x=1.0), feed(x=1.001), feed(x=1.5)] == [1, 1, SAFE, SAFE]
+    assert (bench.guard.falls, bench.guard.fallen_signal) == (1, "x")
+    return bench.guard, feed
+
+
+def test_after_a_fall_it_goes_live_only_with_a_permit_given_in_the_ready_window(fallen):
+    guard, feed = fallen
+    guard.permit()
+    assert [feed() for _ in range(100)] == [SAFE] * 100
+    assert guard.ready_answers == 100
+    guard.permit()
+    assert [feed(x=0.2501), feed(), feed()] == [SAFE] * 3
+    assert guard.ready_answers == 2
+    guard.permit()
+    assert [feed(), feed(x=0.9), feed(x=-1.1), feed()] == [1, 1, SAFE, SAFE]
+    assert guard.falls == 2
+
+
+@pytest.mark.parametrize("fault", [{"x": math.nan}, {"x": math.inf}, {"drive": 0.0}])
+def test_after_a_fall_a_fault_still_latches(fault, fallen):
+    guard, feed = fallen
+    with pytest.raises(Stop):
+        feed(**fault)
+    feed()
+    guard.permit()
+    assert feed() == SAFE
+
+
+@pytest.mark.parametrize("lock_step", [False, True])
+def test_only_lock_step_excuses_a_pause(lock_step):
+    bench = Bench(lock_step=lock_step)
+    bench.feed(60)
+    bench.guard.excuse(1.0)
+    bench.now_s += 1.0
+    if lock_step:
+        assert bench.guard.release(1.0, bench.now_s) == 1
+    else:
+        bench.assert_latches(Reason.SILENCE, lambda: bench.guard.release(1.0, bench.now_s))

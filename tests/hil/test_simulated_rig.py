@@ -20,7 +20,7 @@ from rigloop.hil import (
     run,
 )
 from rigloop.sim import load_task, simulate
-from tests.helpers import ROOT, rigloop_json, start_rigloop
+from tests.helpers import ROOT, edited_task, rigloop_json, start_rigloop
 from tests.hil.imitations import rig_from
 
 STORED = ROOT / "tests/stored/1"
@@ -225,3 +225,18 @@ def test_a_plant_that_finishes_goes_straight_on_with_its_next_episode(background
     assert run(always, Serial(pty.port), arm=True, on_exchange=seen.append, **options).ok
     assert playing.result().ok
     assert np.array_equal([exchange.signals for exchange in seen], expected)
+
+
+def test_a_rig_that_resets_itself_is_the_same_machine_at_a_new_start(wire, background):
+    options = {"lock_step": True, "timeout_s": 10, "self_reset": True, "duration_s": 1.2}
+    task = edited_task("cartpole", "position.step = 0.0001", "", "force.delay_samples = 1", "")
+    playing, rows = background(play, task, Serial(wire.port), **options), []
+    while not playing.done() and (line := wire.line(1.0)):
+        rows.append([float(value) for value in line.split(b",")])
+        wire.write(b"3\n")
+    rows = np.array(rows)
+    starts = np.flatnonzero((rows[:-1, 0] == 0) & (rows[1:, 0] != 0))
+    assert playing.result().resets >= 3
+    assert len(set(rows[starts, 1])) >= 3
+    # Only the start angle differs, which changes the first move by a few percent.
+    assert np.ptp(rows[starts + 1, 0]) < 0.06 * rows[starts + 1, 0].mean()

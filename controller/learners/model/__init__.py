@@ -25,6 +25,7 @@ from .planner import Planner
 
 _RANDOM_EPISODES = 2
 _EPISODES = 20
+_CHECKS = 12  # if so many have failed, no linear law will do
 _SHORTEST_EPISODE = 20  # steps
 _EPISODE_STEPS, _LONGEST_HOLD = 150, 4  # at the usual period
 _USUAL_PERIOD_S, _MAX_PACE = 0.02, 4
@@ -57,6 +58,7 @@ class ModelLearner(Learner):
         self._pace = min(max(round(_USUAL_PERIOD_S / brief.interface.period_s), 1), _MAX_PACE)
         self._episode_steps = settings.episode_steps or _EPISODE_STEPS * self._pace
         self._steps = settings.steps or min(_EPISODES * self._episode_steps, _KEPT_STEPS)
+        self.max_steps = _CHECKS * self._steps
         self._planner = Planner(brief, settings.max_delay_samples, self._pace)
         self._traces: list[Trace] = []
         self._fit: Fit | None = None

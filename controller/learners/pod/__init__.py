@@ -25,6 +25,7 @@ from ...tables import Head, Table
 from . import kernels
 
 _USUAL_CELLS = 12
+_HABIT_USES = 20
 _LEARNED = (
     "tries",
     "reward_sums",
@@ -80,6 +81,7 @@ class Pod(Learner):
             values=np.append(np.zeros(states), kernels.FAILURE_REWARD),
             exploration=settings.exploration,
         )
+        self._is_on_a_rig = False
         self._streak = 0
         self._setbacks = 0
         self._stalls = 0
@@ -113,6 +115,7 @@ class Pod(Learner):
 
     def prepare_for_rig(self, exploration: float, guide: Policy | None) -> None:
         """With a guide's actions counted, another is tried only where those have led to failure."""
+        self._is_on_a_rig = True
         if guide:
             self._counts.untried_outlook = kernels.FAILURE_REWARD
 
@@ -132,9 +135,13 @@ class Pod(Learner):
         outlook = np.empty((*self._grid.values.shape[:-1], len(levels)))
         kernels.worst_cases(self._counts, outlook.reshape(-1))
         tried = np.isfinite(outlook)
-        commands = levels[np.where(tried, outlook, -np.inf).argmax(axis=-1)]
-        fewest_tries = self._counts.tries.reshape(outlook.shape).min(axis=-1)
+        choices = np.where(tried, outlook, -np.inf).argmax(axis=-1)
+        commands, tries = levels[choices], self._counts.tries.reshape(outlook.shape)
+        fewest_tries = tries.min(axis=-1)
         known = np.asarray(fewest_tries >= min(self._settings.evidence, max(fewest_tries.max(), 1)))
+        if self._is_on_a_rig:  # where other actions are seldom tried, a habit that works must do
+            uses = np.take_along_axis(tries, choices[..., np.newaxis], -1)[..., 0]
+            known |= (fewest_tries > 0) & (uses >= max(self._settings.evidence, _HABIT_USES))
         # The same cell in another category is the best guess, so those axes come first.
         for place, _ in sorted(
             enumerate(self._grid.axes),

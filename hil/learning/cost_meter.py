@@ -1,0 +1,49 @@
+"""Pricing a frozen policy's samples as they come, so that a poor one is not left to run away."""
+
+import math
+from collections.abc import Iterator
+from itertools import islice
+
+from ...controller.agent import Status
+from ...sim import Task
+from ...sim.rules import Rules, judge, make_rules
+from .messages import Tick
+
+
+class CostMeter:
+    """Each method passes on an episode's samples, and may end it early."""
+
+    def __init__(self, task: Task, max_cost: float | None, steps: int) -> None:
+        self.has_a_bound = max_cost is not None and max_cost > 0
+        self._task, self._steps = task, steps
+        self._max_cost = max_cost if max_cost and self.has_a_bound else math.inf
+
+    def until_settled(self, ticks: Iterator[Tick]) -> Iterator[Tick]:
+        """Practice may leave the rig far off. The policy may bring it back, but not worsen it."""
+        usual = self._max_cost / (self._steps if self._task.file.cost.episode == "sum" else 1)
+        yield from islice(ticks, 1)
+        worst = None
+        for tick, rules in self._priced(ticks):
+            yield tick
+            worst = worst or 2 * rules.cost
+            if not usual < rules.cost < worst:
+                return
+
+    def until_too_dear(self, ticks: Iterator[Tick]) -> Iterator[Tick]:
+        """Until no later step could bring the episode's cost within its bound."""
+        form = self._task.file.cost.episode
+        yield from islice(ticks, 1)
+        for tick, rules in self._priced(ticks):
+            yield tick
+            mean = rules.cost_total / (self._steps - rules.warm_up_steps)
+            if {"sum": rules.cost_total, "mean": mean, "rms": mean**0.5}[form] > self._max_cost:
+                return
+
+    def _priced(self, ticks: Iterator[Tick]) -> Iterator[tuple[Tick, Rules]]:
+        interface = self._task.interface
+        names = [signal.name for signal in interface.signals]
+        rules = make_rules(interface, names, self._steps * interface.period_s, self._task.file.cost)
+        for tick in ticks:
+            rules.outputs[:] = tick.signals[: len(names)]
+            judge(rules, tick.command, Status.RUNNING.value)
+            yield tick, rules
