@@ -44,6 +44,5 @@ def _environment() -> jinja2.Environment:
         number=_number,
         interval=lambda ends: " to ".join(map(_number, ends)),
         in_unit=lambda unit: f" in {_quoted(unit)}" if unit else "",
-        plus=lambda term: f" {'-' if term < 0 else '+'} {abs(term)}" if term else "",
     )
     return environment

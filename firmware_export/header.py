@@ -5,11 +5,17 @@ from pathlib import Path
 
 from ..controller import InputError, Policy
 from ..controller.files import StrPath, check_writable, write_atomically
-from ..controller.program import InputKind, Program, quantise
+from . import self_test
 from .c_text import render
 from .lookups import Lookups
+from .protocol import interface_tag
+from .reference import allowed_counts
+from .step_text import Step
 
+C_NAME = "[A-Za-z][A-Za-z0-9_]*"
 _MARK = b"exported by rigloop"  # in the first line of every header
+_LARGEST_AVR_ARRAY = 2**15 - 1
+_AVR_REACH = 60_000  # pgm_read sees the first 64 kB, which other constants share
 
 
 def export(policy: Policy, path: StrPath) -> str:
@@ -31,8 +37,12 @@ def c_name(path: StrPath) -> str:
     path = Path(path)
     if path.suffix not in (".h", ".hpp"):
         raise InputError(f"{path} is no name for a header: end it in .h")
-    name = re.sub(r"[-. ]", "_", path.stem)
-    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
+    return prefix_for(path.stem, path)
+
+
+def prefix_for(stem: str, path: Path) -> str:
+    name = re.sub(r"[-. ]", "_", stem)
+    if not re.fullmatch(C_NAME, name):
         raise InputError(
             f"the name of {path} becomes the prefix of its C functions, so it must start with a "
             "letter and hold only ASCII letters, digits, _ and -"
@@ -43,54 +53,27 @@ def c_name(path: StrPath) -> str:
 def header_text(policy: Policy, name: str) -> str:
     """The same policy and name always give the same text."""
     program, lookups = policy.program(), Lookups(name)
-    signals, columns = program.signals, policy.head.columns
-    used = _used_places(program)
-    inputs = [item for item in enumerate(program.inputs, len(signals)) if item[0] in used]
-    kinds = {derived.kind for _, derived in inputs}
-    if len(program.levels):
-        lookups.helpers.add("reached")
-    looked_up = {
-        "tables": [lookups.table(table, columns) for table in program.tables],
-        "choices": lookups.array("choices", program.choices) if columns > 1 else "",
-        "curve": lookups.curve(program.curve, "value"),
-        "ceiling": lookups.curve(program.ceiling, f"n{program.ceiling.axis.source}"),
-        "levels": lookups.array("levels", program.levels) if len(program.levels) else "",
-        "unpaid": lookups.array("unpaid", program.unpaid) if len(program.unpaid) else "",
-    }
-    command = policy.interface.command
+    step, arrays = Step(policy, lookups), lookups.arrays
+    sizes = [array.values.nbytes for array in arrays]
     return render(
         "policy.h.j2",
-        name=name,
+        p=name,
+        P=name.upper(),
         origin=policy.origin,
         fingerprint=policy.fingerprint,
         interface=policy.interface,
-        command=command,
+        interface_tag=interface_tag(policy.interface),
+        command=policy.interface.command,
         program=program,
-        signals=signals,
-        allowed_counts=[
-            (quantise(signal, signal.lowest_allowed), quantise(signal, signal.highest_allowed))
-            for signal in signals
-        ],
-        inputs=inputs,
-        InputKind=InputKind,
-        used=sorted(used),
-        columns=columns,
-        keeps_command=program.increment or command.slew_per_s or InputKind.LAST_COMMAND in kinds,
-        keeps_steps=kinds & {InputKind.RATE, InputKind.PREVIOUS, InputKind.STEP_COUNT},
-        arrays=lookups.arrays,
+        signals=program.signals,
+        allowed_counts=allowed_counts(program),
+        step=step,
+        arrays=arrays,
+        array_bytes=sum(sizes),
+        fits_avr=max(sizes) <= _LARGEST_AVR_ARRAY and sum(sizes) <= _AVR_REACH,
+        array_types={str(dtype) for array in arrays for _, dtype in array.numbers},
         helpers=lookups.helpers,
-        **looked_up,
+        checksum=self_test.checksum(arrays),
+        checksum_factor=self_test.CHECKSUM_FACTOR,
+        examples=self_test.examples(policy),
     )
-
-
-def _used_places(program: Program) -> set[int]:
-    """The signals and inputs that a decision depends on."""
-    used = {axis.source for table in program.tables for axis in table.axes}
-    if len(program.ceiling.values) or len(program.unpaid):
-        used.add(program.ceiling.axis.source)
-    for place, derived in reversed([*enumerate(program.inputs, len(program.signals))]):
-        if place in used and derived.kind in (InputKind.RATE, InputKind.PREVIOUS, InputKind.SUM):
-            used.add(derived.source)
-        if place in used and derived.kind == InputKind.DIFFERENCE:
-            used |= {derived.source, derived.subtrahend}
-    return used

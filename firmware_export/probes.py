@@ -5,26 +5,38 @@ from math import prod
 
 import numpy as np
 
-from ..controller import Knots, Policy, Table
+from ..controller import InputError, Knots, Policy, Table
 from ..controller.axes import Axis
 from ..sim import simulate
 from ..sim.task_files import task_of
 from .steering import FLOATS_PER_COUNT, Floating, Sequences
 
-_CELL_PROBES = 2_000_000  # at most; a larger table is sampled
-_EDGE_PROBES = 100_000  # at least, by repeating each edge among other neighbours
-_RANDOM_PROBES = 30_000
-_EPISODE_PROBES = 30_000
+USUAL_PROBES = 100_000
+MAX_PROBES = 1_000_000
+# As multiples of the probes asked for. Edges have the rest, each among many neighbours.
+_CELL_SHARE = 20  # at most; a larger table is sampled
+_WALK_SHARE = _EPISODE_SHARE = 0.3
+_TRIES_PER_SLOT = 8  # they miss one hashed slot in 3000
 _MAX_EPISODES = 100
 
 
-def make_probes(policy: Policy) -> np.ndarray:
+def make_probes(policy: Policy, least: int = USUAL_PROBES) -> np.ndarray:
     """Rows of float32: 1 to reset first or else 0, then the signals. Always the same rows.
 
     Each sequence begins with a reset, and none goes on for more than a step after a limit.
     """
+    if not 1 <= least <= MAX_PROBES:
+        raise InputError(f"the number of probes must be from 1 to {MAX_PROBES:,}, not {least:,}")
     maker = _ProbeMaker(policy)
-    batches = [*maker.extremes(), *maker.edges(), *maker.cells(), *maker.walks(), *maker.episodes()]
+    batches = [
+        *maker.extremes(),
+        *maker.cells(_CELL_SHARE * least),
+        *maker.walks(round(_WALK_SHARE * least)),
+        *maker.episodes(round(_EPISODE_SHARE * least)),
+        *maker.edges(round((1 - _WALK_SHARE - _EPISODE_SHARE) * least)),
+    ]
+    if (lacking := least - sum(prod(batch.shape[:2]) for batch in batches)) > 0:
+        batches += maker.walks(lacking)
     rows = []
     for batch in batches:
         resets = np.zeros((*batch.shape[:2], 1), np.float32)
@@ -49,9 +61,11 @@ class _ProbeMaker:
         for place, signal in enumerate(self._interface.signals):
             ends = np.array([*signal.range, *(signal.limits or ()), 0.0], np.float32)
             sizes = np.array([np.nan, np.inf, single.max, single.tiny, 0.0], np.float32)
+            beyond = self._floating.lowest[place] - 1, self._floating.highest[place] + 1
             values = np.concatenate(
                 [
                     ends,
+                    [*map(signal.counts.value, beyond)],
                     *(np.nextafter(ends, way) for way in (single.min, single.max)),
                     sizes,
                     -sizes,
@@ -61,11 +75,11 @@ class _ProbeMaker:
             batch[:, 1, place] = values
             yield batch
 
-    def edges(self) -> Iterator[np.ndarray]:
+    def edges(self, least: int) -> Iterator[np.ndarray]:
         """The counts on both sides of every edge and knot, as their outermost floats."""
         axes = [(table, axis) for table in self._policy.tables for axis in table.axes]
         once = 3 * FLOATS_PER_COUNT * self._length * sum(len(axis.points) for _, axis in axes)
-        repeats = 1 + _EDGE_PROBES // max(once, 1)
+        repeats = 1 + least // max(once, 1)
         for table, axis in axes:
             beside = np.add.outer(np.array(axis.points, np.int64), [-1, 0, 1]).ravel()
             targets = np.repeat(beside, FLOATS_PER_COUNT * repeats)
@@ -73,38 +87,39 @@ class _ProbeMaker:
             counts = self._in_cells(table, cells).aim(axis.input, targets).counts
             yield self._floating.floats(counts, np.arange(len(targets))[:, None] % FLOATS_PER_COUNT)
 
-    def cells(self) -> Iterator[np.ndarray]:
-        most = max(_CELL_PROBES // (self._length * len(self._policy.tables)), 1)
+    def cells(self, most_in_all: int) -> Iterator[np.ndarray]:
+        share = max(most_in_all // (self._length * len(self._policy.tables)), 1)
         for table in self._policy.tables:
             shape = [axis.size for axis in table.axes]
+            most = min(share, _TRIES_PER_SLOT * table.row_count)
             if prod(shape) <= most:
                 cells = list(np.unravel_index(np.arange(prod(shape)), shape))
             else:
                 cells = [self._rng.integers(size, size=most) for size in shape]
             yield self._floats(self._in_cells(table, cells).counts)
 
-    def walks(self) -> Iterator[np.ndarray]:
+    def walks(self, least: int) -> Iterator[np.ndarray]:
         """Random walks at many speeds, for what builds up: sums, slews and the step count."""
         step_counts = [item.name for item in self._interface.inputs if item.kind == "step_count"]
         axes = [axis for table in self._policy.tables for axis in table.axes]
         counted = [point for axis in axes if axis.input in step_counts for point in axis.points]
         length = max([200, *counted]) + 2
-        start = self._random_counts(max(_RANDOM_PROBES // length, 4), 1)
+        start = self._random_counts(max(-(-least // length), 4), 1)
         speeds = 2 ** self._rng.uniform(0, 13, start.shape)
         moves = self._rng.normal(size=(len(start), length, start.shape[2])) * speeds
         counts = start + moves.cumsum(axis=1).astype(np.int64)
         yield self._floats(np.clip(counts, self._floating.lowest, self._floating.highest))
 
-    def episodes(self) -> Iterator[np.ndarray]:
+    def episodes(self, most: int) -> Iterator[np.ndarray]:
         """What the policy sees in closed loop, if it carries its task."""
         if not self._policy.origin.task_text:
             return
         task, steps = task_of(self._policy), 0
         for episode in range(_MAX_EPISODES):
-            signals = simulate(self._policy, task, episode=episode).signals
+            signals = simulate(self._policy, task, episode=episode).signals[: most - steps]
             yield signals[np.newaxis].astype(np.float32)
             steps += len(signals)
-            if steps >= _EPISODE_PROBES:
+            if steps >= most:
                 return
 
     def _random_counts(self, batch: int, length: int) -> np.ndarray:

@@ -1,85 +1,119 @@
-"""Proving that a header decides as its policy does."""
+"""Proving that a header decides as its policy does, and measuring what it takes on a chip."""
 
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..controller import InputError, Policy
-from ..controller.compiled import FloatTable, Ints, compiled, kernel
-from ..controller.errors import unknown
+from ..controller import Policy
+from ..controller.errors import within
 from ..controller.files import StrPath
-from ..controller.program import Program, count_visits, reset, step
+from .fit import check_flash
+from .harness import Answers, CrashError, Run, run_probes
 from .header import c_name, header_text
-from .host_target import find_compiler, run_on_host
-from .probes import make_probes
+from .probes import USUAL_PROBES, make_probes
+from .reference import Reference, expect
+from .target import Chip, Target, find_target
+from .targets.host import Host
+from .tools import read_limited
 
-TARGETS = ("host",)
-_MAX_HEADER_BYTES = 2**28
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Verification:
+    """Sizes and costs are None on the host. Without `float_`, they are the integer entry point's."""
+
+    target: str
     probes: int
-    mismatches: int
+    mismatches: int  # after a crash, every probe; a failed self-test is one
     cells: int  # in all tables
     cells_exercised: int
     first_mismatch: str = ""
+    sanitized: bool = False
+    state_bytes: int | None = None
+    flash_bytes: int | None = None
+    ram_bytes: int | None = None  # the state, and the deepest stack
+    cycles: int | None = None  # of the worst step; a chip has these or else instructions
+    instructions: int | None = None
+    float_flash_bytes: int | None = None
+    float_ram_bytes: int | None = None
+    float_cycles: int | None = None
+    float_instructions: int | None = None
+    coverage: float = field(init=False)
 
-    @property
-    def coverage(self) -> float:
-        return self.cells_exercised / self.cells
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "coverage", self.cells_exercised / self.cells)
 
 
-def verify(policy: Policy, target: str = "host", header: StrPath | None = None) -> Verification:
+def verify(
+    policy: Policy,
+    target: str = "host",
+    header: StrPath | None = None,
+    *,
+    probes: int = USUAL_PROBES,
+) -> Verification:
     """Compile the policy's header, or the given file, and compare every answer bit for bit.
 
-    Raises InputError if there is no compiler, or the file does not compile.
+    There are at least `probes` probes, and each goes to both entry points. Raises InputError if a
+    tool is missing, the file does not compile, or the policy does not fit the chip.
     """
-    if target not in TARGETS:
-        raise unknown("target", target, TARGETS)
-    find_compiler()
+    machine = find_target(target)
+    machine.check_tools()
+    if isinstance(machine, Chip):
+        check_flash(policy, machine)
     name = c_name(header) if header else "policy"
-    source = _read(header) if header else header_text(policy, name).encode()
-    if f"{name}_step(".encode() not in source:
-        raise InputError(f"{header} has no {name}_step; a header must keep the name of its export")
-    probes = make_probes(policy)
-    in_c = run_on_host(source, name, probes)
-
-    in_python = np.empty((len(probes), 2))
-    visits = np.zeros(policy.row_count, np.int64)
-    compiled(_replay)(policy.program(), probes.astype(np.float64), in_python, visits)
-    differs = in_c.view(np.uint32) != in_python.astype(np.float32).view(np.uint32)
-    wrong = np.flatnonzero(differs.any(axis=1))
-    first = ""
-    if len(wrong):
-        row = wrong[0]
-        signals = ", ".join(f"{value:.9g}" for value in probes[row, 1:])
-        first = f"at ({signals}) Python gives {_say(in_python[row])} and C gives {_say(in_c[row])}"
-    return Verification(len(probes), len(wrong), len(visits), int(np.count_nonzero(visits)), first)
-
-
-def _read(path: StrPath) -> bytes:
+    source = read_limited(header, "header") if header else header_text(policy, name).encode()
+    rows = make_probes(policy, probes)
+    reference = expect(policy, rows)
     try:
-        with Path(path).open("rb") as file:
-            source = file.read(_MAX_HEADER_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    if len(source) > _MAX_HEADER_BYTES:
-        raise InputError(f"{path} is larger than any header, {_MAX_HEADER_BYTES >> 20} MiB")
-    return source
+        with within(header) if header else nullcontext():
+            run = run_probes(policy, machine, source, name, rows[:, 0], reference.signals)
+    except CrashError as crash:
+        mismatches, first, costs = len(rows), f"the C crashed: {crash}", {}
+    else:
+        (mismatches, first), costs = _compare(run, reference), dict(_costs(run, machine))
+    return Verification(
+        target=target,
+        probes=len(rows),
+        mismatches=mismatches,
+        cells=policy.row_count,
+        cells_exercised=reference.cells_exercised,
+        first_mismatch=first,
+        sanitized=isinstance(machine, Host) and machine.is_sanitized,
+        **costs,
+    )
 
 
-def _say(answer: np.ndarray) -> str:
-    return f"{answer[0]:.7g}{' (latched)' if answer[1] else ''}"
+def _compare(run: Run, reference: Reference) -> tuple[int, str]:
+    """How many probes differ at either entry point, and the first in words."""
+    differs = {
+        entry: (_bits(answers) != _bits(reference.answers[entry]))
+        | (answers.latched != reference.answers[entry].latched)
+        for entry, answers in run.answers.items()
+    }
+    wrong = np.flatnonzero(differs["float"] | differs["integer"])
+    if not len(wrong):
+        return (0, "") if run.passed_self_test else (1, "the header fails its own self-test")
+    row = wrong[0]
+    entry = "float" if differs["float"][row] else "integer"
+    signals = ", ".join(f"{value:.9g}" for value in reference.signals[entry][row])
+    in_python, in_c = _say(reference.answers[entry], row), _say(run.answers[entry], row)
+    place = "at" if entry == "float" else "at the counts"
+    return len(wrong), f"{place} ({signals}) Python gives {in_python} and C gives {in_c}"
 
 
-@kernel
-def _replay(program: Program, probes: FloatTable, answers: FloatTable, visits: Ints) -> None:
-    for probe in range(len(probes)):
-        if probes[probe, 0]:
-            reset(program)
-        answers[probe, 0] = step(program, probes[probe, 1:])
-        answers[probe, 1] = not program.running
-        if program.running:
-            count_visits(program, visits)
+def _bits(answers: Answers) -> np.ndarray:
+    return answers.commands.view(f"u{answers.commands.itemsize}")
+
+
+def _say(answers: Answers, row: int) -> str:
+    return f"{answers.commands[row]:.7g}{' (latched)' if answers.latched[row] else ''}"
+
+
+def _costs(run: Run, target: Target) -> Iterator[tuple[str, int | None]]:
+    if isinstance(target, Chip):
+        yield "state_bytes", run.state_bytes
+        for prefix, answers in (("", run.answers["integer"]), ("float_", run.answers["float"])):
+            yield f"{prefix}flash_bytes", answers.flash_bytes
+            yield f"{prefix}ram_bytes", answers.ram_bytes
+            yield f"{prefix}{target.cost_unit}", answers.worst_cost

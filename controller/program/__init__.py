@@ -8,6 +8,7 @@ from .layout import (
     Program,
     ProgramAxis,
     ProgramCurve,
+    ProgramInput,
     ProgramSignal,
     ProgramTable,
 )
@@ -19,6 +20,7 @@ __all__ = [
     "Program",
     "ProgramAxis",
     "ProgramCurve",
+    "ProgramInput",
     "ProgramSignal",
     "ProgramTable",
     "assemble",

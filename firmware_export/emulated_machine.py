@@ -1,0 +1,109 @@
+"""A task's plant behind an emulated rig's two functions: its sensors and its motor."""
+
+import math
+import os
+import struct
+import threading
+from collections import deque
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ..controller.agent import NO_MEMORY, Agent, Status
+from ..controller.compiled import Bytes, Floats
+from ..sim import Task
+from ..sim.loop import compile_sides
+
+_CALL = struct.Struct("<IIf")  # which function, the chip's microseconds, and the command
+_READ_SENSORS, _DRIVE_MOTOR, _SWITCH_OFF = range(3)
+_FALLEN_S = 1.0  # how long it lies at a limit before it is put back
+_PATIENCE_S = 5.0  # the safe value may be just what a policy wants
+_FEWEST_PERIODS = 10
+_KEPT_DRIVES = 10_000
+
+
+class Drive(NamedTuple):
+    time_s: float  # on the chip's clock, which wraps after 71 minutes
+    command: float
+
+
+class _SwitchedOffError(Exception):
+    pass
+
+
+class Machine:
+    """The plant steps once for each reading, under the motor's latest command.
+
+    It is held at its start, as a hand holds a pole, until the motor first leaves the safe value.
+    After a fall it is put back there, as the next episode of the same seed.
+    """
+
+    def __init__(self, task: Task, seed: int, folder: Path) -> None:
+        self.drives: deque[Drive] = deque(maxlen=_KEPT_DRIVES)  # the newest calls to the motor
+        self.motor = self._safe = float(np.float32(task.interface.command.safe))
+        self.signals: tuple[float, ...] = ()
+        self.falls = 0
+        self._world = task.world(seed, duration_s=math.inf)
+        compile_sides(self._world.plant.reset, self._world.plant.step, interpreted=True)
+        self._fallen_periods, self._patient_periods = (
+            max(round(span_s / task.interface.period_s), _FEWEST_PERIODS)
+            for span_s in (_FALLEN_S, _PATIENCE_S)
+        )
+        self._is_held = True
+        self._answers = 0  # periods in a row in which the motor was driven
+        self._to_chip, self._from_chip = (_pipe(folder / end) for end in ("to_bench", "from_bench"))
+        self._thread = threading.Thread(target=self._play, daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        """Once the chip has stopped."""
+        os.write(self._from_chip, _CALL.pack(_SWITCH_OFF, 0, 0.0))
+        self._thread.join()
+        os.close(self._to_chip)
+        os.close(self._from_chip)
+
+    def _play(self) -> None:
+        agent = Agent(self._observe, self._act, NO_MEMORY)
+        with suppress(_SwitchedOffError):
+            self._await_reading()
+            for episode in count():
+                if self._world.run(agent, 1, episode).failures:
+                    self.falls += 1
+                    for _ in range(self._fallen_periods):
+                        self._be_read()
+                    self._is_held, self._answers = True, 0
+
+    def _observe(self, memory: Bytes, signals: Floats, cost: float, status: int) -> None:
+        self.signals = tuple(signals.tolist())
+        self._is_held &= status == Status.FIRST
+
+    def _act(self, memory: Bytes) -> float:
+        self._be_read()
+        while self._is_held and self.motor == self._safe and self._answers < self._patient_periods:
+            self._be_read()
+        return self.motor
+
+    def _be_read(self) -> None:
+        with np.errstate(over="ignore"):
+            os.write(self._to_chip, np.array(self.signals, "<f4").tobytes())
+        self._answers = self._answers + 1 if self._await_reading() else 0
+
+    def _await_reading(self) -> bool:
+        """Whether the motor was driven meanwhile."""
+        was_driven = False
+        while True:
+            function, time_us, command = _CALL.unpack(os.read(self._from_chip, _CALL.size))
+            if function == _SWITCH_OFF:
+                raise _SwitchedOffError
+            if function == _READ_SENSORS:
+                return was_driven
+            self.motor, was_driven = command, True
+            self.drives.append(Drive(time_us / 1e6, command))
+
+
+def _pipe(path: Path) -> int:
+    os.mkfifo(path)
+    return os.open(path, os.O_RDWR)  # both ways, or opening would wait for the chip

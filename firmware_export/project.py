@@ -1,0 +1,125 @@
+"""Writing a folder that is an Arduino library and a CMake library, and keeping its user's edits."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, ValidationError
+
+from ..controller import InputError, Interface, Policy
+from ..controller.files import StrPath, check_writable, write_atomically
+from ..controller.schema import Model
+from ..sim import Task
+from .c_text import render
+from .header import C_NAME, header_text, prefix_for
+from .protocol import KINDS, Protocol
+
+_RECORD = ".rigloop.json"
+_RIG_FILE = "rig.toml"
+
+
+@dataclass(frozen=True)
+class Project:
+    name: str  # the prefix of its C names
+    written: list[Path]
+    kept: list[Path]  # because they were edited
+
+
+class _Record(Model):
+    """A file whose digest is not the one noted here has been edited."""
+
+    name: Annotated[str, Field(pattern=f"^{C_NAME}$")]  # it outlasts a renaming of the folder
+    digests: dict[str, str] = {}
+
+
+def export_project(source: Policy | Task, folder: StrPath) -> Project:
+    """Write the rig firmware; and for a policy, its header and the firmware that runs it.
+
+    No edited file is replaced. Raises InputError, before it has changed any.
+    """
+    folder, protocol = Path(folder), Protocol(source.interface)
+    record = _read_record(folder)
+    name, policy = record.name, source if isinstance(source, Policy) else None
+    ours = {f"src/{file}": text for file, text in headers(source.interface, name, policy).items()}
+    texts = ours | _files_to_edit(protocol, name, has_policy=policy is not None)
+    try:
+        edits = {file: edit for file in texts if (edit := _edited(folder, file, record, texts))}
+        _check_edits(folder, edits, ours, protocol)
+        fresh = {file: text.encode() for file, text in texts.items() if file not in edits}
+        digests = record.digests | {file: _digest(data) for file, data in fresh.items()}
+        fresh[_RECORD] = _Record(name=name, digests=digests).model_dump_json(indent=2).encode()
+        for file in fresh:
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
+            check_writable(folder / file)
+    except OSError as error:
+        raise InputError(f"cannot use {error.filename}: {error.strerror}") from None
+    for file, data in fresh.items():
+        write_atomically(folder / file, data)
+    written = [folder / file for file in fresh if file != _RECORD]
+    return Project(name, written, [folder / file for file in edits])
+
+
+def headers(interface: Interface, name: str, policy: Policy | None) -> dict[str, str]:
+    """All the portable C but the user's own NAME_machine.h, by file name."""
+    parts = ["wire", "rig", *(["controller"] if policy else [])]
+    files = {f"{name}_{part}.h": _render(f"{part}.h", Protocol(interface), name) for part in parts}
+    return (files | {f"{name}.h": header_text(policy, name)}) if policy else files
+
+
+def _files_to_edit(protocol: Protocol, name: str, has_policy: bool) -> dict[str, str]:
+    sketches = ["Rig", *(["Controller", "Standalone"] if has_policy else [])]
+    templates = {f"examples/{item}/{item}.ino": f"{item.lower()}.ino" for item in sketches}
+    templates |= {file: file for file in ("library.properties", "CMakeLists.txt")}
+    templates[f"src/{name}_machine.h"] = "machine.h"
+    texts = {file: _render(template, protocol, name) for file, template in templates.items()}
+    return texts | {_RIG_FILE: protocol.rig_file()}
+
+
+def _render(template: str, protocol: Protocol, name: str) -> str:
+    context = {"protocol": protocol, "interface": protocol.interface, "kinds": KINDS}
+    return render(f"{template}.j2", p=name, P=name.upper(), **context)
+
+
+def _read_record(folder: Path) -> _Record:
+    try:
+        if (folder / _RECORD).exists():
+            return _Record.model_validate_json((folder / _RECORD).read_bytes())
+        if folder.exists() and any(not item.name.startswith(".") for item in folder.iterdir()):
+            raise InputError(f"{folder} holds files that rigloop did not write; choose a new folder")
+    except OSError as error:
+        raise InputError(f"cannot use {folder} as a folder: {error.strerror}") from None
+    except ValidationError:
+        raise InputError(
+            f"{folder / _RECORD} is damaged, so your edits cannot be told; choose a new folder"
+        ) from None
+    return _Record(name=prefix_for(folder.resolve().name, folder))
+
+
+def _edited(folder: Path, file: str, record: _Record, texts: Mapping[str, str]) -> bytes | None:
+    """The file's contents and a newline, unless it is absent, as last written, or as it will be."""
+    if not (folder / file).exists():
+        return None
+    contents = (folder / file).read_bytes()
+    is_ours = _digest(contents) in (record.digests.get(file), _digest(texts[file].encode()))
+    return None if is_ours else contents + b"\n"
+
+
+def _check_edits(
+    folder: Path, edits: Mapping[str, bytes], ours: Mapping[str, str], protocol: Protocol
+) -> None:
+    """Keeping these would leave a project that builds, but is not this one."""
+    for file, contents in edits.items():
+        if file in ours:
+            raise InputError(f"{folder / file} has been edited, and must be replaced; move it away")
+        if file == _RIG_FILE and protocol.start("sample").hex(" ").encode() not in contents.lower():
+            raise InputError(
+                f"{folder / file} has your edits, but is for another period, signals or command; "
+                "move it away, then copy your edits into the new one"
+            )
+
+
+def _digest(contents: bytes) -> str:
+    """Git may change the line endings, which is no edit."""
+    return hashlib.sha256(contents.replace(b"\r\n", b"\n")).hexdigest()

@@ -1,0 +1,1 @@
+"""Where exported C can run. Each file sets `TARGET`, and is found by its name."""
