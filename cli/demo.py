@@ -1,4 +1,4 @@
-"""The whole path in one command: learn, evaluate, run over a wire, export and verify."""
+"""The whole path in one command: learn, evaluate, run over a wire, export, verify, emulate."""
 
 import os
 import threading
@@ -11,13 +11,14 @@ from typer import Option
 
 from .firmware import describe_verification
 from .learning import describe_evaluation, describe_training, train_with_progress
-from .output import command_line, show
+from .output import command_line, counted, show
 from .wire import describe_run
 
 if TYPE_CHECKING:
     from ..controller import Policy
     from ..sim import Task
 
+_CHIP_PROBES, _CHIP_DURATION_S = 10_000, 10.0  # so that the step takes only a few seconds
 _PATIENCE_S = 5.0  # both ends are threads of one process, on a machine that may be busy
 
 
@@ -54,6 +55,9 @@ def demo(
     firmware_export.export(training.policy, header)
     verified = _verify(training.policy, header)
 
+    show("5. Put that C on an emulated chip, and let it balance the pole")
+    emulated = _emulate(training.policy, task, header)
+
     show(
         f"\nThe files are in {folder.resolve()}:\n"
         f"  {task_file.name}    the task, to edit\n"
@@ -66,7 +70,7 @@ def demo(
         f"  {command_line('train', 'cartpole')}   (the same pole, as a real rig has it)\n"
         f"  {command_line('plant', 'pendulum', '--pty')}   (then `rigloop run`, as it says)"
     )
-    return balanced and verified
+    return balanced and verified and emulated
 
 
 def _make_folder(chosen: Path | None) -> Path:
@@ -105,17 +109,37 @@ def _balance(policy: "Policy", task: "Task", folder: Path) -> bool:
 
 def _verify(policy: "Policy", header: Path) -> bool:
     from .. import firmware_export
-    from ..controller import InputError
-    from ..firmware_export.host_target import find_compiler
 
     try:
-        find_compiler()
-    except InputError as error:
+        result = firmware_export.verify(policy, header=header)
+    except firmware_export.MissingToolError as error:
         _show_indented(f"Exported, but not verified: {error}.")
         return True
-    result = firmware_export.verify(policy, header=header)
     _show_indented(describe_verification(result))
-    return result.mismatches == 0
+    return result.ok
+
+
+def _emulate(policy: "Policy", task: "Task", header: Path) -> bool:
+    from .. import firmware_export, hil
+    from ..controller import InputError
+    from ..firmware_export.target import chip_at_hand
+
+    log = header.with_name("chip.csv")
+    try:
+        chip = chip_at_hand().name
+        with firmware_export.emulate_controller(policy, chip) as board:
+            played = hil.play(task, board.rig, lock_step=True, duration_s=_CHIP_DURATION_S, log=log)
+    except InputError as error:
+        _show_indented(f"Skipped: {error}.")
+        return True
+    result = firmware_export.verify(policy, chip, header, probes=_CHIP_PROBES)
+    replayed = hil.replay(policy, hil.read_log(log))
+    _show_indented(
+        f"{describe_verification(result)}\nThrough its UART it answered "
+        f"{counted(played.steps, 'sample')}, with {counted(replayed.mismatches, 'mismatch')}. "
+        f"The log is {log.name}."
+    )
+    return result.ok and played.stop_reason == hil.Reason.DURATION and not replayed.mismatches
 
 
 def _show_indented(text: str) -> None:

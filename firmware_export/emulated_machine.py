@@ -14,6 +14,8 @@ import numpy as np
 
 from ..controller.agent import NO_MEMORY, Agent, Status
 from ..controller.compiled import Bytes, Floats
+from ..hil.simulated_rig import _keep_the_machine as keep_the_machine
+from ..hil.simulated_rig import _with_watched_signals as with_watched_signals
 from ..sim import Task
 from ..sim.loop import compile_sides
 
@@ -38,7 +40,7 @@ class Machine:
     """The plant steps once for each reading, under the motor's latest command.
 
     It is held at its start, as a hand holds a pole, until the motor first leaves the safe value.
-    After a fall it is put back there, as the next episode of the same seed.
+    After a fall, the same machine is held at a new start.
     """
 
     def __init__(self, task: Task, seed: int, folder: Path) -> None:
@@ -46,7 +48,8 @@ class Machine:
         self.motor = self._safe = float(np.float32(task.interface.command.safe))
         self.signals: tuple[float, ...] = ()
         self.falls = 0
-        self._world = task.world(seed, duration_s=math.inf)
+        self._task = with_watched_signals(task)
+        self._world = self._task.world(seed, duration_s=math.inf)
         compile_sides(self._world.plant.reset, self._world.plant.step, interpreted=True)
         self._fallen_periods, self._patient_periods = (
             max(round(span_s / task.interface.period_s), _FEWEST_PERIODS)
@@ -75,6 +78,7 @@ class Machine:
                     for _ in range(self._fallen_periods):
                         self._be_read()
                     self._is_held, self._answers = True, 0
+                    keep_the_machine(self._task, self._world)
 
     def _observe(self, memory: Bytes, signals: Floats, cost: float, status: int) -> None:
         self.signals = tuple(signals.tolist())

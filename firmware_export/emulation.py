@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..controller import InputError, Interface, Policy
+from ..controller import InputError, Policy
 from ..controller.files import StrPath
 from ..hil import RigFile, load_rig
 from ..sim import Task
@@ -41,26 +41,28 @@ class RigBoard(Board):
 @contextmanager
 def emulate_controller(policy: Policy, target: str) -> Iterator[Board]:
     """A chip that runs the policy, for `play` to be its plant. Raises InputError."""
+    protocol = Protocol.of(policy)
     with _workshop(target) as (chip, folder):
         check_flash(policy, chip)
-        _build(chip, folder, headers(policy.interface, _NAME, policy), "controller")
+        _build(chip, folder, headers(protocol, _NAME, policy), "controller")
         check_flash(policy, chip, chip.flash_used(folder, _IMAGE))
         with running(chip.emulator(folder, _IMAGE, has_bench=False), folder) as emulator:
-            yield Board(emulator, _announced(emulator, policy.interface, folder))
+            yield Board(emulator, _announced(emulator, protocol, folder))
 
 
 @contextmanager
 def emulate_rig(
     task: Task, target: str, *, seed: int = 0, watchdog_s: float | None = None
 ) -> Iterator[RigBoard]:
-    """A chip that runs the rig firmware, with the task's plant as its machine. Raises InputError."""
-    watchdog_us = Protocol(task.interface).watchdog_us(watchdog_s)
+    """A chip that runs the rig firmware, with the task's plant behind it. Raises InputError."""
+    protocol = Protocol.of(task)
+    watchdog_us = protocol.watchdog_us(watchdog_s)
     own = {f"{_NAME}_machine.h": render("emulated_machine.h.j2", watchdog_us=watchdog_us)}
     with _workshop(target) as (chip, folder):
-        _build(chip, folder, headers(task.interface, _NAME, None) | own, "rig")
+        _build(chip, folder, headers(protocol, _NAME, None) | own, "rig")
         command = chip.emulator(folder, _IMAGE, has_bench=True)
         with closing(Machine(task, seed, folder)) as machine, running(command, folder) as emulator:
-            yield RigBoard(emulator, _announced(emulator, task.interface, folder), machine)
+            yield RigBoard(emulator, _announced(emulator, protocol, folder), machine)
 
 
 @contextmanager
@@ -69,7 +71,9 @@ def emulate_image(image: StrPath, target: str) -> Iterator[Emulator]:
     contents = read_limited(image, "image")
     with _workshop(target) as (chip, folder):
         if not contents.startswith(b"\x7fELF\x01\x01"):
-            raise InputError(f"{image} is no ELF file for a chip; a build leaves one beside its .hex")
+            raise InputError(
+                f"{image} is no ELF file for a chip; a build leaves one beside its .hex"
+            )
         machine = int.from_bytes(contents[18:20], "little")
         if machine != chip.elf_machine:
             fitting = " or ".join(other.name for other in chips() if other.elf_machine == machine)
@@ -97,8 +101,8 @@ def _build(chip: Chip, folder: Path, files: Mapping[str, str], part: str) -> Non
     chip.link(folder, _IMAGE, [chip.compile(folder, "main.c")])
 
 
-def _announced(emulator: Emulator, interface: Interface, folder: Path) -> Path:
+def _announced(emulator: Emulator, protocol: Protocol, folder: Path) -> Path:
     """Its rig file, once the firmware listens."""
     emulator.await_boot()
-    (folder / "rig.toml").write_text(Protocol(interface).rig_file(emulator.port))
+    (folder / "rig.toml").write_text(protocol.rig_file(emulator.port))
     return folder / "rig.toml"

@@ -112,7 +112,9 @@ class Lookups:
                 locating.append(f"row = ({row_type})(row * {axis.size}u + {cell});")
         start = f"row * {columns}u + column" if columns > 1 else "row"
         corners = [f"{start} + {rows * columns}u" if rows else start for rows in table.corner_rows]
-        return Lookup(locating, self._blended(self.array("table", table.values), corners, fractions))
+        return Lookup(
+            locating, self._blended(self.array("table", table.values), corners, fractions)
+        )
 
     def _cell(self, axis: ProgramAxis, count: Bounded) -> str:
         """Small chips cannot divide, so it multiplies by the width's reciprocal."""
@@ -171,7 +173,9 @@ def reciprocal_of(width: int, span: int) -> tuple[int, int, int]:
     return next(
         (nudge, factor, shift)
         for shift in range(width.bit_length())
-        for nudge, factor in enumerate((-(-(65536 << shift) // width), ((65536 << shift) - 1) // width))
+        for nudge, factor in enumerate(
+            (-(-(65536 << shift) // width), ((65536 << shift) - 1) // width)
+        )
         if factor < 65536 and np.array_equal((ends + nudge) * factor >> 16 + shift, ends // width)
     )
 

@@ -8,6 +8,7 @@ import numpy as np
 from ..controller import InputError, Knots, Policy, Table
 from ..controller.axes import Axis
 from ..sim import simulate
+from ..sim.plant import UnnamedPlantError
 from ..sim.task_files import task_of
 from .steering import FLOATS_PER_COUNT, Floating, Sequences
 
@@ -111,10 +112,13 @@ class _ProbeMaker:
         yield self._floats(np.clip(counts, self._floating.lowest, self._floating.highest))
 
     def episodes(self, most: int) -> Iterator[np.ndarray]:
-        """What the policy sees in closed loop, if it carries its task."""
+        """What the policy sees in closed loop, if it carries a task that runs no code."""
         if not self._policy.origin.task_text:
             return
-        task, steps = task_of(self._policy), 0
+        try:
+            task, steps = task_of(self._policy), 0
+        except UnnamedPlantError:
+            return
         for episode in range(_MAX_EPISODES):
             signals = simulate(self._policy, task, episode=episode).signals[: most - steps]
             yield signals[np.newaxis].astype(np.float32)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from pydantic import Field, ValidationError
 
-from ..controller import InputError, Interface, Policy
+from ..controller import InputError, Policy
 from ..controller.files import StrPath, check_writable, write_atomically
 from ..controller.schema import Model
 from ..sim import Task
@@ -39,10 +39,10 @@ def export_project(source: Policy | Task, folder: StrPath) -> Project:
 
     No edited file is replaced. Raises InputError, before it has changed any.
     """
-    folder, protocol = Path(folder), Protocol(source.interface)
+    folder, protocol = Path(folder), Protocol.of(source)
     record = _read_record(folder)
     name, policy = record.name, source if isinstance(source, Policy) else None
-    ours = {f"src/{file}": text for file, text in headers(source.interface, name, policy).items()}
+    ours = {f"src/{file}": text for file, text in headers(protocol, name, policy).items()}
     texts = ours | _files_to_edit(protocol, name, has_policy=policy is not None)
     try:
         edits = {file: edit for file in texts if (edit := _edited(folder, file, record, texts))}
@@ -61,10 +61,10 @@ def export_project(source: Policy | Task, folder: StrPath) -> Project:
     return Project(name, written, [folder / file for file in edits])
 
 
-def headers(interface: Interface, name: str, policy: Policy | None) -> dict[str, str]:
+def headers(protocol: Protocol, name: str, policy: Policy | None) -> dict[str, str]:
     """All the portable C but the user's own NAME_machine.h, by file name."""
     parts = ["wire", "rig", *(["controller"] if policy else [])]
-    files = {f"{name}_{part}.h": _render(f"{part}.h", Protocol(interface), name) for part in parts}
+    files = {f"{name}_{part}.h": _render(f"{part}.h", protocol, name) for part in parts}
     return (files | {f"{name}.h": header_text(policy, name)}) if policy else files
 
 
@@ -87,7 +87,9 @@ def _read_record(folder: Path) -> _Record:
         if (folder / _RECORD).exists():
             return _Record.model_validate_json((folder / _RECORD).read_bytes())
         if folder.exists() and any(not item.name.startswith(".") for item in folder.iterdir()):
-            raise InputError(f"{folder} holds files that rigloop did not write; choose a new folder")
+            raise InputError(
+                f"{folder} holds files that rigloop did not write; choose a new folder"
+            )
     except OSError as error:
         raise InputError(f"cannot use {folder} as a folder: {error.strerror}") from None
     except ValidationError:

@@ -3,11 +3,14 @@
 import binascii
 import json
 from dataclasses import dataclass
+from typing import Self
 
 from cobs import cobs
 
-from ..controller import InputError, Interface
+from ..controller import InputError, Interface, Policy, Signal
 from ..hil.guard import TIMEOUT_PERIODS
+from ..hil.host import on_the_wire
+from ..sim import Task
 from .c_text import render
 
 KINDS = {"sample": "S", "command": "C", "arm": "A", "disarm": "D"}  # each frame's first byte
@@ -18,7 +21,7 @@ _LONGEST_WATCHDOG_S = 2000  # within half the range of a 32-bit clock of microse
 
 
 def interface_tag(interface: Interface) -> int:
-    """Sixteen bits of all that firmware assumes of a task, so that a stale one is not understood."""
+    """Sixteen bits of all that firmware assumes of a task, so that a stale one is refused."""
     command, signals = interface.command, [(item.name, item.unit) for item in interface.signals]
     assumed = [interface.period_s, signals, command.name, command.unit, command.span, command.safe]
     return _crc(json.dumps(assumed).encode())
@@ -28,7 +31,14 @@ def interface_tag(interface: Interface) -> int:
 class Protocol:
     """Raises InputError if the period is too long for the firmware's clock."""
 
-    interface: Interface
+    own: Interface  # as a policy has it
+    interface: Interface  # with the signals that are only watched, after its own
+
+    @classmethod
+    def of(cls, source: Policy | Task) -> Self:
+        if isinstance(source, Policy):
+            return cls(source.interface, on_the_wire(source))
+        return cls(source.interface, source.file.rig.on_the_wire(source.interface))
 
     def __post_init__(self) -> None:
         if self.interface.period_s > (longest_s := _LONGEST_WATCHDOG_S / TIMEOUT_PERIODS):
@@ -40,6 +50,14 @@ class Protocol:
     @property
     def tag(self) -> int:
         return interface_tag(self.interface)
+
+    @property
+    def own_tag(self) -> int:
+        return interface_tag(self.own)
+
+    @property
+    def watched(self) -> list[Signal]:
+        return list(self.interface.signals[len(self.own.signals) :])
 
     @property
     def sizes(self) -> dict[str, int]:

@@ -125,7 +125,9 @@ class Step:
                 "    if (sums[column] > sums[best]) best = column;",
                 "}",
             ]
-            return self._let("chosen", lookups.read(lookups.array("choices", program.choices), "best"))
+            return self._let(
+                "chosen", lookups.read(lookups.array("choices", program.choices), "best")
+            )
         if len(program.curve.values):
             return self._look_up("curved", lookups.curve(program.curve, total))
         if program.gain == 1:

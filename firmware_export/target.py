@@ -9,7 +9,7 @@ from ..controller import InputError
 from ..controller.discovery import find_module, module_names
 from ..controller.errors import unknown
 from .c_text import render
-from .tools import call
+from .tools import MissingToolError, call
 
 _TARGETS = f"{__package__}.targets"
 
@@ -94,3 +94,16 @@ def find_chip(name: str) -> Chip:
     if not isinstance(target := find_target(name), Chip):
         raise InputError(f"{name} is no chip; choose from: {', '.join(c.name for c in chips())}")
     return target
+
+
+def chip_at_hand() -> Chip:
+    """The first whose tools are installed. Raises MissingToolError, for the first, if none is."""
+    errors = []
+    for chip in chips():
+        try:
+            chip.check_tools()
+        except MissingToolError as error:
+            errors.append(error)
+        else:
+            return chip
+    raise errors[0]

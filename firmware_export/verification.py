@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from .tools import read_limited
 
 @dataclass(frozen=True, kw_only=True)
 class Verification:
-    """Sizes and costs are None on the host. Without `float_`, they are the integer entry point's."""
+    """Sizes and costs are None on the host. Without `float_`, they are of the integer step."""
 
     target: str
     probes: int
@@ -39,10 +40,17 @@ class Verification:
     float_ram_bytes: int | None = None
     float_cycles: int | None = None
     float_instructions: int | None = None
-    coverage: float = field(init=False)
+    period_share: float | None = None  # that the worst step takes, where cycles are known
+    float_period_share: float | None = None
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "coverage", self.cells_exercised / self.cells)
+    @property
+    def coverage(self) -> float:
+        return self.cells_exercised / self.cells
+
+    @property
+    def ok(self) -> bool:
+        """No mismatch, and a step that the chip can finish within the period."""
+        return self.mismatches == 0 and (self.period_share or 0) <= 1
 
 
 def verify(
@@ -71,7 +79,8 @@ def verify(
     except CrashError as crash:
         mismatches, first, costs = len(rows), f"the C crashed: {crash}", {}
     else:
-        (mismatches, first), costs = _compare(run, reference), dict(_costs(run, machine))
+        mismatches, first = _compare(run, reference)
+        costs = dict(_costs(run, machine, policy.interface.period_s))
     return Verification(
         target=target,
         probes=len(rows),
@@ -110,10 +119,12 @@ def _say(answers: Answers, row: int) -> str:
     return f"{answers.commands[row]:.7g}{' (latched)' if answers.latched[row] else ''}"
 
 
-def _costs(run: Run, target: Target) -> Iterator[tuple[str, int | None]]:
+def _costs(run: Run, target: Target, period_s: float) -> Iterator[tuple[str, Any]]:
     if isinstance(target, Chip):
         yield "state_bytes", run.state_bytes
         for prefix, answers in (("", run.answers["integer"]), ("float_", run.answers["float"])):
             yield f"{prefix}flash_bytes", answers.flash_bytes
             yield f"{prefix}ram_bytes", answers.ram_bytes
             yield f"{prefix}{target.cost_unit}", answers.worst_cost
+            if target.cycles_per_s and answers.worst_cost:
+                yield f"{prefix}period_share", answers.worst_cost / target.cycles_per_s / period_s
