@@ -166,7 +166,7 @@ class Step:
         if not len(program.levels):
             return value
         level = lookups.reached(value, program.levels[1:].tolist())
-        self.lines.append(f"uint16_t level = {level};")
+        self.lines.append(f"uint16_t level = (uint16_t){level};")
         if len(program.unpaid):
             budget = self._counts[program.ceiling.axis.source]
             unpaid = lookups.read(lookups.array("unpaid", program.unpaid), "level")

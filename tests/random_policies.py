@@ -80,3 +80,42 @@ def random_policy(seed):
         size = rng.choice([2, 127, 32767]) if head.gain == 1 else 32767 // head.gain
         tables.append(table.holding(rng.integers(-size, size + 1, table.values.shape)))
     return Policy(interface, tables, head)
+
+
+def awkward_axis(rng, name, kinds):
+    """In counts: from one cell to hundreds, as narrow or wide as can be, or out of reach."""
+    kind, size = rng.choice(kinds), int(rng.choice([1, 2, 3, 9, 10, 11, 40, 300]))
+    if kind == "cells":
+        width = int(min(2 ** rng.uniform(0, 17) / rng.choice([1, size]) + 1, 65535))
+        start = int(np.clip(rng.integers(-32767, 32768) - width * size // 2, -131068, 131068))
+        return Cells(input=name, start=start, width=width, size=size)
+    reach = rng.choice([size + 2, 1000, 32767])
+    points = set(rng.integers(-reach, reach + 1, size + 1).tolist()) | {-reach, int(reach)}
+    return (Edges if kind == "edges" else Knots)(input=name, points=tuple(map(int, sorted(points))))
+
+
+def awkward_policy(seed):
+    """Its axes and values are at the ends of their types, where C's widths matter."""
+    rng = np.random.default_rng([seed, 1])
+    interface = random_interface(rng)
+    head = [Head(), Head(choices=(-32767, 5, 32767)), Head(gain=7)][seed % 3]
+    tables = []
+    while len(tables) < 1 + seed % 4:
+        hashed = rng.random() < 0.2
+        kinds = ["cells", "edges"] if hashed else ["cells", "cells", "edges", "knots", "knots"]
+        names = rng.choice(interface.names, rng.choice([1, 1, 2]), replace=False).tolist()
+        axes = [awkward_axis(rng, name, kinds) for name in names]
+        hashing = Hashing(slots=int(rng.choice([1, 256, 257])), seed=2**32 - 1) if hashed else None
+        table = Table.zeros(axes, head.columns, hashing)
+        low, high = [(-128, 127), (0, 255), (-32767, 32767), (20000, 32767)][rng.integers(4)]
+        values = rng.integers(low, high + 1, table.values.shape)
+        if table.values.size <= 1000:  # so that it fits an ATmega328P
+            tables.append(table.holding(np.where(rng.random(values.shape) < 0.3, low, values)))
+    return Policy(interface, tables, head)
+
+
+def large_policy(interface, cells):
+    """One table of 16-bit values over the first two signals, with so many cells for each."""
+    table = Table.zeros([Cells.over(interface, name, cells) for name in interface.names[:2]])
+    values = np.random.default_rng(0).integers(-30000, 30001, table.values.shape)
+    return Policy(interface, [table.holding(values)])

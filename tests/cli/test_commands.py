@@ -27,7 +27,7 @@ def test_from_a_task_file_to_a_verified_header(tmp_path):
     assert (verified["mismatches"], verified["coverage"]) == (0, 1)
 
     header = tmp_path / "mine.h"
-    header.write_text(header.read_text().replace("value *= ", "value *= -"))
+    header.write_text(header.read_text().replace("sum * ", "sum * -"))
     assert rigloop_json("verify", "mine.policy", "--header", header, status=1, cwd=tmp_path)[
         "mismatches"
     ]
@@ -109,8 +109,12 @@ def test_the_demo_does_everything_and_keeps_an_earlier_one(tmp_path):
     for words in ("Learned pendulum", "0 failures", "2,500 steps", "0 mismatches", "Try next"):
         assert words in done.stdout
     files = sorted(path.name for path in (tmp_path / "rigloop-demo-2").iterdir())
-    logs = ["plant.csv", "plant.csv.json", "run.csv", "run.csv.json"]
-    assert files == ["balance.h", "pendulum.policy", "pendulum.toml", *logs]
+    logs = [f"{name}.csv{more}" for name in ("plant", "run", "chip") for more in ("", ".json")]
+    has_a_chip = "it answered 500 samples, with 0 mismatches" in done.stdout
+    assert has_a_chip != ("Skipped: cannot find" in done.stdout)
+    assert files == sorted(
+        ["balance.h", "pendulum.policy", "pendulum.toml", *logs[: 6 if has_a_chip else 4]]
+    )
 
 
 def test_the_demo_does_the_rest_without_a_pty_or_a_compiler(tmp_path):
@@ -126,4 +130,5 @@ def test_the_demo_does_the_rest_without_a_pty_or_a_compiler(tmp_path):
     assert done.returncode == 0, done.stderr
     assert "cannot create a pty" in done.stdout
     assert "no C compiler" in done.stdout
+    assert "Skipped: cannot find avr-gcc" in done.stdout
     assert (tmp_path / "rigloop-demo" / "balance.h").exists()

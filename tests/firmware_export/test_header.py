@@ -2,11 +2,12 @@ import subprocess
 
 import pytest
 
-from rigloop.controller import InputError, Origin, Policy
+from rigloop.controller import Cells, InputError, Origin, Policy, Table
 from rigloop.firmware_export import export
-from tests.random_policies import random_policy
+from tests.firmware_export.tools import STRICT, need, stored
+from tests.helpers import edited
+from tests.random_policies import awkward_policy, random_policy
 
-STRICT = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror", "-O2"]
 LANGUAGES = [
     ["gcc", "-xc", "-std=c99"],
     ["g++", "-xc++", "-std=c++98"],
@@ -31,7 +32,8 @@ def output_of(folder, source, language=LANGUAGES[0]):
 @pytest.mark.parametrize("language", LANGUAGES, ids=lambda words: words[-1])
 def test_many_headers_go_into_one_program_without_a_warning(language, pendulum, cruise, tmp_path):
     policies = {"balance": pendulum, "cruise": cruise}
-    policies |= {f"random{seed}": random_policy(seed) for seed in range(30)}
+    policies |= {f"random{seed}": random_policy(seed) for seed in range(20)}
+    policies |= {f"awkward{seed}": awkward_policy(seed) for seed in range(20)}
     samples = {"balance": [0.02, 0], "cruise": [16, 17, 3]}
     includes, calls, expected = [], [], []
     for name, policy in policies.items():
@@ -49,6 +51,74 @@ def test_many_headers_go_into_one_program_without_a_warning(language, pendulum, 
         ["#include <stdio.h>", *includes, "int main(void) {", *calls, "return 0; }\n"]
     )
     assert output_of(tmp_path, source, language) == expected
+
+
+@pytest.mark.parametrize(
+    ("target", "compiler"),
+    [
+        ("atmega328p", ["avr-g++", "-xc++", "-mmcu=atmega328p"]),
+        ("atmega328p", ["avr-gcc", "-std=c99", "-mmcu=attiny85"]),  # which cannot multiply
+        ("cortex-m0", ["arm-none-eabi-gcc", "-std=c99", "-mcpu=cortex-m0", "-ffreestanding"]),
+    ],
+    ids=["mega", "tiny", "m0"],
+)
+def test_headers_cross_compile_without_a_warning(target, compiler, tmp_path):
+    need(target)
+    lines = []
+    for number, policy in enumerate(
+        [*map(random_policy, range(8)), *map(awkward_policy, range(12))]
+    ):
+        export(policy, tmp_path / f"p{number}.h")
+        lines += [f"#define P{number}_SELF_TEST", f'#include "p{number}.h"']
+        lines += [f"int f{number}(void) {{ return p{number}_self_test(); }}"]
+    built = build(tmp_path, "\n".join([*lines, ""]), compiler, "-c", "-O0")
+    assert (built.returncode, built.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("values", "c_type"),
+    [((-128, 127), "int8_t"), ((0, 255), "uint8_t"), ((-1, 128), "int16_t"), ((0, 256), "int16_t")],
+)
+def test_a_table_has_the_narrowest_type_that_is_exact(values, c_type, pendulum, tmp_path):
+    table = Table.zeros([Cells.over(pendulum.interface, "angle", 2)]).holding(values)
+    export(Policy(pendulum.interface, [table]), tmp_path / "p.h")
+    assert f"static const {c_type} p_table0[2]" in (tmp_path / "p.h").read_text()
+
+
+@pytest.mark.parametrize(
+    ("edits", "passes"),
+    [
+        ((), "1"),
+        ((", 30000, 0u}", ", 30000, 1u}"), "0"),
+        (("useful * 3", "useful * 2"), "0"),
+    ],
+    ids=["whole", "a value that is never read", "the code"],
+)
+def test_the_self_test_notices_damage(edits, passes, tmp_path):
+    export(stored("cartpole-model"), header := tmp_path / "p.h")
+    header.write_text(edited(header.read_text(), *edits))
+    source = """
+        #include <stdio.h>
+        #define P_SELF_TEST
+        #include "p.h"
+        int main(void) { printf("%d", p_self_test()); return 0; }
+    """
+    assert output_of(tmp_path, source) == [passes]
+
+
+def test_ready_is_the_ready_window(tmp_path):
+    export(stored("cartpole-model"), tmp_path / "p.h")
+    source = """
+        #include <math.h>
+        #include <stdio.h>
+        #include "p.h"
+        static void try_at(float a, float b) { const float x[] = {a, b}; printf("%d", p_ready(x)); }
+        int main(void) {
+            try_at(0.15f, -0.065f); try_at(0.1501f, 0); try_at(0, -0.0651f); try_at(0, NAN);
+            return 0;
+        }
+    """
+    assert output_of(tmp_path, source) == ["1000"]
 
 
 def test_the_integer_entry_point_and_the_latch(pendulum, tmp_path):

@@ -1,0 +1,21 @@
+import pytest
+
+from rigloop.sim import load_task, train
+from tests.firmware_export.tools import CHIPS, need
+
+
+@pytest.fixture(params=CHIPS)
+def chip(request):
+    need(request.param)
+    return request.param
+
+
+@pytest.fixture
+def avr():
+    need("atmega328p")
+    return "atmega328p"
+
+
+@pytest.fixture(scope="session")
+def cartpole():
+    return train(load_task("cartpole")).policy

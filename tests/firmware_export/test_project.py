@@ -1,0 +1,216 @@
+"""The exported folder: what export keeps, and building it with CMake and Arduino's own tools."""
+
+import select
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from rigloop import hil
+from rigloop.controller import InputError, Policy
+from rigloop.firmware_export import emulate_image, export, export_project
+from rigloop.sim import load_task
+from tests.firmware_export.tools import (
+    STRICT,
+    assert_same_as_simulation,
+    build_sketch,
+    command_for,
+    kill_a_live_host,
+    need_program,
+    stored,
+    wait_until,
+)
+from tests.helpers import edited, edited_task, rigloop_json
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def edit(path, *replacements):
+    path.write_text(edited(path.read_text(), *replacements))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "my-rig"
+
+
+def test_from_a_task_to_a_policy_the_users_edits_are_kept(
+    folder, pendulum, pendulum_file, tmp_path
+):
+    assert rigloop_json("firmware", "pendulum", "-o", folder)["kept"] == []
+    own = [folder / name for name in ("examples/Rig/Rig.ino", "src/my_rig_machine.h", "rig.toml")]
+    edit(own[0], "void setup() {", "void setup() {  // mine")
+    edit(own[1], "(void)command;", "analogWrite(9, command);")
+    edit(own[2], "/dev/ttyACM0", "COM3")
+    (folder / "notes.txt").write_text("mine")
+    before = contents(folder)
+
+    exported = rigloop_json("export", pendulum_file, "-o", folder)
+    assert exported["kept"] == [*map(str, own)]
+    assert all(path.read_bytes() == before[path] for path in [*own, folder / "notes.txt"])
+    export(pendulum, tmp_path / "my-rig.h")
+    assert Path(exported["header"]).read_bytes() == (tmp_path / "my-rig.h").read_bytes()
+    after = contents(folder)
+    assert export_project(pendulum, folder).kept == own
+    assert contents(folder) == after
+
+
+def test_what_was_not_edited_follows_the_policy_even_in_a_renamed_folder(folder, pendulum, cruise):
+    export_project(pendulum, folder)
+    for path, data in contents(folder).items():
+        path.write_bytes(data.replace(b"\n", b"\r\n"))  # as Git does on Windows
+    renamed = folder.rename(folder.with_name("copy of my-rig (2)"))
+    assert export_project(cruise, renamed).kept == []
+    export_project(cruise, folder)
+    assert {path.name: data for path, data in contents(renamed).items()} == {
+        path.name: data for path, data in contents(folder).items()
+    }
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "message"),
+    [
+        ("src/my_rig.h", "", "has been edited"),
+        ("src/my_rig_rig.h", "/* mine */", "has been edited"),
+        ("rig.toml", "# mine", "for another period, signals or command"),
+        (".rigloop.json", "{", "is damaged"),
+        (".rigloop.json", '{"name": "../x"}', "is damaged"),
+        (".rigloop.json", None, "did not write"),
+    ],
+)
+def test_an_edit_that_cannot_be_kept_stops_the_export(
+    file, text, message, folder, pendulum, cruise
+):
+    export_project(pendulum, folder)
+    (folder / file).unlink() if text is None else (folder / file).write_text(text)
+    before = contents(folder)
+    with pytest.raises(InputError, match=message):
+        export_project(cruise, folder)
+    assert contents(folder) == before
+
+
+def test_a_folder_that_cannot_be_one_is_refused(pendulum, tmp_path):
+    (tmp_path / "file").write_text("mine")
+    for name, message in (("file", "as a folder"), ("file/p", "Not a dir"), ("2wheel", "letter")):
+        with pytest.raises(InputError, match=message):
+            export_project(pendulum, tmp_path / name)
+    assert [path.name for path in tmp_path.iterdir()] == ["file"]
+
+
+def compile_headers(folder, *flags):
+    source = '#include "my_rig_rig.h"\n#include "my_rig_controller.h"\n'
+    command = [*flags, *STRICT, "-Isrc", "-"]
+    return subprocess.run(command, input=source, cwd=folder, capture_output=True, text=True)
+
+
+def test_a_policy_left_over_from_another_task_does_not_compile(folder, pendulum):
+    export_project(pendulum, folder)
+    assert compile_headers(folder, "g++", "-xc++", "-std=c++98", "-fsyntax-only").stderr == ""
+    export_project(edited_task("pendulum", "period_s = 0.02", "period_s = 0.01"), folder)
+    assert "export the policy again" in compile_headers(folder, "gcc", "-xc", "-E").stderr
+
+
+def test_text_from_a_task_stays_text_in_every_file(folder, pendulum):
+    text = '*/ oops\n"oops"\\'
+    signals = [signal.model_copy(update={"unit": text}) for signal in pendulum.interface.signals]
+    command = pendulum.interface.command.model_copy(update={"unit": text})
+    interface = pendulum.interface.model_copy(update={"signals": (*signals,), "command": command})
+    origin = pendulum.origin.model_copy(update={"task_name": text, "learner": text})
+    project = export_project(Policy(interface, pendulum.tables, pendulum.head, origin), folder)
+    assert {path.suffix for path in project.written if "oops" in path.read_text()} == {".h"}
+    built = compile_headers(folder, "gcc", "-xc", "-E")
+    assert (built.returncode, "oops" in built.stdout) == (0, False)
+
+
+def test_cmake_builds_a_program_with_the_library(folder, pendulum, tmp_path):
+    need_program("cmake")
+    export_project(pendulum, folder)
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.10)\nproject(mine C)\nadd_subdirectory(my-rig)\n"
+        "add_executable(mine main.c)\ntarget_link_libraries(mine my_rig::my_rig)\n"
+    )
+    (tmp_path / "main.c").write_text(
+        '#define MY_RIG_SELF_TEST\n#include "my_rig.h"\n#include "my_rig_rig.h"\n'
+        "int main(void) { return !my_rig_self_test(); }\n"
+    )
+    for command in (["cmake", "-B", "build"], ["cmake", "--build", "build"], ["build/mine"]):
+        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+
+
+def test_the_controller_sketch_gives_the_commands_of_the_simulation(folder):
+    export_project(policy := stored("cartpole-model"), folder)
+    with emulate_image(build_sketch(folder, "Controller"), "atmega328p") as uno:
+        assert_same_as_simulation(policy, hil.load_rig(folder / "rig.toml", uno.port), 150)
+
+
+def test_the_rig_sketch_survives_a_killed_host_and_a_hung_sensor(folder, pendulum):
+    """Its machine reports the motor as one signal, and how long that last held as the other."""
+    export_project(load_task("pendulum"), folder)
+    reading = "signals[0] = held_s / 100; signals[1] = motor / 64; while (motor == 1);"
+    driving = "held_s = micros() / 1e6 - since_s; since_s += held_s; motor = command;"
+    edit(
+        folder / "src/my_rig_machine.h",
+        *('#include "my_rig_wire.h"', '#include "my_rig_wire.h"\nfloat motor, held_s, since_s;'),
+        *(
+            "(void)signals;",
+            reading,
+        ),
+        *(
+            "(void)command;",
+            driving,
+        ),
+        *("/* #define MY_RIG_WATCHDOG_US 100000 */", "#define MY_RIG_WATCHDOG_US 480000"),
+    )
+    with emulate_image(build_sketch(folder, "Rig"), "atmega328p") as uno:
+        log = Path("host.csv")
+        is_live = lambda: log.exists() and log.read_text().count(",1,1,") > 3  # noqa: E731
+        words = "--serial", uno.port, "--log", log
+        kill_a_live_host(pendulum, folder / "rig.toml", is_live, *words)
+        rig = hil.load_rig(folder / "rig.toml", uno.port)
+        with closing(rig.open(pendulum.interface, 1.0)) as link:
+            wait_until(lambda: any(not armed for *_, armed in link.receive_samples(0.1)))
+            held, motor, armed = command_for(link, 3, samples=3)
+            assert (motor, armed) == (0, 0)
+            assert 0.46 < 100 * held <= 0.48
+            link.send_fixed("on_arm")
+            assert command_for(link, 3, samples=3)[1:] == (3 / 64, 1)
+            link.send_command(1)
+            after = wait_until(lambda: [s for s in link.receive_samples(0.1) if s[1] != 3 / 64])
+            assert after[0][1:] == (0, 0)
+
+
+def read_line(port):
+    assert select.select([port], (), (), 60)[0]
+    return port.readline().decode().strip()
+
+
+def test_the_standalone_sketch_runs_the_policy_only_while_it_is_armed(folder, pendulum):
+    """Its pole is out of the ready window at first, and past its limit after 20 pushes."""
+    export_project(pendulum, folder)
+    reading = (
+        "signals[0] = pushes < 20 ? 0.02 : 0.06; signals[1] = Serial.peek() == 'a' && !tries++;"
+    )
+    driving = "if (command != motor) Serial.println(motor = command); pushes += command != 0;"
+    edit(
+        folder / "src/my_rig_machine.h",
+        *('#include "my_rig_wire.h"', '#include "my_rig_wire.h"\nfloat motor; int pushes, tries;'),
+        *("(void)signals;", reading, "(void)command;", driving),
+    )
+    pendulum.reset()
+    push = f"{pendulum.step([0.02, 0]):.2f}"
+    image = build_sketch(folder, "Standalone")
+    # Unlike pyserial, `open` keeps what the sketch has said already.
+    with emulate_image(image, "atmega328p") as uno, Path(uno.port).open("r+b", 0) as monitor:
+
+        def reply(keys, lines):
+            monitor.write(keys)
+            return [read_line(monitor) for _ in range(lines)]
+
+        assert reply(b"", 1) == ["Send a to arm."]
+        assert reply(b"a\r\n", 1) == ["Not ready."]
+        assert reply(b"a\r\ns", 4) == [push, "Armed.", "0.00", "Stopped."]
+        assert reply(b"a", 4) == [push, "Armed.", "0.00", "Stopped."]
+        assert reply(b"a", 1) == ["Not ready."]
