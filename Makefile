@@ -7,13 +7,13 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 demo: .venv/.installed
 	$(BIN)/rigloop demo
 
-test: .venv/.installed-dev compilers
+test: .venv/.installed-dev toolchains
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
-bench: .venv/.installed-dev
+bench: .venv/.installed-dev toolchains
 	$(BIN)/pytest benchmarks -s
 
 $(BIN)/python:
@@ -28,9 +28,6 @@ $(BIN)/python:
 	$(INSTALL) --constraint constraints.txt --editable '.[dev]'
 	@touch $@ .venv/.installed
 
-# The tests compile exported headers as C and as C++.
-.PHONY: compilers
-compilers:
-	@command -v gcc >/dev/null && command -v g++ >/dev/null || { \
-	  [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -y -qq gcc g++; } || { \
-	  echo "The tests need gcc and g++: sudo apt install gcc g++"; exit 1; }
+.PHONY: toolchains
+toolchains:
+	@sh .ci/toolchains

@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
@@ -15,7 +14,7 @@ from .output import amount, command_line, counted, live_line, note, show
 
 if TYPE_CHECKING:
     from ..controller import Policy
-    from ..firmware_export import Emulator, Project, Verification
+    from ..firmware_export import Project, Verification
 
 _CHIPS = "cortex-m0, cortex-m4 or atmega328p"
 _LOOK_S = 0.1
@@ -124,24 +123,31 @@ def emulate(
     if not duration > 0:
         raise InputError(f"the duration must be above 0, not {duration:g} s")
     with Interrupts() as interrupts, ExitStack() as stack:
-        if image is not None:
-            emulator = stack.enter_context(firmware_export.emulate_image(image, target))
-            text, fields = f"Its UART is {emulator.port}.", {}
+        machine = board = None
+        if policy_file is not None:
+            policy = Policy.load(policy_file)
+            board = stack.enter_context(firmware_export.emulate_controller(policy, target))
+            words = ["plant", _task_word(policy), "--rig", board.rig_file, "--lock-step"]
+            emulator = board.emulator
+        elif task_name is not None:
+            task = sim.load_task(task_name)
+            rig = firmware_export.emulate_rig(task, target, seed=seed, watchdog_s=watchdog)
+            board = stack.enter_context(rig)
+            words = ["run", "POLICY", "--rig", board.rig_file, "--arm"]
+            emulator, machine = board.emulator, board.machine
         else:
-            if policy_file is not None:
-                policy = Policy.load(policy_file)
-                starting = firmware_export.emulate_controller(policy, target)
-                words = ["plant", _task_word(policy), "--lock-step"]
-            else:
-                task = sim.load_task(task_name or "")
-                starting = firmware_export.emulate_rig(task, target, seed=seed, watchdog_s=watchdog)
-                words = ["run", "POLICY", "--arm"]
-            board = stack.enter_context(starting)
-            emulator, fields = board.emulator, {"rig_file": str(board.rig_file)}
-            hosting = command_line(*words, "--rig", board.rig_file)
-            text = f"Its UART is {emulator.port}. In another terminal:\n  {hosting}"
-        show(f"The {target} is running. {text}", as_json, fields | {"port": emulator.port})
-        return _keep_running(emulator, duration, lambda: bool(interrupts.received))
+            emulator = stack.enter_context(firmware_export.emulate_image(image or "", target))
+            words = []
+        text = f"The {target} is running. Its UART is {emulator.port}."
+        text += f" In another terminal:\n  {command_line(*words)}" * bool(words)
+        show(text, as_json, {"port": emulator.port, "rig_file": board and str(board.rig_file)})
+
+        end_s = time.monotonic() + duration
+        while not interrupts.received and time.monotonic() < end_s:  # Ctrl-C is its normal end
+            if cause := emulator.wait(_LOOK_S) or (machine and machine.fault):
+                note(f"Stopped: {cause}.")
+                return False
+    return True
 
 
 def describe_verification(result: "Verification") -> str:
@@ -197,16 +203,6 @@ def _task_word(policy: "Policy") -> str:
     name = policy.origin.task_name
     is_built_in = name in sim.task_names() and sim.load_task(name).text == policy.origin.task_text
     return name if is_built_in else "TASK"
-
-
-def _keep_running(emulator: "Emulator", duration_s: float, is_told: Callable[[], bool]) -> bool:
-    """Ctrl-C is its normal end."""
-    end_s = time.monotonic() + duration_s
-    while not is_told() and time.monotonic() < end_s:
-        if cause := emulator.wait(_LOOK_S):
-            note(f"The emulator stopped: {cause}.")
-            return False
-    return True
 
 
 COMMANDS = {"export": export, "firmware": firmware, "verify": verify, "emulate": emulate}

@@ -5,7 +5,6 @@ import os
 import struct
 import threading
 from collections import deque
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -14,13 +13,12 @@ import numpy as np
 
 from ..controller.agent import NO_MEMORY, Agent, Status
 from ..controller.compiled import Bytes, Floats
-from ..hil.simulated_rig import _keep_the_machine as keep_the_machine
-from ..hil.simulated_rig import _with_watched_signals as with_watched_signals
+from ..hil.simulated_rig import keep_the_machine, with_watched_signals
 from ..sim import Task
 from ..sim.loop import compile_sides
 
 _CALL = struct.Struct("<IIf")  # which function, the chip's microseconds, and the command
-_READ_SENSORS, _DRIVE_MOTOR, _SWITCH_OFF = range(3)
+_READ_SENSORS = 0  # or else it drives the motor
 _FALLEN_S = 1.0  # how long it lies at a limit before it is put back
 _PATIENCE_S = 5.0  # the safe value may be just what a policy wants
 _FEWEST_PERIODS = 10
@@ -48,6 +46,7 @@ class Machine:
         self.motor = self._safe = float(np.float32(task.interface.command.safe))
         self.signals: tuple[float, ...] = ()
         self.falls = 0
+        self.fault = ""  # why the plant has stopped, if it has
         self._task = with_watched_signals(task)
         self._world = self._task.world(seed, duration_s=math.inf)
         compile_sides(self._world.plant.reset, self._world.plant.step, interpreted=True)
@@ -57,20 +56,22 @@ class Machine:
         )
         self._is_held = True
         self._answers = 0  # periods in a row in which the motor was driven
-        self._to_chip, self._from_chip = (_pipe(folder / end) for end in ("to_bench", "from_bench"))
+        # Each pipe is held open both ways, or opening it would wait for the chip.
+        self._to_chip, self._held_open = (_pipe(folder / end) for end in ("to_bench", "from_bench"))
+        self._from_chip = (folder / "from_bench").open("rb")
         self._thread = threading.Thread(target=self._play, daemon=True)
         self._thread.start()
 
     def close(self) -> None:
         """Once the chip has stopped."""
-        os.write(self._from_chip, _CALL.pack(_SWITCH_OFF, 0, 0.0))
+        os.close(self._held_open)
         self._thread.join()
+        self._from_chip.close()
         os.close(self._to_chip)
-        os.close(self._from_chip)
 
     def _play(self) -> None:
         agent = Agent(self._observe, self._act, NO_MEMORY)
-        with suppress(_SwitchedOffError):
+        try:
             self._await_reading()
             for episode in count():
                 if self._world.run(agent, 1, episode).failures:
@@ -79,6 +80,10 @@ class Machine:
                         self._be_read()
                     self._is_held, self._answers = True, 0
                     keep_the_machine(self._task, self._world)
+        except _SwitchedOffError:
+            pass
+        except Exception as error:  # a plant may be a user's own code
+            self.fault = f"the plant failed: {error}"
 
     def _observe(self, memory: Bytes, signals: Floats, cost: float, status: int) -> None:
         self.signals = tuple(signals.tolist())
@@ -99,9 +104,9 @@ class Machine:
         """Whether the motor was driven meanwhile."""
         was_driven = False
         while True:
-            function, time_us, command = _CALL.unpack(os.read(self._from_chip, _CALL.size))
-            if function == _SWITCH_OFF:
+            if len(call := self._from_chip.read(_CALL.size)) < _CALL.size:
                 raise _SwitchedOffError
+            function, time_us, command = _CALL.unpack(call)
             if function == _READ_SENSORS:
                 return was_driven
             self.motor, was_driven = command, True
@@ -110,4 +115,4 @@ class Machine:
 
 def _pipe(path: Path) -> int:
     os.mkfifo(path)
-    return os.open(path, os.O_RDWR)  # both ways, or opening would wait for the chip
+    return os.open(path, os.O_RDWR)

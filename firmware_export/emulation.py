@@ -12,7 +12,7 @@ from ..sim import Task
 from .c_text import render
 from .emulated_machine import Machine
 from .emulator import Emulator, check_ptys, running
-from .fit import check_flash
+from .fit import check_flash, link_if_it_fits
 from .project import headers
 from .protocol import Protocol
 from .target import Chip, chips, find_chip
@@ -44,8 +44,8 @@ def emulate_controller(policy: Policy, target: str) -> Iterator[Board]:
     protocol = Protocol.of(policy)
     with _workshop(target) as (chip, folder):
         check_flash(policy, chip)
-        _build(chip, folder, headers(protocol, _NAME, policy), "controller")
-        check_flash(policy, chip, chip.flash_used(folder, _IMAGE))
+        main = _compile(chip, folder, headers(protocol, _NAME, policy), "controller")
+        link_if_it_fits(policy, chip, folder, _IMAGE, main)
         with running(chip.emulator(folder, _IMAGE, has_bench=False), folder) as emulator:
             yield Board(emulator, _announced(emulator, protocol, folder))
 
@@ -59,7 +59,8 @@ def emulate_rig(
     watchdog_us = protocol.watchdog_us(watchdog_s)
     own = {f"{_NAME}_machine.h": render("emulated_machine.h.j2", watchdog_us=watchdog_us)}
     with _workshop(target) as (chip, folder):
-        _build(chip, folder, headers(protocol, _NAME, None) | own, "rig")
+        main = _compile(chip, folder, headers(protocol, _NAME, None) | own, "rig")
+        chip.link(folder, _IMAGE, [main])
         command = chip.emulator(folder, _IMAGE, has_bench=True)
         with closing(Machine(task, seed, folder)) as machine, running(command, folder) as emulator:
             yield RigBoard(emulator, _announced(emulator, protocol, folder), machine)
@@ -94,11 +95,11 @@ def _workshop(target: str) -> Iterator[tuple[Chip, Path]]:
         yield chip, folder
 
 
-def _build(chip: Chip, folder: Path, files: Mapping[str, str], part: str) -> None:
+def _compile(chip: Chip, folder: Path, files: Mapping[str, str], part: str) -> str:
     chip.prepare(folder)
     for file, text in {**files, "main.c": render("emulated_main.c.j2", part=part)}.items():
         (folder / file).write_text(text)
-    chip.link(folder, _IMAGE, [chip.compile(folder, "main.c")])
+    return chip.compile(folder, "main.c")
 
 
 def _announced(emulator: Emulator, protocol: Protocol, folder: Path) -> Path:

@@ -1,5 +1,7 @@
 """Refusing a policy that a chip cannot hold, with the sizes and what to shrink."""
 
+from pathlib import Path
+
 from ..controller import InputError, Policy, Table
 from .bounded import narrowest_type
 from .target import Chip
@@ -20,6 +22,16 @@ def check_flash(policy: Policy, chip: Chip, image_bytes: int | None = None) -> N
         f"the policy does not fit the {chip.name}: {needs}; the chip has "
         f"{chip.flash_bytes:,} B. {advice}."
     )
+
+
+def link_if_it_fits(
+    policy: Policy, chip: Chip, folder: Path, image: str, main_object: str, *others: str
+) -> str:
+    """Raises InputError."""
+    check_flash(policy, chip, chip.flash_used(folder, main_object))  # far too much does not link
+    chip.link(folder, image, [main_object, *others])
+    check_flash(policy, chip, chip.flash_used(folder, image))
+    return image
 
 
 def check_ram(chip: Chip, ram_bytes: int, spare_bytes: int) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..controller import InputError, Policy
 from .c_text import render
-from .fit import check_flash, check_ram
+from .fit import check_ram, link_if_it_fits
 from .target import Chip, Target
 from .tools import attempt, cause_of, scratch_folder
 
@@ -89,13 +89,13 @@ def _build(
     for source in ("entries.c", "harness.c"):
         (folder / source).write_text(render(f"{source}.j2", **context))
     entries, flash = target.compile(folder, "entries.c"), {}
-    image = target.link(folder, "harness.elf", ["harness.c", entries])
-    if isinstance(target, Chip):
-        for entry in ENTRIES:
-            roots = f"-Wl,--entry={entry}_entry,-u,reset_entry,-u,latched_entry"
-            alone = target.link(folder, f"{entry}.elf", [entries, "-nostartfiles", roots])
-            flash[entry] = target.flash_used(folder, alone)
-        check_flash(policy, target, target.flash_used(folder, image))
+    if not isinstance(target, Chip):
+        return target.link(folder, "harness.elf", ["harness.c", entries]), flash
+    image = link_if_it_fits(policy, target, folder, "harness.elf", entries, "harness.c")
+    for entry in ENTRIES:
+        roots = f"-Wl,--entry={entry}_entry,-u,reset_entry,-u,latched_entry"
+        alone = target.link(folder, f"{entry}.elf", [entries, "-nostartfiles", roots])
+        flash[entry] = target.flash_used(folder, alone)
     return image, flash
 
 

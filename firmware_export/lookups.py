@@ -13,7 +13,8 @@ from .bounded import Bounded, index_type, narrowest_type
 _KNOT = np.dtype([("value", np.int16), ("count", np.int16), ("reciprocal", np.uint32)])
 _VALUES_PER_LINE, _EDGES_PER_LINE = 12, 4
 # Comparing with constants is the fastest search, but takes about 12 bytes of code for each edge.
-_FEW_EDGES, _FEW_EVEN_EDGES = 8, 2
+_FEW_EDGES, _FEW_EVEN_EDGES = 8, 2  # on one axis
+_MOST_COMPARED_EDGES = 128  # in a header
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Lookups:
     def __init__(self, prefix: str) -> None:
         self.helpers: set[str] = set()
         self._prefix = prefix
+        self._compared_edges = 0
         self._arrays: dict[tuple[np.dtype, bytes], Array] = {}
 
     @property
@@ -75,7 +77,8 @@ class Lookups:
     def reached(self, count: Bounded, points: Sequence[int], form: str = "{}") -> str:
         """How many of the rising points are at or below the count, put into `form`."""
         always, deciding = _deciding(count, points)
-        if len(deciding) <= _FEW_EDGES:
+        if len(deciding) <= (_FEW_EDGES if self._compared_edges < _MOST_COMPARED_EDGES else 1):
+            self._compared_edges += len(deciding)
             return _compared(count, deciding, always, form)
         edges = self.array("edges", np.array(points), np.int16)
         return form.format(self.call("reached", count, edges.name, f"{len(points)}u"))

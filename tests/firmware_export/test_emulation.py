@@ -5,6 +5,7 @@ import os
 import select
 import shlex
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -49,7 +50,7 @@ def test_a_controller_ignores_noise_and_repeats_and_starts_afresh_for_a_new_plan
         assert_same_as_simulation(policy, board.rig, 30)
 
 
-def test_the_command_that_emulate_prints_puts_the_chip_in_the_loop(avr, pendulum_file):
+def test_the_command_that_emulate_prints_puts_the_chip_in_the_loop(avr, pendulum, pendulum_file):
     with start_rigloop("emulate", pendulum_file, "--target", avr) as emulating:
         try:
             assert "is running" in emulating.stdout.readline()
@@ -59,8 +60,8 @@ def test_the_command_that_emulate_prints_puts_the_chip_in_the_loop(avr, pendulum
             emulating.terminate()
     assert emulating.returncode == 0
     assert (played["steps"], played["stop_reason"]) == (100, "duration")
-    assert hil.replay(stored("pendulum-pod"), hil.read_log(played["log"])).steps == 100
-    assert not os.path.exists(words[-1])  # noqa: PTH110
+    assert hil.replay(pendulum, hil.read_log(played["log"])).mismatches == 0
+    assert not Path(words[words.index("--rig") + 1]).exists()
 
 
 def test_no_emulator_outlives_a_killed_rigloop(pendulum_file, tmp_path):
