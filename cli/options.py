@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-TaskName = Annotated[str, Argument(metavar="TASK", help="A built-in task's name, or a task file.")]
+TaskName = Annotated[str, Argument(metavar="TASK", help="A built-in's name, a file, or gym:ID.")]
 PolicyFile = Annotated[Path, Argument(metavar="POLICY", help="A file that `train` wrote.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]

@@ -68,6 +68,7 @@ class PlantModel(ABC):
     states: Mapping[str, State] = field(default_factory=dict)  # for linearising
     tallies: tuple[str, ...] = ()  # the outputs whose last values sum up an episode
     penalised_above: Mapping[str, float] = field(default_factory=dict)  # to mark in plots
+    has_drive: bool = True  # or else its command is a choice, which no gain can scale
     fixed_keys: tuple[str, ...] = ("model",)  # of [plant], which are no parameters
     file: str = ""  # that holds the plant, as the task writes it
 
@@ -81,6 +82,10 @@ class PlantModel(ABC):
 
     def explain(self, memory: Bytes) -> None:
         """After a plant has raised an exception, raise an InputError that says more."""
+        return
+
+    def silence(self, memory: Bytes) -> None:
+        """Turn off the noise that disturbs a plant, if that can be done."""
         return
 
     def outputs_of(self, nominal: Mapping[str, Any]) -> Mapping[str, str]:

@@ -10,6 +10,7 @@ from ..controller.files import StrPath, parse_toml, read_text, write_atomically
 from .plant import UnnamedPlantError, find_plant_model
 from .task import FORMAT_VERSION, Task, TaskFile
 
+_GYM = "gym:"
 _BUILT_IN = Path(__file__).with_name("tasks")
 
 
@@ -19,7 +20,14 @@ def task_names() -> list[str]:
 
 
 def load_task(task: StrPath) -> Task:
-    """A built-in task by its name, or a task file by its path. Raises InputError."""
+    """A built-in task by its name, a task file by its path, or gym:ID. Raises InputError."""
+    if isinstance(task, str) and task.startswith(_GYM):
+        from .plants.gym import task_text
+
+        environment = task.removeprefix(_GYM)
+        name = environment.rpartition(":")[2].replace("/", "-")
+        with within(task):
+            return parse_task(task_text(environment, Path.cwd()), name, Path.cwd())
     path = _BUILT_IN / f"{task}.toml" if task in task_names() else Path(task)
     if str(task) == path.stem and not os.path.lexists(path):
         raise unknown("task", str(task), task_names())
@@ -47,7 +55,7 @@ def task_of(policy: Policy) -> Task:
         return parse_task(policy.origin.task_text, policy.origin.task_name)
     except UnnamedPlantError as error:
         raise UnnamedPlantError(
-            f"{error}. A policy file never runs code, so name its task file with --task"
+            f"{error}. A policy file never runs code, so name its task with --task"
         ) from None
 
 

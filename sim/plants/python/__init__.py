@@ -16,7 +16,7 @@ from ...plant import Plant
 from ...task import TaskFile
 from .._own import Names, OwnModel, check_distinct, find_code, parse_keys, start_of
 from .checker import MAX_SUBSTEPS, Checker
-from .equations import CLOCK, Equations, is_noise
+from .equations import RESERVED, Equations, is_noise
 from .source import Source, error_in
 
 
@@ -58,7 +58,7 @@ class Python(OwnModel):
                 hint = unknown("signal", signal, [*numbers, *source.functions])
                 raise InputError(f"signals: each is a state, a parameter or a function; {hint}")
         fields = _parameters(task, keys, [dynamics, *sensors.values()])
-        check_distinct([*CLOCK, task.command.name, *keys.states, *fields])
+        check_distinct([*RESERVED, task.command.name, *keys.states, *fields])
         super().__init__(task, keys, fields, keys.states, file)
         parameters = self.parse(task.plant)
         self._equations = Equations(
@@ -74,6 +74,9 @@ class Python(OwnModel):
     def slot_of(self, name: str) -> int:
         return self._equations.slots[name]
 
+    def silence(self, memory: Bytes) -> None:
+        memory.view(np.float64)[self.slot_of("is_silenced")] = True
+
     def explain(self, memory: Bytes) -> None:
         self._equations.replay(memory)
 
@@ -84,7 +87,7 @@ def model_for(given: Mapping[str, Any], folder: Path | None) -> Python:
 
 def _parameters(task: TaskFile, keys: _Keys, functions: list[Any]) -> dict[str, tuple[Any, Any]]:
     """Every argument that is nothing else, and every signal whose value the task gives."""
-    others = [*keys.states, task.command.name, *CLOCK]
+    others = [*keys.states, task.command.name, *RESERVED]
     starts = [*map(start_of, keys.states)]
     fields = {
         signal.name: (Number, ...)

@@ -20,7 +20,7 @@ from ...task import TaskFile
 from .._own import start_of
 from .source import Source, error_in
 
-CLOCK = ("period_s", "time_s", "substeps")
+RESERVED = ("period_s", "time_s", "substeps", "is_silenced")
 
 
 class Equations:
@@ -40,7 +40,7 @@ class Equations:
         self._source, self._functions = source, [dynamics, *sensors.values()]
         self._outputs = [signal.name for signal in task.signals]
         taken = [name for function in self._functions for name in _arguments(function)]
-        known = [*CLOCK, task.command.name, *states, *parameters]
+        known = [*RESERVED, task.command.name, *states, *parameters]
         names = dict.fromkeys([*known, *taken])
         self.slots = slots = {name: slot for slot, name in enumerate(names)}
         natives = [source.compiled(function) for function in self._functions]

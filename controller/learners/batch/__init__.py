@@ -1,0 +1,246 @@
+"""Q-learning on a growing batch: every step is kept, and learned from again and again.
+
+It needs no model and no ranges, and few steps for a learner of its kind. See `docs/batch.md`.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from ...agent import Agent, Status
+from ...compiled import FloatTable, IntTable, Random
+from ...errors import InputError
+from ...grid import action_counts
+from ...learner import MAX_MEMORY_BYTES, Brief, DivergenceError, Learner, Round, Verdict
+from ...outcomes import Outcomes, Trace
+from ...policy import MAX_TABLES, History, Policy
+from ...program import assemble
+from ...replay import counts_of
+from ...scales import TOP_COUNT
+from ...schema import Count, Model, Name, Number, Rising, Share
+from ...tables import Head, Table, check_size
+from . import kernels
+from .kernels import ACTION, COUNTS, STATUS
+from .layout import MARKS, marks_of, shapes_for, tables_at
+
+_USUAL_LEVELS = 5
+_ROUNDS = 300  # in the planned steps
+_RANDOM_ROUNDS = 15
+_STAGES = 10  # the second half of them each end with a candidate
+_FEWEST_EPISODES = 50
+_UPDATES_PER_STEP = 10
+# Each goes from the first to the second over the planned steps.
+_LEARNING_RATES, _RANDOM_SHARES, _LONGEST_BURSTS = (0.2, 0.05), (0.3, 0.05), (50.0, 4.0)
+_AVERAGED_ROUNDS = 10  # in the weights that are frozen
+_LAYOUT_GROWTH, _LAST_LAYOUT = 1.5, 0.75  # of the experience between layouts; of the planned steps
+_LAYOUT_SAMPLES = 100_000
+_KNEE_COSTS = 10  # in usual costs of a step
+_SHARED = 0.5  # of an error, by all actions: it is mostly the state's
+
+
+class BatchSettings(Model):
+    steps: Annotated[Count, Field(ge=3000)] = 300_000
+    discount: Annotated[Share, Field(lt=1)] = 0.99
+    inputs: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None
+    levels: Annotated[Rising[Number], Field(min_length=2, max_length=255)] | None = None
+    tables: Annotated[Count, Field(le=MAX_TABLES)] = 32
+    rows: Annotated[Count, Field(ge=16)] = 2200
+
+
+class Batch(Learner):
+    Settings = BatchSettings
+    max_episodes = max_failures = 10**9
+
+    def __init__(self, brief: Brief, settings: BatchSettings) -> None:
+        self._interface = interface = brief.interface
+        self._settings, self._seed = settings, brief.seed
+        self._names = [*dict.fromkeys(settings.inputs or interface.default_inputs)]
+        self._columns = [COUNTS + interface.index(name) for name in self._names]
+        self._actions = np.array(action_counts(interface.command, settings.levels, _USUAL_LEVELS))
+        if len(self._actions) > 255:
+            raise InputError("it chooses among at most 255 levels; list some under levels")
+        self._shapes = shapes_for(len(self._names), settings.tables, settings.rows)
+        self._round_steps = settings.steps // _ROUNDS
+        self._episode_steps = min(brief.episode_steps, settings.steps // _FEWEST_EPISODES)
+        self._round_room = 4 * self._round_steps + self._episode_steps + 1
+        rows, room = sum(shape.rows for shape in self._shapes), settings.steps + self._round_room
+        width = COUNTS + len(interface.names)
+        check_size(rows * len(self._actions))
+        needed = 8 * rows * len(self._actions) + room * (8 * width + 8 + 4 * settings.tables)
+        if needed > MAX_MEMORY_BYTES:
+            raise InputError(
+                f"it would need {needed >> 20:,} MiB, and the memory limit is "
+                f"{MAX_MEMORY_BYTES >> 20} MiB; use fewer steps, tables or rows"
+            )
+        self.max_steps = 6 * settings.steps
+
+        self._samples, self._costs = np.zeros((room, width), np.int64), np.zeros(room)
+        self._rows = np.zeros((room, settings.tables), np.int32)
+        self._average = np.zeros((rows, len(self._actions)), np.float32)
+        self._kept = self._steps = self._laid_out_at = 0
+        self._episodes = 1  # of the next round
+        self._sweep = kernels.Sweep(
+            random=Random(state=brief.seed),
+            discount=settings.discount,
+            sharing=_sharing(self._actions, is_ordered=not interface.command.levels),
+            values=np.zeros(len(self._actions)),
+        )
+        self._lay_out(np.zeros((len(self._names), MARKS)))
+
+    def next_round(self) -> Round:
+        explorer = self._explorer
+        explorer.recorded = 0
+        explorer.random.state = ~self._sweep.random.state ^ self._steps
+        explorer.random_share = self._scheduled(_RANDOM_SHARES) if self._laid_out_at else 1.0
+        explorer.longest_burst = self._scheduled(_LONGEST_BURSTS)
+        agent = Agent(kernels.observe, kernels.act, explorer.memory)
+        return Round([agent], self._episodes, self._episode_steps * self._interface.period_s)
+
+    def improve(self, outcomes: Sequence[Outcomes]) -> Verdict:
+        explorer, stage = self._explorer, self._stage
+        steps = max(int(outcomes[0].steps.sum()), 1)
+        self._keep(explorer.samples[: explorer.recorded], explorer.costs[: explorer.recorded])
+        self._steps += steps
+        episodes = len(outcomes[0])
+        self._episodes = min(max(round(episodes * self._round_steps / steps), 1), 2 * episodes)
+        if self._steps < _RANDOM_ROUNDS * self._round_steps:
+            return Verdict.PRACTISE
+        unlearned = steps if self._laid_out_at else self._kept
+        if self._steps >= _LAYOUT_GROWTH * self._laid_out_at and self._progress < _LAST_LAYOUT:
+            self._follow_experience()
+        self._learn(_UPDATES_PER_STEP * unlearned)
+        if self._stage == stage or self._stage < _STAGES // 2:
+            return Verdict.PRACTISE
+        is_last = self._stage // (_STAGES // 2) > max(stage // (_STAGES // 2), 1)
+        return Verdict.FINISHED if is_last else Verdict.CANDIDATE
+
+    def warm_start(self, traces: Sequence[Trace]) -> None:
+        """The teacher's steps join the batch, each with the nearest action."""
+        for trace in traces:
+            sent = trace.commands[: self._episode_steps] / self._interface.command.counts.step
+            samples = np.zeros((len(sent), self._samples.shape[1]), np.int64)
+            samples[:, COUNTS:] = counts_of(self._interface, trace)[: len(sent)]
+            samples[1:, ACTION] = np.abs(sent[:-1, np.newaxis] - self._actions).argmin(axis=1)
+            samples[1:, STATUS] = Status.RUNNING
+            self._keep(samples, np.roll(trace.costs[: len(sent)], 1))
+
+    def freeze(self) -> Policy:
+        ends = np.cumsum([table.row_count for table in self._tables])
+        average = self._average[: ends[-1]].astype(float)
+        # Only differences between actions decide, so all 16 bits go to those.
+        values = average.mean(axis=1, keepdims=True) - average
+        values = np.rint(values * TOP_COUNT / (np.abs(values).max() or 1.0))
+        head = Head(choices=tuple(self._actions.tolist()))
+        tables = [
+            Table.zeros(table.axes, head.columns).holding(part)
+            for table, part in zip(self._tables, np.split(values, ends[:-1]), strict=True)
+        ]
+        visited = np.zeros(ends[-1], bool)
+        visited[self._rows[: self._kept]] = True
+        return Policy(self._interface, tables, head, history=History(visited=visited))
+
+    def snapshot(self) -> dict[str, np.ndarray]:
+        counters = self._kept, self._steps, self._laid_out_at, self._episodes
+        return {
+            "samples": self._samples.astype(np.int16),
+            "costs": self._costs,
+            "marks": self._marks,
+            "weights": self._explorer.weights,
+            "average": self._average,
+            "counters": np.array(counters),
+            "random_state": np.array(self._sweep.random.state),
+            "scales": np.array([self._sweep.knee, self._sweep.failure_value]),
+        }
+
+    def restore(self, snapshot: Mapping[str, np.ndarray]) -> None:
+        kept, self._steps, self._laid_out_at, self._episodes = snapshot["counters"].tolist()
+        actions = snapshot["samples"][:, ACTION]
+        if not (
+            all(np.isfinite(array).all() for array in snapshot.values())
+            and 0 <= kept <= len(self._costs)
+            and 0 <= actions.min() <= actions.max() < len(self._actions)
+        ):
+            raise InputError("its batch is damaged")
+        self._samples[:], self._costs[:], self._kept = snapshot["samples"], snapshot["costs"], kept
+        self._lay_out(snapshot["marks"])
+        self._explorer.weights[:], self._average[:] = snapshot["weights"], snapshot["average"]
+        self._sweep.random.state = int(snapshot["random_state"])
+        self._sweep.knee, self._sweep.failure_value = snapshot["scales"].tolist()
+
+    @property
+    def _stage(self) -> int:
+        return _STAGES * self._steps // self._settings.steps
+
+    @property
+    def _progress(self) -> float:
+        """From 0 to 1 over the planned steps. After a missed goal, the second half repeats."""
+        progress = self._steps / self._settings.steps
+        return progress if progress < 1 else 0.5 + progress % 0.5
+
+    def _scheduled(self, ends: tuple[float, float]) -> float:
+        return ends[0] * (ends[1] / ends[0]) ** self._progress
+
+    def _keep(self, samples: IntTable, costs: np.ndarray) -> None:
+        """When the batch is full, the early half stays: it knows what poor actions lead to."""
+        if self._kept + len(costs) > len(self._costs):
+            start, dropped = self._kept // 2, max(self._kept // 8, len(costs))
+            self._kept -= dropped
+            for array in (self._samples, self._costs, self._rows):
+                array[start : self._kept] = array[start + dropped : self._kept + dropped]
+            self._samples[start, STATUS] = Status.FIRST
+        new = slice(self._kept, self._kept + len(costs))
+        self._samples[new], self._costs[new], self._kept = samples, costs, new.stop
+        kernels.find_rows(self._explorer.program, self._samples[new], self._rows[new])
+        # A failure counts as the worst cost for ever.
+        worst = costs.max(initial=0.0) / (1 - self._settings.discount)
+        self._sweep.failure_value = max(self._sweep.failure_value, worst)
+
+    def _learn(self, updates: int) -> None:
+        kept, weights = slice(self._kept), self._explorer.weights
+        self._sweep.learning_rate = self._scheduled(_LEARNING_RATES)
+        batch = self._samples[kept], self._costs[kept], self._rows[kept]
+        kernels.sweep(self._sweep, weights, *batch, updates)
+        if not np.isfinite(weights).all():
+            raise DivergenceError("its values grew without bound; lower discount")
+        self._average += (weights - self._average) / _AVERAGED_ROUNDS
+
+    def _follow_experience(self) -> None:
+        """Lay the tables out anew, and teach them what the old ones knew."""
+        rng, sweep = np.random.default_rng([self._seed, self._steps]), self._sweep
+        chosen = rng.integers(self._kept, size=min(2 * self._kept, _LAYOUT_SAMPLES))
+        sizes = np.abs(self._costs[self._kept // 2 : self._kept])
+        knee = _KNEE_COSTS * float(np.median(sizes[sizes > 0])) if sizes.any() else sweep.knee
+        # Rare large costs among tiny ones would be squashed too hard, and so forgiven.
+        knee = max(knee, 1e-3 * float(sizes.mean()))
+        known = np.empty((len(chosen), len(self._actions)))
+        kernels.read_all(self._average, self._rows[chosen], sweep.knee, knee, known)
+        self._lay_out(marks_of(self._samples[chosen][:, self._columns]))
+        for _ in range(2):
+            kernels.imitate(self._explorer.weights, self._rows[chosen], known, sweep.values)
+        self._average[:] = self._explorer.weights
+        self._laid_out_at, sweep.knee = self._steps, knee
+
+    def _lay_out(self, marks: FloatTable) -> None:
+        self._marks, self._tables = marks, tables_at(self._shapes, self._names, marks)
+        self._explorer = kernels.Explorer(
+            program=assemble(self._interface, self._tables, Head()),
+            actions=self._actions,
+            weights=np.zeros_like(self._average),
+            values=np.zeros(len(self._actions)),
+            here=self._rows[:1],
+            random=Random(),
+            samples=np.zeros((self._round_room, self._samples.shape[1]), np.int64),
+            costs=np.zeros(self._round_room),
+        )
+        kernels.find_rows(self._explorer.program, self._samples[: self._kept], self._rows)
+
+
+def _sharing(actions: np.ndarray, is_ordered: bool) -> FloatTable:
+    """Levels of a range are more alike the nearer they are. A task's own may mean anything."""
+    apart = np.abs(actions[:, np.newaxis] - actions) / np.ptp(actions)
+    return _SHARED + (1 - _SHARED) * (np.exp(-4 * apart) if is_ordered else apart == 0)
+
+
+LEARNER = Batch

@@ -1,0 +1,194 @@
+"""Exploring, and sweeping over stored steps. Values are costs, so the lowest is best."""
+
+import math
+from typing import Annotated
+
+import numpy as np
+from numba.core.types import float32, int32
+from numpy.typing import NDArray
+
+from ...agent import Status
+from ...compiled import (
+    Bytes,
+    Floats,
+    FloatTable,
+    Ints,
+    IntTable,
+    Random,
+    Struct,
+    below,
+    kernel,
+    uniform,
+)
+from ...program import Program, hold, locate, reset, sense
+
+# Half as wide as the usual ones: a sweep mostly waits for memory.
+Weights = Annotated[NDArray[np.float32], float32[:, ::1]]  # by row of any table, then action
+Rows = Annotated[NDArray[np.int32], int32[:, ::1]]  # by sample, then table
+
+ACTION, STATUS, COUNTS = 0, 1, 2  # the columns of a sample
+_SEGMENT = 64  # samples that are swept in one piece
+_TRACE_DECAY, _TRACE_DECAY_OFF_POLICY = 0.8, 0.4
+# Of an action's disadvantage, which is added to its target. The best action stays the best, but
+# its lead grows 1 / (1 - this) times, and so survives coarse tables (Bellemare et al., 2016).
+_GAP = 0.85
+
+
+class Explorer(Struct):
+    """An agent that is greedy between bursts of one random action, and records its round."""
+
+    program: Program
+    actions: Ints  # in the command's counts
+    weights: Weights
+    values: Floats
+    here: Rows
+    random: Random
+    random_share: float = 1.0  # of the steps of a mean episode
+    longest_burst: float = 1.0
+    burst_chance: float = 0.0  # these two are drawn for each episode
+    burst_limit: float = 1.0
+    burst_left: int = 0
+    action: int = 0
+
+    samples: IntTable
+    costs: Floats  # of the step that led to each sample
+    recorded: int = 0
+
+
+class Sweep(Struct):
+    random: Random
+    discount: float
+    sharing: FloatTable  # how much of one action's error each action takes
+    values: Floats
+    learning_rate: float = 0.0
+    knee: float = 1.0
+    failure_value: float = 0.0
+
+
+@kernel
+def squashed(value: float, knee: float) -> float:
+    """Tables hold about the root of a value beyond the knee, so that the huge costs of a runaway
+    do not drown the small ones near the goal. `stretched` is the inverse."""
+    return 2 * value / (1 + math.sqrt(1 + 4 * abs(value) / knee))
+
+
+@kernel
+def stretched(value: float, knee: float) -> float:
+    return value + value * abs(value) / knee
+
+
+@kernel
+def _read(weights: Weights, rows: Rows, sample: int, values: Floats) -> int:
+    """Fills `values`, and returns the best action."""
+    best = 0
+    for action in range(len(values)):
+        total = 0.0
+        for table in range(rows.shape[1]):
+            total += weights[np.uint32(rows[sample, table]), action]
+        values[action] = total
+        if total < values[best]:
+            best = action
+    return best
+
+
+@kernel
+def _add(weights: Weights, rows: Rows, sample: int, changes: Floats) -> None:
+    for action in range(len(changes)):
+        share = np.float32(changes[action] / rows.shape[1])
+        for table in range(rows.shape[1]):
+            weights[np.uint32(rows[sample, table]), action] += share
+
+
+@kernel
+def _find_rows(program: Program, counts: Ints, rows: Rows, sample: int) -> None:
+    first_row = 0
+    for place, table in enumerate(program.tables):
+        rows[sample, place] = first_row + locate(table, counts)
+        first_row += table.rows
+
+
+@kernel
+def find_rows(program: Program, samples: IntTable, rows: Rows) -> None:
+    for sample in range(len(samples)):
+        _find_rows(program, samples[sample, COUNTS:], rows, sample)
+
+
+@kernel
+def observe(memory: Bytes, signals: Floats, cost: float, status: int) -> None:
+    explorer = Explorer.at(memory)
+    if status == Status.FIRST:
+        reset(explorer.program)
+        share = explorer.random_share
+        share = 1.0 if share == 1 else min(2 * share * uniform(explorer.random), 1.0)
+        explorer.burst_limit = limit = 1.001 * explorer.longest_burst ** uniform(explorer.random)
+        explorer.burst_chance = share / (share + (limit - 1) / math.log(limit) * (1 - share))
+        explorer.burst_left = 0
+    sense(explorer.program, signals)
+    sample, counts = explorer.recorded, explorer.program.counts
+    if sample < len(explorer.costs):
+        explorer.samples[sample, ACTION] = explorer.action
+        explorer.samples[sample, STATUS] = status
+        for place in range(len(counts)):
+            explorer.samples[sample, COUNTS + place] = counts[place]
+        explorer.costs[sample] = cost
+        explorer.recorded += 1
+
+
+@kernel
+def act(memory: Bytes) -> float:
+    explorer = Explorer.at(memory)
+    if explorer.burst_left > 1:
+        explorer.burst_left -= 1
+    elif uniform(explorer.random) < explorer.burst_chance:
+        explorer.action = below(explorer.random, len(explorer.actions))
+        explorer.burst_left = int(explorer.burst_limit ** uniform(explorer.random))
+    else:
+        _find_rows(explorer.program, explorer.program.counts, explorer.here, 0)
+        explorer.action = _read(explorer.weights, explorer.here, 0, explorer.values)
+    return hold(explorer.program, explorer.actions[explorer.action])
+
+
+@kernel
+def sweep(
+    plan: Sweep, weights: Weights, samples: IntTable, costs: Floats, rows: Rows, updates: int
+) -> None:
+    """Random segments, each backwards, so that an outcome reaches its causes at once."""
+    values, knee = plan.values, plan.knee
+    for _ in range(updates // _SEGMENT):
+        end = below(plan.random, len(costs) + _SEGMENT)
+        last, ahead = min(end, len(costs) - 1), 0.0
+        for sample in range(last, max(end - _SEGMENT, 0) - 1, -1):
+            status = samples[sample, STATUS]
+            if status == Status.FINISHED or status == Status.FAILED:
+                ahead = squashed(plan.failure_value, knee) if status == Status.FAILED else 0.0
+                continue
+            best = values[_read(weights, rows, sample, values)]
+            if sample == last or samples[sample + 1, STATUS] == Status.FIRST:
+                ahead = best
+                continue
+            action = samples[sample + 1, ACTION]
+            target = squashed(costs[sample + 1] + plan.discount * stretched(ahead, knee), knee)
+            disadvantage = values[action] - best
+            error = target + _GAP * disadvantage - values[action]
+            for other in range(len(values)):
+                values[other] = plan.learning_rate * error * plan.sharing[action, other]
+            _add(weights, rows, sample, values)
+            ahead = best + (_TRACE_DECAY_OFF_POLICY if disadvantage else _TRACE_DECAY) * error
+
+
+@kernel
+def read_all(weights: Weights, rows: Rows, old_knee: float, knee: float, found: FloatTable) -> None:
+    for sample in range(len(rows)):
+        _read(weights, rows, sample, found[sample])
+        for action in range(found.shape[1]):
+            found[sample, action] = squashed(stretched(found[sample, action], old_knee), knee)
+
+
+@kernel
+def imitate(weights: Weights, rows: Rows, wanted: FloatTable, values: Floats) -> None:
+    """Move each sample's values half way to those wanted."""
+    for sample in range(len(rows)):
+        _read(weights, rows, sample, values)
+        for action in range(len(values)):
+            values[action] = (wanted[sample, action] - values[action]) / 2
+        _add(weights, rows, sample, values)

@@ -1,0 +1,72 @@
+"""Tables whose cells are narrow where experience is dense, over a few inputs each."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...axes import Edges
+from ...compiled import FloatTable, IntTable
+from ...scales import TOP_COUNT
+from ...tables import Table
+
+MARKS = 257  # along each input, evenly in its blend of quantiles and distance
+_QUANTILE_SHARE = 0.7  # of that blend
+_OUTLIER_SHARE = 0.001
+_MOST_INPUTS = 4  # of one table
+_MOST_CELLS = 24
+_COARSE_EVERY, _COARSENING = 4, 3  # such tables carry values into what has not been visited
+
+
+class Shape(NamedTuple):
+    inputs: list[int]
+    cells: int  # along each, and one more for the shift
+    shifts: np.ndarray
+
+    @property
+    def rows(self) -> int:
+        return (self.cells + 1) ** len(self.inputs)
+
+
+def shapes_for(inputs: int, tables: int, most_rows: int) -> list[Shape]:
+    """With many inputs, each table takes those that have been together least."""
+    rng, together = np.random.default_rng(0), np.zeros((inputs, inputs))
+    taken = min(inputs, _MOST_INPUTS)
+    cells = min(int(most_rows ** (1 / taken) + 1e-9) - 1, _MOST_CELLS)
+    # Multiples of these are spread evenly, and differently for each axis.
+    strides, shapes = np.sqrt([2, 3, 5, 7][:taken]), []
+    for table in range(1, tables + 1):
+        chosen: list[int] = []
+        for _ in range(taken):
+            used = together[chosen].sum(axis=0) + together.diagonal() / 2 + 0.4 * rng.random(inputs)
+            used[chosen] = np.inf
+            chosen.append(int(used.argmin()))
+        together[np.ix_(chosen, chosen)] += 1
+        size = cells if table % _COARSE_EVERY else min(max(cells // _COARSENING, 2), cells)
+        shapes.append(Shape(sorted(chosen), size, (table * strides + 0.5) % 1))
+    return shapes
+
+
+def marks_of(counts: IntTable) -> FloatTable:
+    """For each input, which is a column of `counts`."""
+    marks = []
+    for column in np.sort(counts, axis=0).T:
+        low, high = np.quantile(column, [_OUTLIER_SHARE, 1 - _OUTLIER_SHARE])
+        distance = np.clip((column - low) / max(high - low, 1), 0, 1)
+        blend = _QUANTILE_SHARE * np.linspace(0, 1, len(column)) + (1 - _QUANTILE_SHARE) * distance
+        marks.append(np.interp(np.linspace(0, 1, MARKS), blend, column))
+    return np.array(marks)
+
+
+def tables_at(shapes: Sequence[Shape], names: Sequence[str], marks: FloatTable) -> list[Table]:
+    def axis(place: int, cells: int, shift: float) -> Edges:
+        shares = (np.arange(cells) + shift) / cells
+        points = np.ceil(np.interp(shares, np.linspace(0, 1, MARKS), marks[place]))
+        # An input that is mostly at its lowest, such as a switch, is still told from the rest.
+        points = points.clip(marks[place, 0] + 1, None).clip(-TOP_COUNT, TOP_COUNT)
+        return Edges(input=names[place], points=tuple(np.unique(points).astype(int).tolist()))
+
+    return [
+        Table.zeros([axis(place, cells, by) for place, by in zip(inputs, shifts, strict=True)])
+        for inputs, cells, shifts in shapes
+    ]

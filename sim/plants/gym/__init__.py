@@ -1,0 +1,98 @@
+"""Any Gymnasium environment with a box of observations and one action. See `docs/gymnasium.md`."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from ....controller import Command, InputError
+from ....controller.agent import NO_MEMORY
+from ....controller.compiled import Bytes, Floats, Random, below
+from ....controller.schema import Model
+from ...parameters import Parameters
+from ...plant import COST, Plant, PlantModel
+from .._pool import Pool
+from .defaults import signal_names, task_defaults
+from .environment import Environment
+
+_TALLIES = ("steps", "terminated")
+
+
+class _Keys(Model):
+    model: str
+    id: str
+    options: dict[str, Any] = {}  # for gymnasium.make
+
+
+class _NoParameters(Model):
+    pass
+
+
+class Gym(PlantModel):
+    def __init__(self, table: Mapping[str, Any], folder: Path | None) -> None:
+        keys = _Keys.parse(table, "plant")
+        self._pool = Pool(lambda: Environment(keys.id, keys.options, folder))
+        environment = self._pool.lease().item
+        self._is_discrete = environment.is_discrete
+        super().__init__(
+            parameters=_NoParameters,
+            outputs=dict.fromkeys([*signal_names(environment), COST, *_TALLIES], ""),
+            command_unit="",
+            command_range=environment.span,
+            tallies=_TALLIES,
+            fixed_keys=tuple(_Keys.model_fields),
+            has_drive=not environment.is_discrete,
+        )
+
+    @cached_property
+    def defaults(self) -> dict[str, Any]:
+        lease = self._pool.lease()
+        return task_defaults(lease.item)
+
+    def task_defaults(self, parameters: Parameters, given: Mapping[str, Any]) -> dict[str, Any]:
+        """A whole task, as a policy carries it, needs no pilot episodes."""
+        needed = ("period_s", "duration_s", "learner", "signals", "command", "cost", "goals")
+        if all(key in given for key in needed):
+            return {}
+        command = given.get("command")
+        if not (isinstance(command, dict) and command.keys() & {"levels", "range"}):
+            return self.defaults
+        return self.defaults | {
+            "command": {"name": "action", "safe": self.defaults["command"]["safe"]}
+        }
+
+    def check_command(self, nominal: Mapping[str, Any], command: Command) -> None:
+        super().check_command(nominal, command)
+        if self._is_discrete and any(level % 1 for level in command.levels or [0.5]):
+            raise InputError("this environment's actions are numbered, so give whole levels")
+
+    def new_plant(self, nominal: Mapping[str, Any], period_s: float, steps: int) -> Plant:
+        lease = self._pool.lease()
+
+        def reset(memory: Bytes, random: Random, outputs: Floats) -> None:
+            lease.item.reset(below(random, 2**53), outputs[:-3])
+            outputs[-3:] = 0.0
+
+        def step(memory: Bytes, random: Random, command: float, outputs: Floats) -> int:
+            outputs[-3], status = lease.item.step(command, outputs[:-3])
+            outputs[-2] += 1
+            outputs[-1] = status == status.FINISHED
+            return status.value
+
+        return Plant(reset, step, NO_MEMORY)
+
+    def slot_of(self, name: str) -> int:
+        raise KeyError(name)
+
+
+def model_for(given: Mapping[str, Any], folder: Path | None) -> Gym:
+    return Gym(given["plant"], folder)
+
+
+def task_text(name: str, folder: Path) -> str:
+    """The whole task file for an environment. Raises InputError."""
+    plant = {"model": "gym", "id": name}
+    task = {"description": f"Gymnasium's {name}. Its cost is minus the reward.", "plant": plant}
+    return tomlkit.dumps(task | Gym(plant, folder).defaults)

@@ -1,0 +1,121 @@
+"""The rest of a task, from an environment's spaces and from pilot episodes."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ....controller import InputError
+from ....controller.agent import Status
+from .environment import Environment
+
+_PILOT_STEPS, _PILOT_EPISODES, _LONGEST_HOLD = 5000, 10, 30  # at least, at least, and at most
+_USUAL_STEPS, _MOST_STEPS = 1000, 10_000  # of an episode, if the environment states no limit
+_MARGIN = 1.5  # in the pilot's spans, on each side: a good policy goes where random ones do not
+_NOMINAL_BOUND = 100  # spans away from the pilot; such a bound only stands for infinity
+_GOAL_EPISODES, _RANKING_EPISODES = 100, 30
+
+
+@dataclass(frozen=True)
+class _Episode:
+    observations: np.ndarray
+    cost: float
+    status: Status
+
+
+def signal_names(environment: Environment) -> list[str]:
+    return [f"observation_{place}" for place in range(len(environment.bounds))]
+
+
+def task_defaults(environment: Environment) -> dict[str, Any]:
+    command = _command(environment)
+    steps = environment.spec.max_episode_steps or _episode_steps(environment, command)
+    pilot = _pilot(environment, command, min(steps, _MOST_STEPS))
+    seen = np.concatenate([episode.observations for episode in pilot])
+    if not np.isfinite(seen).all():
+        place = int(np.isfinite(seen).all(axis=0).argmin())
+        raise InputError(f"observation_{place} was not a finite number in a pilot episode")
+    ranges = map(_range, environment.bounds, seen.min(axis=0), seen.max(axis=0))
+    return {
+        "period_s": environment.period_s,
+        "duration_s": round(steps * environment.period_s, 9),
+        "learner": "batch",
+        "signals": [
+            {"name": name, "range": span}
+            for name, span in zip(signal_names(environment), ranges, strict=True)
+        ],
+        "command": command,
+        "cost": {"episode": "sum"},
+        "training": {"ranking_episodes": _RANKING_EPISODES},
+        "goals": [_goal(environment, pilot)],
+    }
+
+
+def _command(environment: Environment) -> dict[str, Any]:
+    low, high = environment.span
+    if environment.is_discrete:
+        if not 1 <= high - low < 4096:
+            raise InputError(f"it has {high - low + 1:g} action(s), but must have 2 to 4096")
+        return {"name": "action", "levels": [*range(int(low), int(high) + 1)], "safe": int(low)}
+    # Without a bound, it is Gymnasium's custom to expect about -1 to 1.
+    low = low if low > -1e12 else min(-1.0, high - 2)
+    high = high if high < 1e12 else max(1.0, low + 2)
+    safe = 0.0 if low <= 0 <= high else float(f"{(low + high) / 2:.4g}")
+    return {"name": "action", "range": [low, high], "safe": safe}
+
+
+def _pilot(environment: Environment, command: dict[str, Any], steps: int) -> list[_Episode]:
+    episodes: list[_Episode] = []
+    while len(episodes) < _PILOT_EPISODES or (
+        sum(len(episode.observations) for episode in episodes) < _PILOT_STEPS
+    ):
+        episodes.append(_random_episode(environment, command, steps, len(episodes)))
+    return episodes
+
+
+def _random_episode(
+    environment: Environment, command: dict[str, Any], steps: int, seed: int
+) -> _Episode:
+    rng, levels = np.random.default_rng(seed), command.get("levels")
+    drawn = rng.choice(levels, steps) if levels else rng.uniform(*command["range"], size=steps)
+    commands = drawn.repeat(int(_LONGEST_HOLD ** rng.random()))[:steps].tolist()
+    seen, total, status = np.empty((steps + 1, len(environment.bounds))), 0.0, Status.RUNNING
+    environment.reset(seed, seen[0])
+    taken = 0
+    while taken < steps and status == Status.RUNNING:
+        cost, status = environment.step(commands[taken], seen[taken + 1])
+        total, taken = total + cost, taken + 1
+    return _Episode(seen[: taken + 1].copy(), total, status)
+
+
+def _episode_steps(environment: Environment, command: dict[str, Any]) -> int:
+    """It may keep a time limit of its own."""
+    trials = [_random_episode(environment, command, _MOST_STEPS, seed) for seed in range(3)]
+    ended = [len(item.observations) - 1 for item in trials if item.status != Status.RUNNING]
+    return max([_USUAL_STEPS, *ended])
+
+
+def _range(bounds: tuple[float, float], lowest: float, highest: float) -> list[float]:
+    """The stated bounds, where they are real and the pilot kept to them."""
+    span = max(highest - lowest, 1e-3 * abs(highest)) or 1.0
+    step = 10.0 ** math.floor(math.log10(span) - 1)
+    slack = 1e-6 * max(abs(lowest), abs(highest))
+    low, high = bounds
+    if not (-slack <= lowest - low <= _NOMINAL_BOUND * span and high - low >= span / 2):
+        low = float(f"{math.floor((lowest - _MARGIN * span) / step) * step:.9g}")
+    if not (-slack <= high - highest <= _NOMINAL_BOUND * span and high - low >= span / 2):
+        high = float(f"{math.ceil((highest + _MARGIN * span) / step) * step:.9g}")
+    return [low, high]
+
+
+def _goal(environment: Environment, pilot: list[_Episode]) -> dict[str, Any]:
+    if (threshold := environment.spec.reward_threshold) is not None:
+        name, bound = f"a mean reward of {threshold:g}", -float(threshold)
+    else:
+        costs = np.array([episode.cost for episode in pilot])
+        # Not beyond half way to the best, which may be all that can be had.
+        lead = min(2 * costs.std() / len(costs) ** 0.5, (costs.mean() - costs.min()) / 2)
+        bound = costs.mean() - max(lead, 1e-3 * abs(costs.mean()), 1e-9)
+        name, bound = "better than random actions", float(f"{bound:.6g}")
+    return {"name": name, "episodes": _GOAL_EPISODES, "max_mean_cost": bound}

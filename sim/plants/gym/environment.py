@@ -1,0 +1,126 @@
+"""A Gymnasium environment, with a flat observation and one number for its action."""
+
+import math
+import sys
+import traceback
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ....controller import InputError
+from ....controller.agent import Status
+from ....controller.interface import MAX_SIGNALS
+from ...plant import UnnamedPlantError
+
+
+class Environment:
+    """Raises InputError, also for whatever the environment itself raises."""
+
+    def __init__(self, name: str, options: Mapping[str, Any], folder: Path | None) -> None:
+        self.name = f"gym:{name}"
+        self._env = _make(name, options, folder)
+        from gymnasium import spaces
+
+        seen, taken = self._env.observation_space, self._env.action_space
+        if not isinstance(seen, spaces.Box) or not 1 <= seen.low.size <= MAX_SIGNALS:
+            raise InputError(
+                f"its observation is {seen!s:.80}, but must be a Box of 1 to {MAX_SIGNALS} numbers"
+            )
+        self.bounds = [*zip(_decimals(seen.low), _decimals(seen.high), strict=True)]
+        if isinstance(taken, spaces.Discrete):
+            self.span = int(taken.start), int(taken.start + taken.n - 1)
+        elif isinstance(taken, spaces.MultiDiscrete) and taken.nvec.size == 1:
+            self.span = taken.start.item(), taken.start.item() + taken.nvec.item() - 1
+        elif isinstance(taken, spaces.Box) and taken.low.size == 1:
+            self.span = _decimals(taken.low)[0], _decimals(taken.high)[0]
+        else:
+            raise InputError(
+                f"its action is {taken!s:.80}, but a policy has one command: it must be Discrete, "
+                "or a Box of one number"
+            )
+        self.is_discrete = not np.issubdtype(taken.dtype, np.floating)
+        self._action_type = None if isinstance(taken, spaces.Discrete) else taken.dtype
+        self._action_shape = taken.shape or ()
+
+    @property
+    def spec(self) -> Any:
+        return self._env.spec
+
+    @property
+    def period_s(self) -> float:
+        """Gymnasium has no word for it, but its own environments use these two."""
+        for key in ("dt", "tau"):
+            period_s = getattr(self._env.unwrapped, key, None)
+            if isinstance(period_s, float) and 1e-6 <= period_s <= 86400:
+                return float(period_s)
+        return 1.0
+
+    def reset(self, seed: int, observation: np.ndarray) -> None:
+        try:
+            seen, _ = self._env.reset(seed=seed)
+            observation[:] = np.reshape(seen, observation.shape)
+        except Exception as error:
+            raise InputError(f"{self.name}: reset failed: {_described(error)}") from error
+
+    def step(self, command: float, observation: np.ndarray) -> tuple[float, Status]:
+        """The cost, and the status. To be terminated is no failure: the reward says what it is."""
+        action: Any = min(max(command, self.span[0]), self.span[1])
+        action = round(action) if self.is_discrete else action
+        if self._action_type is not None:
+            action = np.array(action, self._action_type).reshape(self._action_shape)
+        try:
+            seen, reward, terminated, truncated, _ = self._env.step(action)
+            observation[:] = np.asarray(seen).reshape(observation.shape)
+            cost = -float(np.asarray(reward).item())
+        except Exception as error:
+            raise InputError(f"{self.name}: step failed: {_described(error)}") from error
+        if not math.isfinite(cost):
+            raise InputError(f"{self.name}: a reward was {-cost}")
+        if terminated:
+            return cost, Status.FINISHED
+        return cost, Status.OUT_OF_TIME if truncated else Status.RUNNING
+
+    def close(self) -> None:
+        self._env.close()
+
+
+def _make(name: str, options: Mapping[str, Any], folder: Path | None) -> Any:
+    if folder is None and (":" in name or options):
+        raise UnnamedPlantError(f"its environment, gym:{name}, runs code of your choosing")
+    # What a stored task needs and this machine lacks is no fault of the file.
+    refusal = UnnamedPlantError if folder is None else InputError
+    try:
+        import gymnasium
+    except ImportError:
+        raise refusal("an environment needs Gymnasium: pip install gymnasium") from None
+    places = [str(folder)] * (":" in name)
+    sys.path[:0] = places
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of newer versions, and of spaces' types
+            return gymnasium.make(name, **{"disable_env_checker": True, **options})
+    except gymnasium.error.UnregisteredEnv as error:
+        raise refusal(f"{error} For one of your own, write gym:MODULE:ID") from None
+    except (gymnasium.error.Error, ImportError) as error:
+        raise refusal(str(error)) from None
+    except Exception as error:
+        raise refusal(f"it cannot be made: {_described(error)}") from error
+    finally:
+        for place in places:
+            sys.path.remove(place)
+
+
+def _described(error: Exception) -> str:
+    """With the last line that it passed, unless that is ours or Gymnasium's own."""
+    while isinstance(error.__context__, type(error)):  # Gymnasium raises some anew
+        error = error.__context__
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    place = f" ({Path(frame.filename).name}, line {frame.lineno})" * (frame.filename != __file__)
+    return f"{type(error).__name__}: {error}{place}"
+
+
+def _decimals(numbers: np.ndarray) -> list[float]:
+    """A float32's 0.6 is 0.6, and not 0.60000002."""
+    return [float(str(number + 0)) for number in numbers.ravel()]
