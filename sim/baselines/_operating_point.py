@@ -1,6 +1,6 @@
 """Where a user's own plant rests with its cost on target, and how it moves near there."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,11 +32,13 @@ class OperatingPoint:
     feedthrough: Floats  # to the signals, from the command that has just acted
 
 
-def operating_point(task: Task, changes: Mapping[str, Any], gain: float) -> OperatingPoint:
+def operating_point(
+    task: Task, states: Sequence[str], changes: Mapping[str, Any], gain: float
+) -> OperatingPoint:
     """The one nearest the nominal start. `gain` is the drive's. Raises InputError."""
     model, parameters, command = task.model, task.parameters(changes), task.interface.command
     constants = [name for name in task.outputs if name in parameters.nominal]
-    names, given = [*model.states, *constants], [*map(start_of, model.states), *constants]
+    names, given = [*states, *constants], [*map(start_of, states), *constants]
     start = np.array([parameters.nominal[name] for name in given])
     slots, given_slots = [*map(model.slot_of, names)], [*map(model.slot_of, given)]
 
@@ -54,7 +56,7 @@ def operating_point(task: Task, changes: Mapping[str, Any], gain: float) -> Oper
 
     plant = model.new_plant(parameters.nominal, task.file.period_s, task.file.episode_steps)
     guess = np.append(start, np.mean(command.span))
-    point = _rest(task, after, guess, [*range(len(model.states)), len(names)])
+    point = _rest(task, after, guess, [*range(len(states)), len(names)])
     moves = _jacobian(after, point)
     sensing = _jacobian(lambda state: plant_at(state)[1], point[:-1])
     drive = moves[: len(names), -1]

@@ -11,7 +11,7 @@ from ...controller.linear import LinearLaw, LinearModel, design_lqr
 from ...controller.schema import Model
 from ..baseline import Baseline
 from ..imperfections import parse_imperfections
-from ..plant import BuiltIn
+from ..plants._own import OwnModel
 from ..task import Task
 from ._observed import observed_lqr
 
@@ -23,7 +23,7 @@ class Settings(Model):
 
 
 def design(task: Task, settings: Settings) -> Baseline:
-    if task.model.states and not isinstance(task.model, BuiltIn):
+    if isinstance(task.model, OwnModel):
         return observed_lqr(task, settings.plant)
     law = lqr_law(task, settings)
     return Baseline("LQR", str(law), frozen_agent(law.policy()))

@@ -14,6 +14,8 @@ from ..parameters import Parameters
 from ..plant import COST, PlantModel, State, UnnamedPlantError
 from ..task import TaskFile
 
+START = "start_"
+
 Keys = TypeVar("Keys", bound=Model)
 Names = Annotated[tuple[Name, ...], Field(min_length=1, max_length=MAX_SIZE)]
 
@@ -45,12 +47,13 @@ class OwnModel(PlantModel):
         for key in task.plant:
             if key not in (*fixed_keys, *fields):
                 raise InputError(f"plant: {unknown('key', key, [*fields, *fixed_keys])}")
+        self.state_names = tuple(states)
         definitions: dict[str, Any] = fields
         super().__init__(
             parameters=create_model("Parameters", __base__=Model, **definitions),
             outputs=signals,
             command_unit=task.command.unit,
-            scenario=tuple(name for name in fields if name in signals or name.startswith("start_")),
+            scenario=tuple(name for name in fields if name in signals or name.startswith(START)),
             states={state: State(state) for state in states},
             fixed_keys=fixed_keys,
             file=file,
@@ -61,7 +64,7 @@ class OwnModel(PlantModel):
 
 
 def start_of(state: str) -> str:
-    return f"start_{state}"
+    return START + state
 
 
 def parse_keys(schema: type[Keys], table: Mapping[str, Any]) -> Keys:
