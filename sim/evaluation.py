@@ -57,6 +57,8 @@ class Evaluation:
             return "The policy and the baseline tie."
         if self.baseline_cost == 0:
             return f"{opening}: it has no cost at all."
+        if min(self.mean_cost, self.baseline_cost) < 0:
+            return f"{opening} by {abs(self.mean_cost - self.baseline_cost):.4g}."
         ratio = self.mean_cost / self.baseline_cost
         return f"{opening}: the policy's cost is {ratio:.3f} times the baseline's."
 

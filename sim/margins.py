@@ -22,6 +22,7 @@ _HOPELESS_SHARE = 0.1  # of episodes that fail with nothing changed
 _FEWEST_BEGUN_SHARE = 0.5
 
 _STEPS_PER_TRIAL = 125_000
+_STEPS_PER_SLOW_TRIAL = 5_000  # of an FMU or an environment
 _FEWEST_EPISODES, _MOST_EPISODES = 10, 100
 
 _DELAYS = (1, 2, 3, 4, 6, 10)
@@ -120,8 +121,9 @@ def margins(policy: Policy, task: Task | None = None, seed: int = 0) -> Margins:
     """
     task = fitting_task(policy, task)
     period_s = task.interface.period_s
+    budget = _STEPS_PER_TRIAL if task.world(seed).is_plain else _STEPS_PER_SLOW_TRIAL
     steps = min(steps_in(task.file.duration_s, period_s), _STEPS_PER_TRIAL // _FEWEST_EPISODES)
-    episodes = min(_STEPS_PER_TRIAL // steps, _MOST_EPISODES)
+    episodes = min(max(budget // steps, _FEWEST_EPISODES), _MOST_EPISODES)
     duration_s, extra_failures = steps * period_s, int(_EXTRA_FAILURES_SHARE * episodes)
     changes = [*_flaw_changes(task), *_parameter_changes(task)]
 
@@ -158,7 +160,8 @@ def _judge(amount: float, outcomes: Outcomes, unchanged: Outcomes, extra_failure
     failures, cost = int(outcomes.failed[began].sum()), float(outcomes.cost[began].mean())
     if failures > unchanged.failed[began].sum() + extra_failures:
         return Trial(amount, failures, cost, Result.FAILED)
-    affordable = cost <= MAX_COST_RATIO * unchanged.cost[began].mean()
+    usual = unchanged.cost[began].mean()
+    affordable = cost <= max(usual * MAX_COST_RATIO, usual / MAX_COST_RATIO)  # a reward may halve
     return Trial(amount, failures, cost, Result.SURVIVED if affordable else Result.COSTLY)
 
 
@@ -169,8 +172,9 @@ def _flaw_changes(task: Task) -> Iterator[Change]:
     yield _allowed(task, Change("delay", command, delay, False, (), _DELAYS))
     if task.is_scheduler:  # it has no drive, and its signals are computed
         return
-    yield _allowed(task, Change("gain", command, gain, True, _SMALLER, _LARGER))
-    yield Change("reversal", command, gain, True, (-1.0,), ())
+    if task.model.has_drive:
+        yield _allowed(task, Change("gain", command, gain, True, _SMALLER, _LARGER))
+        yield Change("reversal", command, gain, True, (-1.0,), ())
     for signal in interface.signals:
         if signal.categories is None:
             low, high = interface.span(signal.name)

@@ -71,6 +71,8 @@ class PlantModel(ABC):
     has_drive: bool = True  # or else its command is a choice, which no gain can scale
     fixed_keys: tuple[str, ...] = ("model",)  # of [plant], which are no parameters
     file: str = ""  # that holds the plant, as the task writes it
+    imported_files: tuple[Path, ...] = ()
+    runs_code: bool = False  # so that only a task that the user names can load it
 
     @abstractmethod
     def new_plant(self, nominal: Mapping[str, Any], period_s: float, steps: int) -> Plant:

@@ -245,9 +245,11 @@ class Task:
         return World(machine, rules, file.cost.episode, self.tallies, model.explain)
 
     @property
-    def plant_file(self) -> Path | None:
-        """The Python file or FMU that holds its plant."""
-        return self.folder / self.model.file if self.folder and self.model.file else None
+    def plant_files(self) -> list[Path]:
+        """The Python file or FMU that holds its plant, then the neighbours that it imports."""
+        if not (self.folder and self.model.file):
+            return []
+        return [self.folder / self.model.file, *self.model.imported_files]
 
     def text_in(self, folder: StrPath) -> str:
         """Its text for a file in another folder, from which the plant's file is still found."""

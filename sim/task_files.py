@@ -55,7 +55,8 @@ def task_of(policy: Policy) -> Task:
         return parse_task(policy.origin.task_text, policy.origin.task_name)
     except UnnamedPlantError as error:
         raise UnnamedPlantError(
-            f"{error}. A policy file never runs code, so name its task with --task"
+            f"the policy's task cannot be loaded from the policy alone: {error}. "
+            "A policy file never runs code; name its task with --task"
         ) from None
 
 

@@ -81,7 +81,7 @@ class World:
     def measure(self, agent: Agent, episodes: int, first: int = 0) -> Outcomes:
         """As `run`, on all cores, for an agent that does not learn."""
         worth = episodes * self.rules.max_steps // _STEPS_WORTH_A_THREAD
-        shares = min(max(-(-episodes // self.batch), min(worth, _cores()), 1), episodes)
+        shares = min(max(-(-episodes // self.batch), min(worth, cores()), 1), episodes)
         ends = np.linspace(first, first + episodes, shares + 1).round().astype(int).tolist()
         jobs = [(agent, end - start, start) for start, end in pairwise(ends)]
         return Outcomes.joined(self._in_parallel(jobs, copy_agents=True))
@@ -107,7 +107,7 @@ class World:
             world = self.copy()
             return [run(job, world) for job in jobs]
         loop_for(self.plant, jobs[0][0])  # compiles here, where Ctrl-C is heard
-        with ThreadPoolExecutor(_cores()) as pool:
+        with ThreadPoolExecutor(cores()) as pool:
             return list(pool.map(run, jobs))
 
     def _loop(self, agent: Agent, first: int, results: FloatTable, trace: FloatTable) -> None:
@@ -122,7 +122,7 @@ class World:
             raise
 
 
-def _cores() -> int:
+def cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1

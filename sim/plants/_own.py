@@ -57,6 +57,7 @@ class OwnModel(PlantModel):
             states={state: State(state) for state in states},
             fixed_keys=fixed_keys,
             file=file,
+            runs_code=bool(file),
         )
 
     def task_defaults(self, parameters: Parameters, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -130,7 +130,7 @@ def _stepping(keys: _Keys, period_s: float) -> FloatTable:
         raise InputError(
             f"period_s is too coarse: the state grows more than {_MAX_GROWTH:g} times in one period"
         )
-    return stepping
+    return stepping.astype(float)
 
 
 def _state_names(keys: _Keys, signals: list[str]) -> list[str]:

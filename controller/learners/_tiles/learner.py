@@ -6,7 +6,7 @@ from math import ceil, prod
 
 import numpy as np
 
-from ...agent import Agent, Status
+from ...agent import Agent
 from ...compiled import Random
 from ...errors import InputError
 from ...grid import action_counts
@@ -134,11 +134,9 @@ class TileLearner(Learner):
             sent = np.rint(trace.commands / step).astype(np.int64)
             chosen = np.diff(sent, prepend=program.safe) if self._settings.increments else sent
             nearest = np.abs(chosen[:, np.newaxis] - actions).argmin(axis=1)
-            for index, signals in enumerate(trace.signals):
-                status = Status.OUT_OF_TIME if index == len(sent) - 1 else Status.RUNNING
-                cost = trace.costs[index - 1]
-                kernels.observe(tiles.memory, signals, cost, int(status if index else Status.FIRST))
-                if status == Status.RUNNING:
+            for index, (status, signals, cost, command) in enumerate(trace.samples()):
+                kernels.observe(tiles.memory, signals, cost, status.value)
+                if command is not None:
                     tiles.forced_action = nearest[index]
                     kernels.act(tiles.memory)
                     program.command = sent[index]

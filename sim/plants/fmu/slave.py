@@ -62,7 +62,7 @@ class Slave:
         _callbacks.append(self._fmu.callbacks)
         self._is_used = False
 
-    def start(self, values: Iterable[tuple[Any, float]]) -> None:
+    def start(self, values: Sequence[tuple[Any, float]]) -> None:
         """At time 0, with these variables set."""
         with self._reporting():
             if self._is_used:
@@ -70,9 +70,9 @@ class Slave:
             self._is_used = True
             if self._is_fmi2:
                 self._fmu.setupExperiment(startTime=0.0)
-            for variable, value in values:
-                self.setter(variable)(value)
+            self._set(item for item in values if item[0].causality != "input")
             self._fmu.enterInitializationMode()
+            self._set(item for item in values if item[0].causality == "input")
             self._fmu.exitInitializationMode()
 
     def step(self, time_s: float, step_s: float) -> None:
@@ -117,6 +117,10 @@ class Slave:
         free = self._fmu.fmi2FreeInstance if self._is_fmi2 else self._fmu.fmi3FreeInstance
         free(self._fmu.component)
         shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _set(self, values: Iterable[tuple[Any, float]]) -> None:
+        for variable, value in values:
+            self.setter(variable)(value)
 
     def _kind(self, variable: Any) -> str:
         whole = "Integer" if self._is_fmi2 else "Int64"

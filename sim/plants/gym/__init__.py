@@ -12,7 +12,7 @@ from ....controller.agent import NO_MEMORY
 from ....controller.compiled import Bytes, Floats, Random, below
 from ....controller.schema import Model
 from ...parameters import Parameters
-from ...plant import COST, Plant, PlantModel
+from ...plant import COST, Plant, PlantModel, UnnamedPlantError
 from .._pool import Pool
 from .defaults import signal_names, task_defaults
 from .environment import Environment
@@ -33,6 +33,9 @@ class _NoParameters(Model):
 class Gym(PlantModel):
     def __init__(self, table: Mapping[str, Any], folder: Path | None) -> None:
         keys = _Keys.parse(table, "plant")
+        runs_code = ":" in keys.id or bool(keys.options)  # an option may name a module too
+        if runs_code and folder is None:
+            raise UnnamedPlantError(f"its environment, gym:{keys.id}, may import any module")
         self._pool = Pool(lambda: Environment(keys.id, keys.options, folder))
         environment = self._pool.lease().item
         self._is_discrete = environment.is_discrete
@@ -43,6 +46,7 @@ class Gym(PlantModel):
             command_range=environment.span,
             tallies=_TALLIES,
             fixed_keys=tuple(_Keys.model_fields),
+            runs_code=runs_code,
             has_drive=not environment.is_discrete,
         )
 

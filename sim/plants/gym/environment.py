@@ -88,8 +88,6 @@ class Environment:
 
 
 def _make(name: str, options: Mapping[str, Any], folder: Path | None) -> Any:
-    if folder is None and (":" in name or options):
-        raise UnnamedPlantError(f"its environment, gym:{name}, runs code of your choosing")
     # What a stored task needs and this machine lacks is no fault of the file.
     refusal = UnnamedPlantError if folder is None else InputError
     try:

@@ -60,6 +60,7 @@ class Python(OwnModel):
         fields = _parameters(task, keys, [dynamics, *sensors.values()])
         check_distinct([*RESERVED, task.command.name, *keys.states, *fields])
         super().__init__(task, keys, fields, keys.states, file)
+        self.imported_files = source.neighbours
         parameters = self.parse(task.plant)
         self._equations = Equations(
             source, task, keys.states, [*parameters.nominal], dynamics, sensors, keys.step is None
@@ -89,7 +90,7 @@ def _parameters(task: TaskFile, keys: _Keys, functions: list[Any]) -> dict[str, 
     """Every argument that is nothing else, and every signal whose value the task gives."""
     others = [*keys.states, task.command.name, *RESERVED]
     starts = [*map(start_of, keys.states)]
-    fields = {
+    fields: dict[str, tuple[Any, Any]] = {
         signal.name: (Number, ...)
         for signal in task.signals
         if signal.name in task.plant and signal.name not in others

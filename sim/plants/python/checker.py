@@ -58,7 +58,7 @@ class Checker:
         return next(enough, MAX_SUBSTEPS)
 
     def _fewest_substeps(self, least: int, lenience: float) -> int:
-        equations = self._equations
+        equations, fault = self._equations, None
         ladder = [least, *(n for n in _LADDER if n > least and equations.has_derivatives)]
         for substeps in ladder:
             episodes, fault = self._trial_episodes(substeps)

@@ -111,7 +111,7 @@ class Equations:
     def _check_result(self, function: FunctionType, result: Any) -> None:
         """The size of a list or an array is known only once it runs."""
         is_row = isinstance(result, types.List) or getattr(result, "ndim", 0) == 1
-        items = (
+        items: Any = (
             result if isinstance(result, types.BaseTuple) else [result.dtype if is_row else result]
         )
         if not all(map(_is_number, items)) or not (function is self.dynamics or _is_number(result)):

@@ -33,7 +33,6 @@ class Source:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._files = {path.resolve()}
         self._module = ModuleType(f"rigloop_plant_{path.stem}")
         self._module.__file__ = str(path)
         with self._own_imports() as modules:
@@ -44,7 +43,8 @@ class Source:
                 failure = error
             else:
                 failure = None
-        self._files |= {Path(item.__file__).resolve() for item in modules if item.__file__}
+        self.neighbours = tuple(sorted({Path(str(item.__file__)) for item in modules} - {path}))
+        self._files = {file.resolve() for file in (path, *self.neighbours)}
         if failure is not None:
             raise self.fault(failure)
         for module in {self._module, *modules}:
@@ -84,7 +84,12 @@ class Source:
             return _error_at(Path(error.filename), error.lineno or 1, f"SyntaxError: {error.msg}")
         frames = traceback.extract_tb(error.__traceback__)
         places = [(Path(frame.filename), frame.lineno or 1) for frame in frames]
-        own = [place for place in places if place[0].resolve() in self._files]
+        # A neighbour whose import failed is not listed.
+        own = [
+            (file, line)
+            for file, line in places
+            if file.resolve() in self._files or file.parent == self.path.parent
+        ]
         what = f"{type(error).__name__}: {error}".removesuffix(": ")
         if not own:
             return InputError(f"{self.path.name}: {what}")
