@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ...controller import InputError
-from ...controller.compiled import Floats, FloatTable, Random
+from ...controller.compiled import Bytes, Floats, FloatTable, Random
 from ..plants._own import start_of
 from ..task import Task
 
-_NUDGE = 1e-6
-_RESTLESS = 1e-3  # of a signal's span in an episode, at the operating point
+# Both are shares of what the whole range of the command does to a state in a few periods.
+_NUDGE = 0.01  # so wide that dry friction shows as damping, and not as a wall
+_RESTLESS = 1e-3
 
 
 @dataclass(frozen=True)
@@ -36,36 +38,23 @@ def operating_point(
     task: Task, states: Sequence[str], changes: Mapping[str, Any], gain: float
 ) -> OperatingPoint:
     """The one nearest the nominal start. `gain` is the drive's. Raises InputError."""
-    model, parameters, command = task.model, task.parameters(changes), task.interface.command
+    parameters = task.parameters(changes)
     constants = [name for name in task.outputs if name in parameters.nominal]
     names, given = [*states, *constants], [*map(start_of, states), *constants]
     start = np.array([parameters.nominal[name] for name in given])
-    slots, given_slots = [*map(model.slot_of, names)], [*map(model.slot_of, given)]
-
-    def plant_at(state: Floats) -> tuple[Any, Floats]:
-        memory, signals = plant.memory.copy(), np.empty(len(task.outputs))
-        memory.view(np.float64)[given_slots] = state
-        plant.reset(memory, Random(), signals)
-        return memory, signals
-
-    def after(point: Floats) -> Floats:
-        """The state and the signals, a period after this state and command."""
-        memory, signals = plant_at(point[:-1])
-        plant.step(memory, Random(), gain * point[-1], signals)
-        return np.concatenate([memory.view(np.float64)[slots], signals])
-
-    plant = model.new_plant(parameters.nominal, task.file.period_s, task.file.episode_steps)
-    guess = np.append(start, np.mean(command.span))
-    point = _rest(task, after, guess, [*range(len(states)), len(names)])
-    moves = _jacobian(after, point)
-    sensing = _jacobian(lambda state: plant_at(state)[1], point[:-1])
-    drive = moves[: len(names), -1]
-    spreads = [parameters.spreads.get(name) for name in given]
+    probe = _Probe(task, parameters.nominal, given, names, gain)
+    units = probe.reach(start)
+    point = _rest(
+        task, probe, np.append(start, np.mean(task.interface.command.span)), units, len(states)
+    )
+    moves = _slopes(probe.after, point, units)
+    sensing = _slopes(probe.signals_at, point[:-1], units[:-1])
+    drive, spreads = moves[: len(names), -1], [*map(parameters.spreads.get, given)]
     return OperatingPoint(
         names=names,
         state=point[:-1],
         command=float(point[-1]),
-        signals=after(point)[len(names) :],
+        signals=probe.after(point)[len(names) :],
         start=start,
         start_spread=np.array([np.ptp(item.values) / 2 if item else 0.0 for item in spreads]),
         transition=moves[: len(names), :-1],
@@ -75,26 +64,68 @@ def operating_point(
     )
 
 
-def _jacobian(function: Callable[[Floats], Floats], point: Floats) -> FloatTable:
-    nudges = np.diag(_NUDGE * np.maximum(np.abs(point), 1e-2))
-    slopes = [(function(point + by) - function(point - by)) / (2 * by.sum()) for by in nudges]
-    return np.array(slopes).T
+class _Probe:
+    """The nominal plant without noise, which can be started in any state."""
+
+    def __init__(
+        self,
+        task: Task,
+        nominal: Mapping[str, Any],
+        starts: list[str],
+        names: list[str],
+        gain: float,
+    ) -> None:
+        model, self._task, self._gain = task.model, task, gain
+        self._plant = model.new_plant(nominal, task.file.period_s, task.file.episode_steps)
+        model.silence(self._plant.memory)
+        self._starts, self._states = [*map(model.slot_of, starts)], [*map(model.slot_of, names)]
+
+    def signals_at(self, state: Floats) -> Floats:
+        return self._run(state, [])[1]
+
+    def after(self, point: Floats) -> Floats:
+        """The state and the signals, a period after this state and command."""
+        return np.concatenate(self._run(point[:-1], [point[-1]]))
+
+    def reach(self, start: Floats) -> Floats:
+        """A unit for each state, and for the command: how far its range moves them."""
+        span = self._task.interface.command.span
+        low, high = (
+            np.array([self._run(start, [end] * steps)[0] for steps in range(1, len(start) + 1)])
+            for end in span
+        )
+        reach = np.fmax.reduce(np.abs(high - low))
+        unmoved = _NUDGE * np.maximum(np.abs(start), 1)
+        return np.append(np.where(np.isfinite(reach) & (reach > 0), reach, unmoved), np.ptp(span))
+
+    def _run(self, state: Floats, commands: list[float]) -> tuple[Floats, Floats]:
+        memory: Bytes = self._plant.memory.copy()
+        numbers, signals = memory.view(np.float64), np.empty(len(self._task.outputs))
+        numbers[self._starts] = state
+        try:
+            self._plant.reset(memory, Random(), signals)
+            for command in commands:
+                self._plant.step(memory, Random(), self._gain * command, signals)
+        except Exception:
+            self._task.model.explain(memory)
+            raise
+        return numbers[self._states], signals
 
 
-def _rest(task: Task, after: Callable[[Floats], Floats], guess: Floats, free: list[int]) -> Floats:
+def _slopes(function: Callable[[Floats], Floats], point: Floats, units: Floats) -> FloatTable:
+    nudges = np.diag(_NUDGE * units)
+    slopes = np.array([(function(point + by) - function(point - by)) / by.sum() for by in nudges])
+    if not np.isfinite(slopes).all():
+        raise InputError("the plant has no derivative on the way from its start to a rest state")
+    return slopes.T / 2
+
+
+def _rest(task: Task, probe: _Probe, guess: Floats, units: Floats, states: int) -> Floats:
     """First of all nothing moves. Then the cost's terms on signals are as small as can be."""
     from scipy.optimize import least_squares
 
-    interface, size = task.interface, len(guess) - 1
+    interface, free = task.interface, [*range(states), len(guess) - 1]
     terms = [term for term in task.file.cost.data(interface) if term.of < len(interface.signals)]
-    # Each state is measured by what the command does to it, and to the others through it.
-    moves = _jacobian(after, guess)[:size]
-    if not np.isfinite(moves).all():
-        raise InputError("the plant has no derivative at its nominal start")
-    push, reach = moves[:, -1] * np.ptp(interface.command.span), np.zeros(size)
-    for _ in range(size):
-        reach, push = np.maximum(reach, np.abs(push)), moves[:, :-1] @ push
-    units = np.append(np.where(reach > 0, reach, 1.0), np.ptp(interface.command.span))
 
     def placed(shifts: Floats) -> Floats:
         point = guess.copy()
@@ -103,19 +134,22 @@ def _rest(task: Task, after: Callable[[Floats], Floats], guess: Floats, free: li
 
     def errors(shifts: Floats, strictness: float) -> Floats:
         point = placed(shifts)
-        state, signals = np.split(after(point), [size])
+        state, signals = np.split(probe.after(point), [len(guess) - 1])
         operands = [*signals, point[-1], 0.0]
         priced = [
-            term.weight**0.5
+            (operands[term.of] - operands[term.minus] - term.target)
             * term.per_scale
-            * (operands[term.of] - operands[term.minus] - term.target)
+            * term.weight**0.5
             for term in terms
         ]
-        return np.concatenate([strictness * (state - point[:-1]) / units[:-1], priced])
+        return np.concatenate([strictness * ((state - point[:-1]) / units[:-1])[:states], priced])
 
     shifts = np.zeros(len(free))
     for strictness in (1.0, 1e3, 1e6):
-        shifts = least_squares(errors, shifts, args=(strictness,), xtol=1e-14, gtol=1e-14).x
-    if np.abs(errors(shifts, 1.0)[:size]).max() > _RESTLESS:
+        weighed = partial(errors, strictness=strictness)
+        slopes: Any = partial(_slopes, weighed, units=np.ones(len(free)))
+        if np.isfinite(weighed(shifts)).all():
+            shifts = least_squares(weighed, shifts, slopes, xtol=1e-14, gtol=1e-14).x
+    if not np.abs(errors(shifts, 1.0)[:states]).max() <= _RESTLESS:
         raise InputError("near its nominal start, the plant has no rest state to linearise at")
     return placed(shifts)

@@ -26,8 +26,6 @@ class OwnModel(PlantModel):
     `fields` has each parameter's annotation and default. Each state adds one, for its start.
     """
 
-    default_learner = "search"
-
     def __init__(
         self,
         task: TaskFile,
@@ -61,7 +59,7 @@ class OwnModel(PlantModel):
         )
 
     def task_defaults(self, parameters: Parameters, given: Mapping[str, Any]) -> dict[str, Any]:
-        return {"learner": self.default_learner}
+        return {"learner": "search"}
 
 
 def start_of(state: str) -> str:

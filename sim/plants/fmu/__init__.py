@@ -80,8 +80,6 @@ class _Run:
 
 
 class Fmu(OwnModel):
-    default_learner = "batch"  # `search` takes ten times as many steps, and these are slow
-
     def __init__(self, task: TaskFile, folder: Path | None) -> None:
         keys = parse_keys(_Keys, task.plant)
         path = find_code(keys.file, folder)

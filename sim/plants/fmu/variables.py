@@ -31,20 +31,22 @@ class Variables:
 
     def parameter(self, name: str) -> Any:
         """Or another input, which then is constant; or start_NAME, for a variable's start value."""
-        if name not in (*self._renamed, *self._numbers) and name.startswith(START):
-            return self._find(name.removeprefix(START), "variable with a start value", _is_settable)
-        return self._find(name, "parameter", _is_settable)
+        is_start = name.startswith(START) and name not in self._numbers
+        usual = name.removeprefix(START) if is_start else name
+        return self._find(name, "parameter or start value", _is_settable, usual)
 
-    def _find(self, name: str, what: str, suits: Callable[[Any], bool]) -> Any:
-        theirs = self._renamed.get(name, name)
+    def _find(self, name: str, what: str, suits: Callable[[Any], bool], usual: str = "") -> Any:
+        theirs = self._renamed.get(name) or self._renamed.get(usual or name, usual or name)
         suitable = {key: variable for key, variable in self._numbers.items() if suits(variable)}
         if theirs in suitable:
             return suitable[theirs]
         if theirs in self._numbers or not suitable:
             listed = ", ".join(islice(suitable, _LISTED)) or "none"
-            raise InputError(f"{theirs!r} is no {what}; it has: {listed}")
-        hint = f'. To use another name, write variables.{name} = "ITS.NAME"' * (theirs == name)
-        raise InputError(f"{unknown(what, theirs, suitable)!s:.600}{hint}")
+            problem = f"{theirs!r} is no {what}; it has: {listed}"
+        else:
+            problem = f"{unknown(what, theirs, suitable)!s:.600}"
+        hint = f'To name another, write variables.{name} = "ITS.NAME" under [plant].'
+        raise InputError(problem if name in self._renamed else f"{problem}\n{hint}")
 
 
 def is_real(variable: Any) -> bool:
