@@ -105,7 +105,9 @@ def _describe(result: "Check", interface: "Interface", armed: bool, has_rig_file
     if not has_rig_file and any("rig file" in finding.text for finding in findings):
         lines.append("A rig file needs only those lines. Name it with --rig, beside --serial.")
     if result.ok:
-        lines.append("Nothing needs changing." + " To test the sign, add --arm." * (not armed))
+        is_sure = not any(finding.kind == "doubt" for finding in findings)
+        verdict = "Nothing needs changing." if is_sure else "No problem is certain; see UNKNOWN."
+        lines.append(verdict + " To test the sign, add --arm." * (not armed))
     return "\n".join([*lines, f"The log: {command_line('report', result.report.log)}"])
 
 

@@ -121,6 +121,7 @@ def train(
     elif training.checkpoint is None:
         text += "\nNo policy was written."
     else:
+        link |= {"--max-failures": max_failures, "--duration": duration}
         go_on = "train", task_name, *_words(link), "--resume", training.checkpoint, "-o", output
         text += f"\nNo policy was written. To go on: {command_line(*go_on)}"
     fields |= {key: getattr(training, key) for key in ("learned", "failures", "episodes", "steps")}

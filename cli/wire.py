@@ -39,6 +39,9 @@ def run(
     baud: Baud = None,
     arm: Annotated[bool, Option("--arm", help="Send commands. Without it, only watch.")] = False,
     duration: Duration = None,
+    dither: Annotated[
+        float, Option(metavar="SIZE", help="Add up to this to commands at random, for `fit`.")
+    ] = 0.0,
     lock_step: LockStep = False,
     timeout: Timeout = None,
     log: LogFile = None,
@@ -71,6 +74,7 @@ def run(
                 connection,
                 arm=arm,
                 duration_s=duration,
+                dither=dither,
                 lock_step=lock_step,
                 timeout_s=timeout,
                 log=log,

@@ -7,6 +7,7 @@ from ..controller import Interface, Policy
 from ..controller.agent import NO_MEMORY, frozen_agent
 from ..controller.errors import within
 from ..controller.files import StrPath, parse_toml
+from ..controller.learners.model import dithered
 from ..sim.plant import Plant
 from ..sim.rig_plan import RigPlan
 from ..sim.task import FORMAT_VERSION
@@ -22,6 +23,7 @@ def run(
     *,
     arm: bool = False,
     duration_s: float | None = None,
+    dither: float = 0.0,
     lock_step: bool = False,
     timeout_s: float | None = None,
     log: StrPath | None = None,
@@ -29,11 +31,16 @@ def run(
 ) -> RunReport:
     """Control a rig for `duration_s`, or until a fault. No command is sent unless `arm` is true.
 
+    `dither` is the most that is added to each command at random, so that a log shows more.
+
     Armed, every way out sends the safe value. `on_exchange` is called inside the loop, so it must
     not block. Raises InputError, and after Ctrl-C or the like Interrupted, which holds the report.
     Any other error is raised once the rig is safe, with the report as its `result` too.
     """
-    interface, agent = policy.interface, frozen_agent(policy)
+    interface, agent = (
+        policy.interface,
+        dithered(policy, dither) if dither else frozen_agent(policy),
+    )
     wide = on_the_wire(policy)
     duration_s = duration_or_forever(duration_s, interface.period_s)
     session = Session(wide, policy.origin.task_name or "run", lock_step, timeout_s, log)

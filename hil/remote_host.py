@@ -180,7 +180,12 @@ class LockStepHost(RemoteHost):
             raise self._trip_watchdog()
 
     def _await_answer(self) -> bool:
-        return self._listen(time.monotonic() + _LOCK_STEP_REPEAT_S, once=True)
+        """A new host's counter is taken only after some frames, so each needs its sample."""
+        until_s, bad_frames = time.monotonic() + _LOCK_STEP_REPEAT_S, self._tally.bad_frames
+        while time.monotonic() < until_s and self._tally.bad_frames == bad_frames:
+            if self._listen(time.monotonic() + _LOOK_S, once=True):
+                return True
+        return False
 
 
 class RealTimeHost(RemoteHost):

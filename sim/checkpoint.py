@@ -85,7 +85,9 @@ class Checkpoint:
         return saved
 
     def on_a_rig(self, exploration: float) -> Self:
-        progress = self.progress.model_copy(update={"rig_exploration": exploration})
+        """It practises before any check, since only that shows whether the rig is alive."""
+        changes = {"rig_exploration": exploration, "is_check_due": False}
+        progress = self.progress.model_copy(update=changes)
         return replace(self, progress=progress)
 
     def learner_for(self, task: Task) -> Learner:

@@ -172,6 +172,8 @@ class _Examiner:
         signals = []
         for place, signal in enumerate(self._interface.signals if first.arrivals else ()):
             still, moved = self._values([first], place), self._values(self._listeners[1:], place)
+            if first.armed:  # it never listened to the rig at rest
+                still, moved = still[:1], still[1:]
             signals.append(Measured.of(signal, still, moved, first.printed_steps[place]))
             channel = link.channels[place]
             is_own = place < len(self._task.interface.signals)

@@ -56,10 +56,12 @@ class Response:
                 place: self._fit(rows[:, place], place, delay, steps[place])
                 for place in self._responding
             }
-            for delay in range(min(LONGEST_DELAY + 1, len(after) - 2))
+            for delay in range(len(after) - 2)
         ]
         misfits = np.array([sum(fit.misfit for fit in each.values()) for each in fits])
         likely = np.flatnonzero(misfits < misfits.min(initial=np.inf) + _LIKELY).tolist()
+        # Of so late a response, too little is seen to be told from a drift.
+        likely = likely if max(likely, default=0) <= LONGEST_DELAY else []
         self.gains: dict[str, float] = {}  # of the signals that surely responded; the model's is 1
         for place in self._responding if likely else ():
             best = fits[misfits.argmin()][place]
@@ -71,7 +73,7 @@ class Response:
     def sign(self) -> int | None:
         """Of the command, if the signals agree on it. One signal of several may be the reversed."""
         signs = {1 if gain > 0 else -1 for gain in self.gains.values()}
-        is_whole = len(self.gains) == len(self._responding)
+        is_whole = len(self.gains) == len(self._responding) and not any(self._scale_findings())
         return signs.pop() if len(signs) == 1 and is_whole else None
 
     @property
@@ -138,6 +140,12 @@ class Response:
                 else:
                     text += "Check its scale, and the command's, in the rig file."
                 yield Finding("problem", "scale", text)
+            elif 0 < ratio < 1 / _WRONG_SCALE and signal.name in self.gains:
+                text = (
+                    f"{signal.name} moved only 1/{1 / ratio:.0f} as far as the task's plant would. "
+                    "Check its scale, and the command's, in the rig file; or else the task's [plant]."
+                )
+                yield Finding("problem", "scale", text)
 
     def _sign_findings(self, wiring: Wiring) -> Iterator[Finding]:
         names = [self._signals[place].name for place in self._responding]
@@ -162,7 +170,7 @@ class Response:
         if unclear or not names:
             text = (
                 f"It cannot tell the sign: {' and '.join(unclear) or 'the signals'} did not "
-                "clearly answer the pulse. See that the drive is on and the rig free to move, and "
-                "start it from rest; or try a larger --pulse."
+                f"clearly answer the pulse within {LONGEST_DELAY} samples. See that the drive is on "
+                "and the rig free to move, and start it from rest; or try a larger --pulse."
             )
             yield Finding("doubt", "sign", text)

@@ -117,16 +117,16 @@ def fineness_findings(task: Task, measured: Measured, has_moved: bool) -> Iterat
 
 def _for_finer_steps(measured: Measured, expected_step: float) -> str:
     name, step = measured.name, measured.resolution or 0.0
-    for unit, scale in mistakable_units(measured.unit).items():
-        if math.isclose(step * scale, expected_step, rel_tol=0.02):
-            remedy = rig_file_line(name, f'unit = "{unit}"')
-            return f"That is the expected step in {_spelled([unit])}: {remedy}."
     if step in (1.0, 0.1, 0.01, 0.001):
         decimals = ("no decimals", "one decimal", "two decimals", "three decimals")
         return (
             f"It is rounded to {decimals[round(-math.log10(step))]}: have the rig print more, as "
             "with Serial.print(x, 5)."
         )
+    for unit, scale in mistakable_units(measured.unit).items():
+        if math.isclose(step * scale, expected_step, rel_tol=0.02):
+            remedy = rig_file_line(name, f'unit = "{unit}"')
+            return f"That is the expected step in {_spelled([unit])}: {remedy}."
     return f"If the sensor is that coarse, set imperfections.{name}.step = {step:g} in the task."
 
 

@@ -136,7 +136,8 @@ class Attendant:
             if guard.live:
                 return
             self._tell(setup.interface.command.safe)
-        raise Stop(Reason.NOT_READY, f"time ran out while waiting for {self._waiting_for}")
+        hint = "; the rig must stay ready for a second" * (setup.auto_rearm and guard.falls > 0)
+        raise Stop(Reason.NOT_READY, f"time ran out while waiting for {self._waiting_for}{hint}")
 
     def _may_rearm(self) -> bool:
         steady = self._rig.guard.ready_answers

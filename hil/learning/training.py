@@ -1,5 +1,6 @@
 """Training on a rig as users call it: where it starts from, and which files it leaves."""
 
+import math
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from ...sim.trainer import Trainer
 from ...sim.training import check_request, free_checkpoint_name, teacher_for
 from ...sim.venue import ClosedError
 from ..link import Connection
-from ..session import RunReport, rehearse
+from ..session import RunReport, duration_or_forever, rehearse
 from ..stop import Reason
 from .messages import Setup, Tick
 from .progress import RigStatus
@@ -68,6 +69,12 @@ def train(
     if not arm:
         raise InputError("learning moves the machine, so it needs --arm; try `rigloop check` first")
     check_request(output, resume, warm_start, max_episodes)
+    if duration_s is not None:
+        duration_or_forever(duration_s, task.interface.period_s)
+    if exploration is not None and not 0 < exploration < math.inf:
+        raise InputError(f"the exploration must be above 0, not {exploration:g}")
+    if output is not None and log is not None and Path(output).resolve() == Path(log).resolve():
+        raise InputError(f"{output} cannot be both the policy and the log")
     if resume is None:
         start = Checkpoint.fresh(learner or task.file.rig.learner or task.file.learner, seed)
     else:
@@ -171,7 +178,8 @@ class _Lesson:
 
     def _follow(self, tick: Tick) -> None:
         if tick.falls > self._falls:
-            self._falls = tick.falls
+            # It stays on view while the learner plans, and no key counts until then.
+            self._falls, tick = tick.falls, tick._replace(waiting_for="the next plan")
             self._watched_falls += tick.fallen_signal not in self._task.interface.names
         if self._on_progress:
             self._on_progress(self._status(tick))
@@ -198,9 +206,9 @@ class _Lesson:
         )
 
     def _save(self) -> None:
-        """What has diverged would only spoil the last good checkpoint."""
-        experience = self._experience
-        if self._checkpoint and experience != self._before and not self._trainer.diverged:
+        """What has diverged, or come from a sham, would only spoil the last good checkpoint."""
+        experience, is_spoilt = self._experience, self._trainer.diverged or self._venue.is_sham
+        if self._checkpoint and experience != self._before and not is_spoilt:
             self._trainer.checkpoint(experience).save(self._checkpoint)
 
     @property
@@ -223,12 +231,13 @@ class _Lesson:
 
     def _result(self, policy: Policy | None, shortfall: str) -> RigTraining:
         newest, checkpoint = self._rig.newest, self._checkpoint
+        is_kept = checkpoint and checkpoint.exists() and not self._venue.is_sham
         return RigTraining(
             policy,
             self._trainer.origin,
             **dict(self._experience),
             shortfall=shortfall,
-            checkpoint=checkpoint if checkpoint and checkpoint.exists() else None,
+            checkpoint=checkpoint if is_kept else None,
             kept_warm_start=self._trainer.kept_warm_start,
             status=newest and self._status(newest),
             report=self._rig.report,

@@ -24,6 +24,7 @@ from .cost_meter import CostMeter
 from .messages import Tick
 from .remote_rig import RemoteRig
 from .terms import Terms
+from .vital_signs import Responsiveness, unseen_reset
 
 _Cut = Callable[[Iterator[Tick]], Iterator[Tick]]
 
@@ -37,12 +38,14 @@ class RigVenue:
     def __init__(self, task: Task, terms: Terms, rig: RemoteRig) -> None:
         self.goals: Sequence[Goal] = [terms.goal]
         self.doing = "practising"
+        self.is_sham = False  # the samples were not those of a machine under control
         self.checked_steps = 0  # of the latest check
         self._task, self._terms, self._rig = task, terms, rig
         self._period_s = task.interface.period_s
         self._names = [signal.name for signal in task.interface.signals]
         self._steady_steps = 0  # of practice, since the last fall or check
         self._falls = 0
+        self._response = Responsiveness(task.interface)
 
     def practise(self, wanted: Round, first: int) -> list[Outcomes]:
         self.doing = "practising"
@@ -52,9 +55,14 @@ class RigVenue:
             ticks = self._episode(agent, steps, _until_a_gap)
             parts.append(self._world(ticks, steps).run(agent, 1))
             self._steady_steps += len(ticks) - 1
+            self._response.add(ticks)
             if ticks[-1].falls > self._falls and ticks[-1].fallen_signal in self._names:
                 self._steady_steps = 0
+                self._response.forget()
             self._falls = ticks[-1].falls
+            is_long = 3 * self._steady_steps * self._period_s >= self._terms.practice_s
+            if is_long and self._response.is_still:
+                self._require_a_response()
         return [Outcomes.joined(parts)]
 
     def demonstrate(self, teacher: Agent, first: int) -> list[Trace]:
@@ -84,6 +92,7 @@ class RigVenue:
 
     def _hold(self, agent: Agent) -> Iterator[Outcomes]:
         """For the goal's time, or until it is missed. A watched signal only interrupts it."""
+        self._require_a_response()
         goal, goal_steps = self._terms.goal, steps_in(self._terms.hold_s, self._period_s)
         steps, done = math.ceil(goal_steps / goal.episodes), 0
         meter = CostMeter(self._task, goal.max_cost, steps)
@@ -100,10 +109,28 @@ class RigVenue:
             yield outcomes
             done += goal_steps if goal.misses(outcomes) else len(ticks) - 1
 
+    def _require_a_response(self) -> None:
+        if self._response.is_deaf:
+            raise self._sham(
+                "the signals do not answer the command; see that the drive is on, the rig free to "
+                "move, and the sensors alive"
+            )
+
+    def _sham(self, why: str) -> ClosedError:
+        """What the learner has taken from such samples is not worth going on from."""
+        self.is_sham = True
+        self._rig.stop()
+        return ClosedError(why)
+
     def _episode(self, agent: Agent, steps: int, cut: _Cut) -> list[Tick]:
         """Of one step at least."""
         while not self._rig.is_over:
             if len(ticks := [*cut(self._rig.episode(agent, steps))]) > 1:
+                if leap := unseen_reset(self._task.interface, ticks):
+                    raise self._sham(
+                        f"{leap}; a rig that resets itself must first send a sample that is beyond "
+                        "the task's limits"
+                    )
                 return ticks
         raise self._closed()
 

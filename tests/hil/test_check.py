@@ -55,6 +55,7 @@ def test_one_small_pulse_finds_the_sign_and_delay_of_an_unknown_machine(pulsed):
     [
         ("[command]\nsign = -1", "sign", "under [command], set sign = -1"),
         ("[signals]\nangle = { sign = -1 }", "sign", "angle = { sign = -1 }"),
+        ("[signals]\nposition = { scale = 50 }", "scale", "position moved only 1/"),
         ('[signals]\nangle = { unit = "deg" }', "scale", 'angle = { unit = "deg" }'),
     ],
 )
@@ -91,6 +92,7 @@ def test_listening_finds_units_rounding_and_rate(line, period_s, topic, words, w
     assert ([*problems(check)], check.ok) == ([topic] * bool(topic), not topic)
     assert words in problems(check).get(topic, "")
     assert wire.rest() == []
+    assert not any('"cm"' in item.text for item in check.findings)
 
 
 def test_it_measures_noise_and_steps(wire):
@@ -120,8 +122,9 @@ def test_the_command_checks_a_car_over_can():
 def test_on_random_machines_it_is_right_or_says_that_it_cannot_tell(name):
     task, random, told = sim.load_task(name), np.random.default_rng(1), 0
     pulse = Pulse.planned(task, None)
-    for episode in range(40):
-        delay, sign = int(random.integers(5)), int(random.choice([-1, 1]))
+    for episode in range(100):
+        delay = int(random.integers(5) if episode < 40 else random.integers(9, 30))
+        sign = int(random.choice([-1, 1]))
         plant = {"cart_mass_kg": random.uniform(0.3, 1.2), "friction_n": random.uniform(0, 0.15)}
         drive = {"force": {"delay_samples": delay, "gain": sign}}
         world = task.world(0, plant=plant, imperfections=drive, duration_s=len(pulse.commands) / 50)

@@ -6,6 +6,7 @@ import subprocess
 import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from rigloop import hil, sim
@@ -135,3 +136,29 @@ def test_a_lost_sample_is_not_learned_as_a_step(wire, background):
     snapshot = Checkpoint.load(learning.result().checkpoint).snapshot
     assert snapshot["tries"].sum() >= 5
     assert snapshot["successor_totals"].max() == 1  # no cell was seen to lead to another
+
+
+def play_until_it_ends(wire, learning, samples):
+    wire.greet(b"0,0.01\n")
+    for sample in samples:
+        wire.write(b"%.5f,%.5f\n" % tuple(sample))
+        while wire.line(0.2) is None:
+            if learning.done():
+                return learning.result()
+    raise AssertionError("it went on")
+
+
+@pytest.mark.parametrize(("learner", "noise"), [("model", 0), ("model", 0.003), ("sarsa", 0.001)])
+def test_a_rig_that_does_not_move_is_not_learned(learner, noise, wire, background):
+    task, options = sim.load_task("cartpole"), LINK | {"output": "a.policy"}
+    learning = background(hil.train, task, Serial(wire.port), learner, **options)
+    samples = np.random.default_rng(0).normal([0, 0.01], noise, (1200, 2))
+    training = play_until_it_ends(wire, learning, samples)
+    assert "do not answer the command" in training.shortfall
+    assert (training.checkpoint, Path("a.policy").exists()) == (None, False)
+
+
+def test_a_rig_that_resets_unseen_is_not_learned(wire, background):
+    learning = background(hil.train, sim.load_task("cartpole"), Serial(wire.port), **LINK)
+    samples = [(0, 0.01 * (step % 21)) for step in range(400)]
+    assert "angle leapt from 0.2 to 0" in play_until_it_ends(wire, learning, samples).shortfall

@@ -21,6 +21,7 @@ from rigloop.hil import (
 )
 from rigloop.sim import load_task, simulate
 from tests.helpers import ROOT, edited_task, rigloop_json, start_rigloop
+from tests.hil import plants
 from tests.hil.imitations import rig_from
 
 STORED = ROOT / "tests/stored/1"
@@ -240,3 +241,24 @@ def test_a_rig_that_resets_itself_is_the_same_machine_at_a_new_start(wire, backg
     assert len(set(rows[starts, 1])) >= 3
     # Only the start angle differs, which changes the first move by a few percent.
     assert np.ptp(rows[starts + 1, 0]) < 0.06 * rows[starts + 1, 0].mean()
+
+
+def test_dither_shakes_the_command_within_its_bound(background):
+    policy, pty, seen = Policy.load(POLICY_FILES["cartpole"]), Pty(), []
+    options = {"duration_s": 4, "lock_step": True, "timeout_s": 10}
+    playing = background(play, load_task("cartpole"), pty, **options)
+    report = run(policy, Serial(pty.port), arm=True, dither=0.5, on_exchange=seen.append, **options)
+    assert report.ok
+    assert playing.result().ok
+    first = policy.step(seen[0].signals)
+    assert 0 < abs(seen[0].command - first) <= 0.5
+    with pytest.raises(InputError, match=r"from 0 to 1\.5"):
+        run(policy, Serial("loop://"), dither=2)
+
+
+def test_a_rig_that_resets_itself_takes_a_new_hosts_counter():
+    policy, (rig, *_) = Policy.load(POLICY_FILES["cartpole"]), copy_rig("cobs", "rig.toml")
+    plants.machine("cartpole")
+    with plants.playing("--rig", rig, "--lock-step", "--timeout", 1) as port:
+        options = {"arm": True, "lock_step": True, "duration_s": 1, "timeout_s": 0.45}
+        assert [run(policy, load_rig(rig, port), **options).ok for _ in range(2)] == [True, True]

@@ -163,6 +163,23 @@ class ModelLearner(Learner):
         self._planned_episodes = len(traces)
 
 
+def dithered(policy: Policy, amplitude: float) -> Agent:
+    """The policy, shaken as this learner shakes its own. Raises InputError."""
+    command = policy.interface.command
+    if command.levels or policy.head.increment:
+        raise InputError("dither needs a command with a range, and a policy without increments")
+    if not 0 < amplitude <= (most := (command.span[1] - command.span[0]) / 4):
+        raise InputError(f"the dither must be from 0 to {most:g}, not {amplitude:g}")
+    recorder = kernels.Recorder(
+        program=policy.program(),
+        random=Random(),
+        amplitude=amplitude / command.counts.step,
+        longest_hold=_LONGEST_HOLD,
+        rows=np.zeros((0, 0)),
+    )
+    return Agent(kernels.observe, kernels.act, recorder.memory)
+
+
 def _steps_in(traces: Sequence[Trace]) -> int:
     return sum(len(trace.commands) for trace in traces)
 
