@@ -40,6 +40,7 @@ class Agent(NamedTuple):
     act: Act
     memory: Bytes
     previews: int = 0
+    layout: type[Struct] | None = None  # of its memory; with it, long jobs get a loop of their own
 
     def copy(self) -> Self:
         return self._replace(memory=self.memory.copy())
@@ -53,7 +54,9 @@ class Frozen(Struct):
 
 def frozen_agent(policy: Policy, count_visits: bool = False) -> Agent:
     visits = np.zeros(policy.row_count if count_visits else 0, np.int64)
-    return Agent(_observe, _act, Frozen(program=policy.program(), visits=visits).memory)
+    return Agent(
+        _observe, _act, Frozen(program=policy.program(), visits=visits).memory, layout=Frozen
+    )
 
 
 @kernel

@@ -4,7 +4,7 @@ A scheduler's plant prices its own steps, and needs no terms.
 """
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Final, Literal
 
 from pydantic import Field
 
@@ -17,7 +17,7 @@ from .schema import Model, Name, NonNegative, Number, Positive, Share, Whole
 class Term(Model):
     """weight * |(of - minus - target) / scale| ** power"""
 
-    of: Name
+    of: Final[Name]
     minus: Name | None = None
     target: Number = 0.0
     scale: Positive = 1.0
@@ -28,12 +28,12 @@ class Term(Model):
 class TermData(Struct):
     """`of` and `minus` index the signals, then the command, then a zero."""
 
-    of: int
-    minus: int
-    target: float
-    per_scale: float
-    squared: int
-    weight: float
+    of: Final[int]
+    minus: Final[int]
+    target: Final[float]
+    per_scale: Final[float]
+    squared: Final[int]
+    weight: Final[float]
 
 
 class Cost(Model):

@@ -1,6 +1,7 @@
 """A declared symmetry: the machine behaves the same with these signals and its command negated."""
 
 from collections.abc import Sequence
+from typing import Final
 
 import numpy as np
 
@@ -13,8 +14,8 @@ from .scales import TOP_COUNT
 class Reflection(Struct):
     """A count's image is offset + sign * count. The arrays are empty without a symmetry."""
 
-    signs: Ints
-    offsets: Ints
+    signs: Final[Ints]
+    offsets: Final[Ints]
     counts: Ints  # the image of the latest
 
 

@@ -68,15 +68,16 @@ class Policy:
         self.history = history or History()
         self._check()
         self._program = self.program()
-        self._signals = np.zeros(len(interface.signals))
+        self._memory, self._signal_count = self._program.memory, len(interface.signals)
+        self._signals = np.zeros(self._signal_count)
 
     def step(self, signals: Sequence[float] | np.ndarray) -> float:
         """The command for one sample, given in the task's order and units."""
-        if len(signals) != len(self._signals):
+        if len(signals) != self._signal_count:
             names = ", ".join(signal.name for signal in self.interface.signals)
             raise InputError(f"expected a value for each of {names}, not {len(signals)} values")
-        self._signals[:] = signals
-        return _step(self._program.memory, self._signals)
+        self._signals[...] = signals
+        return _step(self._memory, self._signals)
 
     def reset(self) -> None:
         """Forget the past and release the latch. It also compiles, so that no step has to."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, Final
 
 import numpy as np
 from pydantic import Field
@@ -28,9 +28,17 @@ class DriveFlaws(Model):
     gain: Number = 1.0
 
 
+_FLAWLESS = (
+    {"offset": 0.0, "noise": 0.0, "step": 0.0},
+    {"delay_samples": 0.0, "dead_band": 0.0, "gain": 1.0},
+)
+
+
 class Imperfections(Struct):
     settings: Floats  # the drive's three, then each sensor's three, in the order of their models
     draws: Sequence[Draw]
+    has_sensor_flaws: Final[int]
+    has_drive_flaws: Final[int]
     safe_command: float
     pending: Floats  # a ring of the latest commands
     newest: int = 0
@@ -52,14 +60,17 @@ def parse_imperfections(interface: Interface, given: Mapping[str, Any]) -> dict[
 
 
 def make_imperfections(interface: Interface, given: Mapping[str, Any]) -> Imperfections:
-    settings, draws = [], []
+    settings, draws, is_flawed = [], [], []
     for flaws in parse_imperfections(interface, given).values():
+        is_flawed.append(bool(flaws.spreads) or flaws.nominal not in _FLAWLESS)
         slots = {name: slot for slot, name in enumerate(flaws.nominal, len(settings))}
         draws += flaws.draws(slots.__getitem__)
         settings += flaws.nominal.values()
     return Imperfections(
         settings=np.array(settings),
         draws=draws,
+        has_sensor_flaws=any(is_flawed[1:]),
+        has_drive_flaws=is_flawed[0],
         safe_command=interface.command.safe,
         pending=np.zeros(MAX_DELAY_SAMPLES + 1),
     )
@@ -77,6 +88,8 @@ def begin(flaws: Imperfections, random: Random, turn: int) -> None:
 @kernel
 def driven(flaws: Imperfections, command: float) -> float:
     """What acts on the plant in the step for which `command` was sent."""
+    if not flaws.has_drive_flaws:
+        return command
     delay, dead_band, gain = int(flaws.settings[0]), flaws.settings[1], flaws.settings[2]
     if delay:
         flaws.newest = (flaws.newest + 1) & MAX_DELAY_SAMPLES
@@ -89,6 +102,8 @@ def driven(flaws: Imperfections, command: float) -> float:
 
 @kernel
 def sensed(flaws: Imperfections, random: Random, signal: int, value: float) -> float:
+    if not flaws.has_sensor_flaws:
+        return value
     first = 3 * (signal + 1)
     offset, noise, step = (
         flaws.settings[first],

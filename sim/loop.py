@@ -19,7 +19,7 @@ def _copy(source: Bytes, target: Bytes) -> None:
 
 
 @kernel
-def _preview(
+def preview(
     step: Step,
     plant: Bytes,
     observe: Observe,
@@ -41,7 +41,7 @@ def _preview(
 
 
 @kernel
-def _run_episodes(
+def run_episodes(
     reset: Reset,
     step: Step,
     plant: Bytes,
@@ -67,7 +67,7 @@ def _run_episodes(
         steps = 0
         while status == Status.RUNNING:
             for _ in range(previews):
-                _preview(step, plant, observe, act, agent, rules_memory, spare)
+                preview(step, plant, observe, act, agent, rules_memory, spare)
             if steps < len(trace):
                 for place in range(len(signals)):
                     trace[steps, place] = signals[place]
@@ -91,12 +91,12 @@ def loop_for(plant: Plant, agent: Agent) -> Callable[..., None]:
     sides = plant.reset, plant.step, agent.observe, agent.act
     interpreted = not all(map(is_kernel, sides))
     compile_sides(*filter(is_kernel, sides), interpreted=interpreted)
-    loop: Any = _run_episodes
+    loop: Any = run_episodes
     return loop.py_func if interpreted else loop
 
 
 def compile_sides(*kernels: Callable[..., Any], interpreted: bool) -> None:
     """Compile these kernels and the loop's own, so that no step on a wire has to."""
-    own = (prepare, measure, driven, judge) if interpreted else (_run_episodes,)
+    own = (prepare, measure, driven, judge) if interpreted else (run_episodes,)
     for function in (*kernels, *own):
         compiled(function)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
@@ -16,10 +16,10 @@ from .plant import COST
 
 
 class Sensor(Struct):
-    output: int
-    lowest_allowed: float
-    highest_allowed: float
-    has_categories: int
+    output: Final[int]
+    lowest_allowed: Final[float]
+    highest_allowed: Final[float]
+    has_categories: Final[int]
     last_change: float = 0.0
 
 
@@ -32,10 +32,10 @@ class Rules(Struct):
     imperfections: Imperfections
     sensors: Sequence[Sensor]
     terms: Sequence[TermData]
-    cost_output: int  # -1 unless the plant prices its own steps
-    squares_cost: int
-    discount: float
-    warm_up_steps: int
+    cost_output: Final[int]  # -1 unless the plant prices its own steps
+    squares_cost: Final[int]
+    discount: Final[float]
+    warm_up_steps: Final[int]
     tallies: Ints  # places among the outputs
 
     random: Random

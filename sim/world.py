@@ -17,6 +17,7 @@ from ..controller.outcomes import Outcomes, Trace
 from .loop import RESULT_COLUMNS, loop_for
 from .plant import Plant
 from .rules import Rules, steps_in
+from .tailoring import TAILOR
 
 _NO_TRACE = np.empty((0, 0))
 _STEPS_PER_CALL = 1_000_000  # a fraction of a second; Python sees Ctrl-C only between calls
@@ -115,11 +116,18 @@ class World:
             raise InputError('this plant cannot be copied to look ahead; set greedy = "one_step"')
         spare = np.empty(self.plant.memory.size + self.rules.memory.size, np.uint8)
         loop = loop_for(self.plant, agent)
+        plant, rules = self.plant, self.rules
+        tailored = is_kernel(loop) and not len(trace) and TAILOR.loop_for(agent, rules)
         try:
-            loop(*self.plant, *agent, self.rules.memory, spare, first, results, trace)
+            if tailored:
+                tailored(*plant, agent.memory, rules.memory, first, results)
+            else:
+                loop(*plant, *agent[:4], rules.memory, spare, first, results, trace)
         except Exception:
             self.explain(self.plant.memory)
             raise
+        if is_kernel(loop):
+            TAILOR.count(agent, rules, int(results[:, 0].sum()))
 
 
 def cores() -> int:

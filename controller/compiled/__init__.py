@@ -1,14 +1,16 @@
 """What every kernel is built from: the decorator, plain data, and random numbers."""
 
-from .arrays import Bytes, Floats, FloatTable, Ints, IntTable, Shorts
+from .arrays import Bytes, Floats, FloatTable, Index, Ints, IntTable, Shorts
 from .kernel import compiled, is_kernel, kernel, signature_of
 from .random import Random, below, normal, reseed, uniform
 from .struct import Struct
+from .struct_lowering import with_constants
 
 __all__ = [
     "Bytes",
     "FloatTable",
     "Floats",
+    "Index",
     "IntTable",
     "Ints",
     "Random",
@@ -22,4 +24,5 @@ __all__ = [
     "reseed",
     "signature_of",
     "uniform",
+    "with_constants",
 ]

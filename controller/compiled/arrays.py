@@ -3,9 +3,10 @@
 from typing import Annotated
 
 import numpy as np
-from numba.core.types import float64, int16, int64, uint8
+from numba.core.types import float64, int16, int64, uint8, uint64
 from numpy.typing import NDArray
 
+Index = Annotated[np.uint64, uint64]
 Bytes = Annotated[NDArray[np.uint8], uint8[::1]]
 Shorts = Annotated[NDArray[np.int16], int16[::1]]
 Ints = Annotated[NDArray[np.int64], int64[::1]]

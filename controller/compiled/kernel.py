@@ -22,12 +22,14 @@ _numba_config: Any = config  # its settings are made at run time
 _fixed: set[Any] = set()
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, is_cached: bool = True) -> Function:
     """Compile `function`, which must be annotated in full and must not allocate."""
-    # Inlining lets LLVM drop reference counts and unused array fields: it halves a step's time.
-    dispatcher: Any = numba.njit(error_model="numpy", nogil=True, forceinline=True)(function)
+    # Inlining lets LLVM drop unused array fields: it halves a step's time.
+    # Without Numba's runtime there are no reference counts at all.
+    options: Any = {"error_model": "numpy", "nogil": True, "forceinline": True, "_nrt": False}
+    dispatcher: Any = numba.njit(**options)(function)
     folder = _cache_folder(".".join(function.__module__.split(".")[:2]))
-    if folder is not None:
+    if is_cached and folder is not None:
         # Numba reads this setting once, here. The user's own Numba code keeps its own cache.
         users_folder, _numba_config.CACHE_DIR = _numba_config.CACHE_DIR, str(folder)
         try:

@@ -10,11 +10,14 @@ as every plant's `step`, take `tank.memory` and open it with `Tank.at(memory)`.
 
 A block is a row of 8-byte slots, then the contents of its arrays and inner structs. A number takes
 one slot. Anything else takes its offset from the start of the block, then its shape.
+
+No kernel changes that layout, or a number or array that is declared `Final`. So a kernel can be
+given a copy of just those, `with_constants`, for the compiler to fold.
 """
 
 from collections.abc import Sequence
 from math import prod
-from typing import Annotated, Any, ClassVar, Self, dataclass_transform, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Final, Self, dataclass_transform, get_args, get_origin
 
 import numpy as np
 from numba.core import types
@@ -28,6 +31,8 @@ _NUMBERS = {float: types.float64, int: types.int64}
 
 def numba_type(annotation: Any) -> Any:
     """The Numba type of a field or of a kernel's argument."""
+    if get_origin(annotation) is Final:
+        return numba_type(get_args(annotation)[0])
     if get_origin(annotation) is Annotated:
         inner, *notes = get_args(annotation)
         declared = [note for note in notes if isinstance(note, types.Type)]
@@ -40,7 +45,8 @@ def numba_type(annotation: Any) -> Any:
 class _Field:
     """Reads and writes one field from Python."""
 
-    def __init__(self, kind: Any, slot: int) -> None:
+    def __init__(self, kind: Any, slot: int, is_fixed: bool) -> None:
+        self.is_fixed = is_fixed
         self.kind = kind
         self.slot = slot
         self.is_number = isinstance(kind, types.Number)
@@ -89,7 +95,9 @@ class Struct(metaclass=StructMeta):
         for name, annotation in cls.__annotations__.items():
             if name in vars(cls):
                 cls.defaults[name] = vars(cls)[name]
-            cls._fields[name] = _Field(numba_type(annotation), cls._slot_count())
+            cls._fields[name] = _Field(
+                numba_type(annotation), cls._slot_count(), get_origin(annotation) is Final
+            )
             setattr(cls, name, cls._fields[name])
         cls._numba_type_ = StructType(cls)
 
@@ -124,6 +132,17 @@ class Struct(metaclass=StructMeta):
         """Where a number lies, as an index into `memory` viewed as 8-byte numbers."""
         return cls._fields[name].slot
 
+    def fixed_slots(self) -> np.ndarray:
+        """Marks each 8 bytes of `memory` that hold its layout, or a `Final` field."""
+        marks = np.zeros(self.memory.size // SLOT_BYTES, bool)
+        for name, field in self._fields.items():
+            marks[field.slot :][: 1 + field.dimensions] = field.is_fixed or not field.is_number
+            if not field.is_number:
+                inner = _marks_within(getattr(self, name), field.is_fixed)
+                start = self.memory.view(np.int64)[field.slot] // SLOT_BYTES
+                marks[start:][: len(inner)] = inner
+        return marks
+
     def __reduce__(self) -> tuple[Any, ...]:
         # A copy must not inherit the original's address.
         return type(self).at, (self.memory.copy(),)
@@ -135,3 +154,12 @@ class Struct(metaclass=StructMeta):
     def _adopt(self, memory: Bytes) -> None:
         self.memory = memory
         self._address = memory.ctypes.data
+
+
+def _marks_within(contents: np.ndarray | Struct | list[Struct], is_fixed: bool) -> np.ndarray:
+    if isinstance(contents, np.ndarray):
+        return np.full(-(-contents.nbytes // SLOT_BYTES), is_fixed)
+    if isinstance(contents, Struct):
+        return contents.fixed_slots()
+    index = np.ones(len(contents) + 2, bool)
+    return np.concatenate([index, *(item.fixed_slots() for item in contents)])

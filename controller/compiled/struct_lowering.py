@@ -42,14 +42,41 @@ class StructMeta(type):
     """Marks struct classes, so that Numba can tell them from other global names."""
 
 
-for _pointer in (StructType, StructsType, _StructClass):
-    register_model(_pointer)(models.OpaqueModel)
+register_model(_StructClass)(models.OpaqueModel)
+
+
+@register_model(StructType)
+@register_model(StructsType)
+class _BlockModel(models.StructModel):
+    """Fixed slots are read from `constants`: the block itself, or a copy that cannot change."""
+
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, [("data", types.voidptr), ("constants", types.voidptr)])
+
+
+def _block(builder: Any, data: Any, layout: Any) -> Any:
+    return cgutils.make_anonymous_struct(builder, [data, layout])
+
+
+def _moved(builder: Any, block: Any, offset: Any) -> Any:
+    pointers = cgutils.unpack_tuple(builder, block, 2)
+    return _block(builder, *(builder.gep(item, [offset], inbounds=True) for item in pointers))
+
+
+def _fixed(builder: Any, block: Any, index: Any) -> Any:
+    """An offset, a length or a count."""
+    value = builder.load(_slot(builder, builder.extract_value(block, 1), index))
+    value.set_metadata("range", builder.module.add_metadata([_SLOT(0), _SLOT(2**48)]))
+    return value
 
 
 @register_model(_StructsIterator)
 class _IteratorModel(models.StructModel):
     def __init__(self, manager: Any, iterator: Any) -> None:
-        members = [("block", types.voidptr), ("taken", types.EphemeralPointer(types.int64))]
+        members = [
+            ("block", StructsType(iterator.yield_type)),
+            ("taken", types.EphemeralPointer(types.int64)),
+        ]
         super().__init__(manager, iterator, members)
 
 
@@ -68,13 +95,17 @@ def _unbox(kind: StructType, struct: Any, c: Any) -> NativeValue:
     address = c.pyapi.object_getattr_string(struct, "_address")
     pointer = c.pyapi.long_as_voidptr(address)
     c.pyapi.decref(address)
-    return NativeValue(pointer)
+    return NativeValue(_block(c.builder, pointer, pointer))
 
 
 @intrinsic
 def _open(typing_context: Any, owner: Any, memory: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return context.make_array(memory)(context, builder, arguments[1]).data
+        array = context.make_array(memory)(context, builder, arguments[1])
+        # It is 0, unless the array comes from `with_constants`.
+        distance = builder.sub(builder.extract_value(array.strides, 0), _SLOT(1))
+        layout = builder.add(builder.ptrtoint(array.data, _SLOT), distance)
+        return _block(builder, array.data, builder.inttoptr(layout, array.data.type))
 
     return owner.instance(owner, memory), generate
 
@@ -103,18 +134,17 @@ class _FieldTypes(templates.AttributeTemplate):
 def _get_field(context: Any, builder: Any, struct: StructType, block: Any, name: str) -> Any:
     field = struct.owner._fields[name]
     if field.is_number:
-        return builder.load(_slot(builder, block, field.slot, context.get_data_type(field.kind)))
-    contents = builder.gep(block, [builder.load(_slot(builder, block, field.slot))], inbounds=True)
+        source = builder.extract_value(block, int(field.is_fixed))
+        return builder.load(_slot(builder, source, field.slot, context.get_data_type(field.kind)))
+    contents = _moved(builder, block, _fixed(builder, block, field.slot))
     if not isinstance(field.kind, types.Array):
         return contents
     array = context.make_array(field.kind)(context, builder)
-    shape = [
-        builder.load(_slot(builder, block, field.slot + 1 + i)) for i in range(field.dimensions)
-    ]
+    shape = [_fixed(builder, block, field.slot + 1 + i) for i in range(field.dimensions)]
     strides = [_SLOT(field.kind.dtype.bitwidth // 8)]
     for length in shape[:0:-1]:
         strides.insert(0, builder.mul(strides[0], length))
-    data = builder.bitcast(contents, array.data.type)
+    data = builder.bitcast(builder.extract_value(contents, int(field.is_fixed)), array.data.type)
     populate_array(array, data, shape, strides, strides[-1], meminfo=None)
     return array._getvalue()
 
@@ -123,10 +153,10 @@ def _get_field(context: Any, builder: Any, struct: StructType, block: Any, name:
 def _set_field(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
     (struct, given), (block, value) = signature.args, arguments
     field = struct.owner._fields[name]
-    if not field.is_number:
+    if field.is_fixed or not field.is_number:
         raise AttributeError(f"{struct}.{name} is fixed: assign to its elements")
     value = context.cast(builder, value, given, field.kind)
-    builder.store(value, _slot(builder, block, field.slot, value.type))
+    builder.store(value, _slot(builder, builder.extract_value(block, 0), field.slot, value.type))
 
 
 @imputils.lower_builtin("getiter", StructsType)
@@ -142,9 +172,25 @@ def _iterate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 def _next(context: Any, builder: Any, signature: Any, arguments: Any, result: Any) -> None:
     iterator = context.make_helper(builder, signature.args[0], arguments[0])
     position = builder.add(builder.load(iterator.taken), _SLOT(1))
-    is_left = builder.icmp_signed("<=", position, builder.load(_slot(builder, iterator.block, 0)))
+    is_left = builder.icmp_signed("<=", position, _fixed(builder, iterator.block, 0))
     result.set_valid(is_left)
     with builder.if_then(is_left):
-        start = builder.load(_slot(builder, iterator.block, position))
-        result.yield_(builder.gep(iterator.block, [start], inbounds=True))
+        result.yield_(_moved(builder, iterator.block, _fixed(builder, iterator.block, position)))
         builder.store(position, iterator.taken)
+
+
+@intrinsic
+def with_constants(typing_context: Any, memory: Any, constants: Any) -> Any:
+    """In a kernel: `memory`, but `at` will read its fixed slots from `constants`.
+
+    The way there rides in the array's stride, which is otherwise 1. So only `at` may be given it.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(memory)(context, builder, arguments[0])
+        constant = context.make_array(constants)(context, builder, arguments[1]).data
+        distance = builder.sub(*(builder.ptrtoint(item, _SLOT) for item in (constant, array.data)))
+        array.strides = cgutils.pack_array(builder, [builder.add(distance, _SLOT(1))])
+        return array._getvalue()
+
+    return memory(memory, constants), generate

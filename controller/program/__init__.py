@@ -1,7 +1,7 @@
 """A policy as kernels run it. The exported C is written from the same numbers."""
 
 from .assemble import assemble
-from .decide import count_visits, hold, locate, read_head, step
+from .decide import count_visits, even_cell, hold, locate, read_head, step
 from .layout import (
     AxisKind,
     InputKind,
@@ -25,6 +25,7 @@ __all__ = [
     "ProgramTable",
     "assemble",
     "count_visits",
+    "even_cell",
     "hold",
     "load_state",
     "locate",

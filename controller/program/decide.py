@@ -31,11 +31,15 @@ def _points_reached(points: Shorts, count: int) -> int:
 
 
 @kernel
+def even_cell(axis: ProgramAxis, from_start: int) -> int:
+    return min(max(from_start, 0) * axis.width_reciprocal >> DIVISION_BITS, axis.size - 1)
+
+
+@kernel
 def _cell(axis: ProgramAxis, count: int) -> int:
     """The cell of `count`. With knots it is the lower one, and `axis.fraction` is set."""
     if axis.kind == AxisKind.CELLS:
-        offset = max(count - axis.start, 0)
-        return min(offset * axis.width_reciprocal >> DIVISION_BITS, axis.size - 1)
+        return even_cell(axis, count - axis.start)
     points = axis.points
     reached = _points_reached(points, count)
     if axis.kind == AxisKind.EDGES:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
+from typing import Final
 
 from ..compiled import Ints, Shorts, Struct
 
@@ -28,35 +29,35 @@ class AxisKind(IntEnum):
 class ProgramSignal(Struct):
     """Its floats are float32 values."""
 
-    lowest_allowed: float
-    highest_allowed: float
-    is_log: int
-    low: float
-    counts_per_unit: float
-    low_bits: int
-    dropped_bits: int
+    lowest_allowed: Final[float]
+    highest_allowed: Final[float]
+    is_log: Final[int]
+    low: Final[float]
+    counts_per_unit: Final[float]
+    low_bits: Final[int]
+    dropped_bits: Final[int]
 
 
 class ProgramInput(Struct):
-    kind: int
-    source: int
-    subtrahend: int
-    doubled_zero: int
-    lowest_sum: int
-    highest_sum: int
-    divisor: int
+    kind: Final[int]
+    source: Final[int]
+    subtrahend: Final[int]
+    doubled_zero: Final[int]
+    lowest_sum: Final[int]
+    highest_sum: Final[int]
+    divisor: Final[int]
     kept: int = 0  # the source's previous count, or the running sum
 
 
 class ProgramAxis(Struct):
-    kind: int
-    source: int
-    size: int
-    start: int
-    width: int
-    width_reciprocal: int
-    points: Shorts
-    reciprocals: Ints
+    kind: Final[int]
+    source: Final[int]
+    size: Final[int]
+    start: Final[int]
+    width: Final[int]
+    width_reciprocal: Final[int]
+    points: Final[Shorts]
+    reciprocals: Final[Ints]
     fraction: int = 0
 
 
@@ -69,10 +70,10 @@ class ProgramCurve(Struct):
 
 class ProgramTable(Struct):
     axes: Sequence[ProgramAxis]
-    rows: int
-    slots: int  # 0 unless hashed
-    seed: int
-    corner_rows: Ints  # from the located row to each row that is interpolated
+    rows: Final[int]
+    slots: Final[int]  # 0 unless hashed
+    seed: Final[int]
+    corner_rows: Final[Ints]  # from the located row to each row that is interpolated
     corners: Ints  # workspace
     values: Shorts
     row: int = 0
@@ -84,19 +85,19 @@ class Program(Struct):
     counts: Ints  # of the signals, then the inputs
     tables: Sequence[ProgramTable]
     sums: Ints  # one for each column
-    choices: Shorts
-    gain: int
+    choices: Final[Shorts]
+    gain: Final[int]
     curve: ProgramCurve
-    increment: int
-    slew: int
+    increment: Final[int]
+    slew: Final[int]
     ceiling: ProgramCurve  # its source is the budget, for levels too
-    levels: Shorts
-    unpaid: Shorts  # for each level, the highest count of the budget that is too little for it
-    lowest: int
-    highest: int
-    safe: int
-    multiplier: float  # a command is count * multiplier / divisor, and one of the two is 1
-    divisor: float
+    levels: Final[Shorts]
+    unpaid: Final[Shorts]  # for each level, the highest count of the budget that cannot pay for it
+    lowest: Final[int]
+    highest: Final[int]
+    safe: Final[int]
+    multiplier: Final[float]  # a command is count * multiplier / divisor, and one of the two is 1
+    divisor: Final[float]
     command: int
     steps: int = 0
     running: int = 1

@@ -2,12 +2,16 @@
 
 import math
 from enum import IntEnum
+from typing import Final
+
+import numpy as np
 
 from ...agent import Status
 from ...compiled import (
     Bytes,
     Floats,
     FloatTable,
+    Index,
     Ints,
     IntTable,
     Random,
@@ -17,7 +21,7 @@ from ...compiled import (
     uniform,
 )
 from ...mirror import Reflection, reflect
-from ...program import Program, hold, load_state, locate, reset, save_state, sense
+from ...program import Program, even_cell, hold, load_state, locate, reset, save_state, sense
 
 _DIVERGED = 1e3  # times the largest value that the costs so far can justify
 
@@ -33,16 +37,18 @@ class Tiles(Struct):
 
     program: Program
     mirror: Reflection
-    rule: int
-    layers: int
-    actions: Ints  # in the command's counts
-    columns: IntTable  # by action, then layer; a last row of zeros serves one-column weights
-    is_two_step: int
-    discount: float
-    horizon: float  # how many steps' worth a value sums
-    stretch: float
-    trace_decay: float  # discount * lambda
-    policy_share: float
+    rule: Final[int]
+    layers: Final[int]
+    actions: Final[Ints]  # in the command's counts
+    columns: Final[IntTable]  # by action, then layer; a last row of zeros serves one-column weights
+    starts: Final[IntTable]  # by axis, then layer; empty unless layers differ in nothing else
+    is_two_step: Final[int]
+    discount: Final[float]
+    horizon: Final[float]  # how many steps' worth a value sums
+    stretch: Final[float]
+    trace_decay: Final[float]  # discount * lambda
+    policy_share: Final[float]
+    has_levelling: Final[int]
     random: Random
 
     weights: FloatTable  # Q, or G
@@ -77,11 +83,19 @@ class Tiles(Struct):
 
 
 @kernel
+def _column(tiles: Tiles, action: int, layer: int) -> Index:
+    """Unsigned, like each row, so that Numba does not test for a negative index."""
+    if len(tiles.policy_weights):
+        return np.uint64(tiles.columns[action, layer])
+    return np.uint64(action if action < len(tiles.actions) else 0)
+
+
+@kernel
 def _read(tiles: Tiles, weights: FloatTable, rows: Ints, action: int) -> float:
     """The mean of the active weights."""
     total = 0.0
     for layer in range(tiles.layers):
-        total += weights[rows[layer], tiles.columns[action, layer]]
+        total += weights[np.uint64(rows[layer]), _column(tiles, action, layer)]
     return float(total / tiles.layers)
 
 
@@ -90,8 +104,10 @@ def _train(tiles: Tiles, weights: FloatTable, rows: Ints, action: int, target: f
     """The levelling rate pulls each weight to the target, so that they do not drift apart."""
     shared = tiles.learning_rate * (target - _read(tiles, weights, rows, action))
     for layer in range(tiles.layers):
-        row, column = rows[layer], tiles.columns[action, layer]
-        weights[row, column] += shared + tiles.levelling_rate * (target - weights[row, column])
+        row, column, change = np.uint64(rows[layer]), _column(tiles, action, layer), shared
+        if tiles.has_levelling:
+            change += tiles.levelling_rate * (target - weights[row, column])
+        weights[row, column] += change
 
 
 @kernel
@@ -134,7 +150,7 @@ def _learn(tiles: Tiles, place: Ints, action: int, backup: float) -> None:
         if tiles.rule == Rule.G:  # 3.23, with the new G and the old J
             change = (_greedy(tiles, rows)[1] - _state_value(tiles, rows)) / tiles.stretch
         for layer in range(tiles.layers):
-            tiles.visits[rows[layer]] += 1
+            tiles.visits[np.uint64(rows[layer])] += 1
             if change:
                 tiles.state_weights[rows[layer], 0] += change
         action = len(tiles.actions) - 1 - action
@@ -148,19 +164,24 @@ def _teach_policy(tiles: Tiles, action: int) -> None:
 
 
 @kernel
+def _wrapped(slot: int, room: int) -> int:
+    return slot - room if slot >= room else slot
+
+
+@kernel
 def _add_to_returns(tiles: Tiles, backup: float, keep: int) -> None:
     """Share the latest step's error among the waiting steps, and learn from all but `keep`."""
     error, room = backup - tiles.last_value, len(tiles.waiting_targets)
-    slot = (tiles.oldest + tiles.waiting) % room
+    slot = _wrapped(tiles.oldest + tiles.waiting, room)
     for _ in range(tiles.waiting):
         slot = (slot if slot else room) - 1
-        tiles.waiting_targets[slot] += error
+        tiles.waiting_targets[np.uint64(slot)] += error
         error *= tiles.trace_decay
     while tiles.waiting > keep:
         slot = tiles.oldest
         place, action = tiles.waiting_places[slot], tiles.waiting_actions[slot]
         _learn(tiles, place, action, tiles.waiting_targets[slot])
-        tiles.oldest, tiles.waiting = (slot + 1) % room, tiles.waiting - 1
+        tiles.oldest, tiles.waiting = _wrapped(slot + 1, room), tiles.waiting - 1
 
 
 @kernel
@@ -170,7 +191,7 @@ def _begin_return(tiles: Tiles) -> None:
     value = _read(tiles, tiles.weights, tiles.here, tiles.action)
     if tiles.waiting:
         _add_to_returns(tiles, tiles.last_cost + tiles.discount * value, room - 1)
-    slot = (tiles.oldest + tiles.waiting) % room
+    slot = _wrapped(tiles.oldest + tiles.waiting, room)
     for layer in range(len(tiles.here)):
         tiles.waiting_places[slot, layer] = tiles.here[layer]
     tiles.waiting_actions[slot] = tiles.action
@@ -179,23 +200,37 @@ def _begin_return(tiles: Tiles) -> None:
 
 
 @kernel
+def _find_rows(tiles: Tiles, counts: Ints, rows: Ints) -> None:
+    layer = first_row = 0
+    if len(tiles.starts):  # as `locate`, but all layers at once, in vector instructions
+        for layer in range(tiles.layers):
+            rows[layer] = 0
+        for table in tiles.program.tables:
+            for place, axis in enumerate(table.axes):
+                count = counts[axis.source]
+                for layer in range(tiles.layers):
+                    cell = even_cell(axis, count - tiles.starts[place, layer])
+                    rows[layer] = rows[layer] * axis.size + cell
+            for layer in range(tiles.layers):
+                rows[layer] += layer * table.rows
+            return
+    for table in tiles.program.tables:
+        rows[layer] = first_row + locate(table, counts)
+        first_row, layer = first_row + table.rows, layer + 1
+
+
+@kernel
 def _find_place(tiles: Tiles) -> None:
     """Fill `tiles.ahead` for the latest sample."""
-    counts, layer = tiles.program.counts, 0
-    reflect(tiles.mirror, counts)
-    while layer < len(tiles.ahead):
-        first_row = 0
-        for table in tiles.program.tables:
-            tiles.ahead[layer] = first_row + locate(table, counts)
-            first_row, layer = first_row + table.rows, layer + 1
-        counts = tiles.mirror.counts
+    _find_rows(tiles, tiles.program.counts, tiles.ahead)
+    if len(tiles.mirror.counts):
+        reflect(tiles.mirror, tiles.program.counts)
+        _find_rows(tiles, tiles.mirror.counts, tiles.ahead[tiles.layers :])
 
 
 @kernel
 def _backup(tiles: Tiles, cost: float, status: int) -> float:
     """Failure ends the future, and counts as the worst cost for ever. A time limit does not."""
-    tiles.failure_value = max(tiles.failure_value, cost * tiles.horizon)
-    tiles.largest_value = max(tiles.largest_value, abs(cost) * tiles.horizon)
     if status == Status.FINISHED:
         return cost
     if status == Status.FAILED:
@@ -212,15 +247,19 @@ def observe(memory: Bytes, signals: Floats, cost: float, status: int) -> None:
     sense(tiles.program, signals)
     _find_place(tiles)
     if status != Status.FIRST:
-        backup = _backup(tiles, cost, status)
-        if tiles.is_previewing:
+        tiles.failure_value = max(tiles.failure_value, cost * tiles.horizon)
+        tiles.largest_value = max(tiles.largest_value, abs(cost) * tiles.horizon)
+        is_settled_later = tiles.rule == Rule.SARSA and status == Status.RUNNING
+        is_previewing = tiles.is_two_step and tiles.is_previewing
+        backup = 0.0 if is_settled_later and not is_previewing else _backup(tiles, cost, status)
+        if is_previewing:
             tiles.backups[tiles.previewed] = backup
             tiles.previewed, tiles.is_previewing = tiles.previewed + 1, 0
             load_state(tiles.program, tiles.saved)
             return
         if tiles.rule != Rule.SARSA:
             _learn(tiles, tiles.here, tiles.action, backup)
-        elif status != Status.RUNNING:
+        elif not is_settled_later:
             _add_to_returns(tiles, backup, 0)
         tiles.last_cost = cost
     for layer in range(len(tiles.here)):

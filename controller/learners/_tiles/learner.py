@@ -20,7 +20,7 @@ from ...tables import Head, Table, check_size
 from . import kernels
 from .kernels import Rule
 from .settings import TileSettings
-from .tiling import action_columns, layer_axes, layer_hashing
+from .tiling import action_columns, layer_axes, layer_hashing, shared_starts
 
 _USUAL_TILES = 4
 _CONTINUOUS_ACTIONS = 17  # the grid on which a continuous command is searched
@@ -77,6 +77,8 @@ class TileLearner(Learner):
             layers=layers,
             actions=np.array(actions),
             columns=np.vstack([columns, np.zeros(layers, np.int64)]),
+            starts=shared_starts(self._layers),
+            has_levelling=settings.levelling_rate > 0,
             is_two_step=settings.greedy == "two_step",
             discount=settings.discount,
             horizon=1 / (1 - settings.discount) if settings.discount < 1 else brief.episode_steps,
@@ -98,7 +100,7 @@ class TileLearner(Learner):
             backups=np.zeros(len(actions)),
         )
         previews = len(actions) * self.tiles.is_two_step
-        self.agent = Agent(kernels.observe, kernels.act, self.tiles.memory, previews)
+        self.agent = Agent(kernels.observe, kernels.act, self.tiles.memory, previews, kernels.Tiles)
         self._acting = self.tiles.policy_weights if self._is_continuous else self.tiles.weights
         self._frozen = self._acting.copy() if settings.average_episodes else self._acting
         self.max_episodes = max(self.max_episodes, 3 * settings.streak * settings.candidates)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...axes import Cells, Edges
 from ...compiled import IntTable
-from ...tables import Hashing
+from ...tables import Hashing, Table
 
 _USUAL_SLOTS = 2**16  # a layer with more cells than this is hashed
 
@@ -48,3 +48,13 @@ def action_columns(actions: int, layers: int, tiles: int | None, inputs: int) ->
     quanta = np.linspace(0, tiles * layers - 1, actions).round().astype(np.int64)
     shifts = np.arange(layers) * displacements(layers, inputs + 1)[-1] % layers
     return (quanta[:, np.newaxis] + shifts) // layers
+
+
+def shared_starts(layers: Sequence[Table]) -> IntTable:
+    """Where each axis starts in each layer, if they are all plain shifts of one even grid."""
+    cells = [[axis for axis in layer.axes if isinstance(axis, Cells)] for layer in layers]
+    grids = {tuple((axis.input, axis.width, axis.size) for axis in axes) for axes in cells}
+    is_even = all(len(axes) == len(layer.axes) for axes, layer in zip(cells, layers, strict=True))
+    if len(grids) > 1 or not is_even or any(layer.hashing for layer in layers):
+        return np.empty((0, 0), np.int64)
+    return np.array([[axis.start for axis in axes] for axes in cells], np.int64).T.copy()

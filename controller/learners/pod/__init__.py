@@ -86,7 +86,7 @@ class Pod(Learner):
         self._setbacks = 0
         self._stalls = 0
         self._random_episodes_left = 0
-        self.agent = Agent(kernels.observe, kernels.act, self._counts.memory)
+        self.agent = Agent(kernels.observe, kernels.act, self._counts.memory, layout=kernels.Counts)
 
     def next_round(self) -> Round:
         return Round([self.agent])

@@ -1,6 +1,7 @@
 """POD's work at each step. Equation numbers are the paper's."""
 
 import math
+from typing import Final
 
 from ...agent import Status
 from ...compiled import Bytes, Floats, FloatTable, Ints, IntTable, Random, Struct, kernel
@@ -18,8 +19,8 @@ class Counts(Struct):
     program: Program
     grid: ProgramTable
     mirror: Reflection
-    levels: Ints
-    rewards_improvement: int
+    levels: Final[Ints]
+    rewards_improvement: Final[int]
     random: Random
 
     tries: Ints
