@@ -29,6 +29,8 @@ _LEARNED = ("weights", "state_weights", "policy_weights", "visits")
 
 
 class TileLearner(Learner):
+    rig_settings = {"exploration": 0.1}
+
     def __init__(
         self,
         brief: Brief,

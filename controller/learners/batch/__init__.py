@@ -37,7 +37,7 @@ _AVERAGED_ROUNDS = 10  # in the weights that are frozen
 _LAYOUT_GROWTH, _LAST_LAYOUT = 1.5, 0.75  # of the experience between layouts; of the planned steps
 _LAYOUT_SAMPLES = 100_000
 _KNEE_COSTS = 10  # in usual costs of a step
-_SHARED = 0.5  # of an error, by all actions: it is mostly the state's
+_SCALES = ("knee", "failure_value", "lowest_value")
 
 
 class BatchSettings(Model):
@@ -84,7 +84,6 @@ class Batch(Learner):
         self._sweep = kernels.Sweep(
             random=Random(state=brief.seed),
             discount=settings.discount,
-            sharing=_sharing(self._actions, is_ordered=not interface.command.levels),
             values=np.zeros(len(self._actions)),
         )
         self._lay_out(np.zeros((len(self._names), MARKS)))
@@ -151,7 +150,7 @@ class Batch(Learner):
             "average": self._average,
             "counters": np.array(counters),
             "random_state": np.array(self._sweep.random.state),
-            "scales": np.array([self._sweep.knee, self._sweep.failure_value]),
+            "scales": np.array([getattr(self._sweep, name) for name in _SCALES]),
         }
 
     def restore(self, snapshot: Mapping[str, np.ndarray]) -> None:
@@ -167,7 +166,8 @@ class Batch(Learner):
         self._lay_out(snapshot["marks"])
         self._explorer.weights[:], self._average[:] = snapshot["weights"], snapshot["average"]
         self._sweep.random.state = int(snapshot["random_state"])
-        self._sweep.knee, self._sweep.failure_value = snapshot["scales"].tolist()
+        for name, value in zip(_SCALES, snapshot["scales"].tolist(), strict=True):
+            setattr(self._sweep, name, value)
 
     @property
     def _stage(self) -> int:
@@ -193,9 +193,9 @@ class Batch(Learner):
         new = slice(self._kept, self._kept + len(costs))
         self._samples[new], self._costs[new], self._kept = samples, costs, new.stop
         kernels.find_rows(self._explorer.program, self._samples[new], self._rows[new])
-        # A failure counts as the worst cost for ever.
-        worst = costs.max(initial=0.0) / (1 - self._settings.discount)
-        self._sweep.failure_value = max(self._sweep.failure_value, worst)
+        sweep, lasting = self._sweep, costs / (1 - self._settings.discount)
+        sweep.failure_value = lasting.max(initial=sweep.failure_value)
+        sweep.lowest_value = lasting.min(initial=sweep.lowest_value)
 
     def _learn(self, updates: int) -> None:
         kept, weights = slice(self._kept), self._explorer.weights
@@ -235,12 +235,6 @@ class Batch(Learner):
             costs=np.zeros(self._round_room),
         )
         kernels.find_rows(self._explorer.program, self._samples[: self._kept], self._rows)
-
-
-def _sharing(actions: np.ndarray, is_ordered: bool) -> FloatTable:
-    """Levels of a range are more alike the nearer they are. A task's own may mean anything."""
-    apart = np.abs(actions[:, np.newaxis] - actions) / np.ptp(actions)
-    return _SHARED + (1 - _SHARED) * (np.exp(-4 * apart) if is_ordered else apart == 0)
 
 
 LEARNER = Batch

@@ -58,11 +58,12 @@ class Explorer(Struct):
 class Sweep(Struct):
     random: Random
     discount: float
-    sharing: FloatTable  # how much of one action's error each action takes
     values: Floats
     learning_rate: float = 0.0
     knee: float = 1.0
+    # The highest and the lowest cost seen, for ever.
     failure_value: float = 0.0
+    lowest_value: float = 0.0
 
 
 @kernel
@@ -92,11 +93,10 @@ def _read(weights: Weights, rows: Rows, sample: int, values: Floats) -> int:
 
 
 @kernel
-def _add(weights: Weights, rows: Rows, sample: int, changes: Floats) -> None:
-    for action in range(len(changes)):
-        share = np.float32(changes[action] / rows.shape[1])
-        for table in range(rows.shape[1]):
-            weights[np.uint32(rows[sample, table]), action] += share
+def _add(weights: Weights, rows: Rows, sample: int, action: int, change: float) -> None:
+    share = np.float32(change / rows.shape[1])
+    for table in range(rows.shape[1]):
+        weights[np.uint32(rows[sample, table]), action] += share
 
 
 @kernel
@@ -167,12 +167,12 @@ def sweep(
                 ahead = best
                 continue
             action = samples[sample + 1, ACTION]
-            target = squashed(costs[sample + 1] + plan.discount * stretched(ahead, knee), knee)
+            # The best of noisy values is too low. Unbounded, that can feed on itself at a cliff.
+            future = max(stretched(ahead, knee), plan.lowest_value)
+            target = squashed(costs[sample + 1] + plan.discount * future, knee)
             disadvantage = values[action] - best
             error = target + _GAP * disadvantage - values[action]
-            for other in range(len(values)):
-                values[other] = plan.learning_rate * error * plan.sharing[action, other]
-            _add(weights, rows, sample, values)
+            _add(weights, rows, sample, action, plan.learning_rate * error)
             ahead = best + (_TRACE_DECAY_OFF_POLICY if disadvantage else _TRACE_DECAY) * error
 
 
@@ -190,5 +190,4 @@ def imitate(weights: Weights, rows: Rows, wanted: FloatTable, values: Floats) ->
     for sample in range(len(rows)):
         _read(weights, rows, sample, values)
         for action in range(len(values)):
-            values[action] = (wanted[sample, action] - values[action]) / 2
-        _add(weights, rows, sample, values)
+            _add(weights, rows, sample, action, (wanted[sample, action] - values[action]) / 2)

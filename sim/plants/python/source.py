@@ -1,5 +1,6 @@
 """A user's Python file: running it afresh, compiling it, and pointing at the line of a fault."""
 
+import dis
 import importlib
 import inspect
 import linecache
@@ -25,6 +26,7 @@ from ....controller.errors import unknown
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "boundscheck": True, "forceinline": True}
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 _PLACE = re.compile(r'File "(?P<file>[^"\n]+)", line (?P<line>\d+)')
+_UNDEFINED = re.compile(r"name '(\w+)' is not defined")
 _REASON = re.compile(r"Failed in nopython mode pipeline.*\n\s*(.+)")
 
 
@@ -47,7 +49,8 @@ class Source:
         self._files = {file.resolve() for file in (path, *self.neighbours)}
         if failure is not None:
             raise self.fault(failure)
-        for module in {self._module, *modules}:
+        self._admitted: list[FunctionType] = []
+        for module in (self._module, *modules):
             self._admit_helpers(vars(module))
 
     @property
@@ -72,6 +75,8 @@ class Source:
             reason = (_REASON.findall(text) or [text.strip().partition("\n")[0]])[-1]
             places = [(Path(item["file"] or ""), item["line"]) for item in _PLACE.finditer(text)]
             own = [(file, int(line)) for file, line in places if file.resolve() in self._files]
+            if undefined := _UNDEFINED.search(reason):  # for which Numba gives no line
+                own = self._uses_of(undefined[1]) or own
             raise _error_at(
                 *(own[0] if own else place_of(function)),
                 f"Numba cannot compile this: {reason:.300}",
@@ -95,6 +100,15 @@ class Source:
             return InputError(f"{self.path.name}: {what}")
         return _error_at(*own[-1], what, circumstances)
 
+    def _uses_of(self, name: str) -> list[tuple[Path, int]]:
+        return [
+            (Path(function.__code__.co_filename), step.positions.lineno or 1)
+            for function in self._admitted
+            for step in dis.get_instructions(function)
+            if step.positions and (step.opname, step.argval) == ("LOAD_GLOBAL", name)
+            if name not in function.__globals__
+        ]
+
     def _is_own_function(self, item: object) -> bool:
         return inspect.isfunction(item) and Path(item.__code__.co_filename).resolve() in self._files
 
@@ -104,8 +118,9 @@ class Source:
             function = item.py_func if is_kernel(item) else item
             if self._is_own_function(function):
                 names[name] = function
-                if not vars(function).setdefault("is_admitted", False):
-                    vars(register_jitable(**_OPTIONS)(function))["is_admitted"] = True
+                if function not in self._admitted:
+                    self._admitted.append(function)
+                    register_jitable(**_OPTIONS)(function)
 
     @contextmanager
     def _own_imports(self) -> Iterator[list[ModuleType]]:
