@@ -3,6 +3,9 @@
 import shutil
 import textwrap
 
+import gymnasium
+import numpy as np
+
 from rigloop.sim import load_task
 from tests.helpers import ROOT, edited
 
@@ -56,3 +59,18 @@ def spring(folder, source=SPRING, *replacements):
 def copy_example(name, folder):
     shutil.copytree(ROOT / "examples" / name, folder, dirs_exist_ok=True)
     return folder
+
+
+def mean_reward(policy, name, episodes, first_seed=0):
+    """In Gymnasium's own loop."""
+    env, total = gymnasium.make(name), 0.0
+    for episode in range(episodes):
+        observation, _ = env.reset(seed=first_seed + episode)
+        policy.reset()
+        is_over = False
+        while not is_over:
+            command = policy.step(observation)
+            action = int(command) if policy.interface.command.levels else np.float32([command])
+            observation, reward, terminated, truncated, _ = env.step(action)
+            total, is_over = total + reward, terminated or truncated
+    return total / episodes

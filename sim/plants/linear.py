@@ -108,9 +108,7 @@ def model_for(given: Mapping[str, Any], folder: Path | None) -> Linear:
 
 def _column(name: str, matrix: Matrix, rows: int, because: str) -> np.ndarray:
     """There is one command, so a plain list will do."""
-    matrix = (
-        tuple(zip(*matrix, strict=True)) if len(matrix) == 1 else matrix
-    )
+    matrix = tuple(zip(*matrix, strict=True)) if len(matrix) == 1 else matrix
     check_shape(name, matrix, rows, 1, f"{because}, and one command")
     return np.array(matrix)
 

@@ -19,7 +19,9 @@ def test_a_python_plant_is_learned_played_and_shipped():
     with start_rigloop("plant", "spring.toml", "--pty", "--lock-step") as rig:
         port = next(word for line in rig.stderr for word in line.split() if "/dev/" in word)
         serial = hil.Serial(port.rstrip(","))
-        report = hil.run(Policy.load("spring.policy"), serial, arm=True, lock_step=True, duration_s=5)
+        report = hil.run(
+            Policy.load("spring.policy"), serial, arm=True, lock_step=True, duration_s=5
+        )
         rig.terminate()
     assert (report.ok, report.steps) == (True, 100)
 

@@ -14,7 +14,9 @@ from tests.own_plants import copy_example
 
 
 def build(folder, source="motor.py"):
-    subprocess.run([sys.executable, "-m", "pythonfmu", "build", "-f", source], cwd=folder, check=True)
+    subprocess.run(
+        [sys.executable, "-m", "pythonfmu", "build", "-f", source], cwd=folder, check=True
+    )
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +33,10 @@ def task(folder):
 
 def repacked(folder, tmp_path, *replacements, without="nothing"):
     """The task, with a copy of the FMU whose description is edited."""
-    with zipfile.ZipFile(folder / "Motor.fmu") as old, zipfile.ZipFile(tmp_path / "Motor.fmu", "w") as new:
+    with (
+        zipfile.ZipFile(folder / "Motor.fmu") as old,
+        zipfile.ZipFile(tmp_path / "Motor.fmu", "w") as new,
+    ):
         for name in old.namelist():
             contents = old.read(name)
             if name == "modelDescription.xml":

@@ -12,6 +12,7 @@ from rigloop.sim import copy_task, evaluate, load_task, parse_task, simulate, ta
 from rigloop.sim.gym_env import TaskEnv
 from rigloop.sim.plant import UnnamedPlantError
 from tests.helpers import edited, edited_task
+from tests.own_plants import mean_reward
 
 
 class Echo(gymnasium.Env):
@@ -41,21 +42,6 @@ def echo():
 
     yield load
     del gymnasium.registry["Echo-v0"]
-
-
-def mean_reward(policy, name, episodes):
-    """In Gymnasium's own loop."""
-    env, total = gymnasium.make(name), 0.0
-    for episode in range(episodes):
-        observation, _ = env.reset(seed=episode)
-        policy.reset()
-        is_over = False
-        while not is_over:
-            command = policy.step(observation)
-            action = int(command) if policy.interface.command.levels else np.float32([command])
-            observation, reward, terminated, truncated, _ = env.step(action)
-            total, is_over = total + reward, terminated or truncated
-    return total / episodes
 
 
 @pytest.mark.parametrize(("name", "target"), [("MountainCar-v0", -110), ("Pendulum-v1", -200)])

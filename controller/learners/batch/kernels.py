@@ -31,7 +31,7 @@ _SEGMENT = 64  # samples that are swept in one piece
 _TRACE_DECAY, _TRACE_DECAY_OFF_POLICY = 0.8, 0.4
 # Of an action's disadvantage, which is added to its target. The best action stays the best, but
 # its lead grows 1 / (1 - this) times, and so survives coarse tables (Bellemare et al., 2016).
-_GAP = 0.85
+_GAP = 0.9
 
 
 class Explorer(Struct):
