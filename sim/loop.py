@@ -90,13 +90,13 @@ def _run_episodes(
 def loop_for(plant: Plant, agent: Agent) -> Callable[..., None]:
     sides = plant.reset, plant.step, agent.observe, agent.act
     interpreted = not all(map(is_kernel, sides))
-    compile_sides(*filter(is_kernel, sides), interpreted=interpreted)
+    compile_sides(*sides, interpreted=interpreted)
     loop: Any = _run_episodes
     return loop.py_func if interpreted else loop
 
 
-def compile_sides(*kernels: Callable[..., Any], interpreted: bool) -> None:
-    """Compile these kernels and the loop's own, so that no step on a wire has to."""
+def compile_sides(*sides: Callable[..., Any], interpreted: bool) -> None:
+    """Compile the kernels among these and the loop's own, so that no step on a wire has to."""
     own = (prepare, measure, driven, judge) if interpreted else (_run_episodes,)
-    for function in (*kernels, *own):
+    for function in (*filter(is_kernel, sides), *own):
         compiled(function)

@@ -1,6 +1,7 @@
 """A linear plant from its matrices: x' = A x + B u, and the signals are C x + D u."""
 
 from collections.abc import Mapping
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -72,13 +73,14 @@ def step(memory: Bytes, random: Random, command: float, outputs: Floats) -> int:
 class Linear(OwnModel):
     def __init__(self, task: TaskFile) -> None:
         keys, signals = parse_keys(_Keys, task.plant), [signal.name for signal in task.signals]
+        self._stepping_over = cache(partial(_stepping, keys))
         with within("plant"):
-            self._stepping = _stepping(keys, task.period_s)
+            self._stepping_over(task.period_s)
             states = _state_names(keys, signals)
             self._sensing = _sensing(keys, states, signals)
         check_distinct(states)
         super().__init__(task, keys, {}, states)
-        system = self._system(np.zeros(len(states)))
+        system = self._system(np.zeros(len(states)), task.period_s)
         self._slots = {
             name: (array.ctypes.data - system.memory.ctypes.data) // array.itemsize + place
             for array, names in ((system.now, states), (system.start, map(start_of, states)))
@@ -87,17 +89,17 @@ class Linear(OwnModel):
 
     def new_plant(self, nominal: Mapping[str, Any], period_s: float, steps: int) -> Plant:
         start = np.array([nominal[start_of(state)] for state in self.states])
-        return Plant(reset, step, self._system(start).memory)
+        return Plant(reset, step, self._system(start, period_s).memory)
 
     def slot_of(self, name: str) -> int:
         return self._slots[name]
 
-    def _system(self, start: Floats) -> System:
+    def _system(self, start: Floats, period_s: float) -> System:
         return System(
             now=np.append(start, 0.0),
             start=start,
             ahead=start,
-            stepping=self._stepping,
+            stepping=self._stepping_over(period_s),
             sensing=self._sensing,
         )
 

@@ -68,8 +68,8 @@ class Python(OwnModel):
         self._checker = Checker(self._equations, task, parameters, keys.substeps)
 
     def new_plant(self, nominal: Mapping[str, Any], period_s: float, steps: int) -> Plant:
-        substeps = self._checker.substeps_for(nominal)
-        numbers = self._equations.numbers({**nominal, "period_s": period_s, "substeps": substeps})
+        values = {**nominal, "period_s": period_s}
+        numbers = self._equations.numbers(values | {"substeps": self._checker.substeps_for(values)})
         return Plant(self._equations.reset, self._equations.step, numbers.view(np.uint8))
 
     def slot_of(self, name: str) -> int:

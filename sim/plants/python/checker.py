@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ....controller import InputError
+from ....controller import InputError, Signal
 from ....controller.compiled import Floats, FloatTable, Random, compiled, kernel, reseed
 from ...parameters import Parameters
 from ...plant import Reset, Step
@@ -18,6 +18,7 @@ MAX_SUBSTEPS = 1024
 _LADDER = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
 _EPISODES, _EPISODE_STEPS = 24, 2000
 _COMPARED_STEPS = 2000
+_RUNAWAY = 10  # times a range
 # What halving the substeps may change, as a share of a state's usual change in a period: in nine
 # steps of ten, and in any. The second is loose because dry friction and stops converge slowly.
 _USUAL_ERROR, _WORST_ERROR = 1e-4, 0.03
@@ -26,12 +27,13 @@ _LENIENCE = 10  # for substeps that the user chose
 
 class Checker:
     """Raises InputError for a plant that fails. Each episode starts at a corner of the spreads, and
-    its commands are safe, at one end, or random, until a signal leaves its limits or range."""
+    its commands are safe, at one end, or random, until a signal leaves its bounds."""
 
     def __init__(
         self, equations: Equations, task: TaskFile, parameters: Parameters, substeps: int | None
     ) -> None:
-        self._equations, self._task, self._parameters = equations, task, parameters
+        self._equations, self._task, self._spreads = equations, task, parameters.spreads
+        self._nominal = {**parameters.nominal, "period_s": task.period_s}
         self._states = [equations.slots[state] for state in equations.states]
         self._is_fixed = substeps is not None or not equations.has_derivatives
         self._outputs = np.empty(len(task.signals))
@@ -42,16 +44,14 @@ class Checker:
                 f"dynamics; they need substeps = {self._substeps}, or leave that key out"
             )
 
-    def substeps_for(self, nominal: Mapping[str, Any]) -> int:
+    def substeps_for(self, values: Mapping[str, Any]) -> int:
         """Other parameters may make the plant faster, as when margins are sought."""
         starts = [*map(start_of, self._equations.states)]
-        changed = [
-            name for name, value in self._parameters.nominal.items() if value != nominal[name]
-        ]
+        changed = [name for name, value in self._nominal.items() if value != values[name]]
         if self._is_fixed or set(changed) <= set(starts):
             return self._substeps
         rows = self._rows[:: max(10 * len(self._rows) // _COMPARED_STEPS, 1)].copy()
-        rows[:, [self._equations.slots[name] for name in changed]] = [*map(nominal.get, changed)]
+        rows[:, [self._equations.slots[name] for name in changed]] = [*map(values.get, changed)]
         enough = (
             n for n in _LADDER if n >= self._substeps and self._is_accurate(rows, n, _LENIENCE)
         )
@@ -83,12 +83,12 @@ class Checker:
     def _trial_episodes(self, substeps: int) -> tuple[list[FloatTable], Floats | None]:
         """The memory before each step, with that step's command; and before one that went wrong."""
         equations, task, rng = self._equations, self._task, np.random.default_rng(0)
-        bounds = np.array([signal.limits or signal.range for signal in task.signals])
+        bounds = np.array([*map(_bounds, task.signals)])
         slot, episodes = equations.slots[task.command.name], []
         record, plant = compiled(_record), (equations.reset, equations.step)
         for episode in range(_EPISODES):
-            values = {**self._parameters.nominal, "period_s": task.period_s, "substeps": substeps}
-            for name, spread in self._parameters.spreads.items():
+            values = self._nominal | {"substeps": substeps}
+            for name, spread in self._spreads.items():
                 values[name] = rng.choice(spread.values)
             numbers, commands = equations.numbers(values), self._commands(episode, rng)
             rows, random = np.empty((len(commands), len(numbers))), Random(state=episode)
@@ -159,8 +159,14 @@ class Checker:
         if self._task.episode_steps > 1 and max(map(len, episodes)) == 1:
             raise InputError(
                 f"period_s is too coarse for this plant: within {self._task.period_s:g} s, a "
-                "signal left its limits or range in every trial, whatever the command"
+                "signal ran out of bounds in every trial, whatever the command"
             )
+
+
+def _bounds(signal: Signal) -> tuple[float, float]:
+    """Without limits, real episodes go on beyond the range too."""
+    low, high = signal.range
+    return signal.limits or (low - _RUNAWAY * (high - low), high + _RUNAWAY * (high - low))
 
 
 @kernel
