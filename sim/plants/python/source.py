@@ -27,7 +27,7 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "boundscheck": True, "forcei
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 _PLACE = re.compile(r'File "(?P<file>[^"\n]+)", line (?P<line>\d+)')
 _UNDEFINED = re.compile(r"name '(\w+)' is not defined")
-_REASON = re.compile(r"Failed in nopython mode pipeline.*\n\s*(.+)")
+_REASON = re.compile(r"Failed in nopython mode pipeline.*\n\s*(?=(.+))")
 
 
 class Source:
@@ -73,6 +73,7 @@ class Source:
         except Exception as error:  # of many classes, some of them Python's own
             text = _COLOURS.sub("", str(error))
             reason = (_REASON.findall(text) or [text.strip().partition("\n")[0]])[-1]
+            reason = reason.removesuffix(". Raised from None")
             places = [(Path(item["file"] or ""), item["line"]) for item in _PLACE.finditer(text)]
             own = [(file, int(line)) for file, line in places if file.resolve() in self._files]
             if undefined := _UNDEFINED.search(reason):  # for which Numba gives no line
