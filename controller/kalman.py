@@ -49,10 +49,10 @@ def predict_covariance(kalman: Filter, transition: FloatTable, noise: FloatTable
     covariance, product, size = kalman.covariance, kalman.product, len(kalman.state)
     for i in range(size):
         for j in range(size):
-            product[i, j] = _dot(transition[i], covariance[j])
+            product[i, j] = dot(transition[i], covariance[j])
     for i in range(size):
         for j in range(i + 1):
-            covariance[i, j] = covariance[j, i] = _dot(product[i], transition[j]) + noise[i, j]
+            covariance[i, j] = covariance[j, i] = dot(product[i], transition[j]) + noise[i, j]
 
 
 @kernel
@@ -60,7 +60,7 @@ def predict(kalman: Filter, transition: FloatTable, noise: FloatTable) -> None:
     """x = A x, and P = A P A' + W"""
     _copy_vector(kalman.state, kalman.point)
     for i in range(len(kalman.state)):
-        kalman.state[i] = _dot(transition[i], kalman.point)
+        kalman.state[i] = dot(transition[i], kalman.point)
     predict_covariance(kalman, transition, noise)
 
 
@@ -97,14 +97,14 @@ def update_covariance(kalman: Filter, row: Floats, variance: float) -> None:
     """
     covariance, gain, spread, size = kalman.covariance, kalman.gain, kalman.spread, len(row)
     for i in range(size):
-        spread[i] = _dot(covariance[i], row)
-    total = _dot(spread, row) + variance
+        spread[i] = dot(covariance[i], row)
+    total = dot(spread, row) + variance
     for i in range(size):
         gain[i] = spread[i] / total if total > 0 else 0.0  # nothing to learn of a known state
     for i in range(size):
         for j in range(size):
             covariance[i, j] -= gain[i] * spread[j]
-        leftover = variance * gain[i] - _dot(covariance[i], row)
+        leftover = variance * gain[i] - dot(covariance[i], row)
         for j in range(i + 1):
             covariance[i, j] += leftover * gain[j]
     for i in range(size):
@@ -117,7 +117,7 @@ def weighted_trace(kalman: Filter, weight: FloatTable) -> float:
     """trace(L P)"""
     total = 0.0
     for i in range(len(weight)):
-        total += _dot(weight[i], kalman.covariance[i])
+        total += dot(weight[i], kalman.covariance[i])
     return total
 
 
@@ -135,7 +135,7 @@ def _copy_vector(source: Floats, target: Floats) -> None:
 
 
 @kernel
-def _dot(left: Floats, right: Floats) -> float:
+def dot(left: Floats, right: Floats) -> float:
     total = 0.0
     for i in range(len(left)):
         total += left[i] * right[i]

@@ -8,6 +8,7 @@ import numpy as np
 from ...controller import InputError
 from ...controller.agent import Agent, Status
 from ...controller.compiled import Bytes, Floats, FloatTable, kernel
+from ...controller.kalman import dot
 from ...controller.linear import EFFORT_WEIGHT
 from ...controller.program import Program, assemble, hold, reset, sense
 from ...controller.tables import Head
@@ -43,14 +44,6 @@ class _Regulator(Rule):
 
 
 @kernel
-def _dot(weights: Floats, values: Floats) -> float:
-    total = 0.0
-    for place in range(len(weights)):
-        total += weights[place] * values[place]
-    return total
-
-
-@kernel
 def _observe(memory: Bytes, signals: Floats, cost: float, status: int) -> None:
     lqr, is_first = _Regulator.at(memory), status == Status.FIRST
     state, ahead, surprises = lqr.state, lqr.ahead, lqr.surprises
@@ -58,13 +51,13 @@ def _observe(memory: Bytes, signals: Floats, cost: float, status: int) -> None:
         reset(lqr.program)
     sense(lqr.program, signals)
     for row in range(len(ahead)):
-        ahead[row] = lqr.first_state[row] if is_first else _dot(lqr.stepping[row], state)
+        ahead[row] = lqr.first_state[row] if is_first else dot(lqr.stepping[row], state)
     for row in range(len(signals)):
-        surprises[row] = signals[row] - lqr.signals_at_rest[row] - _dot(lqr.sensing[row], ahead)
+        surprises[row] = signals[row] - lqr.signals_at_rest[row] - dot(lqr.sensing[row], ahead)
     correction = lqr.first_correction if is_first else lqr.correction
     for row in range(len(ahead)):
-        state[row] = ahead[row] + _dot(correction[row], surprises)
-    counts = (lqr.command_at_rest + _dot(lqr.gains, state)) / lqr.count_size + lqr.half_gap_counts
+        state[row] = ahead[row] + dot(correction[row], surprises)
+    counts = (lqr.command_at_rest + dot(lqr.gains, state)) / lqr.count_size + lqr.half_gap_counts
     lqr.command = hold(lqr.program, round(min(max(counts, -1e9), 1e9)) if counts == counts else 0)
     state[len(ahead)] = lqr.command - lqr.command_at_rest
 

@@ -11,6 +11,7 @@ from ...controller import InputError
 from ...controller.agent import Status
 from ...controller.compiled import Bytes, Floats, FloatTable, Random, Struct, kernel
 from ...controller.errors import unknown, within
+from ...controller.kalman import dot
 from ...controller.schema import Flag, Model
 from ..matrices import Matrix, check_shape
 from ..plant import Plant
@@ -41,10 +42,7 @@ class System(Struct):
 @kernel
 def _multiply(matrix: FloatTable, vector: Floats, product: Floats) -> None:
     for row in range(len(matrix)):
-        total = 0.0
-        for column in range(len(vector)):
-            total += matrix[row, column] * vector[column]
-        product[row] = total
+        product[row] = dot(matrix[row], vector)
 
 
 @kernel

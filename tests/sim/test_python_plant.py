@@ -54,10 +54,10 @@ def test_a_step_function_sees_the_time_and_signals_may_be_functions_or_parameter
         import numpy as np
 
         def advance(position, velocity, force, time_s, period_s):
-            return np.array([position + period_s * force, 1.0 * (time_s >= 0.5)])
+            return position + period_s * np.clip(force, -9, 9), np.where(time_s >= 0.5, 1, 0)
 
         def error(position, wanted):
-            return wanted - position
+            return np.where(wanted > 0, wanted - position, 0)
     """
     more = '{ name = "error", range = [-9, 9] }, { name = "wanted", range = [0, 9] },\n]'
     task = spring(
@@ -242,7 +242,7 @@ def test_the_lqr_copes_with_dry_friction_and_follows_a_set_point(tmp_path):
         import numpy as np
 
         def rates(position, velocity, force, mass_kg):
-            return velocity, (force - 0.02 * np.sign(velocity)) / mass_kg
+            return np.array([velocity, (force - 0.02 * np.sign(velocity)) / mass_kg])
     """
     task = spring(
         tmp_path,

@@ -130,6 +130,8 @@ def _arguments(function: FunctionType) -> list[str]:
 
 
 def _is_number(kind: Any) -> bool:
+    """`np.where` makes an array without dimensions of one."""
+    kind = kind.dtype if getattr(kind, "ndim", None) == 0 else kind
     return isinstance(kind, types.Float | types.Integer | types.Boolean)
 
 

@@ -16,8 +16,9 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core.errors import NumbaWarning
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 from ....controller import InputError
 from ....controller.compiled import is_kernel
@@ -28,6 +29,14 @@ _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 _PLACE = re.compile(r'File "(?P<file>[^"\n]+)", line (?P<line>\d+)')
 _UNDEFINED = re.compile(r"name '(\w+)' is not defined")
 _REASON = re.compile(r"Failed in nopython mode pipeline.*\n\s*(?=(.+))")
+
+
+@overload(np.clip)
+def _clip_a_number(a, a_min, a_max):  # noqa: ANN001, ANN202 (Numba wants the lambda's signature)
+    """Numba's own takes only arrays, but this is how most people write a saturation."""
+    if all(isinstance(kind, numba.types.Number) for kind in (a, a_min, a_max)):
+        return lambda a, a_min, a_max: np.minimum(np.maximum(a, a_min), a_max)
+    return None
 
 
 class Source:
