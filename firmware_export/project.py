@@ -1,7 +1,7 @@
 """Writing a folder that is an Arduino library and a CMake library, and keeping its user's edits."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -11,6 +11,8 @@ from pydantic import Field, ValidationError
 from ..controller import InputError, Policy
 from ..controller.files import StrPath, check_writable, write_atomically
 from ..controller.schema import Model
+from ..hil import load_rig
+from ..hil.formats.binary import Binary
 from ..sim import Task
 from .c_text import render
 from .header import C_NAME, header_text, prefix_for
@@ -45,7 +47,11 @@ def export_project(source: Policy | Task, folder: StrPath) -> Project:
     ours = {f"src/{file}": text for file, text in headers(protocol, name, policy).items()}
     texts = ours | _files_to_edit(protocol, name, has_policy=policy is not None)
     try:
-        edits = {file: edit for file in texts if (edit := _edited(folder, file, record, texts))}
+        edits = [
+            file
+            for file, text in texts.items()
+            if _is_edited(folder / file, record.digests.get(file), text)
+        ]
         _check_edits(folder, edits, ours, protocol)
         fresh = {file: text.encode() for file, text in texts.items() if file not in edits}
         digests = record.digests | {file: _digest(data) for file, data in fresh.items()}
@@ -99,26 +105,23 @@ def _read_record(folder: Path) -> _Record:
     return _Record(name=prefix_for(folder.resolve().name, folder))
 
 
-def _edited(folder: Path, file: str, record: _Record, texts: Mapping[str, str]) -> bytes | None:
-    """The file's contents and a newline, unless it is absent, as last written, or as it will be."""
-    if not (folder / file).exists():
-        return None
-    contents = (folder / file).read_bytes()
-    is_ours = _digest(contents) in (record.digests.get(file), _digest(texts[file].encode()))
-    return None if is_ours else contents + b"\n"
+def _is_edited(path: Path, written_digest: str | None, text: str) -> bool:
+    """Unless it is absent, as it was last written, or as it is about to be."""
+    known = written_digest, _digest(text.encode())
+    return path.exists() and _digest(path.read_bytes()) not in known
 
 
-def _check_edits(
-    folder: Path, edits: Mapping[str, bytes], ours: Mapping[str, str], protocol: Protocol
-) -> None:
+def _check_edits(folder: Path, edits: list[str], ours: Container[str], protocol: Protocol) -> None:
     """Keeping these would leave a project that builds, but is not this one."""
-    for file, contents in edits.items():
+    for file in edits:
         if file in ours:
             raise InputError(f"{folder / file} has been edited, and must be replaced; move it away")
-        if file == _RIG_FILE and protocol.start("sample").hex(" ").encode() not in contents.lower():
+    if _RIG_FILE in edits:
+        spoken = load_rig(folder / _RIG_FILE).format
+        if not (isinstance(spoken, Binary) and spoken.sample.start == protocol.start("sample")):
             raise InputError(
-                f"{folder / file} has your edits, but is for another period, signals or command; "
-                "move it away, then copy your edits into the new one"
+                f"{folder / _RIG_FILE} has your edits, but is for another period, signals or "
+                "command; move it away, then copy your edits into the new one"
             )
 
 

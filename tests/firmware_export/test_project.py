@@ -75,7 +75,7 @@ def test_what_was_not_edited_follows_the_policy_even_in_a_renamed_folder(folder,
     [
         ("src/my_rig.h", "", "has been edited"),
         ("src/my_rig_rig.h", "/* mine */", "has been edited"),
-        ("rig.toml", "# mine", "for another period, signals or command"),
+        ("rig.toml", "[serial]", "for another period, signals or command"),
         (".rigloop.json", "{", "is damaged"),
         (".rigloop.json", '{"name": "../x"}', "is damaged"),
         (".rigloop.json", None, "did not write"),
