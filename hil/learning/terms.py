@@ -66,7 +66,9 @@ class Terms:
     def learner_from(self, start: Checkpoint, task: Task) -> Learner:
         """One that tries every action is told of no command beyond the cap. Raises InputError."""
         name, command = start.progress.origin.learner, task.interface.command
-        if find_learner(name).caps_exploration or self.exploration >= _reach(command):
+        kind, tables = find_learner(name), task.file.learners
+        task = task.changed(learners=tables | {name: {**kind.rig_settings, **tables.get(name, {})}})
+        if kind.caps_exploration or self.exploration >= _reach(command):
             learner = start.learner_for(task)
         else:
             with within(f"with exploration capped at {self.exploration:g} {command.unit}".rstrip()):
@@ -107,6 +109,8 @@ def _goal(task: Task, learner: str, hold_s: float) -> Goal:
     keys = {"max_cost", "max_settled_cost", "max_reversals", "max_mean_cost"}
     each = (goal.model_dump(include=keys, exclude_none=True) for goal in task.goals_for(learner))
     bounds: dict[str, Any] = next(filter(None, each), {})
+    if "max_mean_cost" in bounds:
+        bounds["max_cost"] = bounds.pop("max_mean_cost")
     if file.rig.max_cost is not None:
         bounds = {"max_cost": file.rig.max_cost}
     if not (bounds or any(signal.limits for signal in file.signals)):
