@@ -27,7 +27,7 @@ class Loops:
         for _ in range(REPEATS):
             world = self._task.world(0)
             agent = frozen_agent(self._policy) if kind == "frozen" else self._learner(kind).agent
-            run = world.measure_here if kind == "frozen" else world.run
+            run = world.run
             started_s = time.process_time()
             outcomes = run(agent, EPISODES)
             ours.append((time.process_time() - started_s) / outcomes.steps.sum())
