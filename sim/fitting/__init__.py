@@ -1,0 +1,159 @@
+"""Fitting a task's plant, drive and sensors to a log of the real machine. See `docs/fit.md`."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ...controller import InputError
+from ...controller.files import StrPath, check_writable, write_atomically
+from ..task import Task
+from ..task_edits import edited
+from ..task_files import parse_task
+from .check import Check, check
+from .estimates import Estimate, Finding, settle
+from .rows import Rows
+from .samples import Measurements, liveliest, on_the_period
+from .search import Found, search
+from .simulator import Simulator, Values
+from .task_text import changes_to
+from .unknowns import delay_name, unknowns_of
+
+__all__ = ["Estimate", "Finding", "Fit", "Measurements", "check_output", "fit"]
+
+_WHOLE = 0.1  # a delay this near a whole number of samples counts as that
+_VAGUE_DELAYS = 8
+_NO_NOISE = 1e-4  # of a signal's size
+_STEP_NOISE = 1.2  # what is left within this many times a sensor step's own noise is that
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`parameters` has the plant's numbers, and imperfections by names such as `angle.offset`."""
+
+    given: Task
+    text: str  # of the fitted task
+    parameters: Mapping[str, Estimate]
+    delay_samples: float | None  # None if it was kept, or the log does not tell
+    delays: list[int]  # all that the log allows
+    noise: Mapping[str, float]  # of each signal, beyond that of its steps
+    check: Check
+    period_s: float  # by the log's clock
+    fitted_s: float  # how much of the log the values come from
+    unused_s: float  # neither fitted nor checked
+    jolts_s: list[float]
+    undetermined: list[str]
+    shortfall: str  # why the task should not be used; empty if it can be
+
+    @property
+    def ok(self) -> bool:
+        return not self.shortfall
+
+    @cached_property
+    def task(self) -> Task:
+        """The fitted task."""
+        return parse_task(self.text, self.given.name, self.given.folder)
+
+    def save(self, path: StrPath) -> None:
+        """Write the fitted task. Raises InputError, and never replaces a file."""
+        check_output(path)
+        write_atomically(path, self.task.text_in(Path(path).parent).encode())
+
+
+def check_output(path: StrPath) -> None:
+    """Raise now the InputError that `Fit.save` would raise after the long work."""
+    if os.path.lexists(path):
+        raise InputError(f"{path} exists already; choose another name, or delete it first")
+    check_writable(path)
+
+
+def fit(
+    task: Task, measured: Measurements, *, free: Sequence[str] = (), keep: Sequence[str] = ()
+) -> Fit:
+    """Estimate the numbers to which `task` gives a spread, or all if it gives none, and the delay.
+
+    Any other number changes only if the log contradicts it. Those in `free` are estimated too, and
+    those in `keep` stay as the task has them. Raises InputError.
+    """
+    check_fittable(task)
+    whole = on_the_period(measured, task)
+    samples, delay = liveliest(whole), delay_name(task)
+    if not task.model.states:
+        samples = whole.part(np.arange(len(samples)))
+    unknowns = unknowns_of(task, samples.names, free, keep)
+    rows = Rows.of(samples, task.interface, can_restart=bool(task.model.states))
+    with threadpool_limits(1):  # the matrices are small
+        simulator = Simulator(task, samples)
+        found = search(simulator, rows, unknowns, fits_delay=delay not in keep)
+        rows, likelihood = found.rows, found.rows.likelihood(simulator)
+        values, estimates = settle(likelihood, found.values, found.unknowns)
+        checked = check(simulator, rows, values, found.given)
+    delays = [] if delay in keep else _delays(found, values[delay], simulator.given[delay])
+    noise = _noise(simulator, values)
+    estimates = {
+        item.name: estimates[item.name]
+        for item in unknowns
+        # Imperfections that the task does not doubt are no news unless the log shows them.
+        if item.name in estimates
+        and (not item.is_imperfection or item.spread or item.name in free or estimates[item.name].has_moved)
+    }
+    undetermined = [name for name, item in estimates.items() if item.finding == Finding.UNDETERMINED]
+    fitted_rows = sum(map(len, rows.fitted))
+    return Fit(
+        given=task,
+        text=edited(task.text, changes_to(task, found.unknowns, estimates, delays, noise)),
+        parameters=estimates,
+        delay_samples=values[delay] if delays else None,
+        delays=delays,
+        noise=noise,
+        check=checked,
+        period_s=samples.period_s,
+        fitted_s=fitted_rows * samples.period_s,
+        unused_s=(len(whole) - sum(map(len, rows.stretches))) * samples.period_s,
+        jolts_s=samples.time_s[list(rows.jolts)].tolist(),
+        undetermined=undetermined + [delay] * (not delays and delay not in keep),
+        shortfall=_shortfall(checked, estimates, delays),
+    )
+
+
+def check_fittable(task: Task) -> None:
+    """Raises InputError for a task that describes no machine."""
+    if task.is_scheduler:
+        raise InputError(
+            f"{task.name} schedules a filter, whose signals are computed and not measured, "
+            "so there is nothing to fit"
+        )
+
+
+def _delays(found: Found, best: float, given: float) -> list[int]:
+    """Empty if the log allows many, and the task's own among them."""
+    if abs(best - round(best)) > _WHOLE:
+        return [math.floor(best), math.ceil(best)]
+    if best != round(best):
+        return [round(best)]
+    return [] if len(found.delays) > _VAGUE_DELAYS and given in found.delays else found.delays
+
+
+def _noise(simulator: Simulator, values: Values) -> dict[str, float]:
+    noise = {}
+    for name, size in zip(simulator.samples.names, simulator.signal_sizes, strict=True):
+        total, of_steps = values[f"{name} noise"], values[f"{name}.step"] / math.sqrt(12)
+        is_noisy = total > max(_STEP_NOISE * of_steps, _NO_NOISE * size)
+        noise[name] = math.sqrt(total**2 - of_steps**2) if is_noisy else 0.0
+    return noise
+
+
+def _shortfall(checked: Check, estimates: Mapping[str, Estimate], delays: Sequence[int]) -> str:
+    if poor := [name for name, prediction in checked.signals.items() if not prediction.is_good]:
+        return (
+            f"the fitted plant does not predict {' and '.join(poor)}; check the log's columns, "
+            "units and signs, and the plant's equations"
+        )
+    if not delays and not any(item.has_moved for item in estimates.values()):
+        return "the log determines nothing; record one in which the command moves the plant more"
+    return ""

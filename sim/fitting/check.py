@@ -1,0 +1,96 @@
+"""Predicting the end of the log, which the fit did not see."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .rows import Rows
+from .simulator import Simulator, Values
+
+_HORIZONS = (5, 10, 20, 50, 100, 200, 500, 1000, 2000)  # in samples
+_FORESEEN = 0.5  # of a signal's size: how unsure the fitted plant may be at the horizon
+_SETTLING_ROWS = 10
+_GOOD_SHARE = 0.5  # of the error of having no model
+_GOOD_NOISES = 2.0
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Of one signal over the held-out rows, from the commands alone for a horizon at a time."""
+
+    measured: np.ndarray
+    fitted: np.ndarray
+    given: np.ndarray  # by the task as it was
+    unchanged: np.ndarray  # the last value that was seen
+    noise: float  # at most
+
+    @property
+    def error(self) -> float:
+        return self._rms(self.fitted)
+
+    @property
+    def given_error(self) -> float:
+        return self._rms(self.given)
+
+    @property
+    def error_without_model(self) -> float:
+        return self._rms(self.unchanged)
+
+    @property
+    def is_good(self) -> bool:
+        return self.error <= max(_GOOD_SHARE * self.error_without_model, _GOOD_NOISES * self.noise)
+
+    def _rms(self, predicted: np.ndarray) -> float:
+        errors = (predicted - self.measured)[np.isfinite(self.measured)]
+        with np.errstate(over="ignore"):
+            return float(np.sqrt(np.mean(errors**2))) if len(errors) else np.nan
+
+
+@dataclass(frozen=True)
+class Check:
+    time_s: np.ndarray
+    commands: np.ndarray
+    horizon_s: float
+    signals: dict[str, Prediction]
+
+
+def check(simulator: Simulator, rows: Rows, values: Values, given: Values) -> Check:
+    """The horizon is as long as the fitted plant expects to stay near the log."""
+    samples, stretches = simulator.samples, rows.stretches
+    ages = np.full(len(samples), -1)  # in rows since the predictions of a stretch began
+    for stretch in stretches:
+        first = max(stretch.start + _SETTLING_ROWS, rows.split)
+        ages[first : stretch.stop] = np.arange(stretch.stop - first)
+    held_out = ages >= 0
+
+    def predicted(values: Values, horizon: int) -> np.ndarray:
+        """Expected values and variances. Each of two runs is blind for every other horizon."""
+        result = np.full((2, *samples.signals.shape), np.nan)
+        for turn in (0, 1):
+            blind = held_out & (ages // horizon % 2 == turn)
+            seen = np.where(blind[:, None], np.nan, samples.signals)
+            result[:, blind] = np.array(simulator.run(values, stretches, seen))[:, blind]
+        return result[:, held_out]
+
+    noise = np.array([values[f"{name} noise"] for name in samples.names])
+    longest = max(ages.max() + 1, _HORIZONS[0])
+    for horizon in (longest, *(rows for rows in reversed(_HORIZONS) if rows < longest)):
+        fitted, variances = predicted(values, horizon)
+        doubt = variances.max(axis=0, initial=0.0) - noise**2
+        if (doubt <= (_FORESEEN * simulator.signal_sizes) ** 2).all():
+            break
+    last_seen = (np.arange(len(samples)) - ages % horizon - 1)[held_out]
+    tables = samples.signals[held_out], fitted, predicted(given, horizon)[0]
+    columns = zip(*(table.T for table in (*tables, _filled(samples.signals)[last_seen])), strict=True)
+    signals = {
+        name: Prediction(*column, float(roughness))
+        for name, column, roughness in zip(samples.names, columns, samples.roughness, strict=True)
+    }
+    horizon_s = float(horizon * samples.period_s)
+    return Check(samples.time_s[held_out], samples.commands[held_out], horizon_s, signals)
+
+
+def _filled(signals: np.ndarray) -> np.ndarray:
+    """A missing value becomes the last one before it."""
+    rows = np.where(np.isfinite(signals), np.arange(len(signals))[:, None], 0)
+    return np.take_along_axis(signals, np.maximum.accumulate(rows), axis=0)
