@@ -22,12 +22,13 @@ from .samples import Measurements, liveliest, on_the_period
 from .search import Found, search
 from .simulator import Simulator, Values
 from .task_text import changes_to
-from .unknowns import delay_name, unknowns_of
+from .unknowns import Role, Unknown, delay_name, unknowns_of
 
 __all__ = ["Estimate", "Finding", "Fit", "Measurements", "check_output", "fit"]
 
 _WHOLE = 0.1  # a delay this near a whole number of samples counts as that
 _VAGUE_DELAYS = 8
+_FAR = 5.0
 _NO_NOISE = 1e-4  # of a signal's size
 _STEP_NOISE = 1.2  # what is left within this many times a sensor step's own noise is that
 
@@ -89,26 +90,24 @@ def fit(
     rows = Rows.of(samples, task.interface, can_restart=bool(task.model.states))
     with threadpool_limits(1):  # the matrices are small
         simulator = Simulator(task, samples)
-        found = search(simulator, rows, unknowns, fits_delay=delay not in keep)
+        # Were they free, the numbers would explain a still log by making the plant a dead weight.
+        movable, fits_delay = ([], False) if samples.is_still else (unknowns, delay not in keep)
+        found = search(simulator, rows, movable, fits_delay)
         rows, likelihood = found.rows, found.rows.likelihood(simulator)
         values, estimates = settle(likelihood, found.values, found.unknowns)
         checked = check(simulator, rows, values, found.given)
-    delays = [] if delay in keep else _delays(found, values[delay], simulator.given[delay])
+    for item in unknowns if samples.is_still else ():
+        if item.role == Role.SOUGHT or (item.role == Role.STATED and not item.is_imperfection):
+            estimates[item.name] = Estimate(Finding.UNDETERMINED, item.guess, item.guess, None)
+    delays = _delays(found, values[delay], simulator.given[delay]) if fits_delay else []
     noise = _noise(simulator, values)
-    estimates = {
-        item.name: estimates[item.name]
-        for item in unknowns
-        # Imperfections that the task does not doubt are no news unless the log shows them.
-        if item.name in estimates
-        and (not item.is_imperfection or item.spread or item.name in free or estimates[item.name].has_moved)
-    }
     undetermined = [name for name, item in estimates.items() if item.finding == Finding.UNDETERMINED]
     fitted_rows = sum(map(len, rows.fitted))
     return Fit(
         given=task,
         text=edited(task.text, changes_to(task, found.unknowns, estimates, delays, noise)),
         parameters=estimates,
-        delay_samples=values[delay] if delays else None,
+        delay_samples=(float(delays[0]) if len(delays) == 1 else values[delay]) if delays else None,
         delays=delays,
         noise=noise,
         check=checked,
@@ -117,7 +116,7 @@ def fit(
         unused_s=(len(whole) - sum(map(len, rows.stretches))) * samples.period_s,
         jolts_s=samples.time_s[list(rows.jolts)].tolist(),
         undetermined=undetermined + [delay] * (not delays and delay not in keep),
-        shortfall=_shortfall(checked, estimates, delays),
+        shortfall=_shortfall(checked, [item for item in unknowns if item.name not in free], estimates),
     )
 
 
@@ -148,12 +147,32 @@ def _noise(simulator: Simulator, values: Values) -> dict[str, float]:
     return noise
 
 
-def _shortfall(checked: Check, estimates: Mapping[str, Estimate], delays: Sequence[int]) -> str:
+def _shortfall(
+    checked: Check, unknowns: Sequence[Unknown], estimates: Mapping[str, Estimate]
+) -> str:
+    if not any(item.interval for item in estimates.values()):
+        return "the log determines nothing; record one in which the command moves the plant more"
     if poor := [name for name, prediction in checked.signals.items() if not prediction.is_good]:
         return (
             f"the fitted plant does not predict {' and '.join(poor)}; check the log's columns, "
             "units and signs, and the plant's equations"
         )
-    if not delays and not any(item.has_moved for item in estimates.values()):
-        return "the log determines nothing; record one in which the command moves the plant more"
+    far = [
+        item.name
+        for item in unknowns
+        if item.name in estimates and _is_far(item, estimates[item.name].value)
+    ]
+    if len(far) > 1:
+        return (
+            f"{' and '.join(far)} come out over {_FAR:g} times larger or smaller than in the task; "
+            "check the log's columns, units and signs. If they may be so, name them as free"
+        )
     return ""
+
+
+def _is_far(item: Unknown, value: float) -> bool:
+    """From a value or a spread that the task states. A first guess may be far off."""
+    if item.role == Role.SOUGHT and not item.spread:
+        return False
+    ends = np.abs(item.spread.values if item.spread else [item.guess])
+    return ends.min() > 0 and not ends.min() / _FAR < abs(value) < ends.max() * _FAR

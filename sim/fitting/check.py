@@ -10,8 +10,10 @@ from .simulator import Simulator, Values
 _HORIZONS = (5, 10, 20, 50, 100, 200, 500, 1000, 2000)  # in samples
 _FORESEEN = 0.5  # of a signal's size: how unsure the fitted plant may be at the horizon
 _SETTLING_ROWS = 10
-_GOOD_SHARE = 0.5  # of the error of having no model
+# An error is good within any of these.
+_GOOD_SHARE = 0.7  # of the error of having no model
 _GOOD_NOISES = 2.0
+_GOOD_SIZES = 0.1
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Prediction:
     given: np.ndarray  # by the task as it was
     unchanged: np.ndarray  # the last value that was seen
     noise: float  # at most
+    size: float  # a quarter of the span of its values in the log
 
     @property
     def error(self) -> float:
@@ -38,7 +41,8 @@ class Prediction:
 
     @property
     def is_good(self) -> bool:
-        return self.error <= max(_GOOD_SHARE * self.error_without_model, _GOOD_NOISES * self.noise)
+        anyway = max(_GOOD_NOISES * self.noise, _GOOD_SIZES * self.size)
+        return self.error <= max(_GOOD_SHARE * self.error_without_model, anyway)
 
     def _rms(self, predicted: np.ndarray) -> float:
         errors = (predicted - self.measured)[np.isfinite(self.measured)]
@@ -82,9 +86,10 @@ def check(simulator: Simulator, rows: Rows, values: Values, given: Values) -> Ch
     last_seen = (np.arange(len(samples)) - ages % horizon - 1)[held_out]
     tables = samples.signals[held_out], fitted, predicted(given, horizon)[0]
     columns = zip(*(table.T for table in (*tables, _filled(samples.signals)[last_seen])), strict=True)
+    scales = zip(samples.roughness.tolist(), simulator.signal_sizes.tolist(), strict=True)
     signals = {
-        name: Prediction(*column, float(roughness))
-        for name, column, roughness in zip(samples.names, columns, samples.roughness, strict=True)
+        name: Prediction(*column, *scale)
+        for name, column, scale in zip(samples.names, columns, scales, strict=True)
     }
     horizon_s = float(horizon * samples.period_s)
     return Check(samples.time_s[held_out], samples.commands[held_out], horizon_s, signals)

@@ -14,6 +14,7 @@ DEVIATIONS = 3.0  # on each side of an estimate
 _CONTRADICTED = 4.0  # deviations from the task's value
 _VAGUE = 0.25  # a deviation in e-folds, so an interval from half to twice the value
 _TIED = 0.8  # a correlation
+_UNTOLD = (Role.NOISE, Role.PASSING)
 _LONG_WAY = 0.05  # in e-folds; over more, the linear picture of the evidence no longer holds
 
 
@@ -55,7 +56,9 @@ def settle(
 
     given, estimates, known = likelihood.simulator.given, {}, list(free)
     for item in unknowns:
-        if item.role in (Role.NOISE, Role.PASSING):
+        # An imperfection that the task does not doubt is no news, unless the log shows it.
+        is_plain = item.is_imperfection and item.role == Role.STATED
+        if item.role in _UNTOLD or (is_plain and values[item.name] == given[item.name]):
             continue
         if item in free:
             finding = Finding.UNDETERMINED if item in vague else Finding.FITTED
@@ -75,7 +78,8 @@ def settle(
     for item in vague:
         if item in free:
             held = tuple(name for name, other in estimates.items() if item.name in other.tied_to)
-            estimates[item.name] = replace(estimates[item.name], tied_to=held)
+            finding = Finding.UNDETERMINED if held else Finding.FITTED
+            estimates[item.name] = replace(estimates[item.name], finding=finding, tied_to=held)
     return values, estimates
 
 
@@ -152,6 +156,6 @@ def _if_freed(
     tied = (
         each.name
         for each, correlation in zip(known, correlations, strict=False)
-        if abs(correlation) > _TIED and each.role in (Role.SOUGHT, Role.STATED)
+        if abs(correlation) > _TIED and each.role not in _UNTOLD
     )
     return evidence.deviations(opened)[item.name], tuple(tied)

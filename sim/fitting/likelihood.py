@@ -13,8 +13,9 @@ from .unknowns import Role, Unknown
 # what the log leaves open.
 LEEWAY = {Role.SOUGHT: 2.0, Role.STATED: 0.5, Role.PASSING: 2.0, Role.NOISE: 10.0}
 _NUDGE = 1e-6
+_COARSE_NUDGE = 3e-3  # a plant that hides its state may also have events, or a solver of its own
 _LONGEST_STEP = {Role.NOISE: 2.0}
-_SETTLED = 0.05  # a gain in the cost that is not worth another step
+_SETTLED = 0.2  # a gain in the cost that is not worth another step
 _HOPEFUL_STEPS = 10
 _BLOCKS = 12
 
@@ -42,6 +43,9 @@ class Errors:
 class Solution:
     values: Values
     cost: float
+
+    def __lt__(self, other: "Solution") -> bool:
+        return self.cost < other.cost
 
 
 @dataclass
@@ -115,9 +119,10 @@ class Likelihood:
     ) -> tuple[np.ndarray, np.ndarray]:
         """A linear least-squares problem for the step: rows for the errors, then their sizes."""
         scaled, columns = errors.scaled, []
+        size = _NUDGE if self.simulator.states else _COARSE_NUDGE
         for item in unknowns:
             place = item.place(values[item.name])
-            nudge = _NUDGE if place + _NUDGE < item.place(item.high) else -_NUDGE
+            nudge = size if place + size < item.place(item.high) else -size
             moved = self.errors({**values, item.name: item.value(place + nudge)})
             with np.errstate(all="ignore"):
                 nearer = (errors.errors - moved.errors) / np.sqrt(errors.variances)

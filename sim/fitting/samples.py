@@ -14,6 +14,7 @@ FEWEST_ROWS = 50
 MOST_ROWS = 10_000  # of a longer log, so many in a row are used
 _MOST_PERIODS = 10**7
 _PERIOD_TOLERANCE = 0.1  # as on a rig
+_STILL = 1.15  # times its noise: a signal that varies no more than this shows nothing
 _SAME_CLOCK = 1e-4  # a difference of periods that is only jitter or rounding
 _SAME = 1e-6  # of a period
 _LONGEST_STEP = 100  # between rows, in periods
@@ -56,6 +57,10 @@ class Samples:
         thirds = (np.abs(np.diff(column[np.isfinite(column)], 3)) for column in self.signals.T)
         clipped = (np.minimum(third, np.quantile(third, 0.98)) for third in thirds)
         return np.array([np.sqrt(np.mean(third**2) / 20) for third in clipped])
+
+    @property
+    def is_still(self) -> bool:
+        return bool((np.nanstd(self.signals, axis=0) <= _STILL * self.roughness + 1e-12).all())
 
     def part(self, rows: np.ndarray) -> "Samples":
         arrays = {key: item[rows] for key, item in vars(self).items() if isinstance(item, np.ndarray)}

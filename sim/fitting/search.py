@@ -16,6 +16,7 @@ from .unknowns import Role, Unknown
 DECISIVE = 16.0  # a difference in cost of four standard deviations
 _DELAYS_TRIED = 2  # of those that look best before the other values are fitted
 _ROUNDS_OF_JOLTS = 4
+_DRAWS, _STARTS = 100, 8
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,8 @@ def search(
             "with the log's commands and signals, the task's plant gives NaN or overflows; check "
             "the log's units, and the task's first guesses"
         )
-    best, unknowns = _first_fit(likelihood, start, unknowns, noise, delays)
+    first = start if simulator.states else _best_start(likelihood, start, unknowns, noise)
+    best, unknowns = _first_fit(likelihood, first, unknowns, noise, delays)
     simulator.rebuild(best.values)
     best, costs = _climb(likelihood, best, [*unknowns, *noise], delays)
     for _ in range(_ROUNDS_OF_JOLTS if simulator.states else 0):
@@ -56,7 +58,10 @@ def search(
         wider = rows.with_doubtful().likelihood(simulator)
         added = wider.counted.sum() - likelihood.counted.sum()
         allowed = np.sum(likelihood.errors(best.values).scaled ** 2) + 2 * added + DECISIVE
-        tried = _best_delay(wider, wider.solve(best.values, unknowns, steps=5), unknowns, delays)
+        afresh = {**best.values, **{item.name: item.guess for item in unknowns}}
+        enough = best.cost * wider.counted.sum() / likelihood.counted.sum() + allowed
+        starts = [wider.solve(values, unknowns, enough, steps=8) for values in (best.values, afresh)]
+        tried = _best_delay(wider, min(starts), unknowns, delays, enough)
         if np.sum(wider.errors(tried.values).scaled ** 2) < allowed:
             rows, likelihood = rows.with_doubtful(), wider
             best, costs = _climb(likelihood, tried, [*unknowns, *noise], delays)
@@ -64,6 +69,22 @@ def search(
     if fits_delay and len(allowed_delays) <= 2:
         best = _between_samples(likelihood, best, [*unknowns, *noise])
     return Found(best.values, start.values, [*unknowns, *noise], rows, allowed_delays)
+
+
+def _best_start(
+    likelihood: Likelihood, start: Solution, unknowns: Sequence[Unknown], noise: Sequence[Unknown]
+) -> Solution:
+    """Nothing corrects a plant that hides its state, so its errors have many valleys."""
+    varied, random = [item for item in unknowns if item.spread], np.random.default_rng(0)
+    ends = [(min(item.spread.values), max(item.spread.values)) for item in varied if item.spread]
+    draws = [
+        {**start.values, **dict(zip((item.name for item in varied), draw, strict=True))}
+        for draw in random.uniform(*np.transpose(ends), (_DRAWS, len(ends))).tolist()
+    ] if varied else []
+    draws.sort(key=lambda values: likelihood.errors(values).cost)
+    for values in [start.values, *draws[:_STARTS]]:
+        start = min(start, likelihood.solve(values, [*varied, *noise], start.cost))
+    return start
 
 
 def _first_fit(
@@ -106,7 +127,7 @@ def _best_delay(
     for values in list(distinct.values())[:_DELAYS_TRIED]:
         solutions.append(likelihood.solve(values, free, to_beat))
         to_beat = min(to_beat, solutions[-1].cost)
-    return min(solutions, key=lambda solution: solution.cost)
+    return min(solutions)
 
 
 def _climb(
@@ -123,7 +144,7 @@ def _climb(
                 break
             latest = likelihood.solve({**latest.values, name: delay}, free, best.cost + DECISIVE)
             costs[delay] = latest.cost
-            best = min(best, latest, key=lambda solution: solution.cost)
+            best = min(best, latest)
     return best, costs
 
 
@@ -136,4 +157,4 @@ def _between_samples(likelihood: Likelihood, best: Solution, free: Sequence[Unkn
             delay = Unknown(name, Role.PASSING, whole, whole + 1, *sorted([whole, other]))
             start = {**best.values, name: 0.99 * whole + 0.01 * other}
             solutions.append(likelihood.solve(start, [*free, delay], to_beat))
-    return min(solutions, key=lambda solution: solution.cost)
+    return min(solutions)
