@@ -1,15 +1,19 @@
 """Everything on a wire: links, the guard, running a policy, logs, and the simulated rig."""
 
-from .host import RunReport, run
+from .checking import Check, check
+from .host import run
+from .learning import RigStatus, RigTraining, train
 from .log_reader import Recording, read_log
 from .pty_port import Pty
 from .replay import Replay, replay
 from .rig import Exchange
 from .rig_file import RigFile, Serial, copy_rig, load_rig, rig_names
+from .session import RunReport
 from .simulated_rig import PlayReport, play
 from .stop import Reason
 
 __all__ = [
+    "Check",
     "Exchange",
     "PlayReport",
     "Pty",
@@ -17,8 +21,11 @@ __all__ = [
     "Recording",
     "Replay",
     "RigFile",
+    "RigStatus",
+    "RigTraining",
     "RunReport",
     "Serial",
+    "check",
     "copy_rig",
     "load_rig",
     "play",
@@ -26,4 +33,5 @@ __all__ = [
     "replay",
     "rig_names",
     "run",
+    "train",
 ]
