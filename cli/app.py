@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from . import checking, demo, firmware, learning, logs, wire
+from . import checking, demo, firmware, fitting, learning, logs, sweeping, wire
 from .output import complain
 
 app = typer.Typer(
@@ -61,7 +61,7 @@ def _with_exit_status(command: Callable[..., bool]) -> Callable[..., None]:
     return wrapper
 
 
-for _module in (demo, learning, checking, wire, logs, firmware):
+for _module in (demo, learning, sweeping, checking, wire, logs, fitting, firmware):
     for _name, _command in _module.COMMANDS.items():
         app.command(_name)(_with_exit_status(_command))
 

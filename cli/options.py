@@ -17,3 +17,18 @@ def refuse_to_overwrite(output: Path, *inputs: Path | str | None) -> None:
     for given in inputs:
         if given and Path(given).exists() and output.exists() and output.samefile(given):
             raise InputError(f"{output} is an input of this command; choose another output")
+
+
+def pairs(given: list[str] | None, option: str, example: str) -> dict[str, str]:
+    """The values of a repeated option of the form NAME=VALUE."""
+    from ..controller import InputError
+
+    found = {}
+    for text in given or ():
+        name, equals, value = map(str.strip, text.partition("="))
+        if not (name and equals):
+            raise InputError(f"{option} {text!r} needs a name and an =, as in {option} {example}")
+        if name in found:
+            raise InputError(f"{option} has {name} twice")
+        found[name] = value
+    return found

@@ -5,7 +5,7 @@ import math
 import shlex
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -15,9 +15,7 @@ _LOG_LINE_S = 0.5  # between progress lines, where they cannot be redrawn
 
 def show(text: str, as_json: bool = False, fields: Mapping[str, Any] | None = None) -> None:
     if as_json:
-        _print_result(
-            json.dumps({key: _json_value(value) for key, value in (fields or {}).items()})
-        )
+        _print_result(json.dumps(_json_value(fields or {})))
         note(text)
     else:
         _print_result(printable(text))
@@ -64,6 +62,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('ch') else 's'}"
 
 
+def table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
 @contextmanager
 def live_line(describe: Callable[[], str]) -> Iterator[None]:
     """Keep showing `describe()`. A thread does it, so a stuck terminal cannot hold up the work."""
@@ -104,4 +107,8 @@ def live_line(describe: Callable[[], str]) -> Iterator[None]:
 
 
 def _json_value(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _json_value(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(_json_value, value)]
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -4,6 +4,7 @@ from .checking import Check, check
 from .host import run
 from .learning import RigStatus, RigTraining, train
 from .log_reader import Recording, read_log
+from .measurements import read_measurements
 from .pty_port import Pty
 from .replay import Replay, replay
 from .rig import Exchange
@@ -30,6 +31,7 @@ __all__ = [
     "load_rig",
     "play",
     "read_log",
+    "read_measurements",
     "replay",
     "rig_names",
     "run",

@@ -31,7 +31,9 @@ def edited(text: str, changes: Mapping[Keys, Any]) -> str:
 def toml_text(value: Any) -> str:
     """On one line."""
     if isinstance(value, Mapping):
-        pairs = (f"{tomlkit.key(key).as_string()} = {toml_text(item)}" for key, item in value.items())
+        pairs = (
+            f"{tomlkit.key(key).as_string()} = {toml_text(item)}" for key, item in value.items()
+        )
         return f"{{ {', '.join(pairs)} }}"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(toml_text, value))}]"

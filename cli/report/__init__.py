@@ -1,4 +1,4 @@
-"""The pages of `eval --report` and `report`. Importing this costs nothing until one is written."""
+"""The pages of `eval`, `report` and `fit`. Importing this costs nothing until one is written."""
 
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,9 +9,9 @@ from ...controller.files import StrPath, check_writable, write_atomically
 
 if TYPE_CHECKING:
     from ...hil import Recording
-    from ...sim import Evaluation
+    from ...sim import Evaluation, Fit
 
-__all__ = ["check_report", "write_log_report", "write_report"]
+__all__ = ["check_report", "write_fit_report", "write_log_report", "write_report"]
 
 
 def check_report(path: StrPath) -> None:
@@ -38,3 +38,11 @@ def write_log_report(recording: "Recording", path: StrPath, policy: Policy | Non
     from .log_page import log_page_text
 
     write_atomically(path, log_page_text(recording, policy).encode(errors="replace"))
+
+
+def write_fit_report(result: "Fit", path: StrPath) -> None:
+    """As `write_report`, for a fit and its check."""
+    check_report(path)
+    from .fit_page import fit_page_text
+
+    write_atomically(path, fit_page_text(result).encode(errors="replace"))

@@ -50,21 +50,21 @@ def log_page_text(recording: Recording, policy: Policy | None) -> str:
 
 def _history(recording: Recording, policy: Policy | None, replayed: np.ndarray | None) -> Figure:
     columns, time_s = [*recording.signals, recording.command], recording.time_s
-    traces = [_line(time_s, column.values, place) for place, column in enumerate(columns, 1)]
+    traces = [line(time_s, column.values, place) for place, column in enumerate(columns, 1)]
     traces[-1]["line"]["shape"] = "hv"  # a command holds until the next
     shapes = _waits(recording)
     if replayed is not None:
         traces[-1] |= {"name": "logged", "showlegend": True}
-        again = _line(time_s, replayed, len(columns), BASELINE_COLOUR)
+        again = line(time_s, replayed, len(columns), BASELINE_COLOUR)
         again["line"] |= {"shape": "hv", "dash": "dot"}
         traces.append(again | {"name": "replayed", "showlegend": True})
     limits = {signal.name: signal.limits for signal in policy.interface.signals} if policy else {}
     for panel, column in enumerate(columns, 1):
         for limit in limits.get(column.name) or ():
             place = {"xref": "paper", "x0": 0, "x1": 1, "y0": limit, "y1": limit}
-            line = {"color": FAILURE_COLOUR, "width": 1, "dash": "dot"}
-            shapes.append({"type": "line", "yref": f"y{suffix(panel)}", "line": line} | place)
-    return _stacked(traces, [label(column.name, column.unit) for column in columns], shapes)
+            style = {"color": FAILURE_COLOUR, "width": 1, "dash": "dot"}
+            shapes.append({"type": "line", "yref": f"y{suffix(panel)}", "line": style} | place)
+    return stacked(traces, [label(column.name, column.unit) for column in columns], shapes)
 
 
 def _timing(recording: Recording) -> Figure:
@@ -73,11 +73,11 @@ def _timing(recording: Recording) -> Figure:
         "missed deadlines": recording.missed_deadlines,
         "bad frames": recording.bad_frames,
     }
-    traces = [_line(recording.time_s, values, at) for at, values in enumerate(panels.values(), 1)]
-    return _stacked(traces, list(panels), _waits(recording))
+    traces = [line(recording.time_s, values, at) for at, values in enumerate(panels.values(), 1)]
+    return stacked(traces, list(panels), _waits(recording))
 
 
-def _stacked(traces: list[dict[str, Any]], titles: list[str], shapes: list[Any]) -> Figure:
+def stacked(traces: list[dict[str, Any]], titles: list[str], shapes: list[Any]) -> Figure:
     return figure(
         traces,
         90 + _PANEL_PX * len(titles),
@@ -88,7 +88,7 @@ def _stacked(traces: list[dict[str, Any]], titles: list[str], shapes: list[Any])
     )
 
 
-def _line(
+def line(
     time_s: np.ndarray, values: np.ndarray, panel: int, colour: str = POLICY_COLOUR
 ) -> dict[str, Any]:
     rows = _extremes(values)

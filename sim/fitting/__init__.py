@@ -19,7 +19,7 @@ from .check import Check, check
 from .estimates import Estimate, Finding, settle
 from .rows import Rows
 from .samples import Measurements, liveliest, on_the_period
-from .search import Found, search
+from .search import Search
 from .simulator import Simulator, Values
 from .task_text import changes_to
 from .unknowns import Role, Unknown, delay_name, unknowns_of
@@ -40,20 +40,28 @@ class Fit:
     given: Task
     text: str  # of the fitted task
     parameters: Mapping[str, Estimate]
-    delay_samples: float | None  # None if it was kept, or the log does not tell
-    delays: list[int]  # all that the log allows
     noise: Mapping[str, float]  # of each signal, beyond that of its steps
     check: Check
     period_s: float  # by the log's clock
     fitted_s: float  # how much of the log the values come from
     unused_s: float  # neither fitted nor checked
     jolts_s: list[float]
-    undetermined: list[str]
     shortfall: str  # why the task should not be used; empty if it can be
 
     @property
     def ok(self) -> bool:
         return not self.shortfall
+
+    @property
+    def undetermined(self) -> list[str]:
+        findings = self.parameters.items()
+        return [name for name, item in findings if item.finding == Finding.UNDETERMINED]
+
+    @property
+    def delay_samples(self) -> float | None:
+        """None if it was kept, or the log does not tell."""
+        delay = self.parameters.get(delay_name(self.given))
+        return delay.value if delay and delay.interval else None
 
     @cached_property
     def task(self) -> Task:
@@ -92,31 +100,30 @@ def fit(
         simulator = Simulator(task, samples)
         # Were they free, the numbers would explain a still log by making the plant a dead weight.
         movable, fits_delay = ([], False) if samples.is_still else (unknowns, delay not in keep)
-        found = search(simulator, rows, movable, fits_delay)
+        found = Search(simulator, rows, movable, fits_delay).run()
         rows, likelihood = found.rows, found.rows.likelihood(simulator)
         values, estimates = settle(likelihood, found.values, found.unknowns)
         checked = check(simulator, rows, values, found.given)
     for item in unknowns if samples.is_still else ():
         if item.role == Role.SOUGHT or (item.role == Role.STATED and not item.is_imperfection):
             estimates[item.name] = Estimate(Finding.UNDETERMINED, item.guess, item.guess, None)
-    delays = _delays(found, values[delay], simulator.given[delay]) if fits_delay else []
+    if delay not in keep:
+        estimates[delay] = _delay(found.delays, values[delay], simulator.given[delay], fits_delay)
     noise = _noise(simulator, values)
-    undetermined = [name for name, item in estimates.items() if item.finding == Finding.UNDETERMINED]
     fitted_rows = sum(map(len, rows.fitted))
     return Fit(
         given=task,
-        text=edited(task.text, changes_to(task, found.unknowns, estimates, delays, noise)),
+        text=edited(task.text, changes_to(task, found.unknowns, estimates, noise)),
         parameters=estimates,
-        delay_samples=(float(delays[0]) if len(delays) == 1 else values[delay]) if delays else None,
-        delays=delays,
         noise=noise,
         check=checked,
         period_s=samples.period_s,
         fitted_s=fitted_rows * samples.period_s,
         unused_s=(len(whole) - sum(map(len, rows.stretches))) * samples.period_s,
         jolts_s=samples.time_s[list(rows.jolts)].tolist(),
-        undetermined=undetermined + [delay] * (not delays and delay not in keep),
-        shortfall=_shortfall(checked, [item for item in unknowns if item.name not in free], estimates),
+        shortfall=_shortfall(
+            checked, [item for item in unknowns if item.name not in free], estimates
+        ),
     )
 
 
@@ -129,13 +136,13 @@ def check_fittable(task: Task) -> None:
         )
 
 
-def _delays(found: Found, best: float, given: float) -> list[int]:
-    """Empty if the log allows many, and the task's own among them."""
+def _delay(allowed: Sequence[int], best: float, given: float, was_fitted: bool) -> Estimate:
+    """It is undetermined if the log allows many delays, and the task's own among them."""
+    if not was_fitted or (len(allowed) > _VAGUE_DELAYS and given in allowed):
+        return Estimate(Finding.UNDETERMINED, given, given, None)
     if abs(best - round(best)) > _WHOLE:
-        return [math.floor(best), math.ceil(best)]
-    if best != round(best):
-        return [round(best)]
-    return [] if len(found.delays) > _VAGUE_DELAYS and given in found.delays else found.delays
+        return Estimate(Finding.FITTED, given, best, (math.floor(best), math.ceil(best)))
+    return Estimate(Finding.FITTED, given, round(best), (min(allowed), max(allowed)))
 
 
 def _noise(simulator: Simulator, values: Values) -> dict[str, float]:

@@ -54,6 +54,7 @@ class Prediction:
 class Check:
     time_s: np.ndarray
     commands: np.ndarray
+    duration_s: float
     horizon_s: float
     signals: dict[str, Prediction]
 
@@ -85,14 +86,16 @@ def check(simulator: Simulator, rows: Rows, values: Values, given: Values) -> Ch
             break
     last_seen = (np.arange(len(samples)) - ages % horizon - 1)[held_out]
     tables = samples.signals[held_out], fitted, predicted(given, horizon)[0]
-    columns = zip(*(table.T for table in (*tables, _filled(samples.signals)[last_seen])), strict=True)
+    columns = zip(
+        *(table.T for table in (*tables, _filled(samples.signals)[last_seen])), strict=True
+    )
     scales = zip(samples.roughness.tolist(), simulator.signal_sizes.tolist(), strict=True)
     signals = {
         name: Prediction(*column, *scale)
         for name, column, scale in zip(samples.names, columns, scales, strict=True)
     }
-    horizon_s = float(horizon * samples.period_s)
-    return Check(samples.time_s[held_out], samples.commands[held_out], horizon_s, signals)
+    spans_s = float(held_out.sum() * samples.period_s), float(horizon * samples.period_s)
+    return Check(samples.time_s[held_out], samples.commands[held_out], *spans_s, signals)
 
 
 def _filled(signals: np.ndarray) -> np.ndarray:

@@ -32,10 +32,14 @@ class Errors:
         return self.errors / np.sqrt(self.variances)
 
     @property
+    def squares(self) -> float:
+        with np.errstate(all="ignore"):
+            return float(np.sum(self.errors**2 / self.variances))
+
+    @property
     def cost(self) -> float:
         """Minus twice the log-likelihood. A change of 9 is three standard deviations."""
-        with np.errstate(all="ignore"):
-            cost = float(np.sum(self.errors**2 / self.variances + np.log(self.variances)))
+        cost = self.squares + float(np.sum(np.log(self.variances)))
         return cost if math.isfinite(cost) else math.inf
 
 

@@ -51,7 +51,9 @@ class Rows:
     def with_doubtful(self) -> Self:
         """But for those after the split, which could not be tested first."""
         before = np.arange(len(self.used)) < self.split
-        return replace(self, used=self.used | self.doubtful & before, doubtful=self.doubtful & ~before)
+        return replace(
+            self, used=self.used | self.doubtful & before, doubtful=self.doubtful & ~before
+        )
 
     def without_jolts(self, simulator: Simulator, values: Values) -> Self:
         """A knock, a glitch or a fresh release ends a stretch."""

@@ -63,13 +63,17 @@ class Samples:
         return bool((np.nanstd(self.signals, axis=0) <= _STILL * self.roughness + 1e-12).all())
 
     def part(self, rows: np.ndarray) -> "Samples":
-        arrays = {key: item[rows] for key, item in vars(self).items() if isinstance(item, np.ndarray)}
+        arrays = {
+            key: item[rows] for key, item in vars(self).items() if isinstance(item, np.ndarray)
+        }
         return replace(self, **arrays)
 
 
 def on_the_period(measured: Measurements, task: Task) -> Samples:
     """Raises InputError."""
     rows = _checked(measured, task)
+    origin_s = rows.time_s[0]  # a date's seconds would leave too few digits
+    rows = replace(rows, time_s=rows.time_s - origin_s)
     time_s, period_s, start_s = _clock(rows, task.interface.period_s)
     edges_s = start_s + period_s * np.arange(int((time_s[-1] - start_s) / period_s + _SAME) + 2)
     grid_s = edges_s[:-1]
@@ -86,7 +90,7 @@ def on_the_period(measured: Measurements, task: Task) -> Samples:
     return replace(
         rows.part(nearest),
         period_s=period_s,
-        time_s=grid_s,
+        time_s=origin_s + grid_s,
         signals=np.where(is_measured[:, None], rows.signals[nearest], np.nan),
         commands=np.where(is_one_row, rows.commands[latest], mean),
         known=~is_gap[latest],
@@ -148,14 +152,14 @@ def _check_time(time_s: np.ndarray) -> None:
 
 
 def _clock(rows: Samples, period_s: float) -> tuple[np.ndarray, float, float]:
-    """When each row was taken, how long a period was, and when the first began."""
+    """When each row was taken, how long a period was, and when the first began; all from 0."""
     time_s, step_s = rows.time_s, rows.period_s
-    periods = (time_s[-1] - time_s[0]) / period_s
+    periods = time_s[-1] / period_s
     if abs(step_s / period_s - 1) <= _PERIOD_TOLERANCE and periods <= _MOST_PERIODS:
         ticks = _ticks(time_s, step_s)
-        own_s = float(np.polyfit(ticks, time_s - time_s[0], 1)[0])
+        own_s = float(np.polyfit(ticks, time_s, 1)[0])
         period_s = period_s if abs(own_s / period_s - 1) < _SAME_CLOCK else own_s
-        return time_s[0] + period_s * ticks, period_s, time_s[0]
+        return period_s * ticks, period_s, 0.0
     pace = f"the log has a row every {step_s:.3g} s, and the task a period of {period_s:g} s"
     if step_s > period_s and np.mean(np.diff(rows.commands) != 0) > 0.5:
         raise InputError(
@@ -168,9 +172,9 @@ def _clock(rows: Samples, period_s: float) -> tuple[np.ndarray, float, float]:
             f"{_LONGEST_STEP}, and the log spans {periods:,.0f}. Is its time in seconds?"
         )
     # The command's steps show where periods begin.
-    turns = np.exp(2j * np.pi * (time_s[1:] - time_s[0]) / period_s)
+    turns = np.exp(2j * np.pi * time_s[1:] / period_s)
     phase = np.angle(np.sum(np.diff(rows.commands) ** 2 * turns)) / (2 * np.pi)
-    return time_s, period_s, time_s[0] + (phase + _SAME / 2) % 1 * period_s
+    return time_s, period_s, (phase + _SAME / 2) % 1 * period_s
 
 
 def _usual_step_s(time_s: np.ndarray) -> float:
@@ -182,7 +186,7 @@ def _usual_step_s(time_s: np.ndarray) -> float:
 
 def _ticks(time_s: np.ndarray, step_s: float) -> np.ndarray:
     """The period in which each row lies, though rows come late or are missing, and clocks drift."""
-    turns = (time_s - time_s[0]) / step_s
+    turns = time_s / step_s
     nearby = np.convolve(np.exp(2j * np.pi * turns), np.ones(_PHASE_ROWS), "same")
     ticks = np.rint(turns - np.unwrap(np.angle(nearby)) / (2 * np.pi))
     # A row that came late gives way to the next.

@@ -13,10 +13,11 @@ from .rows import Rows
 from .simulator import Simulator, Values
 from .unknowns import Role, Unknown
 
-DECISIVE = 16.0  # a difference in cost of four standard deviations
+_DECISIVE = 16.0  # a difference in cost of four standard deviations
 _DELAYS_TRIED = 2  # of those that look best before the other values are fitted
 _ROUNDS_OF_JOLTS = 4
 _DRAWS, _STARTS = 100, 8
+_SHORT_SOLVE = 8  # steps
 
 
 @dataclass(frozen=True)
@@ -28,133 +29,140 @@ class Found:
     delays: list[int]  # all that the log allows
 
 
-def search(
-    simulator: Simulator, rows: Rows, unknowns: Sequence[Unknown], fits_delay: bool
-) -> Found:
-    """Raises InputError if the task's plant cannot be simulated along the log."""
-    noise = simulator.noise_unknowns()
-    longest = min(MAX_DELAY_SAMPLES, len(simulator.samples) // 4)
-    delays = range(longest + 1) if fits_delay else ()
-    likelihood = rows.likelihood(simulator)
-    guesses = simulator.given | {item.name: item.guess for item in noise}
-    start = likelihood.solve(guesses, noise, steps=6)
-    if start.cost == math.inf:
-        raise InputError(
-            "with the log's commands and signals, the task's plant gives NaN or overflows; check "
-            "the log's units, and the task's first guesses"
+class Search:
+    def __init__(
+        self, simulator: Simulator, rows: Rows, unknowns: Sequence[Unknown], fits_delay: bool
+    ) -> None:
+        self._simulator, self._rows, self._unknowns = simulator, rows, list(unknowns)
+        self._noise, self._delay = simulator.noise_unknowns(), simulator.delay
+        longest = min(MAX_DELAY_SAMPLES, len(simulator.samples) // 4)
+        self._delays = range(longest + 1 if fits_delay else 0)
+        self._likelihood = rows.likelihood(simulator)
+        self._costs: dict[int, float] = {}  # of the delays around the best
+
+    def run(self) -> Found:
+        """Raises InputError if the task's plant cannot be simulated along the log."""
+        guesses = self._simulator.given | {item.name: item.guess for item in self._noise}
+        given = self._likelihood.solve(guesses, self._noise, steps=_SHORT_SOLVE)
+        if given.cost == math.inf:
+            raise InputError(
+                "with the log's commands and signals, the task's plant fails or gives NaN; check "
+                "the log's units, and the task's first guesses"
+            )
+        best = self._first_fit(given if self._simulator.states else self._best_start(given))
+        self._simulator.rebuild(best.values)
+        best = self._with_doubtful_rows(self._without_jolts(self._climb(best)))
+        allowed = sorted(
+            delay for delay, cost in self._costs.items() if cost < best.cost + _DECISIVE
         )
-    first = start if simulator.states else _best_start(likelihood, start, unknowns, noise)
-    best, unknowns = _first_fit(likelihood, first, unknowns, noise, delays)
-    simulator.rebuild(best.values)
-    best, costs = _climb(likelihood, best, [*unknowns, *noise], delays)
-    for _ in range(_ROUNDS_OF_JOLTS if simulator.states else 0):
-        calmer = rows.without_jolts(simulator, best.values)
-        if calmer.jolts == rows.jolts or not calmer.fitted:
-            break
-        rows, likelihood = calmer, calmer.likelihood(simulator)
-        best, costs = _climb(likelihood, best, [*unknowns, *noise], delays)
-    if rows.doubtful[: rows.split].any():
-        # They are taken if some values explain them too, with no more noise than the others have.
-        wider = rows.with_doubtful().likelihood(simulator)
-        added = wider.counted.sum() - likelihood.counted.sum()
-        allowed = np.sum(likelihood.errors(best.values).scaled ** 2) + 2 * added + DECISIVE
-        afresh = {**best.values, **{item.name: item.guess for item in unknowns}}
-        enough = best.cost * wider.counted.sum() / likelihood.counted.sum() + allowed
-        starts = [wider.solve(values, unknowns, enough, steps=8) for values in (best.values, afresh)]
-        tried = _best_delay(wider, min(starts), unknowns, delays, enough)
-        if np.sum(wider.errors(tried.values).scaled ** 2) < allowed:
-            rows, likelihood = rows.with_doubtful(), wider
-            best, costs = _climb(likelihood, tried, [*unknowns, *noise], delays)
-    allowed_delays = sorted(delay for delay, cost in costs.items() if cost < best.cost + DECISIVE)
-    if fits_delay and len(allowed_delays) <= 2:
-        best = _between_samples(likelihood, best, [*unknowns, *noise])
-    return Found(best.values, start.values, [*unknowns, *noise], rows, allowed_delays)
+        if self._delays and len(allowed) <= 2:
+            best = self._between_samples(best)
+        return Found(best.values, given.values, self._everything, self._rows, allowed)
 
+    @property
+    def _everything(self) -> list[Unknown]:
+        return [*self._unknowns, *self._noise]
 
-def _best_start(
-    likelihood: Likelihood, start: Solution, unknowns: Sequence[Unknown], noise: Sequence[Unknown]
-) -> Solution:
-    """Nothing corrects a plant that hides its state, so its errors have many valleys."""
-    varied, random = [item for item in unknowns if item.spread], np.random.default_rng(0)
-    ends = [(min(item.spread.values), max(item.spread.values)) for item in varied if item.spread]
-    draws = [
-        {**start.values, **dict(zip((item.name for item in varied), draw, strict=True))}
-        for draw in random.uniform(*np.transpose(ends), (_DRAWS, len(ends))).tolist()
-    ] if varied else []
-    draws.sort(key=lambda values: likelihood.errors(values).cost)
-    for values in [start.values, *draws[:_STARTS]]:
-        start = min(start, likelihood.solve(values, [*varied, *noise], start.cost))
-    return start
+    def _best_start(self, start: Solution) -> Solution:
+        """Nothing corrects a plant that hides its state, so its errors have many valleys."""
+        spreads = {item.name: item.spread.values for item in self._unknowns if item.spread}
+        random, likelihood = np.random.default_rng(0), self._likelihood
+        draws = [
+            {**start.values}
+            | {name: random.uniform(min(ends), max(ends)) for name, ends in spreads.items()}
+            for _ in range(_DRAWS if spreads else 0)
+        ]
+        draws.sort(key=lambda values: likelihood.errors(values).cost)
+        free = [*(item for item in self._unknowns if item.spread), *self._noise]
+        for values in [start.values, *draws[:_STARTS]]:
+            start = min(start, likelihood.solve(values, free, start.cost))
+        return start
 
+    def _first_fit(self, start: Solution) -> Solution:
+        """With the drive as the task has it; or reversed, if that is clearly better."""
+        likelihood = self._likelihood
+        open_ones = [item for item in self._everything if item.role != Role.STATED]
+        best = self._best_delay(likelihood, start.values, open_ones)
+        for place, gain in enumerate(self._unknowns):
+            if gain.name.endswith(".gain"):
+                turned = replace(gain, guess=-gain.guess)
+                free = [turned if item is gain else item for item in open_ones]
+                values = {**start.values, gain.name: turned.guess}
+                other = self._best_delay(likelihood, values, free, best.cost)
+                if other.cost < best.cost - _DECISIVE:
+                    best, self._unknowns[place] = other, turned
+        best = likelihood.solve(best.values, self._everything)
+        return self._best_delay(likelihood, best.values, self._everything, best.cost)
 
-def _first_fit(
-    likelihood: Likelihood,
-    start: Solution,
-    unknowns: Sequence[Unknown],
-    noise: Sequence[Unknown],
-    delays: Sequence[int],
-) -> tuple[Solution, list[Unknown]]:
-    """With the drive as the task has it; or reversed, if that is clearly better."""
+    def _best_delay(
+        self,
+        likelihood: Likelihood,
+        start: Values,
+        free: Sequence[Unknown],
+        to_beat: float = math.inf,
+    ) -> Solution:
+        """Every delay gets a glance, and those that look best get a fit."""
+        delays = dict.fromkeys([start[self._delay], *map(float, self._delays)])
+        starts = [{**start, self._delay: delay} for delay in delays]
+        starts.sort(key=lambda values: likelihood.errors(values).cost)
+        solutions: list[Solution] = []
+        for values in starts[:_DELAYS_TRIED]:
+            solutions.append(likelihood.solve(values, free, to_beat))
+            to_beat = min(to_beat, solutions[-1].cost)
+        return min(solutions)
 
-    def fitted(start: Solution, unknowns: Sequence[Unknown], to_beat: float) -> Solution:
-        free = [*(item for item in unknowns if item.role != Role.STATED), *noise]
-        return _best_delay(likelihood, start, free, delays, to_beat)
+    def _climb(self, start: Solution) -> Solution:
+        """Try the next delay on each side, until it is clearly worse."""
+        best = middle = self._likelihood.solve(start.values, self._everything)
+        self._costs = {round(best.values[self._delay]): best.cost}
+        for way in (-1, 1):
+            latest = middle
+            while latest.cost < best.cost + _DECISIVE:
+                if (delay := round(latest.values[self._delay]) + way) not in self._delays:
+                    break
+                values = {**latest.values, self._delay: float(delay)}
+                latest = self._likelihood.solve(values, self._everything, best.cost + _DECISIVE)
+                self._costs[delay], best = latest.cost, min(best, latest)
+        return best
 
-    best = fitted(start, unknowns, math.inf)
-    gain = next((item for item in unknowns if item.name.endswith(".gain")), None)
-    if gain is not None:
-        turned = [replace(item, guess=-item.guess) if item is gain else item for item in unknowns]
-        start = replace(start, values={**start.values, gain.name: -gain.guess})
-        other = fitted(start, turned, best.cost)
-        if other.cost < best.cost - DECISIVE:
-            best, unknowns = other, turned
-    best = likelihood.solve(best.values, [*unknowns, *noise])
-    return _best_delay(likelihood, best, [*unknowns, *noise], delays, best.cost), list(unknowns)
-
-
-def _best_delay(
-    likelihood: Likelihood,
-    start: Solution,
-    free: Sequence[Unknown],
-    delays: Sequence[int],
-    to_beat: float = math.inf,
-) -> Solution:
-    """Every delay gets a glance, and those that look best get a fit."""
-    starts = [{**start.values, likelihood.simulator.delay: float(delay)} for delay in delays]
-    starts = sorted([start.values, *starts], key=lambda values: likelihood.errors(values).cost)
-    distinct = {values[likelihood.simulator.delay]: values for values in starts}
-    solutions: list[Solution] = []
-    for values in list(distinct.values())[:_DELAYS_TRIED]:
-        solutions.append(likelihood.solve(values, free, to_beat))
-        to_beat = min(to_beat, solutions[-1].cost)
-    return min(solutions)
-
-
-def _climb(
-    likelihood: Likelihood, start: Solution, free: Sequence[Unknown], delays: Sequence[int]
-) -> tuple[Solution, dict[int, float]]:
-    """Try the next delay on each side until it is clearly worse. Also gives each one's cost."""
-    name = likelihood.simulator.delay
-    best = middle = likelihood.solve(start.values, free)
-    costs = {round(best.values[name]): best.cost}
-    for way in (-1, 1):
-        latest = middle
-        while latest.cost < best.cost + DECISIVE:
-            if (delay := round(latest.values[name]) + way) not in delays:
+    def _without_jolts(self, best: Solution) -> Solution:
+        for _ in range(_ROUNDS_OF_JOLTS if self._simulator.states and self._unknowns else 0):
+            calmer = self._rows.without_jolts(self._simulator, best.values)
+            if calmer.jolts == self._rows.jolts or not calmer.fitted:
                 break
-            latest = likelihood.solve({**latest.values, name: delay}, free, best.cost + DECISIVE)
-            costs[delay] = latest.cost
-            best = min(best, latest)
-    return best, costs
+            self._rows, self._likelihood = calmer, calmer.likelihood(self._simulator)
+            best = self._climb(best)
+        return best
 
+    def _with_doubtful_rows(self, best: Solution) -> Solution:
+        """They are taken if some values explain them too, with the noise of the other rows."""
+        rows = self._rows.with_doubtful()
+        wider = rows.likelihood(self._simulator)
+        if not (added := wider.counted.sum() - self._likelihood.counted.sum()):
+            return best
+        allowed = self._likelihood.errors(best.values).squares + 2 * added + _DECISIVE
+        enough = np.nansum(np.log(wider.errors(best.values).variances)) + allowed
+        # Without them, as without the rest before a step, the values may have gone astray.
+        afresh = {**best.values, **{item.name: item.guess for item in self._unknowns}}
+        tried = min(
+            wider.solve(values, self._unknowns, enough, _SHORT_SOLVE)
+            for values in (best.values, afresh)
+        )
+        tried = self._best_delay(wider, tried.values, self._unknowns, enough)
+        if not wider.errors(tried.values).squares < allowed:
+            return best
+        self._rows, self._likelihood = rows, wider
+        return self._climb(tried)
 
-def _between_samples(likelihood: Likelihood, best: Solution, free: Sequence[Unknown]) -> Solution:
-    """A real rig's latency is no whole number of periods."""
-    name, to_beat = likelihood.simulator.delay, best.cost - DECISIVE
-    whole, solutions = best.values[name], [replace(best, cost=to_beat)]
-    for other in (whole - 1, whole + 1):
-        if 0 <= other <= MAX_DELAY_SAMPLES:
-            delay = Unknown(name, Role.PASSING, whole, whole + 1, *sorted([whole, other]))
-            start = {**best.values, name: 0.99 * whole + 0.01 * other}
-            solutions.append(likelihood.solve(start, [*free, delay], to_beat))
-    return min(solutions)
+    def _between_samples(self, best: Solution) -> Solution:
+        """A real rig's latency is no whole number of periods."""
+        whole, to_beat = best.values[self._delay], best.cost - _DECISIVE
+        best = replace(best, cost=to_beat)
+        for other in (whole - 1, whole + 1):
+            if other in self._delays:
+                delay = Unknown(
+                    self._delay, Role.PASSING, whole, whole + 1, *sorted([whole, other])
+                )
+                start = {**best.values, self._delay: 0.99 * whole + 0.01 * other}
+                best = min(best, self._likelihood.solve(start, [*self._everything, delay], to_beat))
+        return best

@@ -19,7 +19,6 @@ def changes_to(
     task: Task,
     unknowns: Sequence[Unknown],
     estimates: Mapping[str, Estimate],
-    delays: Sequence[int],
     noise: Mapping[str, float],
 ) -> dict[Keys, Any]:
     changes, entries = {}, Entries(task)
@@ -32,9 +31,9 @@ def changes_to(
         elif (value := _spread(item, estimate)) is not None:
             table = "imperfections" if item.is_imperfection else "plant"
             changes[table, *item.name.split(".")] = value
-    if delays:
-        some = np.unique(np.quantile(delays, np.linspace(0, 1, _MOST_DELAYS), method="nearest"))
-        value = {"each": some.tolist()} if len(some) > 1 else delays[0]
+    if (delay := estimates.get(delay_name(task))) and delay.interval:
+        some = sorted({round(value) for value in np.linspace(*delay.interval, _MOST_DELAYS)})
+        value = {"each": some} if len(some) > 1 else some[0]
         changes["imperfections", *delay_name(task).split(".")] = value
     for name, deviation in noise.items():
         if deviation or "noise" in task.file.imperfections.get(name, {}):

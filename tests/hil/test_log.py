@@ -125,7 +125,8 @@ def test_a_log_that_was_saved_again_reads_the_same(saved):
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (b"", "no rigloop log"),
+        (b"", "no rows"),
+        (b"t,x\n0,1\n", "no rigloop log"),
         (CRUISE_LOG.encode("utf-16"), "UTF-16"),
         (CRUISE_LOG.splitlines()[0].encode(), "no rows"),
         (CRUISE_LOG.replace(",4,", ",#N/A,", 1).encode(), "line 2: '#N/A' is not a number"),

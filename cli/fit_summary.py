@@ -1,0 +1,57 @@
+"""What a fit found, in the words and tables of both the terminal and the page."""
+
+from typing import TYPE_CHECKING
+
+from .output import amount, counted
+
+if TYPE_CHECKING:
+    from ..sim import Fit
+    from ..sim.fitting import Estimate
+
+_MOST_JOLTS = 5  # that are listed
+
+
+def opening(result: "Fit") -> str:
+    text = f"Fitted {result.given.name} to {amount(result.fitted_s, 's')} of the log."
+    if result.unused_s:
+        text += f" Left out: {amount(result.unused_s, 's')}."
+    if jolts_s := result.jolts_s:
+        times = ", ".join(f"{time_s:.12g}" for time_s in jolts_s[:_MOST_JOLTS])
+        more = " and later" * (len(jolts_s) > _MOST_JOLTS)
+        text += f" It has {counted(len(jolts_s), 'jolt')}, at {times} s{more}."
+    if result.period_s != result.given.interface.period_s:
+        text += f" By the log's clock, a period lasts {amount(result.period_s, 's', 5)}."
+    return text
+
+
+def parameter_rows(result: "Fit") -> list[list[str]]:
+    rows = [["", "Task", "Fitted", "Interval", ""]]
+    for name, item in result.parameters.items():
+        interval = " to ".join(dict.fromkeys(map(amount, item.interval or ())))
+        fitted = amount(item.value) if item.has_moved else ""
+        rows.append([name, amount(item.given), fitted, interval, _remark(item)])
+    return rows
+
+
+def errors_caption(result: "Fit") -> str:
+    check = result.check
+    return (
+        f"RMS errors over {amount(check.duration_s, 's')} that the fit did not use, "
+        f"predicting up to {amount(check.horizon_s, 's')} ahead:"
+    )
+
+
+def error_rows(result: "Fit") -> list[list[str]]:
+    rows = [["", "Task", "Fitted", "No model"]]
+    for name, item in result.check.signals.items():
+        errors = item.given_error, item.error, item.error_without_model
+        rows.append([name, *(amount(x, result.given.interface.unit(name), 2) for x in errors)])
+    return rows
+
+
+def _remark(item: "Estimate") -> str:
+    if item.finding == "undetermined":
+        return "undetermined" + f": tied to {', '.join(item.tied_to)}" * bool(item.tied_to)
+    if item.finding == "confirmed":
+        return "the log agrees"
+    return "its sign is REVERSED" if item.value * item.given < 0 else ""

@@ -1,0 +1,37 @@
+"""The page that `fit --report` writes."""
+
+from plotly.offline import get_plotlyjs
+
+from ...sim import Fit
+from ..fit_summary import error_rows, errors_caption, opening, parameter_rows
+from .figures import BASELINE_COLOUR, INK, POLICY_COLOUR, Figure, label
+from .log_page import line, stacked
+from .page import template
+
+
+def fit_page_text(result: Fit) -> str:
+    return template("fit.html.j2").render(
+        result=result,
+        opening=opening(result),
+        parameters=parameter_rows(result),
+        caption=errors_caption(result),
+        errors=error_rows(result),
+        predictions=_predictions(result),
+        plotly_js=get_plotlyjs(),
+    )
+
+
+def _predictions(result: Fit) -> Figure:
+    check, interface, traces = result.check, result.given.interface, []
+    for panel, item in enumerate(check.signals.values(), 1):
+        for name, values, colour in (
+            ("the task as it was", item.given, BASELINE_COLOUR),
+            ("measured", item.measured, INK),
+            ("fitted", item.fitted, POLICY_COLOUR),
+        ):
+            legend = {"name": name, "legendgroup": name, "showlegend": panel == 1}
+            traces.append(line(check.time_s, values, panel, colour) | legend)
+    traces.append(line(check.time_s, check.commands, len(check.signals) + 1, INK))
+    traces[-1]["line"]["shape"] = "hv"  # a command holds until the next
+    titles = [label(name, interface.unit(name)) for name in check.signals]
+    return stacked(traces, [*titles, label(interface.command.name, interface.command.unit)], [])
