@@ -56,7 +56,9 @@ def read_log(path: StrPath) -> Recording:
         return range(first, last + 1)
 
     table = read_table(path, choose)
-    columns = [Column(*item, values) for item, values in zip(headings, table.T, strict=True)]
+    columns = [
+        Column(item.name, item.unit, values) for item, values in zip(headings, table.T, strict=True)
+    ]
     places = [*map([*map(str, headings)].index, LOOP_COLUMNS)]
     live, armed, latency_ms, missed, bad = (table[:, place] for place in places)
     time_s, others = table[:, 0], columns[1 : places[0]]

@@ -83,7 +83,7 @@ def _source(
     else:
         scaled = _SCALED.fullmatch(given.replace(" ", ""))
         asked = Heading.parse(given.rpartition("*")[0] if scaled else given)
-        places = [at for at, item in enumerate(headings) if _plain(item.name) == _plain(asked.name)]
+        places = [at for at, item in enumerate(headings) if _is_named(item, asked.name)]
         if not places and not (scaled and asked.name == ROW):
             raise unknown("column", asked.name, [item.name for item in headings if item.name])
         # Two columns may differ in their units alone.
@@ -108,19 +108,11 @@ def _source(
 def _named(
     name: str, unit: str, headings: Sequence[Heading], also: Sequence[str]
 ) -> tuple[int, str]:
-    """The column that has this name, perhaps followed by a unit as in angle_deg; and its unit."""
+    """The place and the unit of the column that has this name."""
     for candidate in (name, *also, *(_TIME_NAMES if name == TIME else ())):
-        units = {
-            at: item.unit
-            for at, item in enumerate(headings)
-            if _plain(item.name) == _plain(candidate)
-        }
-        suffix = re.compile(rf"{re.escape(candidate)}(?: in |[\s_/,]+)(.+)", re.IGNORECASE)
-        for at, item in enumerate(() if units else headings):
-            if (found := suffix.fullmatch(item.name)) and not item.unit:
-                spellings = found[1], found[1].replace("_per_", "/").replace("_", "/")
-                units |= {at: text for text in spellings if _conversion(text, unit)}
-        if units:
+        exact = {at: item.unit for at, item in enumerate(headings) if _is_named(item, candidate)}
+        suffixes = enumerate(_unit_after(candidate, item, unit) for item in headings)
+        if units := exact or {at: suffix for at, suffix in suffixes if suffix}:
             place = _only(list(units), name, headings)
             return place, units[place]
     timed = [at for at, item in enumerate(headings) if name == TIME and _conversion(item.unit, "s")]
@@ -141,8 +133,15 @@ def _only(places: Sequence[int], name: str, headings: Sequence[Heading]) -> int:
     return places[0]
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", name.casefold())
+def _is_named(item: Heading, name: str) -> bool:
+    return len({re.sub(r"[\s_-]+", "_", text.casefold()) for text in (item.name, name)}) == 1
+
+
+def _unit_after(name: str, item: Heading, wanted: str) -> str:
+    """As in angle_deg, speed_m_s or "time in ms"; empty unless it leads to the wanted unit."""
+    found = re.fullmatch(rf"{re.escape(name)}(?: in |[\s_/,]+)(.+)", str(item), re.IGNORECASE)
+    unit = re.sub("_per_|_", "/", found[1]) if found else ""
+    return unit if unit and _conversion(unit, wanted) else ""
 
 
 def _conversion(has: str, wanted: str) -> tuple[float, float] | None:

@@ -77,25 +77,34 @@ def check(simulator: Simulator, rows: Rows, values: Values, given: Values) -> Ch
             result[:, blind] = np.array(simulator.run(values, stretches, seen))[:, blind]
         return result[:, held_out]
 
-    noise = np.array([values[f"{name} noise"] for name in samples.names])
-    longest = max(ages.max() + 1, _HORIZONS[0])
-    for horizon in (longest, *(rows for rows in reversed(_HORIZONS) if rows < longest)):
-        fitted, variances = predicted(values, horizon)
-        doubt = variances.max(axis=0, initial=0.0) - noise**2
-        if (doubt <= (_FORESEEN * simulator.signal_sizes) ** 2).all():
-            break
-    last_seen = (np.arange(len(samples)) - ages % horizon - 1)[held_out]
-    tables = samples.signals[held_out], fitted, predicted(given, horizon)[0]
-    columns = zip(
-        *(table.T for table in (*tables, _filled(samples.signals)[last_seen])), strict=True
-    )
-    scales = zip(samples.roughness.tolist(), simulator.signal_sizes.tolist(), strict=True)
+    def is_foreseen(horizon: int) -> bool:
+        noise = np.array([values[f"{name} noise"] for name in samples.names])
+        doubt = predicted(values, horizon)[1].max(axis=0, initial=0.0) - noise**2
+        return bool((doubt <= (_FORESEEN * simulator.signal_sizes) ** 2).all())
+
+    longest = max(int(ages.max()) + 1, _HORIZONS[0])
+    horizons = (longest, *(rows for rows in reversed(_HORIZONS) if rows < longest))
+    horizon = next(filter(is_foreseen, horizons), _HORIZONS[0])
+    fitted, as_given = predicted(values, horizon)[0], predicted(given, horizon)[0]
+    last_seen = _filled(samples.signals)[np.arange(len(samples)) - ages % horizon - 1]
     signals = {
-        name: Prediction(*column, *scale)
-        for name, column, scale in zip(samples.names, columns, scales, strict=True)
+        name: Prediction(
+            measured=samples.signals[held_out, place],
+            fitted=fitted[:, place],
+            given=as_given[:, place],
+            unchanged=last_seen[held_out, place],
+            noise=float(samples.roughness[place]),
+            size=float(simulator.signal_sizes[place]),
+        )
+        for place, name in enumerate(samples.names)
     }
-    spans_s = float(held_out.sum() * samples.period_s), float(horizon * samples.period_s)
-    return Check(samples.time_s[held_out], samples.commands[held_out], *spans_s, signals)
+    return Check(
+        samples.time_s[held_out],
+        samples.commands[held_out],
+        float(held_out.sum() * samples.period_s),
+        horizon * samples.period_s,
+        signals,
+    )
 
 
 def _filled(signals: np.ndarray) -> np.ndarray:

@@ -116,7 +116,8 @@ class Likelihood:
         slopes, misses = self._slopes(values, unknowns, self.errors(values))
         scores = (slopes * misses[:, None]).reshape(2, -1, len(unknowns)).sum(axis=0)
         blocks = np.array([block.sum(axis=0) for block in np.array_split(scores, _BLOCKS)])
-        return Evidence(list(unknowns), np.linalg.qr(slopes, "r"), blocks - blocks.mean(axis=0))
+        root = np.asarray(np.linalg.qr(slopes, "r"))
+        return Evidence(list(unknowns), root, blocks - blocks.mean(axis=0))
 
     def _slopes(
         self, values: Values, unknowns: Sequence[Unknown], errors: Errors

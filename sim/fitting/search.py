@@ -160,9 +160,8 @@ class Search:
         best = replace(best, cost=to_beat)
         for other in (whole - 1, whole + 1):
             if other in self._delays:
-                delay = Unknown(
-                    self._delay, Role.PASSING, whole, whole + 1, *sorted([whole, other])
-                )
+                low, high = sorted([whole, other])
+                delay = Unknown(self._delay, Role.PASSING, whole, whole + 1, low, high)
                 start = {**best.values, self._delay: 0.99 * whole + 0.01 * other}
                 best = min(best, self._likelihood.solve(start, [*self._everything, delay], to_beat))
         return best

@@ -94,7 +94,7 @@ def _outcomes(
     pool: Local | Cluster, jobs: Mapping[Name, Job], interrupts: Interrupts
 ) -> Iterable[tuple[Name, Outcome]]:
     """As they come, until all have or the sweep is interrupted."""
-    waiting, under_way = [*reversed(jobs.items())], 0
+    waiting, under_way = [*jobs.items()][::-1], 0
     ended: queue.SimpleQueue[tuple[Name, Outcome]] = queue.SimpleQueue()
     while (waiting or under_way) and not (interrupts.received and ended.empty()):
         while waiting and under_way < _MOST_UNDER_WAY and not interrupts.received:

@@ -17,7 +17,7 @@ _SERVE = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve;
 
 
 class Local:
-    """A thread here tends each worker. Unlike `multiprocessing`, it never reruns a user's script."""
+    """A thread tends each worker. Unlike `multiprocessing`, this never reruns a user's script."""
 
     def __init__(self, workers: int, files: Files) -> None:
         self._files = files
