@@ -76,7 +76,7 @@ def _lines(file: IO[str]) -> Iterator[str]:
 def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
     """Those that are not empty. Each line is a row, so that a stray quote swallows no others."""
     for number, line in enumerate(lines, 1):
-        line = line.strip() if separator == " " else line
+        line = line.strip().lstrip("# ") if separator == " " else line
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
         if any(cells := [cell.strip() for cell in cells]):
             yield number, cells
@@ -85,15 +85,17 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
 def _layout(lines: Sequence[str]) -> tuple[str, int]:
     """The separator, and how many rows come before the numbers."""
     for separator in _SEPARATORS:
-        rows = [_numeric_places(cells) for _, cells in _rows(lines, separator)]
+        table = [cells for _, cells in _rows(lines, separator)]
+        rows = [*map(_numeric_places, table)]
         last = [places for places in rows[-_SAMPLE_LINES:] if len(places) > 1]
         if not last or len(last) < len(rows[-_SAMPLE_LINES:]) - _SAMPLE_LINES // 2:
             continue
         # A scope's settings may be numbers too, but have words in front.
         usual = max(last, key=last.count)
-        return separator, next(
-            row for row, places in enumerate(rows) if len(places) > 1 and min(usual) in places
-        )
+        first = next(at for at, row in enumerate(rows) if len(row) > 1 and min(usual) in row)
+        # A row with one bad cell, between words and numbers, is no row of headings.
+        is_damaged = first > 1 and len(rows[first - 1] & usual) > 1 and not rows[first - 2]
+        return separator, first - (is_damaged and sum(map(bool, table[first - 2])) >= len(usual))
     return ",", len(lines)
 
 
@@ -107,8 +109,8 @@ def _headings(above: Sequence[list[str]], numbers: list[str]) -> list[Heading]:
     names = above[-1] if above else []
     if sum(map(bool, names)) < 2:  # a title at most
         return [Heading(str(place), "") for place in range(1, len(numbers) + 1)]
-    units = [cell.strip("()[] ") for cell in names]
-    is_bracketed = all(cell[0] in "([" for cell in names if cell)
+    units = [cell.strip("()[] ").removeprefix("-") for cell in names]
+    is_bracketed = all(cell[0] in "([-" for cell in names if cell)
     has_units = is_bracketed or any(unit.casefold() in _UNITS_OF_TIME for unit in units)
     if has_units and len(above) > 1 and sum(map(bool, above[-2])) >= max(width - 1, 2):
         pairs = zip(above[-2], chain(units, [""] * len(above[-2])), strict=False)

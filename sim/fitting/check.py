@@ -11,7 +11,7 @@ _HORIZONS = (5, 10, 20, 50, 100, 200, 500, 1000, 2000)  # in samples
 _FORESEEN = 0.5  # of a signal's size: how unsure the fitted plant may be at the horizon
 _SETTLING_ROWS = 10
 # An error is good within any of these.
-_GOOD_SHARE = 0.7  # of the error of having no model
+_GOOD_SHARE = 0.7  # of the error of having no model, and of the signal's size
 _GOOD_NOISES = 2.0
 _GOOD_SIZES = 0.1
 
@@ -41,8 +41,8 @@ class Prediction:
 
     @property
     def is_good(self) -> bool:
-        anyway = max(_GOOD_NOISES * self.noise, _GOOD_SIZES * self.size)
-        return self.error <= max(_GOOD_SHARE * self.error_without_model, anyway)
+        useful = _GOOD_SHARE * min(self.error_without_model, self.size)
+        return self.error <= max(useful, _GOOD_NOISES * self.noise, _GOOD_SIZES * self.size)
 
     def _rms(self, predicted: np.ndarray) -> float:
         errors = (predicted - self.measured)[np.isfinite(self.measured)]

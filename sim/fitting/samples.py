@@ -141,7 +141,9 @@ def _checked(measured: Measurements, task: Task) -> Samples:
 
 def _check_time(time_s: np.ndarray) -> None:
     if len(time_s) < FEWEST_ROWS:
-        raise InputError(f"a fit needs at least {FEWEST_ROWS} rows, and the log has {len(time_s)}")
+        raise InputError(
+            f"a fit needs {FEWEST_ROWS} rows with a time and a command; the log has {len(time_s)}"
+        )
     if (back := np.flatnonzero(np.diff(time_s) < 0)).size:
         raise InputError(
             f"the log's time goes back from {time_s[back[0]]:g} s to {time_s[back[0] + 1]:g} s; "

@@ -13,6 +13,7 @@ from .estimates import Estimate
 from .unknowns import Unknown, delay_name
 
 _MOST_DELAYS = 5
+_REACH, _LONGEST_REACH = "max_delay_samples", 16
 
 
 def changes_to(
@@ -35,6 +36,9 @@ def changes_to(
         some = sorted({round(value) for value in np.linspace(*delay.interval, _MOST_DELAYS)})
         value = {"each": some} if len(some) > 1 else some[0]
         changes["imperfections", *delay_name(task).split(".")] = value
+        # The model learner looks for the delay too, and must look far enough.
+        if task.file.learner == "model" and some[-1] > dict(task.settings("model"))[_REACH]:
+            changes["learners", "model", _REACH] = min(some[-1], _LONGEST_REACH)
     for name, deviation in noise.items():
         if deviation or "noise" in task.file.imperfections.get(name, {}):
             changes["imperfections", name, "noise"] = float(f"{deviation:.2g}")

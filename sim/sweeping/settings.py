@@ -54,6 +54,8 @@ def settings_of(task: Task, vary: Vary, random: int | None, seed: int) -> list[S
     """Every combination, or so many drawn at random. Raises InputError unless all are valid."""
     data = tomllib.loads(task.text)
     keys = {name: _keys(data, name) for name in vary}
+    if ("plant", "model") in keys.values() or ("plant",) in keys.values():
+        raise InputError("a sweep cannot change which plant a task has; sweep each task by itself")
     vary = {name: _plain(name, given) for name, given in vary.items()}
 
     def checked(values: Mapping[str, Any]) -> tuple[Setting, str]:

@@ -1,0 +1,84 @@
+"""How well `fit` finds a cart-pole, and whether a policy for the fitted task holds the true one."""
+
+import time
+
+import numpy as np
+import pytest
+
+from rigloop.hil import read_measurements
+from rigloop.sim import evaluate, fit, load_task, parse_task, train
+from rigloop.sim.task_edits import edited
+from tests.logs import dithered, logged, run_against, write_csv
+
+TASK = load_task("cartpole")
+SEEDS = range(1000, 1020)
+MASSES = ("cart_mass_kg", "pole_mass_kg")
+DITHER_N = {"run": None, "bare": 0.0, "dither": 1.0}
+
+
+@pytest.fixture(scope="module")
+def first_policy():
+    return train(TASK).policy
+
+
+def true_rig(random):
+    plant = {
+        "cart_mass_kg": random.uniform(0.35, 0.8),
+        "pole_mass_kg": random.uniform(0.12, 0.32),
+        "friction_n": random.uniform(0, 0.2),
+        "damping_n_s_per_m": random.uniform(0.05, 0.4),
+    }
+    flaws = {
+        ("force", "delay_samples"): int(random.choice([0, 2, 3])),
+        ("position", "noise"): random.uniform(0.0003, 0.001),
+        ("angle", "noise"): random.uniform(0.001, 0.003),
+        ("angle", "offset"): random.uniform(-0.01, 0.01),
+    }
+    changes = {("plant", name): value for name, value in plant.items()}
+    changes |= {("imperfections", *keys): value for keys, value in flaws.items()}
+    return parse_task(edited(TASK.text, changes)), plant, flaws["force", "delay_samples"]
+
+
+def a_log(kind, policy, seed, folder):
+    """Of 20 s. A rig on which the first policy falls sooner is drawn again."""
+    random = np.random.default_rng([seed, *kind.encode()])
+    for attempt in range(100):
+        rig, plant, delay = true_rig(random)
+        path = folder / f"{seed}-{attempt}.csv"
+        measured = logged(rig, dithered(policy, DITHER_N[kind] or 0, seed), seed)
+        if len(measured.time_s) < 1000:
+            continue
+        if kind == "run":
+            assert run_against(policy, rig, path, seed).ok
+        else:
+            write_csv(path, measured, "force")
+        return path, rig, plant, delay, attempt
+    raise AssertionError("the first policy holds no rig")
+
+
+@pytest.mark.parametrize("kind", DITHER_N)
+def test_twenty_seconds_of_a_noisy_cart_pole(kind, first_policy, tmp_path):
+    errors, held, took_s, right_delays, covered, redrawn = [], [], [], 0, [], 0
+    for seed in SEEDS:
+        path, rig, plant, delay, attempts = a_log(kind, first_policy, seed, tmp_path)
+        started_s = time.process_time()
+        result = fit(TASK, read_measurements(path, TASK))
+        took_s.append(time.process_time() - started_s)
+        found = result.parameters
+        errors.append([abs(found[name].value / plant[name] - 1) for name in MASSES])
+        right_delays += result.ok and found["force.delay_samples"].interval == (delay, delay)
+        intervals = {name: found[name].interval or (0, np.inf) for name in plant}
+        covered += [low <= plant[name] <= high for name, (low, high) in intervals.items()]
+        policy = train(result.task).policy
+        held.append(1000 - evaluate(policy, rig).failures if policy else 0)
+        redrawn += attempts
+        print(seed, delay, np.round(errors[-1], 3), held[-1], result.undetermined, result.shortfall)
+    print(
+        f"{kind}: the exact delay in {right_delays} of {len(SEEDS)}; cart and pole mass off by "
+        f"{np.median(errors, axis=0).round(3)} (median), {np.max(errors, axis=0).round(3)} (worst); "
+        f"{sum(covered)} of {len(covered)} intervals hold the truth; at worst {min(held)} of 1000 "
+        f"releases held; {np.median(took_s):.1f} CPU s a fit; {redrawn} rigs drawn again"
+    )
+    assert right_delays == len(SEEDS)
+    assert np.max(errors) <= 0.1
+    assert min(held) >= 990

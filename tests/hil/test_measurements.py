@@ -1,0 +1,131 @@
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from rigloop.controller import InputError
+from rigloop.hil import read_measurements
+from rigloop.sim import load_task
+from tests.helpers import ROOT
+
+TASK = load_task("cartpole")
+TABLE = np.array([[0.02 * row, 0.01 * row, 0.125 - row / 64, row % 3 - 1.5] for row in range(12)])
+HEADINGS = "time,position,angle,force"
+DEGREE = math.pi / 180
+
+
+def rows(scales=1.0, separator=",", form="{:.10g}"):
+    return "".join(separator.join(map(form.format, row)) + "\n" for row in TABLE * scales)
+
+
+def read(text, task=TASK, **columns):
+    Path("log.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return read_measurements("log.csv", task, columns)
+
+
+def as_table(measured):
+    time_s = measured.time_s - measured.time_s[0]
+    return np.column_stack([time_s, *measured.signals.values(), measured.command])
+
+
+CLEAN = f"{HEADINGS}\n{rows()}"
+SAVED = {
+    "a byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": HEADINGS + "\n" + rows(form='"{:g}"').replace(".", ","),
+    "a title and empty rows": "Run 3, 2 May\n,,,\n\n" + CLEAN.replace("\n", "\n,,,\n") + "\n",
+    "tabs": CLEAN.replace(",", "\t"),
+    "spaces": "# time [s]  position [m]  angle [rad]  force [N]\n" + rows(1, "   ", "{:9.6f}"),
+    "other units": "Time (ms),Position [mm],Angle(°),Force (kN)\n"
+    + rows([1e3, 1e3, 1 / DEGREE, 1e-3]),
+    "units as suffixes": "t_ms,position / cm,angle in deg,command\n"
+    + rows([1e3, 100, 1 / DEGREE, 1]),
+    "a row of units": f"{HEADINGS}\n(ms),(m),(mrad),(N)\n\n" + rows([1e3, 1, 1e3, 1]),
+    "other columns": "note,force,angle,time,position,angle_target\n"
+    + "".join(f"ok,{u},{a},{t},{x},0\n" for t, x, a, u in TABLE),
+    "a true minus sign": CLEAN.replace("-", "\N{MINUS SIGN}"),
+    "times of day": HEADINGS
+    + "\n"
+    + "".join(f"9:59:{t:05.2f},{x},{a},{u}\n" for t, x, a, u in TABLE),
+    "dates": HEADINGS
+    + "\n"
+    + "".join(f"2027-01-04 10:15:{t:06.3f},{x},{a},{u}\n" for t, x, a, u in TABLE),
+    "a last row cut short": CLEAN + "0.24,0.1",
+}
+
+
+@pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
+def test_a_log_as_people_save_it_reads_as_the_clean_one(text):
+    assert as_table(read(text)) == pytest.approx(TABLE, abs=1e-6)
+
+
+VOLTS = rows([1, 10, 1, 0.5], form="{:+.6E}")
+SCOPES = {
+    "settings above": (
+        "Model,X\nRecord Length,12\nProbe Attenuation,10,10,10\nVertical Scale,1,1,1\n\n"
+        f"TIME,CH1,CH2,CH3\n{VOLTS}",
+        "CH",
+        {},
+    ),
+    "numbered channels": (f"x-axis,1,2,3\nsecond,Volt,Volt,Volt\n{VOLTS}", "", {}),
+    "no name for the time": (f",CH1,CH2,CH3\nSecond,Volt,Volt,Volt\n{VOLTS}", "CH", {}),
+    "an index and an increment": (
+        "X,CH1,CH2,CH3,Start,Increment,\nSequence,Volt,Volt,Volt,-1.0e-1,2.0e-2\n"
+        + rows([50, 10, 1, 0.5]).replace("\n", ",\n"),
+        "CH",
+        {"time": "X*2e-2-0.1"},
+    ),
+    "no time": (f"n,CH1,CH2,CH3\n{VOLTS}", "CH", {"time": "row * 0.02"}),
+}
+
+
+@pytest.mark.parametrize(("text", "prefix", "time"), SCOPES.values(), ids=SCOPES)
+def test_a_scopes_channels_are_named_and_scaled(text, prefix, time):
+    columns = {"position": f"{prefix}1*0.1", "angle": f"{prefix}2 (rad)", "force": f"{prefix}3*2"}
+    assert as_table(read(text, **columns, **time)) == pytest.approx(TABLE, abs=1e-6)
+
+
+def test_without_headings_columns_go_by_number_and_a_signal_may_be_left_out():
+    measured = read(rows(), time="1", position="", angle="3*-1+1", force="4")
+    assert list(measured.signals) == ["angle"]
+    assert measured.signals["angle"] == pytest.approx(1 - TABLE[:, 2])
+
+
+def test_an_empty_cell_is_a_missing_signal_or_a_held_command():
+    measured = read(f"{HEADINGS}\n0,0,0,1\n0.02,,0,\n0.04,0,0,2\n")
+    assert np.isnan(measured.signals["position"]).tolist() == [False, True, False]
+    assert measured.command.tolist() == [1, 1, 2]
+
+
+def test_our_own_log_says_where_it_was_live_and_must_be_armed():
+    text, cruise = (ROOT / "tests/stored/1/logs/cruise.csv").read_text(), load_task("cruise")
+    assert read(text, cruise).live.sum() == 30
+    with pytest.raises(InputError, match="not armed"):
+        read(text.replace(",1,1,", ",1,0,").replace(",0,1,", ",0,0,"), cruise)
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "cause"),
+    [
+        (CLEAN.encode("utf-16"), {}, "UTF-16"),
+        (b"PK\x03\x04\0\0", {}, "save it as CSV"),
+        (HEADINGS, {}, "no rows"),
+        (rows(), {}, "no column is named 'time'.*It has: 1, 2, 3, 4"),
+        (CLEAN.replace("angle", "phi"), {}, "--column angle=HEADING.*phi"),
+        (CLEAN.replace("position", "Angle"), {"position": ""}, "'Angle' and 'angle' could each"),
+        (CLEAN.replace("angle", "angle (V)"), {}, "is in 'V', and the task's angle has 'rad'"),
+        (f"{HEADINGS}\n{rows([1, 1, 1 / DEGREE, 1])}", {}, "of angle lie outside.*no unit"),
+        (f"{HEADINGS}\n{rows([1, 1, 1, 85])}", {}, "of force lie outside"),
+        (CLEAN.replace("0,0,", "n/a,0,", 1), {}, "line 2: 'n/a' is not a number"),
+        (CLEAN + "mean,1,2,3\n", {}, "line 14: 'mean' is not a number"),
+        (CLEAN.replace(".", ","), {}, "does not have a cell for each heading"),
+        ("t (ms);position;angle;force\n980;0;0;0\n1.000;0;0;0\n", {}, "'1.000' may be thousands"),
+        (CLEAN, {"angel": "angle"}, "did you mean 'angle'"),
+        (CLEAN, {"angle": "CH9*2"}, "unknown column 'CH9'"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
+)
+def test_a_log_that_is_unclear_is_refused_with_the_cause(text, columns, cause):
+    with pytest.raises(InputError, match=cause):
+        read(text, **columns)
