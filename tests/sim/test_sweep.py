@@ -1,7 +1,6 @@
 import csv
 import json
 import math
-import os
 import shutil
 import signal
 import subprocess
@@ -48,14 +47,14 @@ terms = [{ of = "level", target = 1 }]
 episodes = 5
 max_cost = 0.9
 """
-# Each worker that loads it takes a token, if one is left, and dies of it.
+# The first process to load it once there is a token takes that, and dies.
 PLANT = """
-import os, pathlib, signal, sys
+import contextlib, os, signal
 from pipe import FLOW_GAIN
 
 print("a plant may print")
-for token in pathlib.Path({tokens!r}).glob("*" * (os.getpid() != {sweeper}) + "token"):
-    token.unlink()
+with contextlib.suppress(FileNotFoundError):
+    os.unlink({token!r})
     os.kill(os.getpid(), signal.SIGKILL)
 
 def step(level, flow, leak):
@@ -68,7 +67,7 @@ def tank(tmp_path):
     (tmp_path / "plant").mkdir()
     (tmp_path / "plant/tank.toml").write_text(TANK)
     (tmp_path / "plant/pipe.py").write_text("FLOW_GAIN = 1.0")
-    (tmp_path / "plant/tank.py").write_text(PLANT.format(tokens=str(tmp_path), sweeper=os.getpid()))
+    (tmp_path / "plant/tank.py").write_text(PLANT.format(token=str(tmp_path / "token")))
     return load_task(tmp_path / "plant/tank.toml")
 
 
@@ -101,10 +100,10 @@ def test_an_interrupted_sweep_resumes_and_gives_what_train_and_eval_give():
 
 
 def test_a_lost_local_worker_is_replaced_and_an_edit_is_never_hidden(tank, tmp_path):
-    (tmp_path / "1.token").touch()
+    (tmp_path / "token").touch()
     options = {"output": "out", "seeds": 1, "episodes": 5, "workers": 1}
     first = sweep(tank, **options)
-    assert (first.ok, first.trials[0].learned, (tmp_path / "1.token").exists()) == (True, 1, False)
+    assert (first.ok, first.trials[0].learned, (tmp_path / "token").exists()) == (True, 1, False)
     assert sweep(tank, **options).reused == 1
 
     (tmp_path / "plant/pipe.py").write_text("FLOW_GAIN = 0.0")
@@ -132,7 +131,7 @@ def scheduler(tmp_path):
 
 def test_a_dask_cluster_finishes_without_a_lost_worker(tank, scheduler, tmp_path):
     address, workers = scheduler
-    (tmp_path / "1.token").touch()
+    (tmp_path / "token").touch()
 
     def hide_the_plant(ended, runs):
         """So that the workers have only the files that they were sent."""
