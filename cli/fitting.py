@@ -38,6 +38,9 @@ def fit(
     report: Annotated[
         Path | None, Option(metavar="FILE.html", help="Also plot the check on unused data.")
     ] = None,
+    anyway: Annotated[
+        bool, Option("--anyway", help="Write the task even if the fit falls short.")
+    ] = False,
     as_json: Json = False,
 ) -> bool:
     """Estimate a plant's parameters and delay from a log, and write them into a task file."""
@@ -57,15 +60,17 @@ def fit(
         result = sim.fit(task, measured, free=free or (), keep=keep or ())
     lines = [opening(result), "", table(parameter_rows(result)), ""]
     lines += [errors_caption(result), table(error_rows(result)), ""]
-    if result.ok:
+    if not result.ok:
+        lines.append(f"The fit falls short: {result.shortfall}.")
+    if is_written := result.ok or anyway:
         result.save(output)
         lines.append(f"Wrote {output}. Next: {command_line('train', output)}")
     else:
-        lines.append(f"No task was written: {result.shortfall}.")
+        lines.append("No task was written; --anyway writes it.")
     if report:
         write_fit_report(result, report)
         lines.append(f"Wrote {report}.")
-    files = {"task": str(output) if result.ok else None, "report": report and str(report)}
+    files = {"task": str(output) if is_written else None, "report": report and str(report)}
     show("\n".join(lines), as_json, _fields(result) | files)
     return result.ok
 

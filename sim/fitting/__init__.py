@@ -140,7 +140,7 @@ def _delay(allowed: Sequence[int], best: float, given: float, was_fitted: bool) 
     """It is undetermined if the log allows many delays, and the task's own among them."""
     if not was_fitted or (len(allowed) > _VAGUE_DELAYS and given in allowed):
         return Estimate(Finding.UNDETERMINED, given, given, None)
-    if abs(best - round(best)) > _WHOLE:
+    if len(allowed) == 1 and abs(best - round(best)) > _WHOLE:
         return Estimate(Finding.FITTED, given, best, (math.floor(best), math.ceil(best)))
     return Estimate(Finding.FITTED, given, round(best), (min(allowed), max(allowed)))
 
@@ -159,7 +159,7 @@ def _shortfall(
 ) -> str:
     if not any(item.interval for item in estimates.values()):
         return "the log determines nothing; record one in which the command moves the plant more"
-    if poor := [name for name, prediction in checked.signals.items() if not prediction.is_good]:
+    if poor := checked.poor:
         return (
             f"the fitted plant does not predict {' and '.join(poor)}; check the log's columns, "
             "units and signs, and the plant's equations"

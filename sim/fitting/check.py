@@ -40,9 +40,13 @@ class Prediction:
         return self._rms(self.unchanged)
 
     @property
+    def is_useful(self) -> bool:
+        return self.error < _GOOD_SHARE * min(self.error_without_model, self.size)
+
+    @property
     def is_good(self) -> bool:
-        useful = _GOOD_SHARE * min(self.error_without_model, self.size)
-        return self.error <= max(useful, _GOOD_NOISES * self.noise, _GOOD_SIZES * self.size)
+        small = max(_GOOD_NOISES * self.noise, _GOOD_SIZES * self.size)
+        return self.is_useful or self.error <= small
 
     def _rms(self, predicted: np.ndarray) -> float:
         errors = (predicted - self.measured)[np.isfinite(self.measured)]
@@ -57,6 +61,7 @@ class Check:
     duration_s: float
     horizon_s: float
     signals: dict[str, Prediction]
+    poor: list[str]  # the signals that the fitted plant does not predict
 
 
 def check(simulator: Simulator, rows: Rows, values: Values, given: Values) -> Check:
@@ -82,29 +87,32 @@ def check(simulator: Simulator, rows: Rows, values: Values, given: Values) -> Ch
         doubt = predicted(values, horizon)[1].max(axis=0, initial=0.0) - noise**2
         return bool((doubt <= (_FORESEEN * simulator.signal_sizes) ** 2).all())
 
+    def predictions(horizon: int) -> dict[str, Prediction]:
+        fitted, as_given = predicted(values, horizon)[0], predicted(given, horizon)[0]
+        last_seen = _filled(samples.signals)[np.arange(len(samples)) - ages % horizon - 1]
+        return {
+            name: Prediction(
+                measured=samples.signals[held_out, place],
+                fitted=fitted[:, place],
+                given=as_given[:, place],
+                unchanged=last_seen[held_out, place],
+                noise=float(samples.roughness[place]),
+                size=float(simulator.signal_sizes[place]),
+            )
+            for place, name in enumerate(samples.names)
+        }
+
     longest = max(int(ages.max()) + 1, _HORIZONS[0])
     horizons = (longest, *(rows for rows in reversed(_HORIZONS) if rows < longest))
     horizon = next(filter(is_foreseen, horizons), _HORIZONS[0])
-    fitted, as_given = predicted(values, horizon)[0], predicted(given, horizon)[0]
-    last_seen = _filled(samples.signals)[np.arange(len(samples)) - ages % horizon - 1]
-    signals = {
-        name: Prediction(
-            measured=samples.signals[held_out, place],
-            fitted=fitted[:, place],
-            given=as_given[:, place],
-            unchanged=last_seen[held_out, place],
-            noise=float(samples.roughness[place]),
-            size=float(simulator.signal_sizes[place]),
-        )
-        for place, name in enumerate(samples.names)
-    }
-    return Check(
-        samples.time_s[held_out],
-        samples.commands[held_out],
-        float(held_out.sum() * samples.period_s),
-        horizon * samples.period_s,
-        signals,
-    )
+    signals = predictions(horizon)
+    poor = [name for name, item in signals.items() if not item.is_good]
+    if any(item.is_useful for item in signals.values()):
+        # A slow disturbance soon carries off a signal that feedback keeps small.
+        nearby = predictions(_HORIZONS[0])
+        poor = [name for name in poor if not nearby[name].is_useful]
+    spans_s = float(held_out.sum() * samples.period_s), horizon * samples.period_s
+    return Check(samples.time_s[held_out], samples.commands[held_out], *spans_s, signals, poor)
 
 
 def _filled(signals: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Finding the delay and the values that explain a log best, from guesses that may be poor."""
 
+import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -30,38 +31,52 @@ class Found:
 
 
 class Search:
+    """Raises InputError if the task's plant cannot be simulated along the log."""
+
     def __init__(
         self, simulator: Simulator, rows: Rows, unknowns: Sequence[Unknown], fits_delay: bool
     ) -> None:
-        self._simulator, self._rows, self._unknowns = simulator, rows, list(unknowns)
+        self._simulator, self._unknowns = simulator, list(unknowns)
         self._noise, self._delay = simulator.noise_unknowns(), simulator.delay
         longest = min(MAX_DELAY_SAMPLES, len(simulator.samples) // 4)
         self._delays = range(longest + 1 if fits_delay else 0)
-        self._likelihood = rows.likelihood(simulator)
+        self._use(rows)
         self._costs: dict[int, float] = {}  # of the delays around the best
-
-    def run(self) -> Found:
-        """Raises InputError if the task's plant cannot be simulated along the log."""
-        guesses = self._simulator.given | {item.name: item.guess for item in self._noise}
-        given = self._likelihood.solve(guesses, self._noise, steps=_SHORT_SOLVE)
-        if given.cost == math.inf:
+        guesses = simulator.given | {item.name: item.guess for item in self._noise}
+        self._given = self._likelihood.solve(guesses, self._noise, steps=_SHORT_SOLVE)
+        if self._given.cost == math.inf:
             raise InputError(
                 "with the log's commands and signals, the task's plant fails or gives NaN; check "
                 "the log's units, and the task's first guesses"
             )
-        best = self._first_fit(given if self._simulator.states else self._best_start(given))
-        self._simulator.rebuild(best.values)
-        best = self._with_doubtful_rows(self._without_jolts(self._climb(best)))
-        allowed = sorted(
-            delay for delay, cost in self._costs.items() if cost < best.cost + _DECISIVE
-        )
-        if self._delays and len(allowed) <= 2:
+
+    def run(self) -> Found:
+        best = self._with_doubtful_rows(self._without_jolts(self._from_the_guesses()))
+        allowed = self._allowed_delays()
+        if len(allowed) > 1:  # the others' intervals must hold for each of these
+            self._free_the_delay(best.values[self._delay], allowed[0], allowed[-1])
+        elif self._delays:
             best = self._between_samples(best)
-        return Found(best.values, given.values, self._everything, self._rows, allowed)
+        return Found(best.values, self._given.values, self._everything, self._rows, allowed)
 
     @property
     def _everything(self) -> list[Unknown]:
         return [*self._unknowns, *self._noise]
+
+    def _use(self, rows: Rows) -> None:
+        self._rows, self._likelihood = rows, rows.likelihood(self._simulator)
+
+    def _allowed_delays(self) -> list[int]:
+        lowest = min(self._costs.values())
+        return sorted(delay for delay, cost in self._costs.items() if cost < lowest + _DECISIVE)
+
+    def _from_the_guesses(self) -> Solution:
+        guesses = {item.name: item.guess for item in self._unknowns}
+        start = replace(self._given, values={**self._given.values, **guesses})
+        start = start if self._simulator.states else self._best_start(start)
+        best = self._first_fit(start)
+        self._simulator.rebuild(best.values)
+        return self._climb(best)
 
     def _best_start(self, start: Solution) -> Solution:
         """Nothing corrects a plant that hides its state, so its errors have many valleys."""
@@ -80,34 +95,26 @@ class Search:
 
     def _first_fit(self, start: Solution) -> Solution:
         """With the drive as the task has it; or reversed, if that is clearly better."""
-        likelihood = self._likelihood
         open_ones = [item for item in self._everything if item.role != Role.STATED]
-        best = self._best_delay(likelihood, start.values, open_ones)
-        for place, gain in enumerate(self._unknowns):
-            if gain.name.endswith(".gain"):
-                turned = replace(gain, guess=-gain.guess)
-                free = [turned if item is gain else item for item in open_ones]
-                values = {**start.values, gain.name: turned.guess}
-                other = self._best_delay(likelihood, values, free, best.cost)
-                if other.cost < best.cost - _DECISIVE:
-                    best, self._unknowns[place] = other, turned
-        best = likelihood.solve(best.values, self._everything)
-        return self._best_delay(likelihood, best.values, self._everything, best.cost)
+        best = self._best_delay(start.values, open_ones, math.inf)
+        if gain := next((item for item in self._unknowns if item.name.endswith(".gain")), None):
+            turned = replace(gain, guess=-gain.guess)
+            free = [turned if item is gain else item for item in open_ones]
+            other = self._best_delay({**start.values, gain.name: turned.guess}, free, best.cost)
+            if other.cost < best.cost - _DECISIVE:
+                best = other
+                self._unknowns = [turned if item is gain else item for item in self._unknowns]
+        best = self._likelihood.solve(best.values, self._everything)
+        return self._best_delay(best.values, self._everything, best.cost)
 
-    def _best_delay(
-        self,
-        likelihood: Likelihood,
-        start: Values,
-        free: Sequence[Unknown],
-        to_beat: float = math.inf,
-    ) -> Solution:
+    def _best_delay(self, start: Values, free: Sequence[Unknown], to_beat: float) -> Solution:
         """Every delay gets a glance, and those that look best get a fit."""
         delays = dict.fromkeys([start[self._delay], *map(float, self._delays)])
         starts = [{**start, self._delay: delay} for delay in delays]
-        starts.sort(key=lambda values: likelihood.errors(values).cost)
+        starts.sort(key=lambda values: self._likelihood.errors(values).cost)
         solutions: list[Solution] = []
         for values in starts[:_DELAYS_TRIED]:
-            solutions.append(likelihood.solve(values, free, to_beat))
+            solutions.append(self._likelihood.solve(values, free, to_beat))
             to_beat = min(to_beat, solutions[-1].cost)
         return min(solutions)
 
@@ -130,38 +137,38 @@ class Search:
             calmer = self._rows.without_jolts(self._simulator, best.values)
             if calmer.jolts == self._rows.jolts or not calmer.fitted:
                 break
-            self._rows, self._likelihood = calmer, calmer.likelihood(self._simulator)
+            self._use(calmer)
             best = self._climb(best)
         return best
 
     def _with_doubtful_rows(self, best: Solution) -> Solution:
         """They are taken if some values explain them too, with the noise of the other rows."""
-        rows = self._rows.with_doubtful()
-        wider = rows.likelihood(self._simulator)
-        if not (added := wider.counted.sum() - self._likelihood.counted.sum()):
+        wider = copy.copy(self)
+        wider._use(self._rows.with_doubtful())
+        if not (added := wider._likelihood.counted.sum() - self._likelihood.counted.sum()):
             return best
         allowed = self._likelihood.errors(best.values).squares + 2 * added + _DECISIVE
-        enough = np.nansum(np.log(wider.errors(best.values).variances)) + allowed
-        # Without them, as without the rest before a step, the values may have gone astray.
-        afresh = {**best.values, **{item.name: item.guess for item in self._unknowns}}
-        tried = min(
-            wider.solve(values, self._unknowns, enough, _SHORT_SOLVE)
-            for values in (best.values, afresh)
-        )
-        tried = self._best_delay(wider, tried.values, self._unknowns, enough)
-        if not wider.errors(tried.values).squares < allowed:
+        if len(self._allowed_delays()) == 1:
+            tried = wider._likelihood.solve(best.values, self._unknowns, steps=_SHORT_SOLVE)
+        else:  # without the rest before a lone step, the values may have gone astray
+            tried = wider._from_the_guesses()
+        noise = {item.name: best.values[item.name] for item in self._noise}
+        if not wider._likelihood.errors({**tried.values, **noise}).squares < allowed:
             return best
-        self._rows, self._likelihood = rows, wider
+        self._use(wider._rows)
+        self._unknowns = wider._unknowns
         return self._climb(tried)
 
     def _between_samples(self, best: Solution) -> Solution:
         """A real rig's latency is no whole number of periods."""
         whole, to_beat = best.values[self._delay], best.cost - _DECISIVE
-        best = replace(best, cost=to_beat)
-        for other in (whole - 1, whole + 1):
-            if other in self._delays:
-                low, high = sorted([whole, other])
-                delay = Unknown(self._delay, Role.PASSING, whole, whole + 1, low, high)
-                start = {**best.values, self._delay: 0.99 * whole + 0.01 * other}
-                best = min(best, self._likelihood.solve(start, [*self._everything, delay], to_beat))
+        for other in (other for other in (whole - 1, whole + 1) if other in self._delays):
+            self._free_the_delay(whole, min(whole, other), max(whole, other))
+            start = {**best.values, self._delay: 0.99 * whole + 0.01 * other}
+            if (between := self._likelihood.solve(start, self._everything, to_beat)).cost < to_beat:
+                return between
+            self._unknowns.pop()
         return best
+
+    def _free_the_delay(self, guess: float, low: float, high: float) -> None:
+        self._unknowns.append(Unknown(self._delay, Role.PASSING, guess, guess + 1, low, high))
