@@ -75,7 +75,7 @@ def test_twenty_seconds_of_a_noisy_cart_pole(kind, first_policy, tmp_path):
         print(seed, delay, np.round(errors[-1], 3), held[-1], result.undetermined, result.shortfall)
     print(
         f"{kind}: the exact delay in {right_delays} of {len(SEEDS)}; cart and pole mass off by "
-        f"{np.median(errors, axis=0).round(3)} (median), {np.max(errors, axis=0).round(3)} (worst); "
+        f"{np.median(errors, 0).round(3)} (median), {np.max(errors, 0).round(3)} (worst); "
         f"{sum(covered)} of {len(covered)} intervals hold the truth; at worst {min(held)} of 1000 "
         f"releases held; {np.median(took_s):.1f} CPU s a fit; {redrawn} rigs drawn again"
     )

@@ -1,13 +1,11 @@
 """Fitting a task's plant, drive and sensors to a log of the real machine. See `docs/fit.md`."""
 
-import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ...controller import InputError
@@ -16,21 +14,16 @@ from ..task import Task
 from ..task_edits import edited
 from ..task_files import parse_task
 from .check import Check, check
-from .estimates import Estimate, Finding, settle
+from .estimates import Estimate, Finding, delay_estimate, noise_estimates, none_determined, settle
 from .rows import Rows
-from .samples import Measurements, liveliest, on_the_period
+from .samples import Measurements, from_the_start, liveliest, on_the_period
 from .search import Search
-from .simulator import Simulator, Values
+from .simulator import Simulator
 from .task_text import changes_to
-from .unknowns import Role, Unknown, delay_name, unknowns_of
+from .unknowns import delay_name, unknowns_of
+from .verdict import shortfall
 
 __all__ = ["Estimate", "Finding", "Fit", "Measurements", "check_output", "fit"]
-
-_WHOLE = 0.1  # a delay this near a whole number of samples counts as that
-_VAGUE_DELAYS = 8
-_FAR = 5.0
-_NO_NOISE = 1e-4  # of a signal's size
-_STEP_NOISE = 1.2  # what is left within this many times a sensor step's own noise is that
 
 
 @dataclass(frozen=True)
@@ -90,40 +83,38 @@ def fit(
     those in `keep` stay as the task has them. Raises InputError.
     """
     check_fittable(task)
-    whole = on_the_period(measured, task)
-    samples, delay = liveliest(whole), delay_name(task)
-    if not task.model.states:
-        samples = whole.part(np.arange(len(samples)))
+    whole, can_restart = on_the_period(measured, task), bool(task.model.states)
+    samples = liveliest(whole) if can_restart else from_the_start(whole)
     unknowns = unknowns_of(task, samples.names, free, keep)
-    rows = Rows.of(samples, task.interface, can_restart=bool(task.model.states))
+    fits_delay = delay_name(task) not in keep
     with threadpool_limits(1):  # the matrices are small
         simulator = Simulator(task, samples)
+        rows = Rows.of(samples, task.interface, can_restart)
         # Were they free, the numbers would explain a still log by making the plant a dead weight.
-        movable, fits_delay = ([], False) if samples.is_still else (unknowns, delay not in keep)
-        found = Search(simulator, rows, movable, fits_delay).run()
-        rows, likelihood = found.rows, found.rows.likelihood(simulator)
-        values, estimates = settle(likelihood, found.values, found.unknowns)
+        movable = [] if samples.is_still else unknowns
+        found = Search(simulator, rows, movable, fits_delay and not samples.is_still).run()
+        rows = found.rows
+        values, estimates = settle(rows.likelihood(simulator), found.values, found.unknowns)
         checked = check(simulator, rows, values, found.given)
-    for item in unknowns if samples.is_still else ():
-        if item.role == Role.SOUGHT or (item.role == Role.STATED and not item.is_imperfection):
-            estimates[item.name] = Estimate(Finding.UNDETERMINED, item.guess, item.guess, None)
-    if delay not in keep:
-        estimates[delay] = _delay(found.delays, values[delay], simulator.given[delay], fits_delay)
-    noise = _noise(simulator, values)
-    fitted_rows = sum(map(len, rows.fitted))
+    if samples.is_still:
+        estimates = none_determined(unknowns)
+    if fits_delay:
+        name = simulator.delay
+        estimates[name] = delay_estimate(found.delays, values[name], simulator.given[name])
+    noise = noise_estimates(simulator, values)
+    written = {name: size for name, size in noise.items() if f"{name}.noise" not in keep}
+    bounded = [item for item in unknowns if item.name not in free]
     return Fit(
         given=task,
-        text=edited(task.text, changes_to(task, found.unknowns, estimates, noise)),
+        text=edited(task.text, changes_to(task, found.unknowns, estimates, written)),
         parameters=estimates,
         noise=noise,
         check=checked,
         period_s=samples.period_s,
-        fitted_s=fitted_rows * samples.period_s,
+        fitted_s=sum(map(len, rows.fitted)) * samples.period_s,
         unused_s=(len(whole) - sum(map(len, rows.stretches))) * samples.period_s,
         jolts_s=samples.time_s[list(rows.jolts)].tolist(),
-        shortfall=_shortfall(
-            checked, [item for item in unknowns if item.name not in free], estimates
-        ),
+        shortfall=shortfall(task, checked, bounded, estimates),
     )
 
 
@@ -134,52 +125,8 @@ def check_fittable(task: Task) -> None:
             f"{task.name} schedules a filter, whose signals are computed and not measured, "
             "so there is nothing to fit"
         )
-
-
-def _delay(allowed: Sequence[int], best: float, given: float, was_fitted: bool) -> Estimate:
-    """It is undetermined if the log allows many delays, and the task's own among them."""
-    if not was_fitted or (len(allowed) > _VAGUE_DELAYS and given in allowed):
-        return Estimate(Finding.UNDETERMINED, given, given, None)
-    if len(allowed) == 1 and abs(best - round(best)) > _WHOLE:
-        return Estimate(Finding.FITTED, given, best, (math.floor(best), math.ceil(best)))
-    return Estimate(Finding.FITTED, given, round(best), (min(allowed), max(allowed)))
-
-
-def _noise(simulator: Simulator, values: Values) -> dict[str, float]:
-    noise = {}
-    for name, size in zip(simulator.samples.names, simulator.signal_sizes, strict=True):
-        total, of_steps = values[f"{name} noise"], values[f"{name}.step"] / math.sqrt(12)
-        is_noisy = total > max(_STEP_NOISE * of_steps, _NO_NOISE * size)
-        noise[name] = math.sqrt(total**2 - of_steps**2) if is_noisy else 0.0
-    return noise
-
-
-def _shortfall(
-    checked: Check, unknowns: Sequence[Unknown], estimates: Mapping[str, Estimate]
-) -> str:
-    if not any(item.interval for item in estimates.values()):
-        return "the log determines nothing; record one in which the command moves the plant more"
-    if poor := checked.poor:
-        return (
-            f"the fitted plant does not predict {' and '.join(poor)}; check the log's columns, "
-            "units and signs, and the plant's equations"
+    if task.file.plant["model"] == "gym":
+        raise InputError(
+            f"{task.name} is a Gymnasium environment, which shows no parameters and starts where "
+            "it likes; to fit its machine, write the equations as a Python plant"
         )
-    far = [
-        item.name
-        for item in unknowns
-        if item.name in estimates and _is_far(item, estimates[item.name].value)
-    ]
-    if len(far) > 1:
-        return (
-            f"{' and '.join(far)} come out over {_FAR:g} times larger or smaller than in the task; "
-            "check the log's columns, units and signs. If they may be so, name them as free"
-        )
-    return ""
-
-
-def _is_far(item: Unknown, value: float) -> bool:
-    """From a value or a spread that the task states. A first guess may be far off."""
-    if item.role == Role.SOUGHT and not item.spread:
-        return False
-    ends = np.abs(item.spread.values if item.spread else [item.guess])
-    return ends.min() > 0 and not ends.min() / _FAR < abs(value) < ends.max() * _FAR

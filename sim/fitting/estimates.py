@@ -1,5 +1,6 @@
 """Deciding what a log says of each number: a new value, the task's own, or nothing."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -7,13 +8,16 @@ from enum import StrEnum
 import numpy as np
 
 from .likelihood import Evidence, Likelihood
-from .simulator import Values
+from .simulator import Simulator, Values
 from .unknowns import Role, Unknown
 
 DEVIATIONS = 3.0  # on each side of an estimate
 _CONTRADICTED = 4.0  # deviations from the task's value
 _VAGUE = 0.25  # a deviation in e-folds, so an interval from half to twice the value
 _TIED = 0.8  # a correlation
+_WHOLE = 0.1  # a delay this near a whole number of samples counts as that
+_NO_NOISE = 1e-4  # of a signal's size
+_STEP_NOISE = 1.2  # errors within this many times those of a sensor's steps are put down to them
 _UNTOLD = (Role.NOISE, Role.PASSING)
 _LONG_WAY = 0.05  # in e-folds; over more, the linear picture of the evidence no longer holds
 
@@ -81,6 +85,33 @@ def settle(
             finding = Finding.UNDETERMINED if held else Finding.FITTED
             estimates[item.name] = replace(estimates[item.name], finding=finding, tied_to=held)
     return values, estimates
+
+
+def none_determined(unknowns: Sequence[Unknown]) -> dict[str, Estimate]:
+    return {
+        item.name: Estimate(Finding.UNDETERMINED, item.guess, item.guess, None)
+        for item in unknowns
+        if item.role == Role.SOUGHT or (item.role == Role.STATED and not item.is_imperfection)
+    }
+
+
+def delay_estimate(allowed: Sequence[int], best: float, given: float) -> Estimate:
+    """`allowed` is empty if the log does not tell."""
+    if not allowed:
+        return Estimate(Finding.UNDETERMINED, given, given, None)
+    if len(allowed) == 1 and abs(best - round(best)) > _WHOLE:
+        return Estimate(Finding.FITTED, given, best, (math.floor(best), math.ceil(best)))
+    return Estimate(Finding.FITTED, given, round(best), (min(allowed), max(allowed)))
+
+
+def noise_estimates(simulator: Simulator, values: Values) -> dict[str, float]:
+    """Each signal's, beyond that of the steps which the task gives it."""
+    noise = {}
+    for name, size in zip(simulator.samples.names, simulator.signal_sizes, strict=True):
+        total, of_steps = values[f"{name} noise"], values[f"{name}.step"] / math.sqrt(12)
+        is_noisy = total > max(_STEP_NOISE * of_steps, _NO_NOISE * size)
+        noise[name] = math.sqrt(total**2 - of_steps**2) if is_noisy else 0.0
+    return noise
 
 
 def _put_back(

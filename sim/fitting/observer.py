@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...controller.agent import Status
 from ...controller.compiled import Bytes, Floats, FloatTable, Ints, Random, Struct, kernel
 from ..plant import Step
 
@@ -146,3 +147,24 @@ def follow(
                 _correct(observer, signal, signals[row, signal] - observer.mean[signal], variance)
         for state, slot in enumerate(observer.slots):
             plant.view(np.float64)[slot] = observer.mean[first + state]
+
+
+def run_free(
+    step: Step,
+    plant: Bytes,
+    spare: Bytes,
+    observer_memory: Bytes,
+    commands: Floats,
+    inputs: FloatTable,
+    signals: FloatTable,
+    expected: FloatTable,
+    variances: FloatTable,
+) -> None:
+    """As `follow`, for a plant that is no kernel. It has no state that could be corrected."""
+    observer = Observer.at(observer_memory)
+    random, written, outputs = observer.random, observer.written, observer.outputs
+    variances[:] = observer.noise
+    for row, command in enumerate(commands.tolist()):
+        if step(plant, random, command, written) == Status.FAILED:
+            return
+        expected[row] = written[outputs]

@@ -108,6 +108,12 @@ def liveliest(samples: Samples) -> Samples:
     return samples.part(first + np.arange(MOST_ROWS))
 
 
+def from_the_start(samples: Samples) -> Samples:
+    """Up to `MOST_ROWS`, from where control began."""
+    first = min(int(np.argmax(samples.live)), max(len(samples) - FEWEST_ROWS, 0))
+    return samples.part(np.arange(first, min(first + MOST_ROWS, len(samples))))
+
+
 def _checked(measured: Measurements, task: Task) -> Samples:
     """The rows that have a time and a command, as they come."""
     known, parameters = {item.name: item for item in task.interface.signals}, task.parameters()

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...controller import InputError
 from ..imperfections import MAX_DELAY_SAMPLES
-from .likelihood import Likelihood, Solution
+from .likelihood import Solution
 from .rows import Rows
 from .simulator import Simulator, Values
 from .unknowns import Role, Unknown
@@ -27,7 +27,7 @@ class Found:
     given: Values  # the task's own, with the noise that suits them
     unknowns: list[Unknown]  # the gain's guess is negated if the drive is reversed
     rows: Rows
-    delays: list[int]  # all that the log allows
+    delays: list[int]  # all that the log allows; none if it allows nearly any
 
 
 class Search:
@@ -53,9 +53,12 @@ class Search:
     def run(self) -> Found:
         best = self._with_doubtful_rows(self._without_jolts(self._from_the_guesses()))
         allowed = self._allowed_delays()
-        if len(allowed) > 1:  # the others' intervals must hold for each of these
+        given = self._simulator.given[self._delay]
+        if 2 * len(allowed) > len(self._delays) and given in allowed:
+            best, allowed = replace(best, values={**best.values, self._delay: given}), []
+        elif len(allowed) > 1:  # the others' intervals must hold for each of these
             self._free_the_delay(best.values[self._delay], allowed[0], allowed[-1])
-        elif self._delays:
+        else:
             best = self._between_samples(best)
         return Found(best.values, self._given.values, self._everything, self._rows, allowed)
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from ...controller.compiled import compiled, is_kernel
 from ..imperfections import MAX_DELAY_SAMPLES, parse_imperfections
 from ..task import Task
 from .entries import Entries
-from .observer import follow, new_observer
+from .observer import follow, new_observer, run_free
 from .samples import Samples
 from .unknowns import EARLIER_COMMAND, Role, Unknown, delay_name
 
@@ -42,12 +41,11 @@ class Simulator:
             input_slots=[self._slots[name] for name in samples.input_names],
         )
         self.rebuild(self.given)
-        self._follow: Any = follow
+        self._follow = run_free
         if is_kernel(self._plant.step):
-            for function in (self._plant.reset, self._plant.step, follow):
-                compiled(function)
-        else:
-            self._follow = self._follow.py_func
+            compiled(self._plant.reset)
+            compiled(self._plant.step)
+            self._follow = compiled(follow)
         spans = [np.ptp(task.interface.span(name)) for name in samples.names]
         low, high = np.nanquantile(samples.signals, [0.01, 0.99], axis=0)
         self.signal_sizes = np.maximum((high - low) / 4, 1e-3 * np.array(spans))
@@ -91,7 +89,7 @@ class Simulator:
                 self.rebuild(values)
             memories = self._plant.memory, self._plant.memory.copy(), observer.memory
             for stretch in stretches:
-                self._start(values, true[stretch.start])
+                self._start(values, stretch.start, true[stretch.start])
                 steps, after = slice(stretch[0], stretch[-1]), slice(stretch[1], stretch.stop)
                 drive = commands[steps], self.samples.inputs[steps]
                 tables = true[after], expected[after], variances[after]
@@ -108,10 +106,11 @@ class Simulator:
         late = (1 - part) * sent[first:][:rows] + part * sent[first - 1 :][:rows]
         return values[f"{name}.gain"] * late
 
-    def _start(self, values: Values, sample: np.ndarray) -> None:
+    def _start(self, values: Values, row: int, sample: np.ndarray) -> None:
         numbers, observer = self._plant.memory.view(np.float64), self._observer
         for name, slot in self._slots.items():
             numbers[slot] = values[name]
+        numbers[observer.input_slots] = self.samples.inputs[row]
         observer.random.state = 0
         self._plant.reset(self._plant.memory, observer.random, observer.written)
         for name, value in zip(self.samples.names, sample, strict=True):
@@ -126,7 +125,7 @@ class Simulator:
         seen = [np.zeros(len(self.states))]
         for first in np.linspace(0, len(samples) - _SIZING_STEPS, 20).astype(int):
             with suppress(Exception):
-                self._start(self.given, samples.signals[first])
+                self._start(self.given, first, samples.signals[first])
                 for command in samples.commands[first:][:_SIZING_STEPS].tolist():
                     plant.step(plant.memory, observer.random, command, observer.written)
                     seen.append(plant.memory.view(np.float64)[observer.slots])

@@ -57,6 +57,7 @@ def unknowns_of(
     plant += [_around(name, value, None) for name, value in entries.items()]
     found, command = [*plant, *_imperfections(task, signals)], task.interface.command
     names = [item.name for item in found if item.role != Role.PASSING] + [delay_name(task)]
+    names += [f"{name}.noise" for name in signals]
     for name in (*free, *keep):
         if name not in names:
             raise unknown("parameter", name, names)
@@ -93,7 +94,9 @@ def _of_the_plant(task: Task) -> Iterator[Unknown]:
     for name, value in parameters.nominal.items():
         # Where states can be set, the log gives their start; and it gives a set point anyway.
         is_logged = (model.states and name.startswith("start_")) or name in task.outputs
-        if not isinstance(value, float) or is_logged:
+        rules = model.schema.model_fields[name].metadata
+        is_whole = any(hasattr(rule, "multiple_of") for rule in rules)
+        if not isinstance(value, float) or is_logged or is_whole:
             continue
         item = _in_schema(name, parameters, model.schema)
         ends = item.spread.values if item.spread else (value,)
@@ -107,9 +110,10 @@ def _of_the_plant(task: Task) -> Iterator[Unknown]:
 def _imperfections(task: Task, signals: Sequence[str]) -> Iterator[Unknown]:
     interface, command = task.interface, task.interface.command
     flaws = parse_imperfections(interface, task.file.imperfections)
-    yield _in_schema(f"{command.name}.gain", flaws[command.name], DriveFlaws)
-    size = 0.1 * float(np.ptp(command.span))
-    yield _in_schema(f"{command.name}.dead_band", flaws[command.name], DriveFlaws, size)
+    if task.model.has_drive:
+        yield _in_schema(f"{command.name}.gain", flaws[command.name], DriveFlaws)
+        size = 0.1 * float(np.ptp(command.span))
+        yield _in_schema(f"{command.name}.dead_band", flaws[command.name], DriveFlaws, size)
     for name in signals:
         size = 0.05 * float(np.ptp(interface.span(name)))
         yield _in_schema(f"{name}.offset", flaws[name], SensorFlaws, size)

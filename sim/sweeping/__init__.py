@@ -14,7 +14,7 @@ from ...controller.files import StrPath
 from ..goal import MAX_EPISODES
 from ..interrupts import Interrupted, Interrupts
 from ..task import Task, check_seed
-from ..world import _cores
+from ..world import cores
 from .cluster import Cluster
 from .job import Job, Outcome, digest_of
 from .local import Local
@@ -69,7 +69,7 @@ def sweep(
         for number in numbers
         for key, job in zip(keys, firsts, strict=True)
     }
-    pool = Local(workers or _cores(), files) if cluster is None else Cluster(cluster, files)
+    pool = Local(workers or cores(), files) if cluster is None else Cluster(cluster, files)
     with Interrupts() as interrupts, closing(pool):
         store = Store(Path(output))
         runs = {name: run for name in jobs if (run := store.find(*name))}

@@ -1,3 +1,6 @@
+import shutil
+import subprocess
+import sys
 import tomllib
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +14,7 @@ from rigloop.hil import read_measurements
 from rigloop.sim import Measurements, evaluate, fit, load_task, parse_task, train
 from rigloop.sim.fitting.samples import on_the_period
 from rigloop.sim.task_edits import edited
+from tests.helpers import ROOT
 from tests.logs import logged, replayed, run_against
 
 HEATER = """
@@ -146,6 +150,11 @@ def test_a_delay_between_two_samples_gives_both(heater):
     assert result.task.file.imperfections["power"]["delay_samples"] == {"each": [3, 4]}
 
 
+def test_a_delay_that_no_task_can_hold_is_named(heater):
+    result = fit(heater, heated(SWITCHING.repeat(2)[:500], delay=66), keep=["k_per_watt"])
+    assert "lengthen period_s" in result.shortfall
+
+
 def test_a_hand_at_the_start_a_glitch_and_a_gap_are_left_out(heater):
     measured = heated(np.r_[np.zeros(40), 1.0, SWITCHING], delay=0)
     values = measured.signals["temperature"]
@@ -217,6 +226,19 @@ def test_a_plant_that_hides_its_state_is_run_from_its_start():
     assert result.task.file.plant["set_speed_m_s"] == task.file.plant["set_speed_m_s"]
 
 
+def test_an_fmu_is_fitted_through_its_parameters():
+    folder = shutil.copytree(ROOT / "examples/fmu", "motor")
+    build = [sys.executable, "-m", "pythonfmu", "build", "-f", "motor.py"]
+    subprocess.run(build, cwd=folder, check=True)
+    task = load_task("motor/motor.toml")
+    flaws = {"angle": {"noise": 0.002}, "voltage": {"delay_samples": 2}}
+    voltage = np.tile([3, -3], 4).repeat(12)
+    measured = logged(task, replayed(voltage), 0, 1.9, plant={"lag": 0.3}, imperfections=flaws)
+    result = fit(task, measured)
+    assert (result.ok, result.delay_samples) == (True, 2)
+    assert result.parameters["lag"].value == pytest.approx(0.3, rel=0.02)
+
+
 def test_from_a_run_of_a_cart_pole_to_a_policy_for_it():
     task, truth = load_task("cartpole"), {"cart_mass_kg": 0.7, "pole_mass_kg": 0.28}
     changes = {("plant", name): value for name, value in (truth | {"friction_n": 0.15}).items()}
@@ -269,6 +291,9 @@ def test_what_cannot_be_fitted_is_refused(heater, changes, options, cause):
         fit(heater, replace(heated(SWITCHING), **changes), **options)
 
 
-def test_a_scheduler_has_nothing_to_fit():
-    with pytest.raises(InputError, match="schedules a filter"):
-        fit(load_task("scalar"), heated(SWITCHING))
+@pytest.mark.parametrize(
+    ("name", "cause"), [("scalar", "schedules a filter"), ("gym:CartPole-v1", "Gymnasium")]
+)
+def test_some_tasks_have_nothing_to_fit(name, cause):
+    with pytest.raises(InputError, match=cause):
+        fit(load_task(name), heated(SWITCHING))
