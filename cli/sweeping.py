@@ -1,5 +1,6 @@
 """The command that trains over seeds and settings."""
 
+import logging
 import math
 import re
 import tomllib
@@ -60,6 +61,7 @@ def sweep(
     """Train over seeds and settings, and compare their medians. Run it again to resume."""
     from .. import sim
 
+    logging.getLogger("distributed.client").disabled = True  # its tracebacks; the runs tell why
     task = sim.load_task(task_name)
     given = pairs(
         [*[f"learner={learner}"] * bool(learner), *(vary or ())], "--vary", "period_s=1,2"

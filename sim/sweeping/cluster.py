@@ -1,6 +1,7 @@
 """Workers on a Dask cluster. Its scheduler gives a lost worker's runs to another."""
 
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from typing import Any
 
 from ...controller import InputError
@@ -15,10 +16,16 @@ class Cluster:
     def __init__(self, cluster: Any, files: Files) -> None:
         try:
             from distributed import Client
+            from distributed.comm import get_address_host_port
         except ImportError:
             raise InputError("a cluster needs Dask: pip install 'dask[distributed]'") from None
         self._is_ours = not isinstance(cluster, Client)
         self._futures: dict[str, Any] = {}
+        try:
+            if self._is_ours:
+                get_address_host_port(cluster)  # a client takes long to give up on a wrong one
+        except (ValueError, TypeError, NotImplementedError):
+            raise InputError(f"{cluster!r} is no address such as tcp://HOST:8786") from None
         try:
             self._client: Any = (
                 Client(cluster, timeout=_CONNECT_S, set_as_default=False)
@@ -34,7 +41,7 @@ class Cluster:
         def fetch(future: Any) -> None:
             try:
                 outcome = future.result()
-            except BaseException as error:  # a cancellation is no Exception
+            except Exception as error:
                 outcome = _failure(error)
             self._futures.pop(future.key, None)
             on_done(outcome)
@@ -54,9 +61,11 @@ class Cluster:
             self._client.cancel([*self._futures.values()])
 
 
-def _failure(error: BaseException) -> Outcome:
+def _failure(error: Exception) -> Outcome:
     from distributed import KilledWorker
 
     if isinstance(error, KilledWorker):
         return Outcome(None, error=f"its worker died {error.allowed_failures + 1} times")
+    if isinstance(error, CancelledError):
+        return Outcome(None, error="the cluster dropped it, as when its scheduler is lost")
     return Outcome(None, error=f"on the cluster, {type(error).__name__}: {error}")

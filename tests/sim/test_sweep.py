@@ -210,7 +210,8 @@ def test_a_run_that_did_not_learn_counts_as_the_worst():
         ({"period_s": range(1, 100), "duration_s": range(100, 200)}, {}, "1 to 2,000 settings"),
         ({}, {"random": 3}, "no key varies"),
         ({}, {"seeds": 0}, "seeds must be"),
-        ({}, {"workers": 2, "cluster": "tcp://127.0.0.1:1"}, "either"),
+        ({}, {"workers": 2, "cluster": "tcp://"}, "either"),
+        ({}, {"cluster": "nothing://"}, "no address such as"),
         ({}, {"output": "."}, "holds other files"),
     ],
 )
