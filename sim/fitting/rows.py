@@ -6,12 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from ...controller import Interface
+from ...controller import InputError, Interface
 from .likelihood import Likelihood
 from .samples import FEWEST_ROWS, Samples
 from .simulator import Simulator, Values
 
-HELD_OUT_SHARE = 0.2
+_HELD_OUT_SHARE = 0.2
 _SHORTEST_STRETCH = 15
 _JOLT = 6.0  # times the usual error
 _JOLT_AT_LEAST = 4.5  # times the expected error, which the jolts themselves have raised
@@ -28,14 +28,21 @@ class Rows:
 
     @classmethod
     def of(cls, samples: Samples, interface: Interface, can_restart: bool) -> Self:
-        """A plant that cannot start just anywhere must be followed from the first row on."""
+        """A plant that cannot start just anywhere must be followed from the first row on.
+
+        Raises InputError.
+        """
         used = samples.known if can_restart else np.ones(len(samples), bool)
         doubtful = used & _may_be_held(samples, interface) & can_restart
         if sum(map(len, _stretches(used & ~doubtful))) < FEWEST_ROWS:
             doubtful = np.zeros_like(used)
-        trusted = np.flatnonzero(used & ~doubtful)
-        split = trusted[int(len(trusted) * (1 - HELD_OUT_SHARE))] if len(trusted) else 0
-        return cls(used & ~doubtful, doubtful, int(split))
+        trusted = [row for stretch in _stretches(used & ~doubtful) for row in stretch]
+        if len(trusted) < FEWEST_ROWS:
+            raise InputError(
+                f"the log has too many gaps: a fit needs {FEWEST_ROWS} periods, in stretches of "
+                f"at least {_SHORTEST_STRETCH}"
+            )
+        return cls(used & ~doubtful, doubtful, trusted[int(len(trusted) * (1 - _HELD_OUT_SHARE))])
 
     @property
     def stretches(self) -> list[range]:

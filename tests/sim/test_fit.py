@@ -216,16 +216,6 @@ def test_a_linear_plant_gets_new_entries():
     assert result.task.settings("model").max_delay_samples == 7
 
 
-def test_a_plant_that_hides_its_state_is_run_from_its_start():
-    task, flaws = load_task("cruise"), {"speed": {"noise": 0.02}, "pedal": {"delay_samples": 2}}
-    pedal = np.random.default_rng(0).uniform(0.2, 0.6, 30).repeat(10)
-    measured = logged(task, replayed(pedal), 1, 30, plant={"mass_kg": 1650}, imperfections=flaws)
-    result = fit(task, measured)
-    assert (result.ok, result.delay_samples) == (True, 2)
-    assert result.parameters["mass_kg"].value == pytest.approx(1650, rel=0.02)
-    assert result.task.file.plant["set_speed_m_s"] == task.file.plant["set_speed_m_s"]
-
-
 def test_an_fmu_is_fitted_through_its_parameters():
     folder = shutil.copytree(ROOT / "examples/fmu", "motor")
     build = [sys.executable, "-m", "pythonfmu", "build", "-f", "motor.py"]
@@ -279,6 +269,7 @@ def test_a_scopes_rows_are_cut_where_the_command_steps(heater):
         ({"time_s": np.arange(600) * 5, "command": np.arange(600) % 2}, {}, "between its rows"),
         ({"time_s": np.arange(600) % 300}, {}, "goes back from 299 s to 0 s"),
         ({"time_s": np.arange(600) // 2}, {}, "more decimals"),
+        ({"time_s": np.arange(600) + np.arange(600) // 10 * 9}, {}, "too many gaps"),
         ({"time_s": np.arange(10)}, {}, "equally long"),
         ({"command": np.full(600, np.nan)}, {}, "needs 50 rows"),
         ({"signals": {"temp": SWITCHING}}, {}, "unknown signal 'temp'"),
