@@ -128,10 +128,11 @@ def _describe(result: "Sweep", was_interrupted: bool) -> str:
     if len(ranked) > _MOST_ROWS:
         lines.append(f"{counted(len(ranked) - _MOST_ROWS, 'worse setting')} not shown.")
     if medians := [item for trial in ranked if (item := trial.median("steps"))]:
+        confidence = min(item.confidence for item in medians)
+        intervals = f", with intervals of {confidence:.0%} confidence" * (confidence > 0)
         lines.append(
-            f"\nMedians over seeds, the best first, with intervals of "
-            f"{min(item.confidence for item in medians):.0%} confidence. A run that did not learn "
-            "counts as the worst, and shows as -."
+            f"\nMedians over seeds, the best first{intervals}. A run that did not learn counts as "
+            "the worst, and shows as -."
         )
     finished = sum(bool(run.figures) for run in runs)
     lines.append(
