@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from ..sim.fitting import Estimate
 
 _MOST_JOLTS = 5  # that are listed
+_LOOSE = 1.35  # between the ends of an interval, so about 15 % on each side
 
 
 def opening(result: "Fit") -> str:
@@ -31,6 +32,20 @@ def parameter_rows(result: "Fit") -> list[list[str]]:
         fitted = amount(item.value) if item.has_moved else ""
         rows.append([name, amount(item.given), fitted, interval, _remark(item)])
     return rows
+
+
+def advice(result: "Fit") -> list[str]:
+    """For the numbers that the task gives a spread, and the log leaves wide open."""
+    loose = [
+        name
+        for name, item in result.parameters.items()
+        if name in result.given.parameters().spreads
+        and (not item.interval or 0 < _LOOSE * item.interval[0] < item.interval[1])
+    ]
+    return [
+        f"This log says little of {', '.join(loose)}. One in which the command moves the machine "
+        "more would narrow that."
+    ] * bool(loose)
 
 
 def errors_caption(result: "Fit") -> str:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from .fit_summary import error_rows, errors_caption, opening, parameter_rows
+from .fit_summary import advice, error_rows, errors_caption, opening, parameter_rows
 from .options import Json, TaskName, pairs, refuse_to_overwrite
 from .output import command_line, live_line, show, table
 
@@ -62,6 +62,8 @@ def fit(
     lines += [errors_caption(result), table(error_rows(result)), ""]
     if not result.ok:
         lines.append(f"The fit falls short: {result.shortfall}.")
+    else:
+        lines += advice(result)
     if is_written := result.ok or anyway:
         result.save(output)
         lines.append(f"Wrote {output}. Next: {command_line('train', output)}")

@@ -56,14 +56,13 @@ def read_measurements(
                 sources[name] = _source(name, unit, given.get(name), headings, also)
         names = [item.name for item in headings]
         sources.update({flag: _Source(names.index(flag)) for flag in _FLAGS if flag in names})
-        return [source.place or 0 for source in sources.values()]
+        return [source.place for source in sources.values() if source.place is not None]
 
     table = read_table(path, choose, allow_empty=True)
-    found = {
-        name: (np.arange(len(table)) if source.place is None else values) * source.scale
-        + source.offset
-        for (name, source), values in zip(sources.items(), table.T, strict=True)
-    }
+    found, columns_read = {}, iter(table.T)
+    for name, source in sources.items():
+        values = np.arange(len(table)) if source.place is None else next(columns_read)
+        found[name] = values * source.scale + source.offset
     with within(path):
         if not found.get("loop.armed", np.ones(1)).any():
             raise InputError("that run was not armed, so its commands never reached the rig")
@@ -84,14 +83,15 @@ def _source(
         scaled = _SCALED.fullmatch(given.replace(" ", ""))
         asked = Heading.parse(given.rpartition("*")[0] if scaled else given)
         places = [at for at, item in enumerate(headings) if _is_named(item, asked.name)]
-        if not places and not (scaled and asked.name == ROW):
+        if not places and scaled and (name, asked.name) == (TIME, ROW):
+            return _Source(None, *_scale_and_offset(scaled))
+        if not places:
             raise unknown("column", asked.name, [item.name for item in headings if item.name])
         # Two columns may differ in their units alone.
         places = [at for at in places if headings[at].unit == asked.unit] or places
-        place = _only(places, asked.name, headings) if places else None
-        if scaled or place is None:
-            assert scaled
-            return _Source(place, float(scaled["scale"]), float(scaled["offset"] or 0))
+        place = _only(places, asked.name, headings)
+        if scaled:
+            return _Source(place, *_scale_and_offset(scaled))
         has = asked.unit or headings[place].unit
     if not has:
         return _Source(place, is_assumed=name != TIME)
@@ -103,6 +103,10 @@ def _source(
             f'{headings[place].name}*0.5-1"'
         )
     return _Source(place, *conversion)
+
+
+def _scale_and_offset(scaled: re.Match[str]) -> tuple[float, float]:
+    return float(scaled["scale"]), float(scaled["offset"] or 0)
 
 
 def _named(
@@ -139,7 +143,7 @@ def _is_named(item: Heading, name: str) -> bool:
 
 def _unit_after(name: str, item: Heading, wanted: str) -> str:
     """As in angle_deg, speed_m_s or "time in ms"; empty unless it leads to the wanted unit."""
-    found = re.fullmatch(rf"{re.escape(name)}(?: in |[\s_/,]+)(.+)", str(item), re.IGNORECASE)
+    found = re.fullmatch(rf"{re.escape(name)}(?: in |[\s_/,]+)(\D.*)", str(item), re.IGNORECASE)
     unit = re.sub("_per_|_", "/", found[1]) if found else ""
     return unit if unit and _conversion(unit, wanted) else ""
 

@@ -48,6 +48,14 @@ class Samples:
     known: np.ndarray  # false in a gap of the log
     live: np.ndarray
 
+    def __post_init__(self) -> None:
+        for name, count in zip(self.names, np.isfinite(self.signals).sum(axis=0), strict=True):
+            if count < FEWEST_ROWS:
+                raise InputError(
+                    f"a fit needs {FEWEST_ROWS} periods with a value of {name} near its range, "
+                    f"and has {count}"
+                )
+
     def __len__(self) -> int:
         return len(self.time_s)
 
@@ -77,8 +85,7 @@ def on_the_period(measured: Measurements, task: Task) -> Samples:
     time_s, period_s, start_s = _clock(rows, task.interface.period_s)
     edges_s = start_s + period_s * np.arange(int((time_s[-1] - start_s) / period_s + _SAME) + 2)
     grid_s = edges_s[:-1]
-    nearest = np.rint(np.interp(grid_s, time_s, np.arange(len(time_s)))).astype(int)
-    is_measured = np.abs(time_s[nearest] - grid_s) <= period_s / 2
+    signals = [_nearest(time_s, column, grid_s, period_s / 2) for column in rows.signals.T]
 
     # A period gets the mean of the commands that were held in it.
     held_s = np.r_[time_s, max(time_s[-1] + period_s, edges_s[-1])]
@@ -88,10 +95,12 @@ def on_the_period(measured: Measurements, task: Task) -> Samples:
     is_one_row = held_s[latest + 1] > edges_s[1:] - _SAME * period_s
     is_gap = np.diff(held_s) > _LONGEST_GAP * max(rows.period_s, period_s)
     return replace(
-        rows.part(nearest),
+        rows,
         period_s=period_s,
         time_s=origin_s + grid_s,
-        signals=np.where(is_measured[:, None], rows.signals[nearest], np.nan),
+        signals=np.column_stack(signals),
+        inputs=rows.inputs[latest],
+        live=rows.live[latest],
         commands=np.where(is_one_row, rows.commands[latest], mean),
         known=~is_gap[latest],
     )
@@ -131,16 +140,15 @@ def _checked(measured: Measurements, task: Task) -> Samples:
         raise InputError("the time, the command and each signal must be equally long lists")
     table = np.array(given, float)
     table[~np.isfinite(table)] = np.nan
+    spans = {1: task.interface.command.span}
+    spans |= {row: known[name].range for row, name in enumerate(names + inputs, 3)}
+    for row, (low, high) in spans.items():
+        table[row, np.abs(table[row] - low) > _NO_READING * (high - low)] = np.nan
     is_whole = ~np.isnan(np.delete(table, np.s_[3 : 3 + len(names)], axis=0)).any(axis=0)
     table = table[:, is_whole]
     time_s, commands, live = table[:3]
     _check_time(time_s)
     signals, logged_inputs = np.split(table[3:], [len(names)])
-    for name, values in zip(names, signals, strict=True):
-        low, high = known[name].range
-        values[np.abs(values - low) > _NO_READING * (high - low)] = np.nan
-        if np.isfinite(values).sum() < FEWEST_ROWS:
-            raise InputError(f"the log has under {FEWEST_ROWS} values of {name} near its range")
     tables = signals.T, inputs, logged_inputs.T, commands, np.ones(len(time_s), bool), live > 0
     return Samples(_usual_step_s(time_s), time_s, names, *tables)
 
@@ -183,6 +191,15 @@ def _clock(rows: Samples, period_s: float) -> tuple[np.ndarray, float, float]:
     turns = np.exp(2j * np.pi * time_s[1:] / period_s)
     phase = np.angle(np.sum(np.diff(rows.commands) ** 2 * turns)) / (2 * np.pi)
     return time_s, period_s, (phase + _SAME / 2) % 1 * period_s
+
+
+def _nearest(
+    time_s: np.ndarray, values: np.ndarray, grid_s: np.ndarray, reach_s: float
+) -> np.ndarray:
+    """NaN where there is none within reach. A logger may give each signal rows of its own."""
+    time_s, values = time_s[np.isfinite(values)], values[np.isfinite(values)]
+    rows = np.rint(np.interp(grid_s, time_s, np.arange(len(time_s)))).astype(int)
+    return np.where(np.abs(time_s[rows] - grid_s) <= reach_s, values[rows], np.nan)
 
 
 def _usual_step_s(time_s: np.ndarray) -> float:

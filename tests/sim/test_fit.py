@@ -255,10 +255,12 @@ def test_late_and_missing_rows_keep_their_periods_on_a_slow_clock(heater):
 
 def test_a_scopes_rows_are_cut_where_the_command_steps(heater):
     commands = np.random.default_rng(0).random(100)
-    time_s = np.arange(13, 2000) / 20
-    measured = Measurements(time_s - 7.3, {"temperature": time_s}, commands.repeat(20)[13:])
+    time_s, held = np.arange(13, 2000) / 20, commands.repeat(20)[13:]
+    held[100] = 9.9e37  # off the screen
+    sparse = np.where(np.arange(len(time_s)) % 4 == 0, time_s, np.nan)
+    measured = Measurements(time_s - 7.3, {"temperature": sparse}, held)
     samples = on_the_period(measured, heater)
-    assert samples.signals[:, 0] == pytest.approx(np.arange(1, 100))
+    assert samples.signals[:, 0] == pytest.approx(np.arange(1, 100) + 0.05)
     assert samples.commands == pytest.approx(commands[1:], abs=1e-5)
 
 
