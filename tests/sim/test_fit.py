@@ -247,7 +247,7 @@ def test_late_and_missing_rows_keep_their_periods_on_a_slow_clock(heater):
     ticks = np.flatnonzero(random.random(2000) > 0.02)
     lateness = 0.05 * random.random(len(ticks)) + 0.6 * (np.arange(len(ticks)) % 97 == 50)
     lateness[:-1] *= np.diff(ticks) == 1
-    measured = Measurements(1.7e9 + 1.03 * (ticks + lateness), {"temperature": ticks}, ticks)
+    measured = Measurements(1.7e9 + 1.03 * (ticks + lateness), {"temperature": ticks}, ticks % 2)
     samples = on_the_period(measured, heater)
     assert samples.period_s == pytest.approx(1.03, rel=1e-4)
     assert np.flatnonzero(np.isfinite(samples.signals)).tolist() == (ticks - ticks[0]).tolist()
