@@ -5,12 +5,13 @@ Commands import the rest of rigloop inside their bodies, so that `--help` does n
 
 import functools
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Annotated, Any
 
 import typer
 
 from . import checking, demo, firmware, fitting, learning, logs, sweeping, wire
-from .output import complain
+from .output import complain, only_results_on_stdout
 
 app = typer.Typer(
     help="Learn a controller, run it on a rig, and ship it as a C table.",
@@ -43,20 +44,24 @@ def _options(
 def _with_exit_status(command: Callable[..., bool]) -> Callable[..., None]:
     """A command returns whether its job succeeded."""
 
-    @functools.wraps(command)
-    def wrapper(**arguments: Any) -> None:
+    def status_of(arguments: dict[str, Any], as_json: bool) -> int:
         try:
             from ..controller import InputError
 
             try:
-                status = 0 if command(**arguments) else 1
+                return 0 if command(**arguments) else 1
             except InputError as error:
-                complain(f"error: {error}", arguments.get("as_json", False))
-                status = 2
+                complain(f"error: {error}", as_json)
+                return 2
         except KeyboardInterrupt:
-            complain("interrupted", arguments.get("as_json", False))
-            status = 1
-        raise typer.Exit(status)
+            complain("interrupted", as_json)
+            return 1
+
+    @functools.wraps(command)
+    def wrapper(**arguments: Any) -> None:
+        as_json = arguments.get("as_json", False)
+        with only_results_on_stdout() if as_json else nullcontext():
+            raise typer.Exit(status_of(arguments, as_json))
 
     return wrapper
 

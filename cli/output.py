@@ -2,15 +2,17 @@
 
 import json
 import math
+import os
 import shlex
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from typing import Any
+from contextlib import contextmanager, redirect_stdout, suppress
+from typing import Any, TextIO
 
 _REDRAW_S = 0.1
 _LOG_LINE_S = 0.5  # between progress lines, where they cannot be redrawn
+_kept_for_results: list[TextIO] = []
 
 
 def show(text: str, as_json: bool = False, fields: Mapping[str, Any] | None = None) -> None:
@@ -35,12 +37,30 @@ def complain(text: str, as_json: bool) -> None:
 
 
 def _print_result(text: str) -> None:
+    stream = _kept_for_results[-1] if _kept_for_results else sys.stdout
     try:
-        print(text, flush=True)
+        print(text, file=stream, flush=True)
     except OSError as error:
         note(f"error: cannot print the result: {error.strerror}")
-        sys.stdout = None  # or Python would try again as it exits
+        with suppress(OSError):
+            stream.close()  # or Python would try again as it exits
         raise SystemExit(1) from None
+
+
+@contextmanager
+def only_results_on_stdout() -> Iterator[None]:
+    """What a user's plant prints, from Python or from C, goes to standard error instead."""
+    stream = sys.stdout
+    if stream is not None and stream is sys.__stdout__:
+        with suppress(OSError):  # a standard stream may be closed
+            stream = os.fdopen(os.dup(1), "w", closefd=False)
+            os.dup2(2, 1)  # for good, since C may flush only as the process ends
+    _kept_for_results.append(stream)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        _kept_for_results.pop()
 
 
 def printable(text: str) -> str:
