@@ -7,18 +7,24 @@ import pytest
 
 from rigloop.hil import read_measurements
 from rigloop.sim import evaluate, fit, load_task, parse_task, train
+from rigloop.sim.baselines.lqr import Settings, lqr_law
 from rigloop.sim.task_edits import edited
 from tests.logs import dithered, logged, run_against, write_csv
 
 TASK = load_task("cartpole")
 SEEDS = range(1000, 1020)
 MASSES = ("cart_mass_kg", "pole_mass_kg")
-DITHER_N = {"run": None, "bare": 0.0, "dither": 1.0}
+KINDS = ["run", "dither", "lqr"]  # a log of `run`; then bare CSV files of two other controllers
+DITHER_N = 1.0
 
 
 @pytest.fixture(scope="module")
 def first_policy():
     return train(TASK).policy
+
+
+def lqr_policy():
+    return lqr_law(TASK, Settings(plant={"friction_n": 0})).policy()
 
 
 def true_rig(random):
@@ -40,12 +46,12 @@ def true_rig(random):
 
 
 def a_log(kind, policy, seed, folder):
-    """Of 20 s. A rig on which the first policy falls sooner is drawn again."""
+    """Of 20 s. A rig on which the controller falls sooner is drawn again."""
     random = np.random.default_rng([seed, *kind.encode()])
     for attempt in range(100):
         rig, plant, delay = true_rig(random)
         path = folder / f"{seed}-{attempt}.csv"
-        measured = logged(rig, dithered(policy, DITHER_N[kind] or 0, seed), seed)
+        measured = logged(rig, dithered(policy, DITHER_N * (kind == "dither"), seed), seed)
         if len(measured.time_s) < 1000:
             continue
         if kind == "run":
@@ -53,14 +59,15 @@ def a_log(kind, policy, seed, folder):
         else:
             write_csv(path, measured, "force")
         return path, rig, plant, delay, attempt
-    raise AssertionError("the first policy holds no rig")
+    raise AssertionError("the controller holds no rig")
 
 
-@pytest.mark.parametrize("kind", DITHER_N)
+@pytest.mark.parametrize("kind", KINDS)
 def test_twenty_seconds_of_a_noisy_cart_pole(kind, first_policy, tmp_path):
     errors, held, took_s, right_delays, covered, redrawn = [], [], [], 0, [], 0
+    policy = lqr_policy() if kind == "lqr" else first_policy
     for seed in SEEDS:
-        path, rig, plant, delay, attempts = a_log(kind, first_policy, seed, tmp_path)
+        path, rig, plant, delay, attempts = a_log(kind, policy, seed, tmp_path)
         started_s = time.process_time()
         result = fit(TASK, read_measurements(path, TASK))
         took_s.append(time.process_time() - started_s)
@@ -69,8 +76,8 @@ def test_twenty_seconds_of_a_noisy_cart_pole(kind, first_policy, tmp_path):
         right_delays += result.ok and found["force.delay_samples"].interval == (delay, delay)
         intervals = {name: found[name].interval or (0, np.inf) for name in plant}
         covered += [low <= plant[name] <= high for name, (low, high) in intervals.items()]
-        policy = train(result.task).policy
-        held.append(1000 - evaluate(policy, rig).failures if policy else 0)
+        learned = train(result.task).policy
+        held.append(1000 - evaluate(learned, rig).failures if learned else 0)
         redrawn += attempts
         print(seed, delay, np.round(errors[-1], 3), held[-1], result.undetermined, result.shortfall)
     print(
@@ -83,5 +90,5 @@ def test_twenty_seconds_of_a_noisy_cart_pole(kind, first_policy, tmp_path):
     assert right_delays == len(SEEDS)
     assert np.mean(covered) >= 0.95
     # A policy that holds the pole nearly still may leave too little of its mass in the log.
-    assert np.max(errors) <= 0.1 or not DITHER_N[kind]
+    assert np.max(errors) <= 0.1 or kind == "run"
     assert min(held) >= 990

@@ -8,7 +8,7 @@ from .rows import Rows
 from .simulator import Simulator, Values
 
 _HORIZONS = (5, 10, 20, 50, 100, 200, 500, 1000, 2000)  # in samples
-_FORESEEN = 0.5  # of a signal's size: how unsure the fitted plant may be at the horizon
+_FORESEEN = 0.5  # of a signal's variation: how unsure the fitted plant may be at the horizon
 _SETTLING_ROWS = 10
 # An error is good within any of these.
 _GOOD_SHARE = 0.7  # of the error of having no model, and of the signal's size
@@ -85,7 +85,7 @@ def check(simulator: Simulator, rows: Rows, values: Values, given: Values) -> Ch
     def is_foreseen(horizon: int) -> bool:
         noise = np.array([values[f"{name} noise"] for name in samples.names])
         doubt = predicted(values, horizon)[1].max(axis=0, initial=0.0) - noise**2
-        return bool((doubt <= (_FORESEEN * simulator.signal_sizes) ** 2).all())
+        return bool((doubt <= _FORESEEN**2 * variations).all())
 
     def predictions(horizon: int) -> dict[str, Prediction]:
         fitted, as_given = predicted(values, horizon)[0], predicted(given, horizon)[0]
@@ -102,6 +102,8 @@ def check(simulator: Simulator, rows: Rows, values: Values, given: Values) -> Ch
             for place, name in enumerate(samples.names)
         }
 
+    measured = np.ma.masked_invalid(samples.signals[held_out])
+    variations = np.maximum(measured.var(axis=0).filled(0.0), samples.roughness**2)
     longest = max(int(ages.max()) + 1, _HORIZONS[0])
     horizons = (longest, *(rows for rows in reversed(_HORIZONS) if rows < longest))
     horizon = next(filter(is_foreseen, horizons), _HORIZONS[0])

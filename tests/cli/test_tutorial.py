@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from typer.testing import CliRunner
 from rigloop.cli.app import app
 from rigloop.hil import read_log
 from rigloop.sim import load_task
+from tests.firmware_export.tools import need
 from tests.helpers import ROOT, edited, start_rigloop
 
 BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
@@ -29,10 +29,8 @@ def run_commands(block):
     with ExitStack() as beside:
         port = ""
         for line in block.splitlines():
-            program, *words = shlex.split(line.replace("/dev/pts/3", port))
-            if program != "rigloop":
-                subprocess.run([program, *words], check=True)
-            elif words[0] == "plant":
+            words = shlex.split(line.replace("/dev/pts/3", port))[1:]
+            if words[0] == "plant":
                 rig = beside.enter_context(start_rigloop(*words))
                 beside.callback(rig.kill)
                 port = next(filter(None, (re.search(r"/dev/\S+\d", x) for x in rig.stderr)))[0]
@@ -43,6 +41,7 @@ def run_commands(block):
 
 
 def test_the_tutorial_leads_from_equations_to_a_verified_header():
+    need("atmega328p")
     printed = ""
     for kind, block in BLOCKS:
         if kind == "sh":
@@ -52,7 +51,6 @@ def test_the_tutorial_leads_from_equations_to_a_verified_header():
         elif kind != "text":
             Path(block.split()[1]).write_text(block)
 
-    print(printed)
     fitted, truth = load_task("fitted.toml"), load_task("bench.toml").parameters().nominal
     for name in ("pull_m_s2", "drag_per_s", "lag_s"):
         low, high = fitted.parameters().spreads[name].between
@@ -61,4 +59,4 @@ def test_the_tutorial_leads_from_equations_to_a_verified_header():
     before, after = map(float, re.findall(r"Policy: 0 failures, mean cost ([\d.]+)", printed))
     assert after < 0.8 * before
     assert abs(read_log("second.csv").signals[0].values[-100:]).max() < 0.02
-    assert " 0 mismatches" in printed
+    assert "\n0 mismatches" in printed
