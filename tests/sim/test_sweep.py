@@ -47,12 +47,14 @@ terms = [{ of = "level", target = 1 }]
 episodes = 5
 max_cost = 0.9
 """
-# The first process to load it once there is a token takes that, and dies.
+# The first process to load it once there is a token takes that, and dies. With tokens, all do.
 PLANT = """
 import contextlib, os, signal
 from pipe import FLOW_GAIN
 
 print("a plant may print")
+if os.path.exists({token!r} + "s"):
+    os._exit(7)
 with contextlib.suppress(FileNotFoundError):
     os.unlink({token!r})
     os.kill(os.getpid(), signal.SIGKILL)
@@ -100,8 +102,13 @@ def test_an_interrupted_sweep_resumes_and_gives_what_train_and_eval_give():
 
 
 def test_a_lost_local_worker_is_replaced_and_an_edit_is_never_hidden(tank, tmp_path):
-    (tmp_path / "token").touch()
+    (tmp_path / "tokens").touch()
     options = {"output": "out", "seeds": 1, "episodes": 5, "workers": 1}
+    doomed = sweep(tank, **options)
+    assert not doomed.ok
+    assert doomed.runs[0].error == "its worker died 3 times, last with exit status 7"
+
+    (tmp_path / "tokens").rename(tmp_path / "token")
     first = sweep(tank, **options)
     assert (first.ok, first.trials[0].learned, (tmp_path / "token").exists()) == (True, 1, False)
     assert sweep(tank, **options).reused == 1
