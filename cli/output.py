@@ -8,11 +8,11 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
-from typing import Any, TextIO
+from typing import Any
 
 _REDRAW_S = 0.1
 _LOG_LINE_S = 0.5  # between progress lines, where they cannot be redrawn
-_kept_for_results: list[TextIO] = []
+_kept_for_results: list[Any] = []
 
 
 def show(text: str, as_json: bool = False, fields: Mapping[str, Any] | None = None) -> None:

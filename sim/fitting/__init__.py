@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from ...controller import InputError
 from ...controller.files import StrPath, check_writable, write_atomically
+from ..interrupts import Interrupts
 from ..task import Task
 from ..task_edits import edited
 from ..task_files import parse_task
@@ -87,8 +88,8 @@ def fit(
     samples = liveliest(whole) if can_restart else from_the_start(whole)
     unknowns = unknowns_of(task, samples.names, free, keep)
     fits_delay = delay_name(task) not in keep
-    with threadpool_limits(1):  # the matrices are small
-        simulator = Simulator(task, samples)
+    with Interrupts() as interrupts, threadpool_limits(1):  # the matrices are small
+        simulator = Simulator(task, samples, interrupts)
         rows = Rows.of(samples, task.interface, can_restart)
         # Were they free, the numbers would explain a still log by making the plant a dead weight.
         movable = [] if samples.is_still else unknowns
@@ -96,6 +97,8 @@ def fit(
         rows = found.rows
         values, estimates = settle(rows.likelihood(simulator), found.values, found.unknowns)
         checked = check(simulator, rows, values, found.given)
+    if interrupts.received:
+        raise KeyboardInterrupt
     if samples.is_still:
         estimates = none_determined(unknowns)
     if fits_delay:

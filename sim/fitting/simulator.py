@@ -8,6 +8,7 @@ import numpy as np
 
 from ...controller.compiled import compiled, is_kernel
 from ..imperfections import MAX_DELAY_SAMPLES, parse_imperfections
+from ..interrupts import Interrupts
 from ..task import Task
 from .entries import Entries
 from .observer import follow, new_observer, run_free
@@ -23,10 +24,11 @@ _FINEST, _COARSEST = 1e-5, 100.0  # noise or disturbance, in sizes of its signal
 class Simulator:
     """`given` has the task's own value for each name that `run` reads, but for those of noise."""
 
-    def __init__(self, task: Task, samples: Samples) -> None:
+    def __init__(self, task: Task, samples: Samples, interrupts: Interrupts) -> None:
         self.samples = samples
         self.delay = delay_name(task)
         self.states = list(task.model.states)
+        self._interrupts = interrupts
         self._task, self._entries = task, Entries(task)
         model, nominal = task.model, task.parameters().nominal
         self._slots = {n: model.slot_of(n) for n, v in nominal.items() if isinstance(v, float)}
@@ -77,6 +79,8 @@ class Simulator:
 
         Each stretch starts afresh at its first row. That row, and all outside, get NaN.
         """
+        if self._interrupts.received:  # raised within Numba, it could pass for the plant's error
+            raise KeyboardInterrupt
         observer, names = self._observer, self.samples.names
         observer.noise[:] = [values[f"{name} noise"] ** 2 for name in names]
         observer.disturbance[:] = [values[f"{name} disturbance"] ** 2 for name in self.states]

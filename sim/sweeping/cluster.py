@@ -16,7 +16,7 @@ class Cluster:
     def __init__(self, cluster: Any, files: Files) -> None:
         try:
             from distributed import Client
-            from distributed.comm import get_address_host_port
+            from distributed.comm.addressing import get_address_host_port
         except ImportError:
             raise InputError("a cluster needs Dask: pip install 'dask[distributed]'") from None
         self._is_ours = not isinstance(cluster, Client)
