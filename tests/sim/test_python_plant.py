@@ -6,6 +6,7 @@ import pytest
 from scipy.integrate import solve_ivp
 
 from rigloop.controller import InputError, Policy
+from rigloop.controller.agent import NO_MEMORY, Agent
 from rigloop.controller.compiled import Random
 from rigloop.controller.discovery import module_names
 from rigloop.controller.schedule import schedule_agent
@@ -148,6 +149,10 @@ def test_no_cache_hides_an_edit_to_the_file_or_its_neighbour(tmp_path):
             "import random\n" + ARGUMENTS + "    return velocity, force + random.random()",
             r"gives different results for the same arguments",
         ),
+        (
+            "import numpy as np\n" + ARGUMENTS + "    a = np.log(1 - velocity)\n    return 0 * a, force",
+            r"line 3: FloatingPointError: .* in log",
+        ),
         (ARGUMENTS + "    return velocity, 1e6 * (force - velocity)", r"is too stiff"),
         (ARGUMENTS + "    return 300 * position, force", r"period_s is too coarse"),
     ],
@@ -177,9 +182,11 @@ def test_a_fault_in_the_task_is_named(tmp_path, old, new, message):
 
 
 def test_an_exception_that_the_checker_did_not_meet_points_at_its_line(tmp_path):
-    source = ARGUMENTS + "    assert mass_kg < 1\n    return velocity, force"
+    task = spring(tmp_path, ARGUMENTS + "    assert mass_kg < 1\n    return velocity, force")
     with pytest.raises(InputError, match=r"line 2: AssertionError\n.*\nIt had .* mass_kg = 2"):
-        signals(spring(tmp_path, source), mass_kg=2)
+        signals(task, mass_kg=2)
+    with pytest.raises(ZeroDivisionError):  # an agent's own is not laid at the plant's door
+        task.world(0, plant={"mass_kg": 2}).run(Agent(lambda *_: 1 / 0, float, NO_MEMORY), 1)
 
 
 @pytest.mark.parametrize("learner", module_names("rigloop.controller.learners"))

@@ -79,7 +79,8 @@ class Python(OwnModel):
         memory.view(np.float64)[self.slot_of("is_silenced")] = True
 
     def explain(self, memory: Bytes) -> None:
-        self._equations.replay(memory)
+        if memory.view(np.float64)[self.slot_of("is_busy")]:  # or else the agent raised it
+            self._equations.replay(memory)
 
 
 def model_for(given: Mapping[str, Any], folder: Path | None) -> Python:

@@ -20,7 +20,7 @@ from ...task import TaskFile
 from .._own import start_of
 from .source import Source, error_in
 
-RESERVED = ("period_s", "time_s", "substeps", "is_silenced")
+RESERVED = ("period_s", "time_s", "substeps", "is_silenced", "is_busy")
 
 
 class Equations:
@@ -84,12 +84,14 @@ class Equations:
         def call(*values: float) -> Any:
             pairs = zip(_arguments(function), values, strict=True)
             when = f"It had {', '.join(f'{name} = {value:.6g}' for name, value in pairs)}."
+            names, numbers = self._results_of(function), [*map(np.float64, values)]
             try:
-                with np.errstate(all="raise", under="ignore"):
-                    result = function(*map(np.float64, values))
+                result = function(*numbers)
+                if not np.isfinite(result).all():  # only then, since an infinity may be meant
+                    with np.errstate(all="raise", under="ignore"):
+                        function(*numbers)
             except Exception as error:
                 raise self._source.fault(error, when) from None
-            names = self._results_of(function)
             self._check_size(function, np.size(result))
             for name, value in zip(names, np.ravel(result), strict=True):
                 if not math.isfinite(value):
