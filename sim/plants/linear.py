@@ -1,6 +1,7 @@
 """A linear plant from its matrices: x' = A x + B u, and the signals are C x + D u."""
 
 from collections.abc import Mapping
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from ...controller import InputError
 from ...controller.agent import Status
 from ...controller.compiled import Bytes, Floats, FloatTable, Random, Struct, kernel
 from ...controller.errors import unknown, within
+from ...controller.kalman import dot
 from ...controller.schema import Flag, Model
 from ..matrices import Matrix, check_shape
 from ..plant import Plant
@@ -40,10 +42,7 @@ class System(Struct):
 @kernel
 def _multiply(matrix: FloatTable, vector: Floats, product: Floats) -> None:
     for row in range(len(matrix)):
-        total = 0.0
-        for column in range(len(vector)):
-            total += matrix[row, column] * vector[column]
-        product[row] = total
+        product[row] = dot(matrix[row], vector)
 
 
 @kernel
@@ -72,13 +71,14 @@ def step(memory: Bytes, random: Random, command: float, outputs: Floats) -> int:
 class Linear(OwnModel):
     def __init__(self, task: TaskFile) -> None:
         keys, signals = parse_keys(_Keys, task.plant), [signal.name for signal in task.signals]
+        self._stepping_over = cache(partial(_stepping, keys))
         with within("plant"):
-            self._stepping = _stepping(keys, task.period_s)
+            self._stepping_over(task.period_s)
             states = _state_names(keys, signals)
             self._sensing = _sensing(keys, states, signals)
         check_distinct(states)
         super().__init__(task, keys, {}, states)
-        system = self._system(np.zeros(len(states)))
+        system = self._system(np.zeros(len(states)), task.period_s)
         self._slots = {
             name: (array.ctypes.data - system.memory.ctypes.data) // array.itemsize + place
             for array, names in ((system.now, states), (system.start, map(start_of, states)))
@@ -87,17 +87,17 @@ class Linear(OwnModel):
 
     def new_plant(self, nominal: Mapping[str, Any], period_s: float, steps: int) -> Plant:
         start = np.array([nominal[start_of(state)] for state in self.states])
-        return Plant(reset, step, self._system(start).memory)
+        return Plant(reset, step, self._system(start, period_s).memory)
 
     def slot_of(self, name: str) -> int:
         return self._slots[name]
 
-    def _system(self, start: Floats) -> System:
+    def _system(self, start: Floats, period_s: float) -> System:
         return System(
             now=np.append(start, 0.0),
             start=start,
             ahead=start,
-            stepping=self._stepping,
+            stepping=self._stepping_over(period_s),
             sensing=self._sensing,
         )
 
@@ -108,9 +108,7 @@ def model_for(given: Mapping[str, Any], folder: Path | None) -> Linear:
 
 def _column(name: str, matrix: Matrix, rows: int, because: str) -> np.ndarray:
     """There is one command, so a plain list will do."""
-    matrix = (
-        tuple(zip(*matrix, strict=True)) if len(matrix) == 1 == len(matrix[0]) // rows else matrix
-    )
+    matrix = tuple(zip(*matrix, strict=True)) if len(matrix) == 1 else matrix
     check_shape(name, matrix, rows, 1, f"{because}, and one command")
     return np.array(matrix)
 
