@@ -143,7 +143,7 @@ class Response:
             elif 0 < ratio < 1 / _WRONG_SCALE and signal.name in self.gains:
                 text = (
                     f"{signal.name} moved only 1/{1 / ratio:.0f} as far as the task's plant would. "
-                    "Check its scale, and the command's, in the rig file; or else the task's [plant]."
+                    "Check its scale, and the command's, in the rig file; or the task's [plant]."
                 )
                 yield Finding("problem", "scale", text)
 
@@ -170,7 +170,7 @@ class Response:
         if unclear or not names:
             text = (
                 f"It cannot tell the sign: {' and '.join(unclear) or 'the signals'} did not "
-                f"clearly answer the pulse within {LONGEST_DELAY} samples. See that the drive is on "
-                "and the rig free to move, and start it from rest; or try a larger --pulse."
+                f"clearly answer the pulse within {LONGEST_DELAY} samples. See that the drive is "
+                "on and the rig free to move, and start it from rest; or try a larger --pulse."
             )
             yield Finding("doubt", "sign", text)
