@@ -62,7 +62,8 @@ class Search(Learner):
         self._generation = 0
         policy = self._shapes.policy(self._mean, settings.monotonic)
         self._visited = np.zeros(policy.row_count, bool)
-        self._agents = [frozen_agent(policy, count_visits=True) for _ in range(settings.candidates)]
+        agent = frozen_agent(policy, count_visits=True)
+        self._agents = [agent.copy() for _ in range(settings.candidates)]
         frozen = [Frozen.at(agent.memory) for agent in self._agents]
         self._values = [[table.values for table in item.program.tables] for item in frozen]
         self._visits = [item.visits for item in frozen]
@@ -106,6 +107,9 @@ class Search(Learner):
         settings = self._settings
         late, left = settings.generations // 4, settings.generations - self._age - 1
         self._generation += 1
+        if self._brief.cost.terms and ranks[order[len(elite) - 1]] == (0, 0.0):
+            self._late_means = late * self._mean  # the elite have no cost, so nothing beats them
+            return Verdict.FINISHED
         if left % late == late - 1:
             self._late_means[:] = 0
         self._late_means += self._mean

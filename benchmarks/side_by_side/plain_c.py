@@ -1,16 +1,18 @@
 """The pendulum's loops in rigloop and in plain C. Both must give the same steps and cost."""
 
+import math
 import subprocess
-import time
 from pathlib import Path
-
-import pytest
 
 from rigloop import sim
 from rigloop.controller.agent import frozen_agent
 from rigloop.controller.learners.pod.kernels import Counts
 
-EPISODES, REPEATS = 300, 7
+from .stepping import run_long, step_time_s
+from .table import within
+
+EPISODES, REPEATS = 300, 9
+AXIS_KEYS = ("start", "width", "size")
 
 
 class Loops:
@@ -21,21 +23,24 @@ class Loops:
         self._program, source = folder / "loops", Path(__file__).with_name("peers") / "loops.c"
         subprocess.run(["gcc", "-O2", "-I", folder, source, "-o", self._program, "-lm"], check=True)
 
-    def step_times_s(self, kind):
-        """Ours and C's: the least CPU time of several runs, taken in turn."""
-        ours, theirs = [], []
+    def rows(self, kind, work):
+        world = self._task.world(0)
+
+        def new_agent():
+            return frozen_agent(self._policy) if kind == "frozen" else self._learner(kind).agent
+
+        usual_s = step_time_s(world, new_agent, 50, repeats=5)
+        run_long(world, new_agent())
+        outcomes, ours, theirs = world.run(new_agent(), EPISODES), [], []
         for _ in range(REPEATS):
-            world = self._task.world(0)
-            agent = frozen_agent(self._policy) if kind == "frozen" else self._learner(kind).agent
-            run = world.run
-            started_s = time.process_time()
-            outcomes = run(agent, EPISODES)
-            ours.append((time.process_time() - started_s) / outcomes.steps.sum())
+            ours.append(step_time_s(world, new_agent, EPISODES, repeats=1))
             printed = subprocess.check_output([self._program, kind, str(EPISODES)])
             steps, cost, took_s = map(float, printed.split())
             theirs.append(took_s / steps)
-            assert (steps, cost) == (outcomes.steps.sum(), pytest.approx(outcomes.cost.sum(), 1e-9))
-        return min(ours), min(theirs)
+            assert steps == outcomes.steps.sum()
+            assert math.isclose(cost, outcomes.cost.sum(), rel_tol=1e-9)
+        yield within(work, min(ours), "Plain C", min(theirs), 1.25)
+        yield within("In a short job", usual_s, "The same", min(theirs))
 
     def _learner(self, name):
         return self._task.new_learner(name, 0)
@@ -84,4 +89,8 @@ class Loops:
         return "\n".join(lines) + "\n"
 
 
-AXIS_KEYS = ("start", "width", "size")
+def rows(folder):
+    loops = Loops(folder)
+    yield from loops.rows("frozen", "A step of a frozen policy on `pendulum`")
+    yield from loops.rows("pod", "A step of POD")
+    yield from loops.rows("sarsa", "A step of SARSA(λ)")

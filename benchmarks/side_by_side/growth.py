@@ -1,0 +1,53 @@
+"""Time and memory at ten times the usual job, with start-up taken off."""
+
+import numpy as np
+
+from rigloop import sim
+
+from .commands import timed
+from .table import Row, lasting
+
+USUAL_ROWS, MOST_TIME, MOST_MEMORY = 100_000, 11, 1.2
+
+
+def _row(work, run, keeps_its_size=False):
+    """`run(size)` for next to nothing, for the usual job, and for ten times that."""
+    run(0)
+    start_up, usual, tenfold = (min(run(size) for _ in range(2)) for size in (0, 1, 10))
+    before_s, after_s = usual.wall_s - start_up.wall_s, tenfold.wall_s - start_up.wall_s
+    growth, memory = after_s / before_s, tenfold.memory_mib / usual.memory_mib
+    return Row(
+        f"Ten times {work}",
+        f"{lasting(after_s)}, {tenfold.memory_mib:.0f} MiB",
+        f"The usual: {lasting(before_s)}, {usual.memory_mib:.0f} MiB",
+        f"{growth:.2g} times as long",
+        "About 10" + ", in the same memory" * keeps_its_size,
+        growth <= MOST_TIME and (memory <= MOST_MEMORY or not keeps_its_size),
+    )
+
+
+def rows(folder):
+    timed("train", "pendulum", cwd=folder)
+
+    def evaluate(size):
+        return timed("eval", "pendulum.policy", "--episodes", 4000 * size + 1, cwd=folder)
+
+    def export(size):
+        cells = round((100_000 * size) ** 0.5) or 12
+        text = sim.load_task("pendulum").text.replace("{ cells = 12 }", f"{{ cells = {cells} }}")
+        text = text.replace("{ cells = 11 }", f"{{ cells = {cells} }}") + "successors = 2\n"
+        sim.parse_task(text).new_learner("pod", 0).freeze().save(folder / "large.policy")
+        return timed("export", "large.policy", "-o", "large.h", cwd=folder)
+
+    def replay(size):
+        count, policy = USUAL_ROWS * size + 100, "pendulum.policy"
+        rows = np.zeros((count, 9))
+        rows[:, 0], rows[:, 1], rows[:, 4:6] = 0.02 * np.arange(count), 0.01, 1
+        header = "time (s),angle (rad),angular_velocity (rad/s),force (N),loop.live,loop.armed,"
+        header += "loop.latency (ms),loop.missed_deadlines,loop.bad_frames"
+        np.savetxt(folder / "long.csv", rows, "%.9g", ",", header=header, comments="")
+        return timed("replay", policy, "long.csv", cwd=folder, status=1)
+
+    yield _row("the episodes, in `eval`", evaluate, keeps_its_size=True)
+    yield _row("the table, in `export`", export)
+    yield _row("the log, in `replay`", replay)
