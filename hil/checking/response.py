@@ -67,6 +67,9 @@ class Response:
             best = fits[misfits.argmin()][place]
             if best.is_sure and all(fits[delay][place].gain * best.gain > 0 for delay in likely):
                 self.gains[self._signals[place].name] = best.gain
+        # A faint response in every signal may be no more than a drift that the model misjudges.
+        if max(map(abs, self.gains.values()), default=0) < 1 / _WRONG_SCALE:
+            self.gains = {}
         self.delays: list[int] = likely if self.gains else []
 
     @property
@@ -116,7 +119,7 @@ class Response:
             # The samples before it may be those of a rig that is held, and so must not count.
             spare = count - free.shape[1] - 1
             variance = float(np.square(errors - gain * mark).sum()) / max(spare, 1)
-            variance += max(step**2 / 12, (1e-5 * self._spans[place]) ** 2)
+            variance += max(step**2 / 12, (1e-6 * self._spans[place]) ** 2)
             is_sure = spare > 0 and abs(gain) * np.sqrt(size / variance) > _SURE
             fits.append(_Fit(gain, bool(is_sure), count * float(np.log(variance)) + 3 * powers))
         return min(fits, key=lambda fit: fit.misfit)
@@ -143,7 +146,7 @@ class Response:
             elif 0 < ratio < 1 / _WRONG_SCALE and signal.name in self.gains:
                 text = (
                     f"{signal.name} moved only 1/{1 / ratio:.0f} as far as the task's plant would. "
-                    "Check its scale, and the command's, in the rig file; or the task's [plant]."
+                    "Check its scale in the rig file, or else the task's [plant]."
                 )
                 yield Finding("problem", "scale", text)
 

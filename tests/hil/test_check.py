@@ -64,7 +64,7 @@ def test_it_says_what_to_change_and_that_mends_it(wiring, topic, remedy, pulsed)
     machine = edited_task("cartpole", *upright)
     wrong = pulsed(machine, wiring)
     assert not wrong.ok
-    assert remedy in problems(wrong)[topic]
+    assert remedy in problems(wrong).get(topic, ""), wrong.findings
     assert pulsed(machine, wiring, wiring).ok
 
 
