@@ -3,7 +3,9 @@
 Commands import the rest of rigloop inside their bodies, so that `--help` does not load Numba.
 """
 
+import atexit
 import functools
+import gc
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Annotated, Any
@@ -12,6 +14,8 @@ import typer
 
 from . import checking, demo, firmware, fitting, learning, logs, sweeping, wire
 from .output import complain, only_results_on_stdout
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 app = typer.Typer(
     help="Learn a controller, run it on a rig, and ship it as a C table.",
@@ -72,4 +76,7 @@ for _module in (demo, learning, sweeping, checking, wire, logs, fitting, firmwar
 
 
 def main() -> None:
+    # Importing Numba makes a million objects that live to the end. Sweeping them takes 0.3 s.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     app(prog_name="rigloop")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _PRIORITY = 10  # above all ordinary work, and below the kernel's threads for USB and CAN
-_NEVER = 2**30
+_FEW_OBJECTS, _NEVER = 700, 2**30
 
 
 @contextmanager
@@ -48,7 +48,7 @@ class _ShortCollections:
             if not self._loops:
                 self._thresholds = gc.get_threshold()
                 gc.collect(0)
-                gc.set_threshold(self._thresholds[0], _NEVER, _NEVER)
+                gc.set_threshold(min(self._thresholds[0], _FEW_OBJECTS), _NEVER, _NEVER)
             self._loops += 1
 
     def __exit__(self, *_: object) -> None:

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -21,7 +22,7 @@ from .tailoring import TAILOR
 
 _NO_TRACE = np.empty((0, 0))
 _STEPS_PER_CALL = 1_000_000  # a fraction of a second; Python sees Ctrl-C only between calls
-_STEPS_WORTH_A_THREAD = 20_000
+_STEPS_WORTH_A_THREAD = 50_000
 _STEPS_WORTH_A_JOB = 1000  # for fewer, threads only queue for the interpreter
 
 
@@ -99,14 +100,18 @@ class World:
     def _in_parallel(
         self, jobs: Sequence[tuple[Agent, int, int]], copy_agents: bool = False
     ) -> list[Outcomes]:
-        def run(job: tuple[Agent, int, int], world: World | None = None) -> Outcomes:
+        """A job is an agent, how many episodes, and the number of the first."""
+        own = threading.local()
+
+        def run(job: tuple[Agent, int, int]) -> Outcomes:
             agent, episodes, first = job
-            world = world or self.copy()
+            own.world = world = getattr(own, "world", None) or self.copy()
             return world.run(agent.copy() if copy_agents else agent, episodes, first)
 
-        if not self.is_plain or jobs[0][1] * self.rules.max_steps < _STEPS_WORTH_A_JOB:
-            world = self.copy()
-            return [run(job, world) for job in jobs]
+        steps = jobs[0][1] * self.rules.max_steps
+        is_small = steps < _STEPS_WORTH_A_JOB or steps * len(jobs) < 2 * _STEPS_WORTH_A_THREAD
+        if is_small or not self.is_plain or cores() == 1:
+            return [*map(run, jobs)]
         loop_for(self.plant, jobs[0][0])  # compiles here, where Ctrl-C is heard
         with ThreadPoolExecutor(cores()) as pool:
             return list(pool.map(run, jobs))

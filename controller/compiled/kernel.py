@@ -49,8 +49,15 @@ def compiled(function: Function) -> Function:
     if dispatcher not in _fixed:
         with global_compiler_lock:
             if dispatcher not in _fixed:
-                dispatcher.compile(signature_of(dispatcher.py_func))
+                signature = signature_of(dispatcher.py_func)
+                dispatcher.compile(signature)
                 dispatcher.disable_compile()
+                # Numba looks up its address, slowly and under a lock, each time that it is passed.
+                result = dispatcher.get_compile_result(signature)
+                dispatcher.get_compile_result = lambda _: result
+                result.library.get_pointer_to_function = cache(
+                    result.library.get_pointer_to_function
+                )
                 _fixed.add(dispatcher)
     return function
 

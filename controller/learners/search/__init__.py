@@ -124,12 +124,13 @@ class Search(Learner):
 
     def score(self, outcomes: Outcomes) -> float:
         settings = self._settings
-        return float(
-            outcomes.cost.mean()
-            + settings.travel_weight * outcomes.travel.mean()
-            + settings.settled_weight * outcomes.settled_cost.mean()
-            + settings.reversal_weight * np.square(outcomes.reversals).mean()
+        parts = (
+            (1.0, outcomes.cost),
+            (settings.travel_weight, outcomes.travel),
+            (settings.settled_weight, outcomes.settled_cost),
+            (settings.reversal_weight, np.square(outcomes.reversals)),
         )
+        return float(sum(weight * (part.sum() / len(part)) for weight, part in parts if weight))
 
     def warm_start(self, traces: Sequence[Trace]) -> None:
         """Fit the tables to the teacher's commands, where those were not saturated."""
