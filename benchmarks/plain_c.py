@@ -68,7 +68,10 @@ class Loops:
             numbers[name.upper()] = getattr(tiles, name)
         arrays = {"FROZEN": self._policy.tables[0].values.ravel().tolist()}
         for place, signal in enumerate(pod.program.signals):
-            ours, tiled = pod.grid.axes[place], [table.axes[place] for table in tiles.program.tables]
+            ours, tiled = (
+                pod.grid.axes[place],
+                [table.axes[place] for table in tiles.program.tables],
+            )
             scale = task.interface.signals[place].counts
             numbers |= {f"LOW_{place}": signal.low, f"PER_UNIT_{place}": signal.counts_per_unit}
             numbers |= {f"POD_{key.upper()}_{place}": getattr(ours, key) for key in AXIS_KEYS}

@@ -31,10 +31,11 @@ def export(
     """Write a policy as one C header, or as an Arduino and CMake library."""
     from .. import firmware_export
     from ..controller import Policy
+    from ..firmware_export.header import HEADER_SUFFIXES
 
     policy = Policy.load(policy_file)
     refuse_to_overwrite(output, policy_file)
-    if output.suffix in (".h", ".hpp") or (output.suffix and not output.is_dir()):
+    if output.suffix in HEADER_SUFFIXES or (output.suffix and not output.is_dir()):
         name, header = firmware_export.export(policy, output), output
         text, fields = f"Wrote {output}, with {name}_reset and {name}_step. ", {}
     else:

@@ -12,6 +12,7 @@ from .protocol import interface_tag
 from .reference import allowed_counts
 from .step_text import Step
 
+HEADER_SUFFIXES = ".h", ".hpp"
 C_NAME = "[A-Za-z][A-Za-z0-9_]*"
 _MARK = b"exported by rigloop"  # in the first line of every header
 _LARGEST_AVR_ARRAY = 2**15 - 1
@@ -35,7 +36,7 @@ def export(policy: Policy, path: StrPath) -> str:
 def c_name(path: StrPath) -> str:
     """`balance` for balance.h, and `my_rig` for my-rig.h. Raises InputError."""
     path = Path(path)
-    if path.suffix not in (".h", ".hpp"):
+    if path.suffix not in HEADER_SUFFIXES:
         raise InputError(f"{path} is no name for a header: end it in .h")
     return prefix_for(path.stem, path)
 

@@ -15,7 +15,7 @@ from ..hil import load_rig
 from ..hil.formats.binary import Binary
 from ..sim import Task
 from .c_text import render
-from .header import C_NAME, header_text, prefix_for
+from .header import C_NAME, HEADER_SUFFIXES, header_text, prefix_for
 from .protocol import KINDS, Protocol
 
 _RECORD = ".rigloop.json"
@@ -42,6 +42,8 @@ def export_project(source: Policy | Task, folder: StrPath) -> Project:
     No edited file is replaced. Raises InputError, before it has changed any.
     """
     folder, protocol = Path(folder), Protocol.of(source)
+    if folder.suffix in HEADER_SUFFIXES:
+        raise InputError(f"this writes a folder, and {folder} is the name of a header")
     record = _read_record(folder)
     name, policy = record.name, source if isinstance(source, Policy) else None
     ours = {f"src/{file}": text for file, text in headers(protocol, name, policy).items()}

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
-from ..controller import InputError
 from ..controller.discovery import find_module, module_names
 from ..controller.errors import unknown
 from .c_text import render
@@ -91,9 +90,10 @@ def chips() -> list[Chip]:
 
 
 def find_chip(name: str) -> Chip:
-    if not isinstance(target := find_target(name), Chip):
-        raise InputError(f"{name} is no chip; choose from: {', '.join(c.name for c in chips())}")
-    return target
+    known = {chip.name: chip for chip in chips()}
+    if name not in known:
+        raise unknown("chip", name, known)
+    return known[name]
 
 
 def chip_at_hand() -> Chip:

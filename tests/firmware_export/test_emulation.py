@@ -133,7 +133,7 @@ def test_a_rig_sends_watched_signals_and_is_put_back_after_a_fall(avr):
     [
         ("--target atmega328p", "give one of"),
         ("POLICY --plant pendulum --target atmega328p", "give one of"),
-        ("POLICY --target host", "host is no chip"),
+        ("POLICY --target host", "unknown chip 'host'"),
         ("POLICY --target atmega328p --watchdog 1", "need --plant"),
         ("--plant pendulum --target atmega328p --watchdog 0.03", "from two periods"),
     ],

@@ -94,7 +94,8 @@ def test_an_edit_that_cannot_be_kept_stops_the_export(
 
 def test_a_folder_that_cannot_be_one_is_refused(pendulum, tmp_path):
     (tmp_path / "file").write_text("mine")
-    for name, message in (("file", "as a folder"), ("file/p", "Not a dir"), ("2wheel", "letter")):
+    refusals = {"file": "as a folder", "file/p": "Not a dir", "2wheel": "letter", "p.h": "header"}
+    for name, message in refusals.items():
         with pytest.raises(InputError, match=message):
             export_project(pendulum, tmp_path / name)
     assert [path.name for path in tmp_path.iterdir()] == ["file"]
