@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from rigloop import hil
-from rigloop.controller import InputError, Policy
-from rigloop.firmware_export import emulate_image, export, export_project
+from rigloop.controller import Cells, InputError, Origin, Policy, Table
+from rigloop.firmware_export import emulate_image, export, export_project, verify
 from rigloop.sim import load_task
 from tests.firmware_export.tools import (
     STRICT,
@@ -21,7 +21,7 @@ from tests.firmware_export.tools import (
     stored,
     wait_until,
 )
-from tests.helpers import edited, edited_task, rigloop_json
+from tests.helpers import ROOT, edited, edited_task, rigloop_json
 
 
 def contents(folder):
@@ -99,6 +99,14 @@ def test_a_folder_that_cannot_be_one_is_refused(pendulum, tmp_path):
         with pytest.raises(InputError, match=message):
             export_project(pendulum, tmp_path / name)
     assert [path.name for path in tmp_path.iterdir()] == ["file"]
+
+
+def test_a_policy_whose_plant_is_code_needs_no_task(folder):
+    task = load_task(ROOT / "examples/own_plant/levitator.toml")
+    table = Table.zeros([Cells.over(task.interface, task.interface.names[0], 2)]).holding([-9, 900])
+    policy = Policy(task.interface, [table], origin=Origin(task_name="own", task_text=task.text))
+    export_project(policy, folder)
+    assert verify(policy, header=folder / "src/my_rig.h", probes=1).ok
 
 
 def compile_headers(folder, *flags):

@@ -144,7 +144,7 @@ def test_a_command_out_of_range_disarms_it(bench, host, value, motor):
 
 def test_another_host_must_arm_it_again(bench, host):
     other = bench.host()
-    frames = [host.arm + host.command(1) + host.command(1), other.command(2), other.command(2)]
+    frames = [host.arm + b"".join(map(host.command, [1] * 9)), other.command(2), other.command(2)]
     frames += [other.arm + other.command(3)]
     assert bench.run(*((0, frame) for frame in frames)) == [1, SAFE, SAFE, 3]
 
@@ -155,6 +155,7 @@ def test_no_damaged_frame_and_no_noise_is_obeyed(bench, host):
             yield (int.from_bytes(frame) ^ 256 << bit).to_bytes(len(frame))
         yield from (frame[:size] + b"\0" for size in range(1, len(frame) - 1))
         yield frame[:-1] + b"\1\0"
+        yield b"\1" * 2**16 + frame  # its size must not wrap
 
     noise = np.random.default_rng(0).bytes(30_000) + b"\xff" * 70_000 + b"\0"
     unarmed = [(0, data) for data in (noise, *damaged(host.arm), host.command(1))]
