@@ -68,8 +68,8 @@ class Python(OwnModel):
         self._checker = Checker(self._equations, task, parameters, keys.substeps)
 
     def new_plant(self, nominal: Mapping[str, Any], period_s: float, steps: int) -> Plant:
-        substeps = self._checker.substeps_for(nominal)
-        numbers = self._equations.numbers({**nominal, "period_s": period_s, "substeps": substeps})
+        values = {**nominal, "period_s": period_s}
+        numbers = self._equations.numbers(values | {"substeps": self._checker.substeps_for(values)})
         return Plant(self._equations.reset, self._equations.step, numbers.view(np.uint8))
 
     def slot_of(self, name: str) -> int:
@@ -79,7 +79,8 @@ class Python(OwnModel):
         memory.view(np.float64)[self.slot_of("is_silenced")] = True
 
     def explain(self, memory: Bytes) -> None:
-        self._equations.replay(memory)
+        if memory.view(np.float64)[self.slot_of("is_busy")]:  # or else the agent raised it
+            self._equations.replay(memory)
 
 
 def model_for(given: Mapping[str, Any], folder: Path | None) -> Python:

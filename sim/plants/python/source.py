@@ -1,5 +1,6 @@
 """A user's Python file: running it afresh, compiling it, and pointing at the line of a fault."""
 
+import dis
 import importlib
 import inspect
 import linecache
@@ -15,8 +16,9 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core.errors import NumbaWarning
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 from ....controller import InputError
 from ....controller.compiled import is_kernel
@@ -25,7 +27,16 @@ from ....controller.errors import unknown
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "boundscheck": True, "forceinline": True}
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 _PLACE = re.compile(r'File "(?P<file>[^"\n]+)", line (?P<line>\d+)')
-_REASON = re.compile(r"Failed in nopython mode pipeline.*\n\s*(.+)")
+_UNDEFINED = re.compile(r"name '(\w+)' is not defined")
+_REASON = re.compile(r"Failed in nopython mode pipeline.*\n\s*(?=(.+))")
+
+
+@overload(np.clip)
+def _clip_a_number(a, a_min, a_max):  # noqa: ANN001, ANN202 (Numba wants the lambda's signature)
+    """Numba's own takes only arrays, but this is how most people write a saturation."""
+    if all(isinstance(kind, numba.types.Number) for kind in (a, a_min, a_max)):
+        return lambda a, a_min, a_max: np.minimum(np.maximum(a, a_min), a_max)
+    return None
 
 
 class Source:
@@ -47,7 +58,8 @@ class Source:
         self._files = {file.resolve() for file in (path, *self.neighbours)}
         if failure is not None:
             raise self.fault(failure)
-        for module in {self._module, *modules}:
+        self._admitted: list[FunctionType] = []
+        for module in (self._module, *modules):
             self._admit_helpers(vars(module))
 
     @property
@@ -70,8 +82,11 @@ class Source:
         except Exception as error:  # of many classes, some of them Python's own
             text = _COLOURS.sub("", str(error))
             reason = (_REASON.findall(text) or [text.strip().partition("\n")[0]])[-1]
+            reason = reason.removesuffix(". Raised from None")
             places = [(Path(item["file"] or ""), item["line"]) for item in _PLACE.finditer(text)]
             own = [(file, int(line)) for file, line in places if file.resolve() in self._files]
+            if undefined := _UNDEFINED.search(reason):  # for which Numba gives no line
+                own = self._uses_of(undefined[1]) or own
             raise _error_at(
                 *(own[0] if own else place_of(function)),
                 f"Numba cannot compile this: {reason:.300}",
@@ -95,6 +110,15 @@ class Source:
             return InputError(f"{self.path.name}: {what}")
         return _error_at(*own[-1], what, circumstances)
 
+    def _uses_of(self, name: str) -> list[tuple[Path, int]]:
+        return [
+            (Path(function.__code__.co_filename), step.positions.lineno or 1)
+            for function in self._admitted
+            for step in dis.get_instructions(function)
+            if step.positions and (step.opname, step.argval) == ("LOAD_GLOBAL", name)
+            if name not in function.__globals__
+        ]
+
     def _is_own_function(self, item: object) -> bool:
         return inspect.isfunction(item) and Path(item.__code__.co_filename).resolve() in self._files
 
@@ -104,8 +128,9 @@ class Source:
             function = item.py_func if is_kernel(item) else item
             if self._is_own_function(function):
                 names[name] = function
-                if not vars(function).setdefault("is_admitted", False):
-                    vars(register_jitable(**_OPTIONS)(function))["is_admitted"] = True
+                if function not in self._admitted:
+                    self._admitted.append(function)
+                    register_jitable(**_OPTIONS)(function)
 
     @contextmanager
     def _own_imports(self) -> Iterator[list[ModuleType]]:
