@@ -150,7 +150,9 @@ def test_no_cache_hides_an_edit_to_the_file_or_its_neighbour(tmp_path):
             r"gives different results for the same arguments",
         ),
         (
-            "import numpy as np\n" + ARGUMENTS + "    a = np.log(1 - velocity)\n    return 0 * a, force",
+            "import numpy as np\n"
+            + ARGUMENTS
+            + "    a = np.log(1 - velocity)\n    return 0 * a, force",
             r"line 3: FloatingPointError: .* in log",
         ),
         (ARGUMENTS + "    return velocity, 1e6 * (force - velocity)", r"is too stiff"),
