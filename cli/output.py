@@ -2,22 +2,22 @@
 
 import json
 import math
+import os
 import shlex
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout, suppress
 from typing import Any
 
 _REDRAW_S = 0.1
 _LOG_LINE_S = 0.5  # between progress lines, where they cannot be redrawn
+_kept_for_results: list[Any] = []
 
 
 def show(text: str, as_json: bool = False, fields: Mapping[str, Any] | None = None) -> None:
     if as_json:
-        _print_result(
-            json.dumps({key: _json_value(value) for key, value in (fields or {}).items()})
-        )
+        _print_result(json.dumps(_json_value(fields or {})))
         note(text)
     else:
         _print_result(printable(text))
@@ -37,12 +37,30 @@ def complain(text: str, as_json: bool) -> None:
 
 
 def _print_result(text: str) -> None:
+    stream = _kept_for_results[-1] if _kept_for_results else sys.stdout
     try:
-        print(text, flush=True)
+        print(text, file=stream, flush=True)
     except OSError as error:
         note(f"error: cannot print the result: {error.strerror}")
-        sys.stdout = None  # or Python would try again as it exits
+        with suppress(OSError):
+            stream.close()  # or Python would try again as it exits
         raise SystemExit(1) from None
+
+
+@contextmanager
+def only_results_on_stdout() -> Iterator[None]:
+    """What a user's plant prints, from Python or from C, goes to standard error instead."""
+    stream = sys.stdout
+    if stream is not None and stream is sys.__stdout__:
+        with suppress(OSError):  # a standard stream may be closed
+            stream = os.fdopen(os.dup(1), "w", closefd=False)
+            os.dup2(2, 1)  # for good, since C may flush only as the process ends
+    _kept_for_results.append(stream)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        _kept_for_results.pop()
 
 
 def printable(text: str) -> str:
@@ -62,6 +80,11 @@ def amount(value: float, unit: str = "", digits: int = 4) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('ch') else 's'}"
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 @contextmanager
@@ -104,4 +127,8 @@ def live_line(describe: Callable[[], str]) -> Iterator[None]:
 
 
 def _json_value(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _json_value(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(_json_value, value)]
     return None if isinstance(value, float) and not math.isfinite(value) else value
