@@ -89,6 +89,7 @@ def test_twenty_seconds_of_a_noisy_cart_pole(kind, first_policy, tmp_path):
     )
     assert right_delays == len(SEEDS)
     assert np.mean(covered) >= 0.95
-    # A controller that holds the pole nearly still may leave too little of its mass in the log.
-    assert np.max(errors) <= 0.1 or kind != "dither"
     assert min(held) >= 990
+    if kind != "dither" and np.max(errors) > 0.1:
+        pytest.xfail("a log in which the pole hardly moves holds too little of its mass")
+    assert np.max(errors) <= 0.1
