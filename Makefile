@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test bench
+.PHONY: demo test bench results
 
 demo: .venv/.installed
 	$(BIN)/rigloop demo
@@ -13,8 +13,16 @@ test: .venv/.installed-dev toolchains
 	$(BIN)/pyright
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
-bench: .venv/.installed-dev toolchains
+bench: .venv/.installed-dev .venv-peers/.installed toolchains
+	RIGLOOP_PEERS_PYTHON=$(CURDIR)/.venv-peers/bin/python $(BIN)/python -m benchmarks.side_by_side
+
+results: .venv/.installed-dev toolchains
 	$(BIN)/pytest benchmarks -s
+
+.venv-peers/.installed: benchmarks/side_by_side/peers/requirements.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "rigloop needs Python 3.11 or later: make PYTHON=python3.11")'
