@@ -1,5 +1,13 @@
 """The `rigloop` command. Each subcommand is a few calls that a script could make too."""
 
-from .app import main
+import sys
 
 __all__ = ["main"]
+
+
+def main() -> None:
+    try:
+        from .app import run
+    except KeyboardInterrupt:
+        sys.exit("interrupted")
+    run()

@@ -75,7 +75,7 @@ for _module in (demo, learning, sweeping, checking, wire, logs, fitting, firmwar
         app.command(_name)(_with_exit_status(_command))
 
 
-def main() -> None:
+def run() -> None:
     # Importing Numba makes a million objects that live to the end. Sweeping them takes 0.3 s.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)

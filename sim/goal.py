@@ -44,14 +44,20 @@ class Goal(Model):
     def misses(self, outcomes: Outcomes) -> int:
         """How many episodes fell short."""
         missed = outcomes.failed
-        for figures, bound in (
-            (outcomes.cost, self.max_cost),
-            (outcomes.settled_cost, self.max_settled_cost),
-            (outcomes.reversals, self.max_reversals),
-        ):
-            if bound is not None:
-                missed = missed | (figures > bound)
+        for _, figures, bound, _ in self.episode_bounds(outcomes):
+            missed = missed | (figures > bound)
         return int(missed.sum())
+
+    def episode_bounds(self, outcomes: Outcomes) -> list[tuple[str, Any, float, bool]]:
+        """As a Figure each, but with the value for every episode."""
+        bounds = [
+            ("cost", outcomes.cost, self.max_cost, True),
+            ("settled cost", outcomes.settled_cost, self.max_settled_cost, True),
+            ("reversals", outcomes.reversals, self.max_reversals, False),
+        ]
+        return [
+            (name, each, most, is_cost) for name, each, most, is_cost in bounds if most is not None
+        ]
 
 
 class Figure(NamedTuple):
@@ -70,13 +76,11 @@ class GoalResult:
     @property
     def figures(self) -> list[Figure]:
         """Each that the goal bounds: the worst episode's, then the means."""
-        goal, outcomes = self.goal, self.outcomes
         worst = [
-            ("worst cost", outcomes.cost.max(), goal.max_cost, True),
-            ("worst settled cost", outcomes.settled_cost.max(), goal.max_settled_cost, True),
-            ("worst reversals", outcomes.reversals.max(), goal.max_reversals, False),
+            Figure(f"worst {name}", float(each.max()), bound, is_cost)
+            for name, each, bound, is_cost in self.goal.episode_bounds(self.outcomes)
         ]
-        return [*_bounded(worst), *self._means]
+        return [*worst, *self._means]
 
     @property
     def _means(self) -> list[Figure]:

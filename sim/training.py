@@ -18,19 +18,6 @@ from .task import Task
 from .trainer import Trainer
 from .venue import Simulation
 
-_OTHER_SUFFIXES = (
-    ".toml",
-    ".checkpoint",
-    ".h",
-    ".c",
-    ".cpp",
-    ".ino",
-    ".py",
-    ".html",
-    ".csv",
-    ".md",
-)
-
 
 @dataclass(frozen=True)
 class Training:
@@ -118,10 +105,13 @@ def check_request(
     if output is not None:
         output = Path(output)
         check_writable(output)
-        if output.suffix.lower() in _OTHER_SUFFIXES and output.exists():
-            raise InputError(
-                f"{output} is no policy, so it is not replaced; choose a name such as my.policy"
-            )
+        if output.suffix != ".policy" and output.exists() and output.stat().st_size:
+            try:
+                Policy.load(output)
+            except InputError:
+                raise InputError(
+                    f"{output} is no policy, so it is not replaced; choose a name such as my.policy"
+                ) from None
 
 
 def teacher_for(task: Task, teacher: Policy | Literal["baseline"]) -> tuple[Agent, Policy | None]:

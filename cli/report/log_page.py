@@ -14,6 +14,7 @@ from .figures import (
     Figure,
     axis,
     figure,
+    kept_steps,
     label,
     numbers,
     on_panel,
@@ -21,7 +22,7 @@ from .figures import (
 )
 from .page import template
 
-_MAX_STRETCHES = 4000  # of a line; each keeps its lowest and its highest point
+_MAX_POINTS = 8000  # in one line
 _MAX_SHADES = 100
 _PANEL_PX = 150
 
@@ -91,7 +92,7 @@ def stacked(traces: list[dict[str, Any]], titles: list[str], shapes: list[Any]) 
 def line(
     time_s: np.ndarray, values: np.ndarray, panel: int, colour: str = POLICY_COLOUR
 ) -> dict[str, Any]:
-    rows = _extremes(values)
+    rows = kept_steps(values, _MAX_POINTS)
     return {
         "x": time_s[rows].tolist(),
         "y": numbers(values[rows]),
@@ -101,16 +102,6 @@ def line(
         "showlegend": False,
         "hoverinfo": "x+y",
     }
-
-
-def _extremes(values: np.ndarray) -> np.ndarray:
-    """Rows enough to draw a long log, and to lose no spike of it."""
-    if len(values) <= 2 * _MAX_STRETCHES:
-        return np.arange(len(values))
-    rows, values = {0, len(values) - 1}, np.nan_to_num(values)
-    for stretch in np.array_split(np.arange(len(values)), _MAX_STRETCHES):
-        rows |= {stretch[values[stretch].argmin()], stretch[values[stretch].argmax()]}
-    return np.array(sorted(rows))
 
 
 def _waits(recording: Recording) -> list[dict[str, Any]]:

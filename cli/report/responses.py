@@ -1,14 +1,13 @@
 """Plots of single episodes, with the policy and the baseline on the same noise."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from ...controller import Policy
 from ...controller.agent import frozen_agent
-from ...controller.compiled import Floats, Ints
+from ...controller.compiled import Floats
 from ...sim import Evaluation, Task, Trace
 from .figures import (
     BASELINE_COLOUR,
@@ -17,6 +16,7 @@ from .figures import (
     Figure,
     axis,
     figure,
+    kept_steps,
     numbers,
     on_panel,
     plain,
@@ -57,16 +57,6 @@ def responses(policy: Policy, evaluation: Evaluation) -> tuple[Response, Respons
         response("A typical episode", int(ranked[(len(ranked) - 1) // 2])),
         response("The worst episode", int(ranked[-1])),
     )
-
-
-def kept_steps(values: Floats) -> Ints:
-    """All steps, or else the ends and each stretch's lowest and highest, so no peak is lost."""
-    if len(values) <= MAX_POINTS:
-        return np.arange(len(values))
-    kept = [0, len(values) - 1]
-    for start, end in pairwise(np.linspace(0, len(values), MAX_POINTS // 2).astype(int)):
-        kept += [start + values[start:end].argmin(), start + values[start:end].argmax()]
-    return np.unique(kept)
 
 
 def _figure(task: Task, runs: list[tuple[str, str, Trace]]) -> Figure:
@@ -140,7 +130,7 @@ def _time_axis(task: Task, trace: Trace) -> dict[str, Any]:
 
 
 def _line(values: Floats, period_s: float, failed: bool) -> dict[str, Any]:
-    steps = kept_steps(values)
+    steps = kept_steps(values, MAX_POINTS)
     line = {"x": numbers(steps * period_s), "y": numbers(values[steps]), "mode": "lines"}
     if failed:
         sizes = [11 * int(step == steps[-1]) for step in steps]
@@ -151,7 +141,7 @@ def _line(values: Floats, period_s: float, failed: bool) -> dict[str, Any]:
 
 def _measurements(commands: Floats, period_s: float, colour: str, is_ours: bool) -> dict[str, Any]:
     """A dot for each, and rings for the baseline's so that both show where they coincide."""
-    steps = kept_steps(commands)
+    steps = kept_steps(commands, MAX_POINTS)
     steps = steps[commands[steps] > 0]
     marker = {"color": colour} | ({"size": 5} if is_ours else {"size": 8, "symbol": "circle-open"})
     dots = {"x": numbers(steps * period_s), "y": numbers(commands[steps])}

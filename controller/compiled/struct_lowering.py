@@ -180,7 +180,7 @@ def _next(context: Any, builder: Any, signature: Any, arguments: Any, result: An
 
 
 @intrinsic
-def with_constants(typing_context: Any, memory: Any, constants: Any) -> Any:
+def _with_constants(typing_context: Any, memory: Any, constants: Any) -> Any:
     """In a kernel: `memory`, but `at` will read its fixed slots from `constants`.
 
     The way there rides in the array's stride, which is otherwise 1. So only `at` may be given it.
@@ -194,3 +194,6 @@ def with_constants(typing_context: Any, memory: Any, constants: Any) -> Any:
         return array._getvalue()
 
     return memory(memory, constants), generate
+
+
+with_constants: Any = _with_constants  # its callers pass no typing context

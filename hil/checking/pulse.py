@@ -10,7 +10,7 @@ from ...controller import InputError
 from ...controller.compiled import Floats, FloatTable
 from ...controller.schedule import schedule_agent
 from ...sim import Task
-from ...sim.rules import steps_in
+from ...sim.rules import lift_limits, steps_in
 from ...sim.task import Purpose
 from .values import narrowest_span
 
@@ -90,8 +90,7 @@ def _responses(task: Task, commands: Floats) -> tuple[FloatTable, np.ndarray]:
     ideal = {signal.name: {"noise": 0.0, "step": 0.0} for signal in interface.signals}
     ideal[interface.command.name] = {"delay_samples": 0.0}
     world = task.world(0, Purpose.DESIGN, None, ideal, (len(commands) + 1) * interface.period_s)
-    for sensor in world.rules.sensors:
-        sensor.lowest_allowed, sensor.highest_allowed = -math.inf, math.inf
+    lift_limits(world.rules)
     agents = schedule_agent(commands), schedule_agent([interface.command.safe])
     pairs = [[world.trace(agent, start).signals for agent in agents] for start in range(_STARTS)]
     whole = np.array([pair for pair in pairs if min(map(len, pair)) > len(commands)])
