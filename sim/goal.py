@@ -50,14 +50,12 @@ class Goal(Model):
 
     def episode_bounds(self, outcomes: Outcomes) -> list[tuple[str, Any, float, bool]]:
         """As a Figure each, but with the value for every episode."""
-        bounds = [
+        bounds: list[Any] = [
             ("cost", outcomes.cost, self.max_cost, True),
             ("settled cost", outcomes.settled_cost, self.max_settled_cost, True),
             ("reversals", outcomes.reversals, self.max_reversals, False),
         ]
-        return [
-            (name, each, most, is_cost) for name, each, most, is_cost in bounds if most is not None
-        ]
+        return [bound for bound in bounds if bound[2] is not None]
 
 
 class Figure(NamedTuple):
