@@ -44,7 +44,7 @@ def advice(result: "Fit") -> list[str]:
     ]
     return [
         f"This log says little of {', '.join(loose)}. One in which the command moves the machine "
-        "more would narrow that."
+        "more, as with `run --dither`, would narrow that."
     ] * bool(loose)
 
 
