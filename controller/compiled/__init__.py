@@ -5,6 +5,7 @@ from .kernel import compiled, is_kernel, kernel, signature_of
 from .random import Random, below, normal, reseed, uniform
 from .struct import Struct
 from .struct_lowering import with_constants
+from .views import as_floats
 
 __all__ = [
     "Bytes",
@@ -16,6 +17,7 @@ __all__ = [
     "Random",
     "Shorts",
     "Struct",
+    "as_floats",
     "below",
     "compiled",
     "is_kernel",

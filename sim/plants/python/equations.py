@@ -14,7 +14,7 @@ import numpy as np
 from numba.core import types
 
 from ....controller.agent import Status
-from ....controller.compiled import Bytes, Floats, compiled, normal
+from ....controller.compiled import Bytes, Floats, as_floats, compiled, normal
 from ...plant import Reset, Step
 from ...task import TaskFile
 from .._own import start_of
@@ -75,7 +75,7 @@ class Equations:
 
     def _joined(self, functions: Sequence[Callable[..., Any]]) -> dict[str, Any]:
         names = {f"function{number}": function for number, function in enumerate(functions)}
-        names |= {"float64": np.float64, "rint": np.rint, "normal": normal}
+        names |= {"float64": np.float64, "rint": np.rint, "normal": normal, "as_floats": as_floats}
         names |= {"RUNNING": Status.RUNNING.value, "safe_command": self._safe}
         exec(self._code, names)
         return names
