@@ -1,6 +1,7 @@
 """The command to run first on a new rig: check."""
 
 from dataclasses import asdict
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -15,6 +16,7 @@ from .link_options import (
     connect,
     describe_ending,
     describe_signals,
+    however_it_ends,
 )
 from .options import Json, TaskName
 from .output import amount, command_line, counted, show
@@ -58,20 +60,19 @@ def check(
         return f"{describe_signals(interface, exchange.signals)} ({state})"
 
     with live_view("Waiting for the first sample.", describe) as update:
-        try:
-            result = hil.check(
-                task,
-                connection,
-                arm=arm,
-                pulse=pulse,
-                duration_s=duration,
-                lock_step=lock_step,
-                timeout_s=timeout,
-                log=log,
-                on_exchange=update,
-            )
-        except sim.Interrupted as interrupted:
-            result = interrupted.result
+        work = partial(
+            hil.check,
+            task,
+            connection,
+            arm=arm,
+            pulse=pulse,
+            duration_s=duration,
+            lock_step=lock_step,
+            timeout_s=timeout,
+            log=log,
+            on_exchange=update,
+        )
+        result = however_it_ends(hil.Check, work)
     fields = asdict(result)
     report = fields.pop("report")
     fields |= {key: report[key] for key in ("bad_frames", "stop_reason", "safe_value_sent", "log")}

@@ -45,13 +45,14 @@ def fit(
 ) -> bool:
     """Estimate a plant's parameters and delay from a log, and write them into a task file."""
     from .. import hil, sim
-    from ..sim.fitting import check_fittable, check_output
+    from ..controller.files import check_new
+    from ..sim.fitting import check_fittable
     from .report import check_report, write_fit_report
 
     task = sim.load_task(task_name)
     check_fittable(task)
     output = output or Path(f"{task.name}-fitted.toml")
-    check_output(output)
+    check_new(output)
     if report:
         refuse_to_overwrite(report, log, task_name)
         check_report(report)

@@ -88,7 +88,9 @@ def train(
 
     task = sim.load_task(task_name)
     teacher = warm_start if warm_start in (None, "baseline") else Policy.load(warm_start)
-    output = output or Path(f"{task.name}.policy")
+    if output is None:
+        output = Path(f"{task.name}.policy")
+        _spare_a_rigs_policy(output)
     refuse_to_overwrite(output, task_name, resume)
     options: dict[str, Any] = {"output": output, "resume": resume, "warm_start": teacher}
     options["max_episodes"] = max_episodes
@@ -135,6 +137,20 @@ def train(
     }
     show(text, as_json, fields)
     return training.learned
+
+
+def _spare_a_rigs_policy(default: Path) -> None:
+    """It cost falls, and no seed gives it again."""
+    from ..controller import InputError, Policy
+
+    try:
+        origin = Policy.load(default).origin
+    except InputError:
+        return
+    if origin.on_a_rig:
+        raise InputError(
+            f"{default} was learned on a rig; to replace it or not, name a file with -o"
+        )
 
 
 def _words(options: dict[str, Any]) -> list[object]:

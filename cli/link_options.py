@@ -1,7 +1,8 @@
 """The options that say where a rig is, and words for what is on its wire."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from typer import Option
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from ..controller import Interface
     from ..hil import RigFile, Serial
 
+Result = TypeVar("Result")
 Port = Annotated[
     str | None,
     Option(
@@ -46,6 +48,16 @@ def connect(port: str | None, rig: Path | None, baud: int | None) -> "Serial | R
     if port is None:
         raise InputError("give --serial PORT or --rig FILE.toml")
     return hil.Serial(port) if baud is None else hil.Serial(port, baud)
+
+
+def however_it_ends(kind: type[Result], work: Callable[[], Result]) -> Result:
+    """After Ctrl-C or an unexpected error too, the user must hear how the rig was left."""
+    try:
+        return work()
+    except (KeyboardInterrupt, Exception) as error:
+        if not isinstance(result := getattr(error, "result", None), kind):
+            raise
+        return result
 
 
 def note_unchecked(connection: "Serial | RigFile", interface: "Interface") -> None:

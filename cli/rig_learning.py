@@ -4,10 +4,17 @@ import os
 import threading
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .link_options import describe_counts, describe_ending, describe_signals, quantity
+from .link_options import (
+    describe_counts,
+    describe_ending,
+    describe_signals,
+    however_it_ends,
+    quantity,
+)
 from .output import amount, command_line, counted, live_line, note
 
 if TYPE_CHECKING:
@@ -43,7 +50,7 @@ def train_on_rig(
     seed: int | None,
     **options: Any,
 ) -> "RigTraining":
-    from .. import hil, sim
+    from .. import hil
 
     newest: RigStatus | None = None
 
@@ -64,21 +71,18 @@ def train_on_rig(
 
     keys = None if options["auto_rearm"] else EnterKey()
     with live_line(describe):
-        try:
-            return hil.train(
-                task,
-                connection,
-                learner,
-                seed,
-                key_pressed=keys,
-                on_start=announce,
-                on_progress=keep,
-                **options,
-            )
-        except (sim.Interrupted, Exception) as error:
-            if not isinstance(training := getattr(error, "result", None), hil.RigTraining):
-                raise
-            return training
+        work = partial(
+            hil.train,
+            task,
+            connection,
+            learner,
+            seed,
+            key_pressed=keys,
+            on_start=announce,
+            on_progress=keep,
+            **options,
+        )
+        return however_it_ends(hil.RigTraining, work)
 
 
 def describe_rig_training(training: "RigTraining", task: "Task") -> str:

@@ -1,6 +1,7 @@
 """The commands that work on a wire: run and plant; and rigs, which helps to describe one."""
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,6 +18,7 @@ from .link_options import (
     describe_counts,
     describe_ending,
     describe_signals,
+    however_it_ends,
     note_unchecked,
     quantity,
 )
@@ -48,7 +50,7 @@ def run(
     as_json: Json = False,
 ) -> bool:
     """Control a rig with a policy. No command is sent without --arm."""
-    from .. import hil, sim
+    from .. import hil
     from ..controller import Policy
     from ..hil.host import on_the_wire
     from .live_view import live_view
@@ -68,21 +70,19 @@ def run(
             nonlocal newest
             update(newest := exchange)
 
-        try:
-            report = hil.run(
-                policy,
-                connection,
-                arm=arm,
-                duration_s=duration,
-                dither=dither,
-                lock_step=lock_step,
-                timeout_s=timeout,
-                log=log,
-                on_exchange=keep,
-            )
-        except (sim.Interrupted, Exception) as error:
-            if not isinstance(report := getattr(error, "result", None), hil.RunReport):
-                raise
+        work = partial(
+            hil.run,
+            policy,
+            connection,
+            arm=arm,
+            duration_s=duration,
+            dither=dither,
+            lock_step=lock_step,
+            timeout_s=timeout,
+            log=log,
+            on_exchange=keep,
+        )
+        report = however_it_ends(hil.RunReport, work)
     if newest is not None and not arm:
         note(_describe_exchange(newest, policy.interface, arm))
     text = describe_run(report, policy.interface, arm) + _describe_timing(report, lock_step)

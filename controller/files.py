@@ -70,6 +70,13 @@ def check_writable(path: StrPath) -> None:
         draft.touch(exist_ok=False)
 
 
+def check_new(path: StrPath) -> None:
+    """As `check_writable`, for a file that must replace none."""
+    if os.path.lexists(path):
+        raise InputError(f"{path} exists already; choose another name, or delete it first")
+    check_writable(path)
+
+
 def write_atomically(path: StrPath, contents: bytes) -> None:
     """Replace `path` in one step. Raises InputError, and leaves it alone, if that fails."""
     with _draft_of(path) as (draft, target):

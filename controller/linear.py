@@ -93,6 +93,25 @@ def cost_weights(
     return np.diag(np.array([*weights.values()]) + floors), float(effort)
 
 
+def lqr_gains(
+    transition: np.ndarray,
+    drive: np.ndarray,
+    weights: np.ndarray,
+    effort: float,
+    cross: np.ndarray | None = None,
+) -> np.ndarray:
+    """For one command, and a step's cost of x' weights x + 2 x' cross u + effort u^2."""
+    from scipy.linalg import solve_discrete_are
+
+    try:
+        with np.errstate(invalid="raise", over="raise"):
+            value = solve_discrete_are(transition, drive, weights, [[effort]], s=cross)
+    except (ValueError, FloatingPointError) as error:
+        raise np.linalg.LinAlgError(error) from None
+    pull = drive.T @ value @ transition + (0.0 if cross is None else cross.T)
+    return -(pull / (effort + drive.T @ value @ drive))[0]
+
+
 def design_lqr(
     interface: Interface, cost: Cost, model: LinearModel, caution: float = 1.0
 ) -> LinearLaw:
@@ -101,7 +120,7 @@ def design_lqr(
     `caution` multiplies the price of the command. Raises numpy.linalg.LinAlgError if no feedback
     stabilises the model.
     """
-    from scipy.linalg import block_diag, solve_discrete_are
+    from scipy.linalg import block_diag
 
     size, delay = len(model.states), model.delay
     # The columns are the state, the commands from the oldest, and the one to choose now.
@@ -111,12 +130,7 @@ def design_lqr(
     transition, drive = stepping[:, :-1], stepping[:, -1:]
     weights, effort = cost_weights(interface, cost, model.states)
     weights, effort = block_diag(weights, np.zeros((delay, delay))), caution * effort
-    try:
-        with np.errstate(invalid="raise", over="raise"):
-            value = solve_discrete_are(transition, drive, weights, [[effort]])
-    except (ValueError, FloatingPointError) as error:
-        raise np.linalg.LinAlgError(error) from None
-    gains = -(drive.T @ value @ transition / (effort + drive.T @ value @ drive))[0]
+    gains = lqr_gains(transition, drive, weights, effort)
 
     sent: list[str] = []
     for _ in range(delay):

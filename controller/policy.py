@@ -14,7 +14,7 @@ from .errors import InputError
 from .files import StrPath, write_atomically
 from .interface import Interface
 from .program import Program, assemble, reset, step
-from .schema import Model, Whole
+from .schema import Flag, Model, Whole
 from .tables import Head, Table, check_size
 
 FORMAT_VERSION = 1
@@ -29,6 +29,7 @@ class Origin(Model):
     task_text: str = ""
     learner: str = ""
     seed: Whole = 0
+    on_a_rig: Flag | None = None  # True if it was learned on one
 
 
 class History(NamedTuple):

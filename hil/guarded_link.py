@@ -1,4 +1,4 @@
-"""The host's end of a link. Every command goes out through `send`, and so through the guard."""
+"""The host's end of a link. Every command but the safe value in a poll passes the guard."""
 
 import math
 import time

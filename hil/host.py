@@ -5,9 +5,9 @@ from typing import NoReturn
 
 from ..controller import Interface, Policy
 from ..controller.agent import NO_MEMORY, frozen_agent
+from ..controller.dither import dithered
 from ..controller.errors import within
 from ..controller.files import StrPath, parse_toml
-from ..controller.learners.model import dithered
 from ..sim.plant import Plant
 from ..sim.rig_plan import RigPlan
 from ..sim.task import FORMAT_VERSION
@@ -52,7 +52,7 @@ def run(
         while True:  # only an unarmed run gets past a limit
             world.run(agent, 1)
 
-    return session.run(connection, work, {"policy": policy.fingerprint})
+    return session.run(connection, work, {"policy": policy.fingerprint, "dither": dither})
 
 
 def on_the_wire(policy: Policy) -> Interface:

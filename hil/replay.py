@@ -31,6 +31,8 @@ def replay(policy: Policy, recording: Recording) -> Replay:
             raise InputError(f"{recording.path}: {unknown('signal', signal.name, columns)}")
         _check_heading(recording, columns[signal.name], signal.name, signal.unit)
     _check_heading(recording, recording.command, interface.command.name, interface.command.unit)
+    if recording.summary.get("dither"):
+        raise InputError(f"{recording.path}: its commands were dithered, so no policy repeats them")
     live = recording.live
     if not live.any():
         raise InputError(f"{recording.path}: that run never went live, so it has no commands")

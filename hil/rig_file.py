@@ -7,7 +7,7 @@ from pathlib import Path
 from ..controller import InputError, Interface
 from ..controller.discovery import find_module, module_names
 from ..controller.errors import unknown, within
-from ..controller.files import StrPath, check_writable, parse_toml, read_text, write_atomically
+from ..controller.files import StrPath, check_new, parse_toml, read_text, write_atomically
 from .codec import Format
 from .formats.text import Text
 from .link import Link
@@ -89,9 +89,7 @@ def copy_rig(name: str, path: StrPath) -> list[Path]:
         if beside == path or not beside.is_file() or beside.read_bytes() != dbc.read_bytes():
             copies[beside] = dbc.read_bytes()
     for target in copies:
-        if os.path.lexists(target):
-            raise InputError(f"{target} exists already; choose another place, or delete it first")
-        check_writable(target)
+        check_new(target)
     for target, contents in copies.items():
         write_atomically(target, contents)
     return list(copies)

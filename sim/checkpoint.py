@@ -86,7 +86,8 @@ class Checkpoint:
 
     def on_a_rig(self, exploration: float) -> Self:
         """It practises before any check, since only that shows whether the rig is alive."""
-        changes = {"rig_exploration": exploration, "is_check_due": False}
+        origin = self.progress.origin.model_copy(update={"on_a_rig": True})
+        changes = {"origin": origin, "rig_exploration": exploration, "is_check_due": False}
         progress = self.progress.model_copy(update=changes)
         return replace(self, progress=progress)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..controller import InputError, Policy
 from ..controller.errors import unknown, within
-from ..controller.files import StrPath, parse_toml, read_text, write_atomically
+from ..controller.files import StrPath, check_new, parse_toml, read_text, write_atomically
 from .plant import UnnamedPlantError, find_plant_model
 from .task import FORMAT_VERSION, Task, TaskFile
 
@@ -76,8 +76,7 @@ def earlier_task(text: str, task: Task) -> Task:
 def copy_task(task: StrPath, path: StrPath) -> None:
     """Write an editable copy of a task, with its comments. It never replaces a file."""
     text = load_task(task).text_in(Path(path).parent)
-    if os.path.lexists(path):
-        raise InputError(f"{path} exists already; choose another name, or delete it first")
+    check_new(path)
     write_atomically(path, text.encode())
 
 

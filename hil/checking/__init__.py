@@ -67,7 +67,7 @@ def check(
     """Listen for `duration_s`, by default 3 s or 30 periods. No command is sent meanwhile.
 
     With `arm`, a rig whose rate and ranges are right then gets one pulse, from its ready window.
-    `pulse` is that command. Raises as `run` does; an Interrupted holds the check so far.
+    `pulse` is that command. Raises as `run` does; the `result` is the check so far.
     """
     period_s = task.interface.period_s
     duration_s = max(3.0, 30 * period_s) if duration_s is None else duration_s
@@ -82,8 +82,10 @@ def check(
         examiner.plan_a_pulse(pulse)
     try:
         return examiner.result(session.run(connection, examiner.work, {}))
-    except Interrupted as interrupted:
-        raise Interrupted(examiner.result(interrupted.result)) from None
+    except (Interrupted, Exception) as error:
+        if isinstance(report := getattr(error, "result", None), RunReport):
+            vars(error)["result"] = examiner.result(report)
+        raise
 
 
 class _Examiner:

@@ -9,7 +9,7 @@ from typing import Literal
 
 from ...controller import InputError, Policy
 from ...controller.agent import Agent, frozen_agent
-from ...controller.files import StrPath
+from ...controller.files import StrPath, write_atomically
 from ...controller.learner import Learner
 from ...sim import Task, Training
 from ...sim.checkpoint import Checkpoint
@@ -133,6 +133,7 @@ class _Lesson:
         self._before = start.progress.experience
         self._policy: Policy | None = None
         self._is_stranded = False
+        self._sound_checkpoint = b""
         self._falls = self._watched_falls = 0
         self._rig = RemoteRig(setup, self._follow)
         self._venue = RigVenue(task, terms, self._rig)
@@ -210,6 +211,13 @@ class _Lesson:
         experience, is_spoilt = self._experience, self._trainer.diverged or self._venue.is_sham
         if self._checkpoint and experience != self._before and not is_spoilt:
             self._trainer.checkpoint(experience).save(self._checkpoint)
+            if not self._venue.is_still:
+                self._sound_checkpoint = self._checkpoint.read_bytes()
+        elif self._checkpoint and self._venue.is_sham:  # back to when the rig last moved
+            if self._sound_checkpoint:
+                write_atomically(self._checkpoint, self._sound_checkpoint)
+            else:
+                self._checkpoint.unlink(missing_ok=True)
 
     @property
     def _shortfall(self) -> str:
@@ -231,7 +239,7 @@ class _Lesson:
 
     def _result(self, policy: Policy | None, shortfall: str) -> RigTraining:
         newest, checkpoint = self._rig.newest, self._checkpoint
-        is_kept = checkpoint and checkpoint.exists() and not self._venue.is_sham
+        is_kept = checkpoint and checkpoint.exists()
         return RigTraining(
             policy,
             self._trainer.origin,

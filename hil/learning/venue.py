@@ -47,6 +47,11 @@ class RigVenue:
         self._falls = 0
         self._response = Responsiveness(task.interface)
 
+    @property
+    def is_still(self) -> bool:
+        """Since the last fall, the rig may as well have been clamped."""
+        return self._response.is_still
+
     def practise(self, wanted: Round, first: int) -> list[Outcomes]:
         self.doing = "practising"
         (agent,), parts = wanted.agents, []

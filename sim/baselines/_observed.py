@@ -9,7 +9,7 @@ from ...controller import InputError
 from ...controller.agent import Agent, Status
 from ...controller.compiled import Bytes, Floats, FloatTable, kernel
 from ...controller.kalman import dot
-from ...controller.linear import EFFORT_WEIGHT
+from ...controller.linear import EFFORT_WEIGHT, lqr_gains
 from ...controller.program import Program, assemble, hold, reset, sense
 from ...controller.tables import Head
 from ..baseline import Baseline, Rule, last_command
@@ -125,8 +125,6 @@ def _with_delay(point: OperatingPoint, delay: int) -> tuple[FloatTable, FloatTab
 
 def _gains(task: Task, stepping: FloatTable, sensing: FloatTable, sizes: Floats) -> Floats:
     """A term of power 1 counts as of power 2."""
-    from scipy.linalg import solve_discrete_are
-
     # Each operand of the cost, from the state and the command: the signals, the command, a zero.
     operands = np.pad(sensing, ((0, 2), (0, 1)))
     operands[-2, -1] = 1.0
@@ -135,11 +133,9 @@ def _gains(task: Task, stepping: FloatTable, sensing: FloatTable, sizes: Floats)
         priced = (operands[term.of] - operands[term.minus]) * term.per_scale
         weights += term.weight * np.outer(priced, priced)
     half_span = np.ptp(task.interface.command.span) / 2
-    effort, cross = weights[-1:, -1:] + 0.0, weights[:-1, -1:]
-    effort[effort == 0] = EFFORT_WEIGHT / half_span**2
+    effort = float(weights[-1, -1] or EFFORT_WEIGHT / half_span**2)
     transition, drive = np.hsplit(_DISCOUNT**0.5 * stepping, [-1])
-    value = solve_discrete_are(transition, drive, _symmetric(weights[:-1, :-1]), effort, s=cross)
-    return -((drive.T @ value @ transition + cross.T) / (effort + drive.T @ value @ drive))[0]
+    return lqr_gains(transition, drive, _symmetric(weights[:-1, :-1]), effort, weights[:-1, -1:])
 
 
 def _corrections(

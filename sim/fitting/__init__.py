@@ -1,6 +1,5 @@
 """Fitting a task's plant, drive and sensors to a log of the real machine. See `docs/fit.md`."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +8,7 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from ...controller import InputError
-from ...controller.files import StrPath, check_writable, write_atomically
+from ...controller.files import StrPath, check_new, write_atomically
 from ..interrupts import Interrupts
 from ..task import Task
 from ..task_edits import edited
@@ -24,7 +23,7 @@ from .task_text import changes_to
 from .unknowns import delay_name, unknowns_of
 from .verdict import shortfall
 
-__all__ = ["Estimate", "Finding", "Fit", "Measurements", "check_output", "fit"]
+__all__ = ["Estimate", "Finding", "Fit", "Measurements", "check_new", "fit"]
 
 
 @dataclass(frozen=True)
@@ -64,15 +63,8 @@ class Fit:
 
     def save(self, path: StrPath) -> None:
         """Write the fitted task. Raises InputError, and never replaces a file."""
-        check_output(path)
+        check_new(path)
         write_atomically(path, self.task.text_in(Path(path).parent).encode())
-
-
-def check_output(path: StrPath) -> None:
-    """Raise now the InputError that `Fit.save` would raise after the long work."""
-    if os.path.lexists(path):
-        raise InputError(f"{path} exists already; choose another name, or delete it first")
-    check_writable(path)
 
 
 def fit(

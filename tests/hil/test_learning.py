@@ -1,12 +1,14 @@
 """Learning over a pty, against `rigloop plant` with a machine that the task does not describe."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from rigloop import hil, sim
 from rigloop.controller import InputError, Policy
 from rigloop.hil import Reason, Serial
-from tests.helpers import ROOT, edited_task
+from tests.helpers import ROOT, edited_task, rigloop
 from tests.hil import plants
 
 LINK = {"arm": True, "auto_rearm": True, "lock_step": True, "timeout_s": 20}
@@ -38,6 +40,9 @@ def test_the_model_learns_an_unknown_cart_pole_in_a_few_falls():
     assert training.steps == log.live.sum() - 1000  # all but the last check
     assert training.status.longest_balance_s == pytest.approx(np.diff(times).max() * 0.02, abs=0.05)
     assert training.checkpoint.exists()
+
+    Path("a.policy").rename("cartpole.policy")
+    assert "was learned on a rig" in rigloop("train", "cartpole").stderr
 
 
 def test_a_policy_from_simulation_is_refined_for_a_heavier_cart():

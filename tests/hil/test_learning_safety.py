@@ -155,7 +155,7 @@ def test_a_rig_that_does_not_move_is_not_learned(learner, noise, wire, backgroun
     samples = np.random.default_rng(0).normal([0, 0.01], noise, (1200, 2))
     training = play_until_it_ends(wire, learning, samples)
     assert "do not answer the command" in training.shortfall
-    assert (training.checkpoint, Path("a.policy").exists()) == (None, False)
+    assert (training.checkpoint, [*Path().glob("a.*")]) == (None, [])
 
 
 def test_a_rig_that_resets_unseen_is_not_learned(wire, background):

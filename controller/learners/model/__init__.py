@@ -11,6 +11,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from ... import dither
 from ...agent import Agent
 from ...compiled import Random
 from ...errors import InputError
@@ -20,14 +21,13 @@ from ...outcomes import Outcomes, Trace
 from ...policy import History, Policy
 from ...replay import counts_of, read_at
 from ...schema import Count, Model, Share, Whole
-from . import kernels
 from .planner import Planner
 
 _RANDOM_EPISODES = 2
 _EPISODES = 20
 _CHECKS = 12  # if so many have failed, no linear law will do
 _SHORTEST_EPISODE = 20  # steps
-_EPISODE_STEPS, _LONGEST_HOLD = 150, 4  # at the usual period
+_EPISODE_STEPS = 150  # at the usual period
 _USUAL_PERIOD_S, _MAX_PACE = 0.02, 4
 _KEPT_STEPS = 20_000  # the newest
 
@@ -67,7 +67,7 @@ class ModelLearner(Learner):
         self._planned_episodes = 0
         self._random_state = brief.seed
         self._steps_since_check = 0
-        self._recorder: kernels.Recorder
+        self._recorder: dither.Recorder
         self._exploration = math.inf
         self._guide: Policy | None = None
 
@@ -83,14 +83,14 @@ class ModelLearner(Learner):
         counts = interface.command.counts
         share = settings.dither / 2 if self._guide else settings.dither if self._has_plan else 1
         amplitude = share * (counts.highest - counts.lowest) / 2
-        self._recorder = kernels.Recorder(
+        self._recorder = dither.Recorder(
             program=(self._guide or self._law).program(),
             random=Random(state=self._random_state),
             amplitude=min(amplitude, self._exploration / counts.step),
-            longest_hold=_LONGEST_HOLD * self._pace,
+            longest_hold=dither.LONGEST_HOLD * self._pace,
             rows=np.zeros((self._episode_steps, len(interface.signals) + 1)),
         )
-        agent = Agent(kernels.observe, kernels.act, self._recorder.memory)
+        agent = Agent(dither.observe, dither.act, self._recorder.memory)
         return Round([agent], duration_s=self._episode_steps * interface.period_s)
 
     def improve(self, outcomes: Sequence[Outcomes]) -> Verdict:
@@ -161,23 +161,6 @@ class ModelLearner(Learner):
         law = self._fit and self._planner.plan(self._fit)
         self._law, self._has_plan = law or self._planner.idle(), law is not None
         self._planned_episodes = len(traces)
-
-
-def dithered(policy: Policy, amplitude: float) -> Agent:
-    """The policy, shaken as this learner shakes its own. Raises InputError."""
-    command = policy.interface.command
-    if command.levels or policy.head.increment:
-        raise InputError("dither needs a command with a range, and a policy without increments")
-    if not 0 < amplitude <= (most := (command.span[1] - command.span[0]) / 4):
-        raise InputError(f"the dither must be from 0 to {most:g}, not {amplitude:g}")
-    recorder = kernels.Recorder(
-        program=policy.program(),
-        random=Random(),
-        amplitude=amplitude / command.counts.step,
-        longest_hold=_LONGEST_HOLD,
-        rows=np.zeros((0, 0)),
-    )
-    return Agent(kernels.observe, kernels.act, recorder.memory)
 
 
 def _steps_in(traces: Sequence[Trace]) -> int:

@@ -57,7 +57,9 @@ def _command(environment: Environment) -> dict[str, Any]:
     if environment.is_discrete:
         if not 1 <= high - low < 4096:
             raise InputError(f"it has {high - low + 1:g} action(s), but must have 2 to 4096")
-        return {"name": "action", "levels": [*range(int(low), int(high) + 1)], "safe": int(low)}
+        levels = [*range(int(low), int(high) + 1)]
+        # Of three, as on MountainCar and Acrobot, the middle one is usually no push at all.
+        return {"name": "action", "levels": levels, "safe": levels[1 if len(levels) == 3 else 0]}
     # Without a bound, it is Gymnasium's custom to expect about -1 to 1.
     low = low if low > -1e12 else min(-1.0, high - 2)
     high = high if high < 1e12 else max(1.0, low + 2)

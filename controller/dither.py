@@ -1,8 +1,14 @@
 """An agent that runs a policy with dither, and records what happens."""
 
-from ...agent import Status
-from ...compiled import Bytes, Floats, FloatTable, Random, Struct, below, kernel, uniform
-from ...program import Program, hold, read_head, reset, sense
+import numpy as np
+
+from .agent import Agent, Status
+from .compiled import Bytes, Floats, FloatTable, Random, Struct, below, kernel, uniform
+from .errors import InputError
+from .policy import Policy
+from .program import Program, hold, read_head, reset, sense
+
+LONGEST_HOLD = 4  # samples, at 50 Hz
 
 
 class Recorder(Struct):
@@ -14,6 +20,23 @@ class Recorder(Struct):
     steps: int = 0
     dither: int = 0
     hold_left: int = 0
+
+
+def dithered(policy: Policy, amplitude: float) -> Agent:
+    """It records nothing. Raises InputError."""
+    command = policy.interface.command
+    if command.levels or policy.head.increment:
+        raise InputError("dither needs a command with a range, and a policy without increments")
+    if not 0 < amplitude <= (most := (command.span[1] - command.span[0]) / 4):
+        raise InputError(f"the dither must be from 0 to {most:g}, not {amplitude:g}")
+    recorder = Recorder(
+        program=policy.program(),
+        random=Random(),
+        amplitude=amplitude / command.counts.step,
+        longest_hold=LONGEST_HOLD,
+        rows=np.zeros((0, 0)),
+    )
+    return Agent(observe, act, recorder.memory)
 
 
 @kernel
