@@ -197,15 +197,15 @@ def read_line(port):
 
 
 def test_the_standalone_sketch_runs_the_policy_only_while_it_is_armed(folder, pendulum):
-    """Its pole is out of the ready window at first, and past its limit after 20 pushes."""
+    """Its pole is out of the ready window at first, and past its limit in the second run."""
     export_project(pendulum, folder)
-    reading = (
-        "signals[0] = pushes < 20 ? 0.02 : 0.06; signals[1] = Serial.peek() == 'a' && !tries++;"
-    )
-    driving = "if (command != motor) Serial.println(motor = command); pushes += command != 0;"
+    reading = "signals[0] = changes < 3 ? 0.02 : 0.06; signals[1] = !tries;"
+    driving = "if (command != motor) Serial.println(motor = command), ++changes;"
+    refusal = 'Serial.println(F("Not ready."));'
+    edit(folder / "examples/Standalone/Standalone.ino", refusal, f"{refusal} ++tries;")
     edit(
         folder / "src/my_rig_machine.h",
-        *('#include "my_rig_wire.h"', '#include "my_rig_wire.h"\nfloat motor; int pushes, tries;'),
+        *('#include "my_rig_wire.h"', '#include "my_rig_wire.h"\nfloat motor; int changes, tries;'),
         *("(void)signals;", reading, "(void)command;", driving),
     )
     pendulum.reset()
@@ -220,6 +220,8 @@ def test_the_standalone_sketch_runs_the_policy_only_while_it_is_armed(folder, pe
 
         assert reply(b"", 1) == ["Send a to arm."]
         assert reply(b"a\r\n", 1) == ["Not ready."]
-        assert reply(b"a\r\ns", 4) == [push, "Armed.", "0.00", "Stopped."]
-        assert reply(b"a", 4) == [push, "Armed.", "0.00", "Stopped."]
-        assert reply(b"a", 1) == ["Not ready."]
+        assert reply(b"a\r\n", 2) == [push, "Armed."]
+        assert reply(b"whoa\r\nabort\nwhoa", 2) == ["0.00", "Stopped."]
+        assert not select.select([monitor], (), (), 1)[0]
+        assert reply(b"\na", 4) == [push, "Armed.", "0.00", "Stopped."]
+        assert reply(b"a\n", 1) == ["Not ready."]
