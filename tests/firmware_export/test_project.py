@@ -191,6 +191,27 @@ def test_the_rig_sketch_survives_a_killed_host_and_a_hung_sensor(folder, pendulu
             assert after[0][1:] == (0, 0)
 
 
+def test_the_rig_sketch_keeps_up_when_a_pass_takes_nearly_half_a_period(folder, pendulum):
+    """Its machine counts its readings, and keeps the last command that was not the safe value."""
+    export_project(load_task("pendulum"), folder)
+    edit(folder / "examples/Rig/Rig.ino", "void loop() {", "void loop() { delay(8);")
+    edit(
+        folder / "src/my_rig_machine.h",
+        *('#include "my_rig_wire.h"', '#include "my_rig_wire.h"\nfloat readings, pushed;'),
+        *("(void)signals;", "signals[0] = ++readings; signals[1] = pushed;"),
+        *("(void)command;", "if (command != 0) pushed = command;"),
+    )
+    with emulate_image(build_sketch(folder, "Rig"), "atmega328p") as uno:
+        rig, samples = hil.load_rig(folder / "rig.toml", uno.port), []
+        with closing(rig.open(pendulum.interface, 1.0)) as link:
+            while len(samples) < 20 or samples[-1][1] != 3:
+                samples += wait_until(lambda: link.receive_samples(0.1))
+                assert samples[-1][0] - samples[0][0] == len(samples) - 1
+                link.send_fixed("on_arm")
+                link.send_command(3)
+                assert len(samples) < 1000
+
+
 def read_line(port):
     assert select.select([port], (), (), 60)[0]
     return port.readline().decode().strip()
