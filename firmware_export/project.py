@@ -20,6 +20,12 @@ from .protocol import KINDS, Protocol
 
 _RECORD = ".rigloop.json"
 _RIG_FILE = "rig.toml"
+# A library's src goes on the include path, where NAME.h would stand in for these.
+_SYSTEM_HEADERS = (
+    "alloca arduino assert complex ctype errno features fenv float inttypes iso646 limits locale "
+    "math setjmp signal stdalign stdarg stdatomic stdbool stddef stdint stdio stdlib stdnoreturn "
+    "string strings tgmath threads time uchar unistd wchar wctype"
+)
 
 
 @dataclass(frozen=True)
@@ -104,7 +110,12 @@ def _read_record(folder: Path) -> _Record:
         raise InputError(
             f"{folder / _RECORD} is damaged, so your edits cannot be told; choose a new folder"
         ) from None
-    return _Record(name=prefix_for(folder.resolve().name, folder))
+    name = prefix_for(folder.resolve().name, folder)
+    if name.lower() in _SYSTEM_HEADERS.split():  # Windows and macOS ignore the case
+        raise InputError(
+            f"a library called {name} would hide the compiler's own {name}.h; choose another name"
+        )
+    return _Record(name=name)
 
 
 def _is_edited(path: Path, written_digest: str | None, text: str) -> bool:

@@ -95,6 +95,7 @@ def test_an_edit_that_cannot_be_kept_stops_the_export(
 def test_a_folder_that_cannot_be_one_is_refused(pendulum, tmp_path):
     (tmp_path / "file").write_text("mine")
     refusals = {"file": "as a folder", "file/p": "Not a dir", "2wheel": "letter", "p.h": "header"}
+    refusals |= {"math": "would hide", "Arduino": "would hide"}
     for name, message in refusals.items():
         with pytest.raises(InputError, match=message):
             export_project(pendulum, tmp_path / name)
