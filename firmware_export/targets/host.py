@@ -6,6 +6,7 @@ import shutil
 from functools import cache
 from pathlib import Path
 
+from ...controller import InputError
 from ..target import Target
 from ..tools import MissingToolError, attempt, scratch_folder
 
@@ -38,8 +39,11 @@ class Host(Target):
 
 
 def find_compiler() -> list[str]:
-    """$CC, or else the first usual name on the path. Raises MissingToolError."""
-    chosen = shlex.split(os.environ.get("CC", ""))
+    """$CC, or else the first usual name on the path. Raises InputError and MissingToolError."""
+    try:
+        chosen = shlex.split(os.environ.get("CC", ""))
+    except ValueError as error:
+        raise InputError(f"cannot read CC={os.environ['CC']}: {str(error).lower()}") from None
     for program, *flags in [chosen] if chosen else [["cc"], ["gcc"], ["clang"]]:
         if found := shutil.which(program):
             return [str(Path(found).absolute()), *flags]

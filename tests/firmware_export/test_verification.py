@@ -114,3 +114,6 @@ def test_a_missing_compiler_or_a_broken_header_is_named(pendulum, tmp_path, monk
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(InputError, match=r"no C compiler.*apt install gcc"):
         verify(pendulum)
+    monkeypatch.setenv("CC", "/home/o'neil/gcc")
+    with pytest.raises(InputError, match="CC=/home/o'neil/gcc: no closing quotation"):
+        verify(pendulum)
