@@ -81,9 +81,11 @@ def verify(
     """Compile a policy's header, compare its decisions with Python's, and measure it."""
     from .. import firmware_export
     from ..controller import Policy
+    from ..sim.interrupts import Interrupts
 
     policy = Policy.load(policy_file)
-    with live_line(lambda: "Compiling and comparing."):
+    with Interrupts() as interrupts, live_line(lambda: "Compiling and comparing."):
+        interrupts.on_signal = _interrupt
         result = firmware_export.verify(policy, target, header, probes=probes)
     fields = {key: value for key, value in asdict(result).items() if value is not None}
     show(describe_verification(result), as_json, fields | {"coverage": result.coverage})
@@ -169,6 +171,11 @@ def describe_verification(result: "Verification") -> str:
     if result.state_bytes is not None:
         lines += _describe_costs(asdict(result))
     return "\n".join(lines)
+
+
+def _interrupt() -> None:
+    """SIGTERM and its kin then end the emulator and remove its folder, as Ctrl-C does."""
+    raise KeyboardInterrupt
 
 
 def _describe_costs(costs: dict[str, Any]) -> list[str]:

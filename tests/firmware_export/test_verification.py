@@ -1,3 +1,4 @@
+import os
 import re
 from pathlib import Path
 
@@ -8,7 +9,8 @@ from rigloop.controller import Cells, Edges, InputError, Policy, Table
 from rigloop.firmware_export import export, verify
 from rigloop.firmware_export.lookups import reciprocal_of
 from rigloop.firmware_export.probes import make_probes
-from tests.helpers import edited
+from tests.firmware_export.tools import wait_until
+from tests.helpers import edited, start_rigloop
 from tests.random_policies import awkward_policy, random_policy
 
 
@@ -117,3 +119,16 @@ def test_a_missing_compiler_or_a_broken_header_is_named(pendulum, tmp_path, monk
     monkeypatch.setenv("CC", "/home/o'neil/gcc")
     with pytest.raises(InputError, match="CC=/home/o'neil/gcc: no closing quotation"):
         verify(pendulum)
+
+
+def test_a_terminated_verify_leaves_no_process_and_no_folder(pendulum_file, tmp_path):
+    scratch, pid_file = tmp_path / "scratch", tmp_path / "pid"
+    scratch.mkdir()
+    (tmp_path / "cc").write_text(f"echo $$ > {pid_file}; exec sleep 60")
+    settings = os.environ | {"TMPDIR": str(scratch), "CC": f"sh {tmp_path / 'cc'}"}
+    with start_rigloop("verify", pendulum_file, env=settings) as verifying:
+        pid = wait_until(lambda: pid_file.exists() and pid_file.read_text())
+        verifying.terminate()
+        assert (verifying.wait(), list(scratch.iterdir())) == (1, [])
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(pid), 0)
