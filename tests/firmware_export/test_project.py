@@ -95,6 +95,7 @@ def test_an_edit_that_cannot_be_kept_stops_the_export(
 def test_a_folder_that_cannot_be_one_is_refused(pendulum, tmp_path):
     (tmp_path / "file").write_text("mine")
     refusals = {"file": "as a folder", "file/p": "Not a dir", "2wheel": "letter", "p.h": "header"}
+    refusals |= {"math": "would hide", "Arduino": "would hide"}
     for name, message in refusals.items():
         with pytest.raises(InputError, match=message):
             export_project(pendulum, tmp_path / name)
@@ -191,21 +192,42 @@ def test_the_rig_sketch_survives_a_killed_host_and_a_hung_sensor(folder, pendulu
             assert after[0][1:] == (0, 0)
 
 
+def test_the_rig_sketch_keeps_up_when_a_pass_takes_nearly_half_a_period(folder, pendulum):
+    """Its machine counts its readings, and keeps the last command that was not the safe value."""
+    export_project(load_task("pendulum"), folder)
+    edit(folder / "examples/Rig/Rig.ino", "void loop() {", "void loop() { delay(8);")
+    edit(
+        folder / "src/my_rig_machine.h",
+        *('#include "my_rig_wire.h"', '#include "my_rig_wire.h"\nfloat readings, pushed;'),
+        *("(void)signals;", "signals[0] = ++readings; signals[1] = pushed;"),
+        *("(void)command;", "if (command != 0) pushed = command;"),
+    )
+    with emulate_image(build_sketch(folder, "Rig"), "atmega328p") as uno:
+        rig, samples = hil.load_rig(folder / "rig.toml", uno.port), []
+        with closing(rig.open(pendulum.interface, 1.0)) as link:
+            while len(samples) < 20 or samples[-1][1] != 3:
+                samples += wait_until(lambda: link.receive_samples(0.1))
+                assert samples[-1][0] - samples[0][0] == len(samples) - 1
+                link.send_fixed("on_arm")
+                link.send_command(3)
+                assert len(samples) < 1000
+
+
 def read_line(port):
     assert select.select([port], (), (), 60)[0]
     return port.readline().decode().strip()
 
 
 def test_the_standalone_sketch_runs_the_policy_only_while_it_is_armed(folder, pendulum):
-    """Its pole is out of the ready window at first, and past its limit after 20 pushes."""
+    """Its pole is out of the ready window at first, and past its limit in the second run."""
     export_project(pendulum, folder)
-    reading = (
-        "signals[0] = pushes < 20 ? 0.02 : 0.06; signals[1] = Serial.peek() == 'a' && !tries++;"
-    )
-    driving = "if (command != motor) Serial.println(motor = command); pushes += command != 0;"
+    reading = "signals[0] = changes < 3 ? 0.02 : 0.06; signals[1] = !tries;"
+    driving = "if (command != motor) Serial.println(motor = command), ++changes;"
+    refusal = 'Serial.println(F("Not ready."));'
+    edit(folder / "examples/Standalone/Standalone.ino", refusal, f"{refusal} ++tries;")
     edit(
         folder / "src/my_rig_machine.h",
-        *('#include "my_rig_wire.h"', '#include "my_rig_wire.h"\nfloat motor; int pushes, tries;'),
+        *('#include "my_rig_wire.h"', '#include "my_rig_wire.h"\nfloat motor; int changes, tries;'),
         *("(void)signals;", reading, "(void)command;", driving),
     )
     pendulum.reset()
@@ -220,6 +242,8 @@ def test_the_standalone_sketch_runs_the_policy_only_while_it_is_armed(folder, pe
 
         assert reply(b"", 1) == ["Send a to arm."]
         assert reply(b"a\r\n", 1) == ["Not ready."]
-        assert reply(b"a\r\ns", 4) == [push, "Armed.", "0.00", "Stopped."]
-        assert reply(b"a", 4) == [push, "Armed.", "0.00", "Stopped."]
-        assert reply(b"a", 1) == ["Not ready."]
+        assert reply(b"a\r\n", 2) == [push, "Armed."]
+        assert reply(b"whoa\r\nabort\nwhoa", 2) == ["0.00", "Stopped."]
+        assert not select.select([monitor], (), (), 1)[0]
+        assert reply(b"\na", 4) == [push, "Armed.", "0.00", "Stopped."]
+        assert reply(b"a\n", 1) == ["Not ready."]
