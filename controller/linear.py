@@ -130,7 +130,7 @@ def design_lqr(
     transition, drive = stepping[:, :-1], stepping[:, -1:]
     weights, effort = cost_weights(interface, cost, model.states)
     weights, effort = block_diag(weights, np.zeros((delay, delay))), caution * effort
-    gains = lqr_gains(transition, drive, weights, effort)
+    gains = lqr_gains(transition, drive, np.asarray(weights), effort)
 
     sent: list[str] = []
     for _ in range(delay):

@@ -40,6 +40,7 @@ class _Record(Model):
 
     name: Annotated[str, Field(pattern=f"^{C_NAME}$")]  # it outlasts a renaming of the folder
     digests: dict[str, str] = {}
+    units: list[tuple[str, str]] | None = None  # that the user's two functions were written for
 
 
 def export_project(source: Policy | Task, folder: StrPath) -> Project:
@@ -61,9 +62,17 @@ def export_project(source: Policy | Task, folder: StrPath) -> Project:
             if _is_edited(folder / file, record.digests.get(file), text)
         ]
         _check_edits(folder, edits, ours, protocol)
+        interface = protocol.interface
+        units = [(item.name, item.unit) for item in (*interface.signals, interface.command)]
+        if f"src/{name}_machine.h" in edits and record.units not in (None, units):
+            raise InputError(
+                f"{folder / f'src/{name}_machine.h'} has your edits, but is for other signals or "
+                "units; move it away, then copy your edits into the new one"
+            )
         fresh = {file: text.encode() for file, text in texts.items() if file not in edits}
         digests = record.digests | {file: _digest(data) for file, data in fresh.items()}
-        fresh[_RECORD] = _Record(name=name, digests=digests).model_dump_json(indent=2).encode()
+        renewed = _Record(name=name, digests=digests, units=units)
+        fresh[_RECORD] = renewed.model_dump_json(indent=2).encode()
         for file in fresh:
             (folder / file).parent.mkdir(parents=True, exist_ok=True)
             check_writable(folder / file)

@@ -49,8 +49,9 @@ class Verification:
 
     @property
     def ok(self) -> bool:
-        """No mismatch, and a step that the chip can finish within the period."""
-        return self.mismatches == 0 and (self.period_share or 0) <= 1
+        """No mismatch, and steps that the chip can finish within the period."""
+        shares = self.period_share, self.float_period_share
+        return self.mismatches == 0 and all((share or 0) <= 1 for share in shares)
 
 
 def verify(

@@ -247,3 +247,14 @@ def test_the_standalone_sketch_runs_the_policy_only_while_it_is_armed(folder, pe
         assert not select.select([monitor], (), (), 1)[0]
         assert reply(b"\na", 4) == [push, "Armed.", "0.00", "Stopped."]
         assert reply(b"a\n", 1) == ["Not ready."]
+
+
+def test_the_users_functions_are_not_kept_for_other_units(folder, pendulum):
+    export_project(pendulum, folder)
+    edit(folder / "src/my_rig_machine.h", "(void)command;", "analogWrite(9, command);")
+    command = pendulum.interface.command.model_copy(update={"unit": "V"})
+    in_volts = Policy(pendulum.interface.model_copy(update={"command": command}), pendulum.tables)
+    before = contents(folder)
+    with pytest.raises(InputError, match="is for other signals or units"):
+        export_project(in_volts, folder)
+    assert contents(folder) == before
