@@ -4,6 +4,7 @@ import math
 import re
 import struct
 import time
+from contextlib import closing
 from pathlib import Path
 
 import can
@@ -12,6 +13,8 @@ from can.interfaces.virtual import VirtualBus
 
 from rigloop.controller import InputError, Interface, Policy
 from rigloop.hil import Reason, load_rig, run
+from rigloop.hil.codec import Tally
+from rigloop.hil.formats.can.bus import open_bus
 from rigloop.hil.rig_file import example_rig
 from rigloop.hil.units import unit_conversion
 from tests.helpers import ROOT
@@ -366,6 +369,17 @@ def test_a_bus_that_takes_no_more_is_a_fault_and_nothing_old_is_retried(bus, tmp
     assert (report.stop_reason, report.safe_value_sent) == (Reason.LINK, False)
     assert "No buffer space" in report.detail
     assert Full.tried == [256 - 2] * 11 + [5] * 3
+
+
+def slcan(port, timeout_s=30, **options):
+    return closing(open_bus("slcan", port, {"sleep_after_open": 0} | options, timeout_s, Tally()))
+
+
+def test_emptying_an_slcan_adapter_waits_for_no_further_frame(wire, background):
+    with slcan(wire.port, timeout=20) as port:  # the driver's wait for a byte
+        wire.write(b"t1001AA\r")
+        frames = background(port.read, 5).result(timeout=15)
+    assert [item.data for item in frames] == [b"\xaa"]
 
 
 class ODrive:

@@ -56,7 +56,7 @@ class Bus:
         frames, until_s = [], time.monotonic() + wait_s + self._timeout_s
         while time.monotonic() < until_s:
             try:
-                frame = self._bus.recv(wait_s)
+                frame = self._receive(wait_s)
                 if frame is None and not self._has_more():
                     break
             except Exception as error:
@@ -87,6 +87,9 @@ class Bus:
     def close(self) -> None:
         with suppress(Exception):
             self._bus.shutdown()
+
+    def _receive(self, wait_s: float) -> can.Message | None:
+        return self._bus.recv(wait_s)
 
     def _send(self, frame: can.Message) -> None:
         self._bus.send(frame, min(_SEND_WAIT_S, self._timeout_s))
@@ -122,6 +125,10 @@ class _Slcan(Bus):
         super().close()
         with suppress(Exception):  # after an unplug, shutdown leaves it open
             self._port.close()
+
+    def _receive(self, wait_s: float) -> can.Message | None:
+        """`recv(0)` waits 1 ms for a byte, so a bus with shorter gaps would never seem empty."""
+        return self._bus.recv(wait_s) if wait_s or self._port.in_waiting else None
 
     def _send(self, frame: can.Message) -> None:
         # pyserial also times out if the host was merely slow, so this wait is the longer one.
