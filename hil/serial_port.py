@@ -35,16 +35,23 @@ def check_serial(port: str, baud: int) -> None:
 def open_serial(port: str, baud: int, timeout_s: float) -> "SerialPort":
     """A device such as /dev/ttyACM0 or COM3, or a pyserial URL. Raises InputError."""
     check_serial(port, baud)
-    scheme = port.lower().partition("://")[0] if "://" in port else ""
-    # With no write timeout a full buffer would hang the loop. RFC 2217 has one of its own.
-    write_timeout_s = None if scheme == "rfc2217" else timeout_s
     try:
-        device: Any = serial.serial_for_url(
-            port, baud, timeout=_READ_WAIT_S, write_timeout=write_timeout_s, exclusive=True
-        )
+        device: Any = serial.serial_for_url(port, baud, timeout=_READ_WAIT_S, exclusive=True)
+        claim(device, timeout_s)
     except Exception as error:  # pyserial lets termios.error, which is no OSError, through
-        cause = _ADVICE.get(getattr(error, "errno", 0), error)
-        raise InputError(f"cannot open {port} as a serial port: {cause}") from None
+        raise InputError(f"cannot open {port} as a serial port: {advice_on(error)}") from None
+    has_descriptor = os.name == "posix" and _scheme(port) in ("", "socket")
+    return (DescriptorPort if has_descriptor else SerialPort)(device)
+
+
+def claim(device: Any, timeout_s: float) -> None:
+    """Lock an open pyserial device, and make its writes prompt and bounded."""
+    if not device.exclusive:
+        device.exclusive = True
+    scheme = _scheme(device.port)
+    # With no write timeout a full buffer would hang the loop. RFC 2217 has one of its own.
+    if scheme != "rfc2217":
+        device.write_timeout = timeout_s
     if scheme == "socket":
         device._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         # Or megabytes of old commands could queue up for a peer that has stopped reading.
@@ -52,8 +59,15 @@ def open_serial(port: str, baud: int, timeout_s: float) -> "SerialPort":
     # Or an FTDI adapter holds bytes back for 16 ms. Few other ports have the setting.
     with suppress(AttributeError, NotImplementedError, ValueError):
         device.set_low_latency_mode(True)
-    has_descriptor = os.name == "posix" and scheme in ("", "socket")
-    return (DescriptorPort if has_descriptor else SerialPort)(device)
+
+
+def advice_on(error: BaseException) -> str:
+    """Why a port did not open."""
+    return _ADVICE.get(getattr(error, "errno", 0), str(error))
+
+
+def _scheme(port: str) -> str:
+    return port.lower().partition("://")[0] if "://" in port else ""
 
 
 class SerialPort:

@@ -16,6 +16,7 @@ from rigloop.hil import Reason, load_rig, run
 from rigloop.hil.codec import Tally
 from rigloop.hil.formats.can.bus import open_bus
 from rigloop.hil.rig_file import example_rig
+from rigloop.hil.stop import Congested
 from rigloop.hil.units import unit_conversion
 from tests.helpers import ROOT
 from tests.hil.imitations import mirror_policy, packet_for, rig_from, samples_in, taped
@@ -380,6 +381,24 @@ def test_emptying_an_slcan_adapter_waits_for_no_further_frame(wire, background):
         wire.write(b"t1001AA\r")
         frames = background(port.read, 5).result(timeout=15)
     assert [item.data for item in frames] == [b"\xaa"]
+
+
+def test_a_hung_slcan_adapter_is_given_up(wire, monkeypatch):
+    with slcan(wire.port, timeout_s=0.3) as port:
+        monkeypatch.setattr("serial.Serial.out_waiting", 9)  # a pty's is always 0
+        with pytest.raises(Congested, match=r"took nothing for 0\.3 s"):
+            port.write(state())
+    with pytest.raises(InputError, match="took nothing"):
+        slcan(wire.port, timeout_s=0.3)
+
+
+def test_a_second_host_cannot_close_the_channel_of_an_slcan_adapter_in_use(wire):
+    with slcan(wire.port, bitrate=500000):
+        while wire.read(0.05):
+            pass
+        with pytest.raises(InputError, match="another program is using it"):
+            slcan(wire.port, bitrate=250000)
+        assert wire.read(0.05) == b""
 
 
 class ODrive:

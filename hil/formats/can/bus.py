@@ -10,8 +10,9 @@ import can
 from ....controller import InputError
 from ....controller.errors import unknown
 from ...codec import Tally
-from ...serial_port import check_serial
+from ...serial_port import advice_on, check_serial
 from ...stop import Congested, broken
+from .slcan_driver import SlcanDriver
 
 _SEND_WAIT_S = 0.02
 _MAX_SLCAN_LINE_BYTES = 256
@@ -31,12 +32,14 @@ def open_bus(
     logger = logging.getLogger("can")
     logger.addHandler(quiet := logging.NullHandler())
     try:
+        if interface == "slcan":
+            driver = SlcanDriver(str(channel), timeout_s, **options)
+            return _Slcan(driver, str(channel), options, timeout_s, tally)
         # Without ignore_config, a ~/.canrc would change what the rig file says.
         bus = can.Bus(channel, interface, ignore_config=True, **options)
-        kind = _Slcan if interface == "slcan" else Bus
-        return kind(bus, str(channel), options, timeout_s, tally)
+        return Bus(bus, str(channel), options, timeout_s, tally)
     except Exception as error:  # a missing driver raises anything from OSError to NameError
-        cause = str(error)
+        cause = advice_on(error.__cause__ or error) if interface == "slcan" else str(error)
     finally:
         logger.removeHandler(quiet)
     raise InputError(f"cannot open {channel} as a {interface} bus: {cause}")
@@ -74,7 +77,7 @@ class Bus:
     def write(self, packet: can.Message) -> None:
         """Success means only that the frame is queued."""
         try:
-            self._send(packet)
+            self._bus.send(packet, min(_SEND_WAIT_S, self._timeout_s))
         except Exception as error:
             try:
                 # What is queued is stale by now, and would keep the safe value waiting.
@@ -90,9 +93,6 @@ class Bus:
 
     def _receive(self, wait_s: float) -> can.Message | None:
         return self._bus.recv(wait_s)
-
-    def _send(self, frame: can.Message) -> None:
-        self._bus.send(frame, min(_SEND_WAIT_S, self._timeout_s))
 
     def _has_more(self) -> bool:
         return False
@@ -123,16 +123,11 @@ class _Slcan(Bus):
 
     def close(self) -> None:
         super().close()
-        with suppress(Exception):  # after an unplug, shutdown leaves it open
-            self._port.close()
+        self._bus.close_port()  # after an unplug, shutdown leaves it open
 
     def _receive(self, wait_s: float) -> can.Message | None:
         """`recv(0)` waits 1 ms for a byte, so a bus with shorter gaps would never seem empty."""
         return self._bus.recv(wait_s) if wait_s or self._port.in_waiting else None
-
-    def _send(self, frame: can.Message) -> None:
-        # pyserial also times out if the host was merely slow, so this wait is the longer one.
-        self._bus.send(frame, self._timeout_s)
 
     def _has_more(self) -> bool:
         """It gives None for each line that is no frame, such as an acknowledgement."""
