@@ -372,6 +372,20 @@ def test_a_bus_that_takes_no_more_is_a_fault_and_nothing_old_is_retried(bus, tmp
     assert Full.tried == [256 - 2] * 11 + [5] * 3
 
 
+def test_a_full_canalyst_is_not_waited_for(adapter, monkeypatch):
+    class Full(VirtualBus):
+        def send(self, message, timeout=None):
+            raise can.CanTimeoutError("Send timed out")
+
+        def flush_tx_buffer(self):
+            pytest.fail("this would never return")
+
+    adapter(Full)
+    monkeypatch.setitem(can.interfaces.BACKENDS, "canalystii", can.interfaces.BACKENDS["virtual"])
+    with closing(open_bus("canalystii", 0, {}, 1, Tally())) as port, pytest.raises(Congested):
+        port.write(state())
+
+
 def slcan(port, timeout_s=30, **options):
     return closing(open_bus("slcan", port, {"sleep_after_open": 0} | options, timeout_s, Tally()))
 

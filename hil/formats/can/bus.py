@@ -37,7 +37,8 @@ def open_bus(
             return _Slcan(driver, str(channel), options, timeout_s, tally)
         # Without ignore_config, a ~/.canrc would change what the rig file says.
         bus = can.Bus(channel, interface, ignore_config=True, **options)
-        return Bus(bus, str(channel), options, timeout_s, tally)
+        kind = _Canalyst if interface == "canalystii" else Bus
+        return kind(bus, str(channel), options, timeout_s, tally)
     except Exception as error:  # a missing driver raises anything from OSError to NameError
         cause = advice_on(error.__cause__ or error) if interface == "slcan" else str(error)
     finally:
@@ -102,6 +103,11 @@ class Bus:
 
     def _drop_queue(self) -> None:
         self._bus.flush_tx_buffer()
+
+
+class _Canalyst(Bus):
+    def _drop_queue(self) -> None:
+        """Its `flush_tx_buffer` drops nothing: it waits, without end, for the queue to be sent."""
 
 
 class _Slcan(Bus):
