@@ -116,3 +116,9 @@ def test_a_fault_in_the_task_is_named(task, old, new, message):
 def test_what_the_fmu_declares_is_kept_to(folder, tmp_path, replacements, without, message):
     with pytest.raises(InputError, match=message):
         repacked(folder, tmp_path, *replacements, without=without)
+
+
+def test_a_suggested_step_of_zero_is_no_suggestion(folder, tmp_path):
+    task = repacked(folder, tmp_path, 'stepSize="0.005"', 'stepSize="0.0"')
+    world = task.world(0, plant={"start_angle": 0, "start_speed": 1})
+    assert world.trace(schedule_agent([0.0])).signals[1, 0] == pytest.approx(0.02)  # one Euler step

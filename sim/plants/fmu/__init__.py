@@ -147,5 +147,7 @@ def _field(variable: Any) -> tuple[Any, float]:
 
 def _usual_substeps(description: Any, period_s: float) -> int:
     """Many FMUs take one Euler step for each call, so calls keep to the step that it suggests."""
-    step_s = float(getattr(description.defaultExperiment, "stepSize", None) or period_s)
+    step_s = float(getattr(description.defaultExperiment, "stepSize", None) or 0)
+    if not step_s > 0:
+        return 1
     return min(max(math.ceil(period_s / step_s - 1e-6), 1), _MAX_SUBSTEPS)
