@@ -2,6 +2,7 @@ import subprocess
 import sys
 import zipfile
 
+import fmpy
 import pytest
 
 from rigloop.controller import InputError
@@ -9,6 +10,7 @@ from rigloop.controller.schedule import schedule_agent
 from rigloop.sim import evaluate, load_task, parse_task, train
 from rigloop.sim.gym_env import TaskEnv
 from rigloop.sim.plant import UnnamedPlantError
+from rigloop.sim.plants.fmu.variables import Variables, bounds_of
 from tests.helpers import edited
 from tests.own_plants import copy_example
 
@@ -122,3 +124,16 @@ def test_a_suggested_step_of_zero_is_no_suggestion(folder, tmp_path):
     task = repacked(folder, tmp_path, 'stepSize="0.005"', 'stepSize="0.0"')
     world = task.world(0, plant={"start_angle": 0, "start_speed": 1})
     assert world.trace(schedule_agent([0.0])).signals[1, 0] == pytest.approx(0.02)  # one Euler step
+
+
+def test_an_fmi_3_integer_is_found_by_its_alias_and_bounded_by_its_type(tmp_path):
+    (tmp_path / "modelDescription.xml").write_text(
+        """<fmiModelDescription fmiVersion="3.0" modelName="M" instantiationToken="0">
+        <ModelVariables>
+          <UInt8 name="u" valueReference="1" causality="input"><Alias name="duty"/></UInt8>
+          <Int8 name="trim" valueReference="2" causality="input" max="5"/>
+        </ModelVariables><ModelStructure/></fmiModelDescription>"""
+    )
+    variables = Variables(fmpy.read_model_description(tmp_path, validate=False), {})
+    assert variables.input("duty").valueReference == 1
+    assert [bounds_of(variables.input(name)) for name in ("u", "trim")] == [(0, 255), (-128, 5)]

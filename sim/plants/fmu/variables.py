@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from ....controller import InputError
 from ....controller.errors import unknown
 from .._own import START
@@ -18,9 +20,10 @@ class Variables:
     def __init__(self, description: Any, renamed: Mapping[str, str]) -> None:
         self._renamed = renamed
         self._numbers = {
-            variable.name: variable
+            named.name: variable
             for variable in description.modelVariables
             if variable.type not in ("String", "Binary", "Clock") and not variable.dimensions
+            for named in (variable, *variable.aliases)
         }
 
     def number(self, name: str) -> Any:
@@ -63,7 +66,11 @@ def bounds_of(variable: Any) -> tuple[float, float]:
     if variable.type == "Boolean":
         return 0.0, 1.0
     low, high = _declared(variable, "min"), _declared(variable, "max")
-    return float(-math.inf if low is None else low), float(math.inf if high is None else high)
+    least, most = -math.inf, math.inf
+    if "Int" in variable.type:  # FMPy would wrap a value that does not fit, without a word
+        held = np.iinfo("int32" if variable.type == "Integer" else variable.type.lower())
+        least, most = held.min, held.max
+    return float(least if low is None else low), float(most if high is None else high)
 
 
 def _declared(variable: Any, key: str) -> Any:
