@@ -92,6 +92,12 @@ def test_termination_on_the_last_step_wins_over_the_time_limit(echo, ends_after,
     assert (outcomes.steps, outcomes.tallies["terminated"]) == (500, terminated)
 
 
+@pytest.mark.parametrize(("dt", "period_s"), [(60, 60), (np.float32(0.05), 0.05)])
+def test_the_period_is_the_environments_whatever_its_type(echo, monkeypatch, dt, period_s):
+    monkeypatch.setattr(Echo, "dt", dt, raising=False)
+    assert echo(Discrete(2)).file.period_s == period_s
+
+
 def test_episodes_follow_the_seed_and_one_without_a_limit_gets_one(echo):
     task = echo(Discrete(2), steps=None)
     starts = [task.world(seed).trace(schedule_agent([0.0]), 3).signals[0, 1] for seed in (1, 1, 2)]

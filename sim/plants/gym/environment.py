@@ -5,6 +5,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Mapping
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -54,8 +55,8 @@ class Environment:
         """Gymnasium has no word for it, but its own environments use these two."""
         for key in ("dt", "tau"):
             period_s = getattr(self._env.unwrapped, key, None)
-            if isinstance(period_s, float) and 1e-6 <= period_s <= 86400:
-                return float(period_s)
+            if isinstance(period_s, Real) and 1e-6 <= float(period_s) <= 86400:
+                return _decimals(np.array(period_s))[0]
         return 1.0
 
     def reset(self, seed: int, observation: np.ndarray) -> None:
