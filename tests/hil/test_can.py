@@ -372,6 +372,14 @@ def test_a_bus_that_takes_no_more_is_a_fault_and_nothing_old_is_retried(bus, tmp
     assert Full.tried == [256 - 2] * 11 + [5] * 3
 
 
+def test_a_frame_that_a_filter_passes_over_holds_back_no_later_one(bus):
+    options = {"can_filters": [{"can_id": 256, "can_mask": 0x7FF}]}
+    with closing(open_bus("virtual", "test", options, 30, Tally())) as port:
+        for item in state(1), frame(257, b""), state(2):
+            bus.send(item)
+        assert port.read(0.0)[-1].data == state(2).data
+
+
 def test_a_full_canalyst_is_not_waited_for(adapter, monkeypatch):
     class Full(VirtualBus):
         def send(self, message, timeout=None):

@@ -51,6 +51,9 @@ class Bus:
         self, bus: Any, name: str, options: dict[str, Any], timeout_s: float, tally: Tally
     ) -> None:
         self._bus = bus
+        # The adapter keeps its filters. python-can's own make `recv(0)` give None, as if the bus
+        # were empty, at each frame that they pass over; newer ones would then queue up behind it.
+        bus._filters = None
         self._name = name
         self._timeout_s = timeout_s
         self._tally = tally
