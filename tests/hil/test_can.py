@@ -4,6 +4,7 @@ import math
 import re
 import struct
 import time
+from contextlib import closing
 from pathlib import Path
 
 import can
@@ -12,7 +13,10 @@ from can.interfaces.virtual import VirtualBus
 
 from rigloop.controller import InputError, Interface, Policy
 from rigloop.hil import Reason, load_rig, run
+from rigloop.hil.codec import Tally
+from rigloop.hil.formats.can.bus import open_bus
 from rigloop.hil.rig_file import example_rig
+from rigloop.hil.stop import Congested
 from rigloop.hil.units import unit_conversion
 from tests.helpers import ROOT
 from tests.hil.imitations import mirror_policy, packet_for, rig_from, samples_in, taped
@@ -366,6 +370,57 @@ def test_a_bus_that_takes_no_more_is_a_fault_and_nothing_old_is_retried(bus, tmp
     assert (report.stop_reason, report.safe_value_sent) == (Reason.LINK, False)
     assert "No buffer space" in report.detail
     assert Full.tried == [256 - 2] * 11 + [5] * 3
+
+
+def test_a_frame_that_a_filter_passes_over_holds_back_no_later_one(bus):
+    options = {"can_filters": [{"can_id": 256, "can_mask": 0x7FF}]}
+    with closing(open_bus("virtual", "test", options, 30, Tally())) as port:
+        for item in state(1), frame(257, b""), state(2):
+            bus.send(item)
+        assert port.read(0.0)[-1].data == state(2).data
+
+
+def test_a_full_canalyst_is_not_waited_for(adapter, monkeypatch):
+    class Full(VirtualBus):
+        def send(self, message, timeout=None):
+            raise can.CanTimeoutError("Send timed out")
+
+        def flush_tx_buffer(self):
+            pytest.fail("this would never return")
+
+    adapter(Full)
+    monkeypatch.setitem(can.interfaces.BACKENDS, "canalystii", can.interfaces.BACKENDS["virtual"])
+    with closing(open_bus("canalystii", 0, {}, 1, Tally())) as port, pytest.raises(Congested):
+        port.write(state())
+
+
+def slcan(port, timeout_s=30, **options):
+    return closing(open_bus("slcan", port, {"sleep_after_open": 0} | options, timeout_s, Tally()))
+
+
+def test_emptying_an_slcan_adapter_waits_for_no_further_frame(wire, background):
+    with slcan(wire.port, timeout=20) as port:  # the driver's wait for a byte
+        wire.write(b"t1001AA\r")
+        frames = background(port.read, 5).result(timeout=15)
+    assert [item.data for item in frames] == [b"\xaa"]
+
+
+def test_a_hung_slcan_adapter_is_given_up(wire, monkeypatch):
+    with slcan(wire.port, timeout_s=0.3) as port:
+        monkeypatch.setattr("serial.Serial.out_waiting", 9)  # a pty's is always 0
+        with pytest.raises(Congested, match=r"took nothing for 0\.3 s"):
+            port.write(state())
+    with pytest.raises(InputError, match="took nothing"):
+        slcan(wire.port, timeout_s=0.3)
+
+
+def test_a_second_host_cannot_close_the_channel_of_an_slcan_adapter_in_use(wire):
+    with slcan(wire.port, bitrate=500000):
+        while wire.read(0.05):
+            pass
+        with pytest.raises(InputError, match="another program is using it"):
+            slcan(wire.port, bitrate=250000)
+        assert wire.read(0.05) == b""
 
 
 class ODrive:

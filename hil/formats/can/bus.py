@@ -10,8 +10,9 @@ import can
 from ....controller import InputError
 from ....controller.errors import unknown
 from ...codec import Tally
-from ...serial_port import check_serial
+from ...serial_port import advice_on, check_serial
 from ...stop import Congested, broken
+from .slcan_driver import SlcanDriver
 
 _SEND_WAIT_S = 0.02
 _MAX_SLCAN_LINE_BYTES = 256
@@ -31,12 +32,15 @@ def open_bus(
     logger = logging.getLogger("can")
     logger.addHandler(quiet := logging.NullHandler())
     try:
+        if interface == "slcan":
+            driver = SlcanDriver(str(channel), timeout_s, **options)
+            return _Slcan(driver, str(channel), options, timeout_s, tally)
         # Without ignore_config, a ~/.canrc would change what the rig file says.
         bus = can.Bus(channel, interface, ignore_config=True, **options)
-        kind = _Slcan if interface == "slcan" else Bus
+        kind = _Canalyst if interface == "canalystii" else Bus
         return kind(bus, str(channel), options, timeout_s, tally)
     except Exception as error:  # a missing driver raises anything from OSError to NameError
-        cause = str(error)
+        cause = advice_on(error.__cause__ or error) if interface == "slcan" else str(error)
     finally:
         logger.removeHandler(quiet)
     raise InputError(f"cannot open {channel} as a {interface} bus: {cause}")
@@ -47,6 +51,9 @@ class Bus:
         self, bus: Any, name: str, options: dict[str, Any], timeout_s: float, tally: Tally
     ) -> None:
         self._bus = bus
+        # The adapter keeps its filters. python-can's own make `recv(0)` give None, as if the bus
+        # were empty, at each frame that they pass over; newer ones would then queue up behind it.
+        bus._filters = None
         self._name = name
         self._timeout_s = timeout_s
         self._tally = tally
@@ -56,7 +63,7 @@ class Bus:
         frames, until_s = [], time.monotonic() + wait_s + self._timeout_s
         while time.monotonic() < until_s:
             try:
-                frame = self._bus.recv(wait_s)
+                frame = self._receive(wait_s)
                 if frame is None and not self._has_more():
                     break
             except Exception as error:
@@ -74,7 +81,7 @@ class Bus:
     def write(self, packet: can.Message) -> None:
         """Success means only that the frame is queued."""
         try:
-            self._send(packet)
+            self._bus.send(packet, min(_SEND_WAIT_S, self._timeout_s))
         except Exception as error:
             try:
                 # What is queued is stale by now, and would keep the safe value waiting.
@@ -88,8 +95,8 @@ class Bus:
         with suppress(Exception):
             self._bus.shutdown()
 
-    def _send(self, frame: can.Message) -> None:
-        self._bus.send(frame, min(_SEND_WAIT_S, self._timeout_s))
+    def _receive(self, wait_s: float) -> can.Message | None:
+        return self._bus.recv(wait_s)
 
     def _has_more(self) -> bool:
         return False
@@ -99,6 +106,11 @@ class Bus:
 
     def _drop_queue(self) -> None:
         self._bus.flush_tx_buffer()
+
+
+class _Canalyst(Bus):
+    def _drop_queue(self) -> None:
+        """Its `flush_tx_buffer` drops nothing: it waits, without end, for the queue to be sent."""
 
 
 class _Slcan(Bus):
@@ -120,12 +132,11 @@ class _Slcan(Bus):
 
     def close(self) -> None:
         super().close()
-        with suppress(Exception):  # after an unplug, shutdown leaves it open
-            self._port.close()
+        self._bus.close_port()  # after an unplug, shutdown leaves it open
 
-    def _send(self, frame: can.Message) -> None:
-        # pyserial also times out if the host was merely slow, so this wait is the longer one.
-        self._bus.send(frame, self._timeout_s)
+    def _receive(self, wait_s: float) -> can.Message | None:
+        """`recv(0)` waits 1 ms for a byte, so a bus with shorter gaps would never seem empty."""
+        return self._bus.recv(wait_s) if wait_s or self._port.in_waiting else None
 
     def _has_more(self) -> bool:
         """It gives None for each line that is no frame, such as an acknowledgement."""
