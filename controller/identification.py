@@ -53,19 +53,22 @@ def identify(
     `pace` is how many samples it takes for as much to happen as usually does in one.
     """
     lengths = [len(recording.commands) - recording.lead for recording in recordings]
-    for window in range(_WINDOW * pace, _SHORTEST_WINDOW - 1, -1):
+    for window in range(_WINDOW * pace, _SHORTEST_WINDOW * pace - 1, -pace):
         count = sum(max(length - window + 1, 0) for length in lengths)
         if count >= _FEWEST_WINDOWS:
             problems = [
-                _Problem(recordings, second_order, delay, window) for delay in range(max_delay + 1)
+                _Problem(recordings, second_order, delay, window, pace)
+                for delay in range(max_delay + 1)
             ]
-            return min((problem.solve(pace) for problem in problems), key=lambda pair: pair[0])[1]
+            return min((problem.solve() for problem in problems), key=lambda pair: pair[0])[1]
     return None
 
 
-def _windows(rows: np.ndarray, length: int) -> np.ndarray:
-    width = rows.shape[1]
-    return sliding_window_view(rows.ravel(), length * width)[::width]
+def _windows(rows: np.ndarray, length: int, block: int) -> np.ndarray:
+    """One for each start. It holds the mean of each `block` rows in turn, which keeps it small."""
+    means = sliding_window_view(rows, block, axis=0).mean(axis=2)
+    windows = sliding_window_view(means, length - block + 1, axis=0)[..., ::block]
+    return windows.transpose(0, 2, 1).reshape(len(windows), -1)
 
 
 class _Problem:
@@ -80,18 +83,22 @@ class _Problem:
         second_order: Sequence[int],
         delay: int,
         window: int,
+        pace: int,
     ) -> None:
         self._delay, self._window, self._second_order = delay, window, list(second_order)
+        self._pace = pace
         self._output_count = recordings[0].outputs.shape[1]
-        episodes = []  # a row is one window: its outputs step by step, then its inputs likewise
+        episodes = []  # a row is one window: its outputs, its commands, and its directions
         self._input_count = 1 + len(second_order)
         for recording in recordings:
             if len(recording.commands) - recording.lead >= window:
                 acting = np.pad(recording.commands, (delay, 0))[: len(recording.commands)]
                 moving = recording.outputs[:, self._second_order]
-                directions = np.sign(np.diff(moving, axis=0, append=moving[-1:]))
-                parts = recording.outputs, np.column_stack([acting, directions])
-                rows = np.hstack([_windows(part, window) for part in parts])
+                # Over a whole block: in one fast sample, a slow movement shows no step at all.
+                ahead = np.pad(moving, ((pace // 2, pace - pace // 2), (0, 0)), "edge")
+                directions = np.sign(ahead[pace:] - ahead[:-pace])
+                parts = (recording.outputs, pace), (acting[:, np.newaxis], 1), (directions, pace)
+                rows = np.hstack([_windows(part, window, block) for part, block in parts])
                 episodes.append(rows[recording.lead :])
         if sum(map(len, episodes)) < _WINDOWS_PER_CONSTANT * len(episodes):
             episodes = [np.concatenate(episodes)]
@@ -107,12 +114,14 @@ class _Problem:
         for rate, output in enumerate(second_order, self._output_count):
             self._driven[output] = rate
 
-    def solve(self, pace: int) -> tuple[float, Fit]:
+    def solve(self) -> tuple[float, Fit]:
         """The fit, after how unlikely it is."""
         from scipy.optimize import least_squares
 
+        pace, blocks = self._pace, self._window // self._pace
+
         def residuals(unknowns: np.ndarray, noise: np.ndarray) -> np.ndarray:
-            errors = self._errors(unknowns, noise)[0].ravel() / np.sqrt(self._window)
+            errors = self._errors(unknowns, noise)[0].ravel() / np.sqrt(blocks)
             return np.concatenate([errors, _PRIOR_WEIGHT * unknowns / prior])
 
         # A system that is sampled fast enough changes by no more than this in a sample.
@@ -135,12 +144,14 @@ class _Problem:
                 ftol=1e-5,
             ).x
             squares = np.square(self._errors(unknowns, noise)[0]).sum(axis=0)
-            noise = noise * np.sqrt(squares / (self._window_count * self._window)) + 1e-6
+            noise = noise * np.sqrt(squares / (self._window_count * blocks)) + 1e-6
         transition, drives, pushes = self._discretise(unknowns)
         to_drift = self._errors(unknowns, noise)[1] @ pushes.T
         drift, drifts = self._mean @ to_drift, self._between @ to_drift
         spread = drifts.T @ drifts / self._window_count - np.outer(drift, drift)
-        fit = Fit(transition, drives[:, 0], drives[:, 1:], drift, spread, self._delay, noise)
+        fit = Fit(
+            transition, drives[:, 0], drives[:, 1:], drift, spread, self._delay, noise * pace**0.5
+        )
         return float(np.log(noise).sum()), fit
 
     def _discretise(self, unknowns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -159,18 +170,21 @@ class _Problem:
     def _errors(self, unknowns: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What is left of each window, in units of `noise`; and the map from rows to constants."""
         transition, drives, pushes = self._discretise(unknowns)
-        size, window, inputs = self._size, self._window, self._input_count
-        # The columns are the initial state, the constants, and the inputs of each step.
-        first = size + self._output_count
-        response, responses = np.eye(size, first + window * inputs), []
-        for column in range(first, first + window * inputs, inputs):
-            responses.append(response[: self._output_count] / noise[:, np.newaxis])
+        size, window, pace = self._size, self._window, self._pace
+        count, moving = self._output_count, len(self._second_order)
+        # The columns are the initial state, the constants, each step's command, and the directions.
+        commands, directions = size + count, size + count + window
+        response, responses = np.eye(size, directions + window // pace * moving), []
+        for step in range(window):
+            responses.append(response[:count] / noise[:, np.newaxis])
             response = transition @ response
-            response[:, size:first] += pushes
-            response[:, column : column + inputs] += drives
-        to_start, to_constants, to_inputs = np.split(np.concatenate(responses), [size, first], 1)
+            response[:, size:commands] += pushes
+            response[:, commands + step] += drives[:, 0]
+            response[:, directions + step // pace * moving :][:, :moving] += drives[:, 1:]
+        means = np.reshape(responses, (window // pace, pace, count, -1)).mean(axis=1)
+        to_start, to_constants, to_inputs = np.split(np.vstack(means), [size, commands], 1)
 
-        to_errors = np.vstack([np.diag(np.tile(1 / noise, window)), -to_inputs.T])
+        to_errors = np.vstack([np.diag(np.tile(1 / noise, window // pace)), -to_inputs.T])
         unexplained = np.eye(len(to_start)) - to_start @ np.linalg.pinv(to_start)
         to_errors, to_constants = to_errors @ unexplained, unexplained @ to_constants
         to_estimates = to_errors @ np.linalg.pinv(to_constants).T

@@ -22,7 +22,7 @@ from .rules import Rules
 
 STEPS_WORTH_COMPILING = 100_000_000  # in this many, it wins back the seconds that it takes
 STEPS_WORTH_A_LOOK = 1_000_000  # for one that an earlier run has cached
-_MAX_BYTES = 2**21  # of an agent, since a copy of its layout goes into the code
+_MAX_BYTES = 10**6  # Numba takes no larger array for a constant
 _MAX_CUTS = 16  # of one kind; a learner whose tables keep moving gets no more
 
 # Each tailored copy of `_tailored` has its own.
@@ -116,7 +116,7 @@ class Tailor:
     def count(self, agent: Agent, rules: Rules, steps: int) -> None:
         if cut := self._cut(agent, rules):
             cut.steps += steps
-        elif agent.layout and not agent.previews and agent.memory.size <= _MAX_BYTES:
+        elif not agent.previews and max(agent.memory.size, rules.memory.size) <= _MAX_BYTES:
             kind = _kind(agent, rules)
             self._steps[kind] = self._steps.get(kind, 0) + steps
 

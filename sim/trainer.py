@@ -99,11 +99,10 @@ class Trainer:
         verdict = self._learner.improve(outcomes)
         if self._venue.calls_for_a_check():
             verdict = Verdict.FINISHED
+        on_progress(Update(**dict(self.experience)))
         if verdict != Verdict.PRACTISE:
-            on_progress(Update(**dict(self.experience)))  # on a rig, ranking takes long
             self._keep_if_best(self._learner.freeze())
         self._is_check_due = verdict == Verdict.FINISHED
-        on_progress(Update(**dict(self.experience)))
 
     def _signed(self, best: Policy) -> Policy:
         """With this task and this run's curve. A teacher keeps its own learner, seed and curve."""

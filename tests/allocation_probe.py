@@ -8,30 +8,31 @@ import json
 import pkgutil
 import re
 
+import numba
 import numpy as np
 from numba.core import types
 from numba.core.runtime import rtsys
 
 import rigloop
 from rigloop.controller.agent import frozen_agent
-from rigloop.controller.compiled import Bytes, Floats, is_kernel, kernel, signature_of
+from rigloop.controller.compiled import Bytes, Floats, is_kernel, signature_of
 from rigloop.controller.discovery import module_names
 from rigloop.sim import load_task, task_names
 
 ALLOCATING_CALL = re.compile(r"call [^\n]*@\"?NRT_(MemInfo_alloc|MemInfo_new|Allocate)")
 
 
-@kernel
+@numba.njit
 def planted_array(memory: Bytes) -> float:
     return np.random.random(len(memory)).min()
 
 
-@kernel
+@numba.njit
 def planted_in_a_callee(memory: Bytes, count: int) -> float:
     return planted_array(memory) if count > 10**9 else 0.0
 
 
-@kernel
+@numba.njit
 def planted_slice_copy(target: Floats, source: Floats) -> None:
     target[:] = source
 

@@ -21,6 +21,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _numba_config: Any = config  # its settings are made at run time
 _fixed: set[Any] = set()
 
+if _numba_config.DISABLE_JIT:
+    raise SystemExit("error: rigloop's kernels must be compiled, so unset NUMBA_DISABLE_JIT")
+
 
 def kernel(function: Function, is_cached: bool = True) -> Function:
     """Compile `function`, which must be annotated in full and must not allocate."""
@@ -36,7 +39,16 @@ def kernel(function: Function, is_cached: bool = True) -> Function:
             dispatcher.enable_caching()
         finally:
             _numba_config.CACHE_DIR = users_folder
+        dispatcher._cache.save_overload = _unless_the_disk_is_full(dispatcher._cache.save_overload)
     return dispatcher
+
+
+def _unless_the_disk_is_full(save: Callable[..., None]) -> Callable[..., None]:
+    def try_to_save(*arguments: Any) -> None:
+        with suppress(OSError):
+            save(*arguments)
+
+    return try_to_save
 
 
 def compiled(function: Function) -> Function:
@@ -93,7 +105,7 @@ def _cache_folder(package: str) -> Path | None:
     """
     if not package.startswith("rigloop."):
         return None
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(numba.__version__.encode())
     for root in sorted({Path(__file__).parents[1], Path(sys.modules[package].__path__[0])}):
         for source in sorted(root.rglob("*.py")):
             digest.update(source.read_bytes())

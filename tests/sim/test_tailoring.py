@@ -18,7 +18,7 @@ def tailor(monkeypatch):
     return begin
 
 
-@pytest.mark.parametrize(("name", "learner"), [("pendulum", "pod"), ("cartpole", "sarsa")])
+@pytest.mark.parametrize(("name", "learner"), [("pendulum", "pod"), ("cruise", "sarsa")])
 def test_a_tailored_loop_learns_the_same_to_the_last_bit(name, learner, tailor):
     task = load_task(name)
 
