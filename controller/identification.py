@@ -46,18 +46,23 @@ class Fit:
 
 
 def identify(
-    recordings: Sequence[Recording], second_order: Sequence[int], max_delay: int, pace: int = 1
+    recordings: Sequence[Recording],
+    second_order: Sequence[int],
+    max_delay: int,
+    pace: int = 1,
+    fits_friction: bool = False,
 ) -> Fit | None:
     """The best of the fits with each delay; None while there is too little to go on.
 
-    `pace` is how many samples it takes for as much to happen as usually does in one.
+    `pace` is how many samples it takes for as much to happen as usually does in one. Friction
+    can be fitted only for one machine: among several, it would take up their differences.
     """
     lengths = [len(recording.commands) - recording.lead for recording in recordings]
     for window in range(_WINDOW * pace, _SHORTEST_WINDOW * pace - 1, -pace):
         count = sum(max(length - window + 1, 0) for length in lengths)
         if count >= _FEWEST_WINDOWS:
             problems = [
-                _Problem(recordings, second_order, delay, window, pace)
+                _Problem(recordings, second_order, delay, window, pace, fits_friction)
                 for delay in range(max_delay + 1)
             ]
             return min((problem.solve() for problem in problems), key=lambda pair: pair[0])[1]
@@ -68,7 +73,7 @@ def _windows(rows: np.ndarray, length: int, block: int) -> np.ndarray:
     """One for each start. It holds the mean of each `block` rows in turn, which keeps it small."""
     means = sliding_window_view(rows, block, axis=0).mean(axis=2)
     windows = sliding_window_view(means, length - block + 1, axis=0)[..., ::block]
-    return windows.transpose(0, 2, 1).reshape(len(windows), -1)
+    return windows.transpose(0, 2, 1).reshape(len(windows), windows[0].size)
 
 
 class _Problem:
@@ -84,16 +89,18 @@ class _Problem:
         delay: int,
         window: int,
         pace: int,
+        fits_friction: bool,
     ) -> None:
         self._delay, self._window, self._second_order = delay, window, list(second_order)
         self._pace = pace
         self._output_count = recordings[0].outputs.shape[1]
         episodes = []  # a row is one window: its outputs, its commands, and its directions
-        self._input_count = 1 + len(second_order)
+        rubbing = self._second_order * fits_friction
+        self._input_count = 1 + len(rubbing)
         for recording in recordings:
             if len(recording.commands) - recording.lead >= window:
                 acting = np.pad(recording.commands, (delay, 0))[: len(recording.commands)]
-                moving = recording.outputs[:, self._second_order]
+                moving = recording.outputs[:, rubbing]
                 # Over a whole block: in one fast sample, a slow movement shows no step at all.
                 ahead = np.pad(moving, ((pace // 2, pace - pace // 2), (0, 0)), "edge")
                 directions = np.sign(ahead[pace:] - ahead[:-pace])
@@ -149,9 +156,9 @@ class _Problem:
         to_drift = self._errors(unknowns, noise)[1] @ pushes.T
         drift, drifts = self._mean @ to_drift, self._between @ to_drift
         spread = drifts.T @ drifts / self._window_count - np.outer(drift, drift)
-        fit = Fit(
-            transition, drives[:, 0], drives[:, 1:], drift, spread, self._delay, noise * pace**0.5
-        )
+        unfitted = len(self._second_order) + 1 - self._input_count
+        drive, frictions = drives[:, 0], np.pad(drives[:, 1:], ((0, 0), (0, unfitted)))
+        fit = Fit(transition, drive, frictions, drift, spread, self._delay, noise * pace**0.5)
         return float(np.log(noise).sum()), fit
 
     def _discretise(self, unknowns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -171,7 +178,7 @@ class _Problem:
         """What is left of each window, in units of `noise`; and the map from rows to constants."""
         transition, drives, pushes = self._discretise(unknowns)
         size, window, pace = self._size, self._window, self._pace
-        count, moving = self._output_count, len(self._second_order)
+        count, moving = self._output_count, self._input_count - 1
         # The columns are the initial state, the constants, each step's command, and the directions.
         commands, directions = size + count, size + count + window
         response, responses = np.eye(size, directions + window // pace * moving), []

@@ -71,7 +71,9 @@ class Planner:
         """None while there is too little to go on."""
         recordings = [self._recording(trace) for trace in traces]
         with _one_thread():
-            return identify(recordings, list(self._rates), self._max_delay, self._pace)
+            return identify(
+                recordings, list(self._rates), self._max_delay, self._pace, self._is_on_a_rig
+            )
 
     def plan(self, fit: Fit) -> Policy | None:
         """The LQR, which is stiff and so survives a poor fit. None if no feedback stabilises it."""
