@@ -1,7 +1,8 @@
 """Finding a task's time, signals and command among the columns of any CSV log."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from .units import unit_conversion
 TIME, ROW = "time", "row"
 _TIME_NAMES = ("t", "timestamp", "time_stamp", "x_axis", "second", "seconds", "elapsed")
 _SPELLED_OUT = {"second": "s", "seconds": "s", "volt": "V", "volts": "V"}
+_UNREADABLE = "\N{REPLACEMENT CHARACTER}"
 _FLAGS = ("loop.live", "loop.armed")
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _SCALED = re.compile(rf"(?P<column>.+)\*(?P<scale>[-+]?{_NUMBER})(?P<offset>[-+]{_NUMBER})?")
@@ -53,7 +55,8 @@ def read_measurements(
         for name, unit in units.items():
             if name not in left_out:
                 also = ("command",) if name == interface.command.name else ()
-                sources[name] = _source(name, unit, given.get(name), headings, also)
+                with _blaming_the_encoding(headings):
+                    sources[name] = _source(name, unit, given.get(name), headings, also)
         names = [item.name for item in headings]
         sources.update({flag: _Source(names.index(flag)) for flag in _FLAGS if flag in names})
         return [source.place for source in sources.values() if source.place is not None]
@@ -72,6 +75,20 @@ def read_measurements(
     return Measurements(
         found[TIME], signals, _held(found[interface.command.name]), found.get("loop.live")
     )
+
+
+@contextmanager
+def _blaming_the_encoding(headings: Sequence[Heading]) -> Iterator[None]:
+    """Bytes that are no UTF-8 do no harm in a title or a column that is not needed."""
+    try:
+        yield
+    except InputError as error:
+        if not (spoilt := next((item for item in headings if _UNREADABLE in str(item)), None)):
+            raise
+        cause = f"it is not UTF-8 text, so {spoilt!s:.40} cannot be read; save it as CSV in UTF-8"
+        raise InputError(
+            cause if _UNREADABLE in str(error) else f"{error}. Also, {cause}"
+        ) from None
 
 
 def _source(

@@ -109,6 +109,8 @@ def test_our_own_log_says_where_it_was_live_and_must_be_armed():
     ("text", "columns", "cause"),
     [
         (CLEAN.encode("utf-16"), {}, "UTF-16"),
+        (CLEAN.replace("angle", "angle (°)").encode("cp1252"), {}, "not UTF-8.*save it as CSV in"),
+        (CLEAN.replace("angle", "Höhe").encode("cp1252"), {"angle": "Höhe"}, "not UTF-8"),
         (b"PK\x03\x04\0\0", {}, "save it as CSV"),
         (HEADINGS, {}, "no rows"),
         (rows(), {}, "no column is named 'time'.*It has: 1, 2, 3, 4"),
