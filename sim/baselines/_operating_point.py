@@ -15,6 +15,8 @@ from ..task import Task
 # Both are shares of what the whole range of the command does to a state in a few periods.
 _NUDGE = 0.01  # so wide that dry friction shows as damping, and not as a wall
 _RESTLESS = 1e-3
+_WIDENINGS = (2, 4, 8, 16, 32, 50)  # of the nudge, up to half the command's range on each side
+_NO_EFFECT = 1e-6
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ def operating_point(
     point = _rest(
         task, probe, np.append(start, np.mean(task.interface.command.span)), units, len(states)
     )
-    moves = _slopes(probe.after, point, units)
+    moves = _slopes(probe.after, point, units * _widening(probe, point, units))
     sensing = _slopes(probe.signals_at, point[:-1], units[:-1])
     drive, spreads = moves[: len(names), -1], [*map(parameters.spreads.get, given)]
     return OperatingPoint(
@@ -118,6 +120,24 @@ def _slopes(function: Callable[[Floats], Floats], point: Floats, units: Floats) 
     if not np.isfinite(slopes).all():
         raise InputError("the plant has no derivative on the way from its start to a rest state")
     return slopes.T / 2
+
+
+def _widening(probe: _Probe, point: Floats, units: Floats) -> float:
+    """Stiction or a dead band may swallow the nudge, and most of one that barely breaks away."""
+
+    def effect(widening: float) -> float:
+        by = np.append(np.zeros(len(point) - 1), widening * _NUDGE * units[-1])
+        moved = (probe.after(point + by) - probe.after(point - by))[: len(point) - 1]
+        return float(np.nan_to_num(np.abs(moved / units[:-1])).max()) / (2 * widening * _NUDGE)
+
+    if effect(1) > _NO_EFFECT:
+        return 1.0
+    effects = {widening: effect(widening) for widening in _WIDENINGS}
+    if (most := max(effects.values())) <= _NO_EFFECT:
+        raise InputError(
+            "no command in its range moves the nominal plant from rest; check its friction and gain"
+        )
+    return next(widening for widening, found in effects.items() if found >= most / 2)
 
 
 def _rest(task: Task, probe: _Probe, guess: Floats, units: Floats, states: int) -> Floats:

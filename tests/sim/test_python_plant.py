@@ -171,7 +171,11 @@ def test_a_fault_in_the_function_is_named_with_its_line(tmp_path, source, messag
         ("mass_kg = 0.5", "mass_kg = 0.002\nsubsteps = 1", r"0.05 s is too coarse.*substeps = \d+"),
         ("mass_kg = 0.5", "mass_kg = 0.5\nstifness = 1", "did you mean 'stiffness'"),
         ("mass_kg = 0.5", 'mass_kg = "0.5"', "plant.mass_kg: should be a valid number"),
-        ("mass_kg = 0.5", "mas_kg = 0.5", "takes 'mass_kg', which the task does not have"),
+        (
+            "mass_kg = 0.5",
+            "mas_kg = 0.5",
+            "takes 'mass_kg', which .*; it has 'mas_kg': did you mean",
+        ),
         ("spring.py:rates", "spring.py", "name one function"),
         ("spring.py", "sprung.py", "there is no file .*sprung.py"),
         ('name = "velocity"', 'name = "speed"', "each is a state, a parameter or a function"),
@@ -267,3 +271,26 @@ def test_the_lqr_copes_with_dry_friction_and_follows_a_set_point(tmp_path):
     for episode in range(5):
         position, wanted = task.world(0).trace(task.baseline.agent, episode).signals[-1]
         assert position == pytest.approx(wanted, abs=0.02)
+
+
+STICKING = """
+    import math
+
+    def rates(position, velocity, force, mass_kg):
+        if abs(velocity) < 0.01 and abs(force) < {friction}:
+            return 0.0, 0.0
+        return velocity, (force - math.copysign({friction}, velocity)) / mass_kg
+"""
+
+
+def test_the_lqr_breaks_away_from_stiction(tmp_path):
+    task = spring(
+        tmp_path, STICKING.format(friction=0.15), "mass_kg = 0.5", "mass_kg = 0.5\nsubsteps = 50"
+    )
+    trace = task.world(0, plant={"start_position": 0.8}).trace(task.baseline.agent)
+    assert abs(trace.signals[-1, 0]) < 0.2
+
+
+def test_there_is_no_lqr_for_a_plant_that_no_command_moves(tmp_path):
+    with pytest.raises(InputError, match="no command in its range moves"):
+        _ = spring(tmp_path, STICKING.format(friction=1000)).baseline

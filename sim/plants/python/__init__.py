@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -96,6 +97,9 @@ def _parameters(task: TaskFile, keys: _Keys, functions: list[Any]) -> dict[str, 
         for signal in task.signals
         if signal.name in task.plant and signal.name not in others
     }
+    taken = {name for function in functions for name in inspect.signature(function).parameters}
+    known = (*taken, *starts, *fields, *_Keys.model_fields)
+    spare = [name for name in (*task.plant, *keys.states, task.command.name) if name not in known]
     for function in functions:
         for name, argument in inspect.signature(function).parameters.items():
             if argument.kind not in (argument.POSITIONAL_ONLY, argument.POSITIONAL_OR_KEYWORD):
@@ -109,9 +113,11 @@ def _parameters(task: TaskFile, keys: _Keys, functions: list[Any]) -> dict[str, 
             elif isinstance(argument.default, int | float):
                 fields[name] = (Number, float(argument.default))
             else:
+                near = get_close_matches(name, spare, n=1)
+                hint = f"; it has {near[0]!r}: did you mean the same name?" if near else ""
                 raise error_in(
                     function,
-                    f"takes {name!r}, which the task does not have",
+                    f"takes {name!r}, which the task does not have{hint}",
                     f"An argument is a state ({', '.join(keys.states)}), the command "
                     f"({task.command.name}), time_s, period_s, noise, or a parameter: for that, "
                     f"give {name} a value under [plant].",
