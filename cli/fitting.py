@@ -64,7 +64,7 @@ def fit(
     if not result.ok:
         lines.append(f"The fit falls short: {result.shortfall}.")
     else:
-        lines += advice(result)
+        lines += _doubts(result) or advice(result)
     if is_written := result.ok or anyway:
         result.save(output)
         lines.append(f"Wrote {output}. Next: {command_line('train', output)}")
@@ -78,11 +78,19 @@ def fit(
     return result.ok
 
 
+def _doubts(result: "Fit") -> list[str]:
+    return [
+        f"The equations alone do not explain {' and '.join(result.unexplained)}: the fit had to "
+        "assume a disturbance. Unless something did disturb the rig, they lack an effect, such as "
+        "friction, and neither the intervals nor the delay can be trusted."
+    ] * bool(result.unexplained)
+
+
 def _fields(result: "Fit") -> dict[str, Any]:
     keys = ("ok", "delay_samples", "undetermined", "noise", "period_s", "fitted_s", "unused_s")
     errors = ("error", "given_error", "error_without_model")
     return {
-        **{key: getattr(result, key) for key in (*keys, "jolts_s")},
+        **{key: getattr(result, key) for key in (*keys, "jolts_s", "unexplained")},
         "shortfall": result.shortfall or None,
         "parameters": {name: vars(item) for name, item in result.parameters.items()},
         "held_out_s": result.check.duration_s,

@@ -14,7 +14,9 @@ from ..task import Task
 from ..task_edits import edited
 from ..task_files import parse_task
 from .check import Check, check
+from .clipping import check_not_clipped
 from .estimates import Estimate, Finding, delay_estimate, noise_estimates, none_determined, settle
+from .misfit import misfit
 from .rows import Rows
 from .samples import Measurements, from_the_start, liveliest, on_the_period
 from .search import Search
@@ -39,6 +41,7 @@ class Fit:
     fitted_s: float  # how much of the log the values come from
     unused_s: float  # neither fitted nor checked
     jolts_s: list[float]
+    unexplained: list[str]  # signals that the equations follow only with a disturbance
     shortfall: str  # why the task should not be used; empty if it can be
 
     @property
@@ -78,6 +81,7 @@ def fit(
     check_fittable(task)
     whole, can_restart = on_the_period(measured, task), bool(task.model.states)
     samples = liveliest(whole) if can_restart else from_the_start(whole)
+    check_not_clipped(samples, task.interface)
     unknowns = unknowns_of(task, samples.names, free, keep)
     fits_delay = delay_name(task) not in keep
     with Interrupts() as interrupts, threadpool_limits(1):  # the matrices are small
@@ -89,6 +93,7 @@ def fit(
         rows = found.rows
         values, estimates = settle(rows.likelihood(simulator), found.values, found.unknowns)
         checked = check(simulator, rows, values, found.given)
+        left = misfit(simulator, rows, values)
     if interrupts.received:
         raise KeyboardInterrupt
     if samples.is_still:
@@ -109,7 +114,8 @@ def fit(
         fitted_s=sum(map(len, rows.fitted)) * samples.period_s,
         unused_s=(len(whole) - sum(map(len, rows.stretches))) * samples.period_s,
         jolts_s=samples.time_s[list(rows.jolts)].tolist(),
-        shortfall=shortfall(task, checked, bounded, estimates),
+        unexplained=left.disturbed,
+        shortfall=shortfall(task, checked, left, bounded, estimates),
     )
 
 

@@ -14,6 +14,7 @@ _SETTLING_ROWS = 10
 _GOOD_SHARE = 0.7  # of the error of having no model, and of the signal's size
 _GOOD_NOISES = 2.0
 _GOOD_SIZES = 0.1
+_WORSE = 1.5  # times the error of the task as it was
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,10 @@ class Prediction:
     def is_good(self) -> bool:
         small = max(_GOOD_NOISES * self.noise, _GOOD_SIZES * self.size)
         return self.is_useful or self.error <= small
+
+    @property
+    def is_worse(self) -> bool:
+        return self.error > max(_WORSE * self.given_error, _GOOD_NOISES * self.noise)
 
     def _rms(self, predicted: np.ndarray) -> float:
         errors = (predicted - self.measured)[np.isfinite(self.measured)]

@@ -15,8 +15,10 @@ from ...controller.agent import Status
 from ...controller.compiled import Bytes, Floats, FloatTable, Ints, Random, Struct, kernel
 from ..plant import Step
 
+# A stretch may begin far faster than the rest of the log ever gets.
+_DIFFUSE = 1e6  # a variance, in squares of a state's size
 # The start of a stretch is a guess, and so the first steps are linearised at the wrong place.
-_START_DOUBT = 100.0  # a variance, in squares of a state's size
+_START_DOUBT = 100.0  # in the same unit
 _DOUBT_LEFT_AFTER_A_STEP = 0.1
 _WIDEST_NUDGE, _FINEST_NUDGE = 0.1, 1e-7  # of a state's size
 
@@ -135,7 +137,7 @@ def follow(
             plant.view(np.float64)[slot] = inputs[row, place]
         for state, size in enumerate(observer.sizes):
             covariance[first + state, first + state] += observer.disturbance[state]
-            covariance[first + state, first + state] += doubt * size * size
+            covariance[first + state, first + state] += (doubt if row else _DIFFUSE) * size * size
         doubt *= _DOUBT_LEFT_AFTER_A_STEP if doubt > 1e-30 else 0.0
         _linearise(step, plant, spare, observer, command)
         _advance(step, plant, observer, command)

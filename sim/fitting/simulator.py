@@ -9,10 +9,12 @@ import numpy as np
 from ...controller.compiled import compiled, is_kernel
 from ..imperfections import MAX_DELAY_SAMPLES, parse_imperfections
 from ..interrupts import Interrupts
+from ..plants._own import start_of
 from ..task import Task
 from .entries import Entries
 from .observer import follow, new_observer, run_free
 from .samples import Samples
+from .start import first_readings, nearest_start
 from .unknowns import EARLIER_COMMAND, Role, Unknown, delay_name
 
 Values = Mapping[str, float]
@@ -42,6 +44,8 @@ class Simulator:
             slots=[model.slot_of(state.field) for state in model.states.values()],
             input_slots=[self._slots[name] for name in samples.input_names],
         )
+        starts = map(start_of, self.states)
+        self._start_slots = [self._slots[name] for name in starts if name in self._slots]
         self.rebuild(self.given)
         self._follow = run_free
         if is_kernel(self._plant.step):
@@ -93,7 +97,7 @@ class Simulator:
                 self.rebuild(values)
             memories = self._plant.memory, self._plant.memory.copy(), observer.memory
             for stretch in stretches:
-                self._start(values, stretch.start, true[stretch.start])
+                self._start(values, stretch.start, true[stretch.start : stretch.stop])
                 steps, after = slice(stretch[0], stretch[-1]), slice(stretch[1], stretch.stop)
                 drive = commands[steps], self.samples.inputs[steps]
                 tables = true[after], expected[after], variances[after]
@@ -110,30 +114,46 @@ class Simulator:
         late = (1 - part) * sent[first:][:rows] + part * sent[first - 1 :][:rows]
         return values[f"{name}.gain"] * late
 
-    def _start(self, values: Values, row: int, sample: np.ndarray) -> None:
+    def _start(self, values: Values, row: int, signals: np.ndarray) -> None:
+        """In a state that gives the first of these signals. Another would pass for an offset."""
         numbers, observer = self._plant.memory.view(np.float64), self._observer
         for name, slot in self._slots.items():
             numbers[slot] = values[name]
         numbers[observer.input_slots] = self.samples.inputs[row]
-        observer.random.state = 0
-        self._plant.reset(self._plant.memory, observer.random, observer.written)
+        start, sample = numbers[self._start_slots], first_readings(signals)
+        if len(start) and not set(self.samples.names) <= set(self.states):
+            start = nearest_start(lambda at: (self._reset(at) - sample) / self.signal_sizes, start)
+        self._reset(start)
         for name, value in zip(self.samples.names, sample, strict=True):
             if name in self.states and math.isfinite(value):
                 numbers[observer.slots[self.states.index(name)]] = value
+
+    def _reset(self, start: np.ndarray) -> np.ndarray:
+        """Returns the signals there."""
+        observer = self._observer
+        self._plant.memory.view(np.float64)[self._start_slots] = start
+        observer.random.state = 0
+        self._plant.reset(self._plant.memory, observer.random, observer.written)
+        return observer.written[observer.outputs]
 
     def _state_sizes(self) -> list[float]:
         """How much a measured state varies in the log, and how large another gets in its steps."""
         if not self.states:
             return []
         plant, observer, samples = self._plant, self._observer, self.samples
-        seen = [np.zeros(len(self.states))]
+        numbers, seen = plant.memory.view(np.float64), [np.zeros(len(self.states))]
+        shown = [np.zeros(len(self.states))]  # the change that moves the signals by their sizes
         for first in np.linspace(0, len(samples) - _SIZING_STEPS, 20).astype(int):
             with suppress(Exception):
-                self._start(self.given, first, samples.signals[first])
+                self._start(self.given, first, samples.signals[first:] + self.signal_sizes)
+                moved = numbers[observer.slots]
+                self._start(self.given, first, samples.signals[first:])
+                shown.append(moved - numbers[observer.slots])
                 for command in samples.commands[first:][:_SIZING_STEPS].tolist():
                     plant.step(plant.memory, observer.random, command, observer.written)
-                    seen.append(plant.memory.view(np.float64)[observer.slots])
+                    seen.append(numbers[observer.slots])
         sizes = np.quantile(np.nan_to_num(np.abs(seen), posinf=0.0), 0.75, axis=0)
+        sizes = np.fmax(sizes, np.median(np.abs(shown), axis=0))
         measured = dict(zip(samples.names, self.signal_sizes, strict=True))
         return [
             measured.get(name, size or 1.0) for name, size in zip(self.states, sizes, strict=True)

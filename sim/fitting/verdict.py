@@ -8,13 +8,18 @@ from ..imperfections import MAX_DELAY_SAMPLES
 from ..task import Task
 from .check import Check
 from .estimates import Estimate
+from .misfit import Misfit
 from .unknowns import Role, Unknown, delay_name
 
 _FAR = 5.0  # a factor
 
 
 def shortfall(
-    task: Task, checked: Check, bounded: Sequence[Unknown], estimates: Mapping[str, Estimate]
+    task: Task,
+    checked: Check,
+    left: Misfit,
+    bounded: Sequence[Unknown],
+    estimates: Mapping[str, Estimate],
 ) -> str:
     """Why not, or empty. `bounded` are the unknowns that should come out near the task's."""
     if not any(item.interval for item in estimates.values()):
@@ -32,12 +37,24 @@ def shortfall(
             ". This plant's state cannot be set, so it must be stable, and the log must begin "
             "where its episodes do"
         )
+    if worse := [name for name, item in checked.signals.items() if item.is_worse]:
+        return (
+            f"the fitted plant predicts {' and '.join(worse)} worse than the task did; check the "
+            "log for a faulty sensor or a change in the machine, and the plant's equations"
+        )
     # One number may have been misjudged. A wrong unit or column moves several.
     far = [item.name for item in bounded if _is_far(item, estimates.get(item.name))]
     if len(far) > 1:
         return (
             f"{', '.join(far)} come out over {_FAR:g} times larger or smaller than in the task; "
             "check the log's columns, units and signs. If they may be so, name them with --free"
+        )
+    if left.patterned:
+        return (
+            f"the equations do not explain the log: the errors in {' and '.join(left.patterned)} "
+            "follow the command, so neither the intervals nor the delay can be trusted; check "
+            "that each row has the command sent just after its signals were read, and the "
+            "plant's equations"
         )
     return ""
 

@@ -31,6 +31,7 @@ def test_fit_writes_a_task_and_a_page_for_a_plant_that_hides_its_state(drive):
     assert result["parameters"]["mass_kg"]["value"] == pytest.approx(1650, rel=0.02)
     assert result["held_out"]["speed"]["error"] < 0.05 < result["held_out"]["speed"]["given_error"]
     assert task.file.plant["set_speed_m_s"] == load_task("cruise").file.plant["set_speed_m_s"]
+    assert result["unexplained"] == []
     assert result["undetermined"][0] in done.stderr
     assert '<script type="application/json" id="predictions">' in Path("fit.html").read_text()
 

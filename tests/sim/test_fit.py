@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import signal
+from scipy import integrate, signal
 
 from rigloop.controller import InputError
 from rigloop.hil import read_measurements
@@ -214,6 +214,104 @@ def test_a_linear_plant_gets_new_entries():
     assert [fitted["A"][0][0], fitted["B"][0]] == pytest.approx([-1 / LAG_S, RISE_K / LAG_S], 0.02)
     assert holds(result, "temperature.offset", ROOM_C)
     assert result.task.settings("model").max_delay_samples == 7
+
+
+MOTOR = """
+def rates(theta, speed, power, push, drag, friction):
+    return speed, push * power - drag * speed - friction * speed / (0.04 + speed**2) ** 0.5
+
+def temperature(theta):
+    return theta
+"""
+
+
+def with_plant(plant, folder=None):
+    data = tomllib.loads(HEATER) | {"period_s": 0.02, "duration_s": 12, "plant": plant}
+    data["command"]["range"] = [-6, 6]
+    data["signals"][0]["range"] = [-10, 10]
+    return parse_task(edited("[plant]", {(key,): data[key] for key in data}), "motor", folder)
+
+
+@pytest.fixture(scope="module")
+def motor(tmp_path_factory):
+    """Its signal is a function of a state."""
+    folder = tmp_path_factory.mktemp("motor")
+    (folder / "motor.py").write_text(MOTOR)
+    plant = {"model": "python", "derivatives": "motor.py:rates", "states": ["theta", "speed"]}
+    return with_plant(plant | {"push": 4.5, "drag": 2.5, "friction": 1.5}, folder)
+
+
+@pytest.fixture(scope="module")
+def linear_motor():
+    return with_plant({"model": "linear", "A": [[0, 1], [0, -2.5]], "B": [0, 4.5], "C": [1, 0]})
+
+
+def turned(friction, dither, first_row=0):
+    """A motor that a PD law brings home from 0.7 rad, 3 samples late. SciPy integrates it."""
+
+    def rates(state, _, volts):
+        speed = state[1]
+        return speed, 5.2 * volts - 1.7 * speed - friction * speed / np.hypot(0.2, speed)
+
+    random, state, angles, sent = np.random.default_rng(0), np.array([0.7, 0.0]), [], [0.0] * 3
+    for wanted in dither * random.uniform(-1, 1, 60).repeat(10):
+        angles.append(state[0] + 0.002 * random.normal())
+        sent.append(np.clip(wanted - 10 * angles[-1] - 2 * state[1], -6, 6))
+        state = integrate.odeint(rates, state, [0, 0.02], (sent[-4],))[-1]
+    rows = np.arange(first_row, len(angles))
+    return Measurements(
+        0.02 * rows, {"temperature": np.array(angles)[rows]}, np.array(sent[3:])[rows]
+    )
+
+
+@pytest.mark.parametrize("first_row", [0, 10])  # at rest, and at full speed
+@pytest.mark.parametrize(
+    ("plant", "friction", "push"), [("linear_motor", 0, "B_2"), ("motor", 1.1, "push")]
+)
+def test_the_start_comes_from_the_log_and_is_no_offset(request, plant, friction, push, first_row):
+    result = fit(request.getfixturevalue(plant), turned(friction, 0.05, first_row))
+    assert (result.ok, result.delay_samples, result.unexplained) == (True, 3, [])
+    assert "temperature.offset" not in result.parameters
+    assert holds(result, push, 5.2)
+
+
+def test_equations_that_lack_friction_leave_the_signal_unexplained(linear_motor):
+    assert fit(linear_motor, turned(1.1, 3)).unexplained == ["temperature"]
+
+
+def test_a_command_that_was_logged_late_falls_short(motor):
+    measured = turned(1.1, 3)
+    result = fit(motor, replace(measured, command=np.r_[np.zeros(4), measured.command[:-4]]))
+    assert "do not explain the log" in result.shortfall
+
+
+def test_a_fit_that_predicts_worse_than_the_task_falls_short(heater):
+    changes = {("plant", "lag_s"): LAG_S, ("plant", "watts"): 30, ("plant", "room_c"): ROOM_C}
+    task, measured = (
+        parse_task(edited(HEATER, changes), "heater", heater.folder),
+        heated(SWITCHING, 0),
+    )
+    weakened = heated(SWITCHING * np.where(measured.time_s < 480, 0.9, 1), 0)
+    assert "worse than the task" in fit(task, replace(weakened, command=SWITCHING)).shortfall
+
+
+def test_a_clipped_sensor_is_refused_until_its_cells_are_emptied(heater):
+    measured = heated(SWITCHING)
+    values = measured.signals["temperature"]
+    top = np.quantile(values, 0.7)
+    with pytest.raises(InputError, match=f"temperature stays at {top:g}, its extreme"):
+        fit(heater, with_temperature(measured, np.minimum(values, top)))
+    result = fit(heater, with_temperature(measured, np.where(values < top, values, np.nan)))
+    assert holds(result, "lag_s", LAG_S)
+
+
+def test_a_machine_at_rest_at_its_extreme_is_not_clipped(heater):
+    measured = heated(
+        np.r_[np.zeros(100), SWITCHING[:200], np.zeros(700), SWITCHING[:200]], noise=0
+    )
+    stepped = np.round(measured.signals["temperature"])
+    assert np.mean(stepped == ROOM_C) > 0.3
+    assert fit(heater, with_temperature(measured, stepped)).ok
 
 
 def test_an_fmu_is_fitted_through_its_parameters():
