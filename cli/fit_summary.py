@@ -35,7 +35,13 @@ def parameter_rows(result: "Fit") -> list[list[str]]:
 
 
 def advice(result: "Fit") -> list[str]:
-    """For the numbers that the task gives a spread, and the log leaves wide open."""
+    """On what the equations miss; or else on spread numbers that the log leaves wide open."""
+    if result.unexplained:
+        return [
+            f"The equations alone do not explain {' and '.join(result.unexplained)}: the fit had "
+            "to assume a disturbance. Unless something did disturb the rig, they lack an effect, "
+            "such as friction, and neither the intervals nor the delay can be trusted."
+        ]
     loose = [
         name
         for name, item in result.parameters.items()

@@ -64,7 +64,7 @@ def fit(
     if not result.ok:
         lines.append(f"The fit falls short: {result.shortfall}.")
     else:
-        lines += _doubts(result) or advice(result)
+        lines += advice(result)
     if is_written := result.ok or anyway:
         result.save(output)
         lines.append(f"Wrote {output}. Next: {command_line('train', output)}")
@@ -76,14 +76,6 @@ def fit(
     files = {"task": str(output) if is_written else None, "report": report and str(report)}
     show("\n".join(lines), as_json, _fields(result) | files)
     return result.ok
-
-
-def _doubts(result: "Fit") -> list[str]:
-    return [
-        f"The equations alone do not explain {' and '.join(result.unexplained)}: the fit had to "
-        "assume a disturbance. Unless something did disturb the rig, they lack an effect, such as "
-        "friction, and neither the intervals nor the delay can be trusted."
-    ] * bool(result.unexplained)
 
 
 def _fields(result: "Fit") -> dict[str, Any]:

@@ -1,14 +1,14 @@
 """Whole commands: their start-up, and their use of two cores."""
 
+import json
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from .table import Row, faster, lasting, within
+from .table import HERE, Row, faster, lasting, within
 
 RIGLOOP = Path(sys.executable).with_name("rigloop")
 TRIVIAL = "import numba\n\n@numba.njit(cache=True)\ndef add(a, b):\n    return a + b\n\nadd(1, 2)\n"
@@ -20,18 +20,13 @@ class Usage(NamedTuple):
     memory_mib: float
 
 
-def timed(*words, cwd, cache=None, program=RIGLOOP, cores=None, status=0):
+def timed(*words, cwd, cache=None, program=RIGLOOP, cores=0, status=0):
+    """A small process starts it, since a child's peak memory counts that of its parent."""
     environment = os.environ | ({"NUMBA_CACHE_DIR": str(cache)} if cache else {})
-    pin = cores and (lambda: os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores]))
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    command, started_s = [program, *map(str, words)], time.monotonic()
-    with subprocess.Popen(command, cwd=cwd, env=environment, preexec_fn=pin, **quiet) as process:
-        _, ending, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(ending)
-    assert process.returncode == status, command
-    return Usage(
-        time.monotonic() - started_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-    )
+    command = [sys.executable, "-S", HERE / "launcher.py", *map(str, (cores, program, *words))]
+    ending, *usage = json.loads(subprocess.check_output(command, cwd=cwd, env=environment))
+    assert ending == status, words
+    return Usage(*usage)
 
 
 def in_turn(ours, theirs, repeats):

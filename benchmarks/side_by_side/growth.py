@@ -7,13 +7,15 @@ from rigloop import sim
 from .commands import timed
 from .table import Row, lasting
 
-USUAL_ROWS, MOST_TIME, MOST_MEMORY = 100_000, 11, 1.2
+USUAL_ROWS, MOST_TIME, MOST_MEMORY = 200_000, 11, 1.2
 
 
 def _row(work, run, keeps_its_size=False):
     """`run(size)` for next to nothing, for the usual job, and for ten times that."""
     run(0)
-    start_up, usual, tenfold = (min(run(size) for _ in range(2)) for size in (0, 1, 10))
+    start_up, usual, tenfold = (
+        min(run(size) for _ in range(2 if size > 1 else 4)) for size in (0, 1, 10)
+    )
     before_s, after_s = usual.wall_s - start_up.wall_s, tenfold.wall_s - start_up.wall_s
     growth, memory = after_s / before_s, tenfold.memory_mib / usual.memory_mib
     return Row(
@@ -32,12 +34,11 @@ def rows(folder):
     def evaluate(size):
         return timed("eval", "pendulum.policy", "--episodes", 4000 * size + 1, cwd=folder)
 
-    def export(size):
-        cells = round((100_000 * size) ** 0.5) or 12
-        text = sim.load_task("pendulum").text.replace("{ cells = 12 }", f"{{ cells = {cells} }}")
-        text = text.replace("{ cells = 11 }", f"{{ cells = {cells} }}") + "successors = 2\n"
-        sim.parse_task(text).new_learner("pod", 0).freeze().save(folder / "large.policy")
-        return timed("export", "large.policy", "-o", "large.h", cwd=folder)
+    def learn(size):
+        cells = f"{{ cells = {round((150_000 * size) ** 0.5) or 12} }}"
+        text = sim.load_task("pendulum").text.replace("{ cells = 12 }", cells)
+        (folder / "large.toml").write_text(text.replace("{ cells = 11 }", cells) + "successors = 2")
+        return timed("train", "large.toml", "--max-episodes", 20, cwd=folder, status=1)
 
     def replay(size):
         count, policy = USUAL_ROWS * size + 100, "pendulum.policy"
@@ -49,5 +50,5 @@ def rows(folder):
         return timed("replay", policy, "long.csv", cwd=folder, status=1)
 
     yield _row("the episodes, in `eval`", evaluate, keeps_its_size=True)
-    yield _row("the table, in `export`", export)
+    yield _row("the table, in `train` and its checkpoint", learn)
     yield _row("the log, in `replay`", replay)
