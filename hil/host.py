@@ -7,7 +7,8 @@ from ..controller import Interface, Policy
 from ..controller.agent import NO_MEMORY, frozen_agent
 from ..controller.dither import dithered
 from ..controller.errors import within
-from ..controller.files import StrPath, parse_toml
+from ..controller.files import StrPath
+from ..controller.toml_files import parse_toml
 from ..sim.plant import Plant
 from ..sim.rig_plan import RigPlan
 from ..sim.task import FORMAT_VERSION

@@ -7,7 +7,8 @@ from pathlib import Path
 from ..controller import InputError, Interface
 from ..controller.discovery import find_module, module_names
 from ..controller.errors import unknown, within
-from ..controller.files import StrPath, check_new, parse_toml, read_text, write_atomically
+from ..controller.files import StrPath, check_new, write_atomically
+from ..controller.toml_files import parse_toml, read_text
 from .codec import Format
 from .formats.text import Text
 from .link import Link

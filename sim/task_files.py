@@ -6,7 +6,8 @@ from typing import Any
 
 from ..controller import InputError, Policy
 from ..controller.errors import unknown, within
-from ..controller.files import StrPath, check_new, parse_toml, read_text, write_atomically
+from ..controller.files import StrPath, check_new, write_atomically
+from ..controller.toml_files import parse_toml, read_text
 from .plant import UnnamedPlantError, find_plant_model
 from .task import FORMAT_VERSION, Task, TaskFile
 

@@ -1,7 +1,7 @@
 import pytest
 
 from rigloop.controller import InputError
-from rigloop.controller.files import parse_toml
+from rigloop.controller.toml_files import parse_toml
 
 
 @pytest.mark.parametrize(
