@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -22,6 +22,16 @@ def check_new(path: StrPath) -> None:
     if os.path.lexists(path):
         raise InputError(f"{path} exists already; choose another name, or delete it first")
     check_writable(path)
+
+
+def check_replaceable(path: StrPath, kind: str, is_that_kind: Callable[[Path], bool]) -> None:
+    """As `check_writable`, for a file that may replace only an empty one or one of its kind."""
+    check_writable(path)
+    file = Path(path)
+    if file.exists() and file.stat().st_size and not is_that_kind(file):
+        raise InputError(
+            f"{path} is no {kind} that rigloop wrote; choose another name, or delete it first"
+        )
 
 
 def write_atomically(path: StrPath, contents: bytes) -> None:

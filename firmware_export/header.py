@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from ..controller import InputError, Policy
-from ..controller.files import StrPath, check_writable, write_atomically
+from ..controller.files import StrPath, check_replaceable, write_atomically
 from . import self_test
 from .c_text import render
 from .lookups import Lookups
@@ -22,15 +22,14 @@ _AVR_REACH = 60_000  # pgm_read sees the first 64 kB, which other constants shar
 def export(policy: Policy, path: StrPath) -> str:
     """Write the header, whole or not at all, and return the prefix of its C names."""
     name = c_name(path)
-    check_writable(path)
-    if Path(path).exists() and Path(path).stat().st_size:
-        with Path(path).open("rb") as existing:
-            if _MARK not in existing.readline(1000):
-                raise InputError(
-                    f"{path} was not written by rigloop; choose another name, or delete it"
-                )
+    check_replaceable(path, "header", _is_exported)
     write_atomically(path, header_text(policy, name).encode())
     return name
+
+
+def _is_exported(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _MARK in file.readline(1000)
 
 
 def c_name(path: StrPath) -> str:

@@ -9,7 +9,7 @@ from typing import Literal
 
 from ..controller import InputError, Origin, Policy
 from ..controller.agent import Agent, frozen_agent
-from ..controller.files import StrPath, check_writable
+from ..controller.files import StrPath, check_replaceable
 from .checkpoint import Checkpoint
 from .evaluation import check_fit
 from .experience import Update
@@ -103,15 +103,15 @@ def check_request(
     if resume is not None and warm_start is not None:
         raise InputError("a run either resumes or has a warm start, not both")
     if output is not None:
-        output = Path(output)
-        check_writable(output)
-        if output.suffix != ".policy" and output.exists() and output.stat().st_size:
-            try:
-                Policy.load(output)
-            except InputError:
-                raise InputError(
-                    f"{output} is no policy, so it is not replaced; choose a name such as my.policy"
-                ) from None
+        check_replaceable(output, "policy", _is_a_policy)
+
+
+def _is_a_policy(path: Path) -> bool:
+    """Its suffix is enough, so that training again mends a damaged one."""
+    try:
+        return path.suffix == ".policy" or bool(Policy.load(path))
+    except InputError:
+        return False
 
 
 def teacher_for(task: Task, teacher: Policy | Literal["baseline"]) -> tuple[Agent, Policy | None]:

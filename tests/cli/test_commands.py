@@ -48,7 +48,7 @@ def test_from_a_task_file_to_a_verified_header(tmp_path):
         ("train pendulum --resume good.policy", "not a rigloop checkpoint"),
         ("train pendulum -o good.toml", "is no policy"),
         ("train pendulum --arm", "--arm is for a rig"),
-        ("export good.policy -o main.h", "not written by rigloop"),
+        ("export good.policy -o main.h", "is no header that rigloop wrote"),
         ("new pendulum good.toml", "exists already"),
         ("eval cut.policy", "cut off"),
         ("eval good.toml", "not a rigloop policy"),
