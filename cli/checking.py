@@ -53,7 +53,7 @@ def check(
     from .live_view import live_view
 
     task, connection = sim.load_task(task_name), connect(port, rig, baud)
-    interface = task.file.rig.on_the_wire(task.interface)
+    interface = task.rig_interface
 
     def describe(exchange: "Exchange") -> str:
         state = f"waiting for {exchange.waiting_for}" if exchange.waiting_for else "PULSE"

@@ -98,7 +98,7 @@ def train(
     link |= {"--auto-rearm": auto_rearm, "--lock-step": lock_step, "--timeout": timeout}
     if port is not None or rig is not None:
         connection = connect(port, rig, baud)
-        note_unchecked(connection, task.file.rig.on_the_wire(task.interface))
+        note_unchecked(connection, task.rig_interface)
         options |= {"arm": arm, "auto_rearm": auto_rearm, "lock_step": lock_step, "log": log}
         options |= {"exploration": exploration, "max_failures": max_failures}
         options |= {"duration_s": duration, "timeout_s": timeout}

@@ -120,7 +120,7 @@ def rig_fields(training: "RigTraining") -> dict[str, Any]:
 
 
 def _describe_status(status: "RigStatus", task: "Task") -> str:
-    interface = task.file.rig.on_the_wire(task.interface)
+    interface = task.rig_interface
     command = quantity(interface.command.name, status.command, interface.command.unit)
     if not status.waiting_for:
         state = f"LIVE, {status.doing}."

@@ -115,6 +115,7 @@ def _moderate(number: float) -> float:
 
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False), AfterValidator(_moderate)]
 Positive = Annotated[Number, Field(gt=0)]
+Seconds = Annotated[Positive, Field(le=86400)]
 NonNegative = Annotated[Number, Field(ge=0)]
 Share = Annotated[Number, Field(ge=0, le=1)]
 Whole = Annotated[int, Field(strict=True)]

@@ -38,7 +38,7 @@ class Protocol:
     def of(cls, source: Policy | Task) -> Self:
         if isinstance(source, Policy):
             return cls(source.interface, on_the_wire(source))
-        return cls(source.interface, source.file.rig.on_the_wire(source.interface))
+        return cls(source.interface, source.rig_interface)
 
     def __post_init__(self) -> None:
         if self.interface.period_s > (longest_s := _LONGEST_WATCHDOG_S / TIMEOUT_PERIODS):

@@ -113,7 +113,7 @@ def with_watched_signals(task: Task) -> Task:
     if not plan.watch:
         return task
     plan.check_outputs(task.outputs)
-    return task.changed(signals=plan.on_the_wire(task.interface).signals, rig={})
+    return task.changed(signals=task.rig_interface.signals, rig={})
 
 
 def _play_episode(world: World, host: RemoteHost, number: int, outlives_the_host: bool) -> int:

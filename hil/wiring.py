@@ -5,11 +5,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from ..controller import InputError
-from ..controller.schema import Interval, Model, Name, Number, Positive, Whole
+from ..controller.schema import Interval, Model, Name, Number, Positive, Seconds, Whole
 from ..controller.signals import Unit
 
 Occasion = Literal["poll", "on_open", "on_arm", "on_stop"]
-Seconds = Annotated[Positive, Field(le=86400)]
 _Messages = Annotated[
     tuple[Any, ...],
     BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given]),

@@ -10,7 +10,7 @@ from ..controller.files import StrPath
 from ..controller.program import assemble, hold, reset, sense
 from ..controller.tables import Head
 from .imperfections import driven
-from .rules import judge, measure, prepare
+from .rules import Rules, judge, measure, prepare
 from .task import MAX_SEED, Task
 from .task_files import load_task, task_names
 
@@ -56,7 +56,7 @@ class TaskEnv(gymnasium.Env[np.ndarray, Any]):
         measure(rules, 0.0)
         reset(self._bounds)
         self._episode, self._is_running = self._episode + 1, True
-        return self._observation(rules.operands[:-2]), {}
+        return self._observation(rules), {}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         if self._world is None or not self._is_running:
@@ -73,7 +73,7 @@ class TaskEnv(gymnasium.Env[np.ndarray, Any]):
             max(cost, 0.0) * (rules.max_steps - rules.steps) * (failed and self._charge_failure)
         )
         return (
-            self._observation(rules.operands[:-2]),
+            self._observation(rules),
             -cost - charge,
             failed or status == Status.FINISHED,
             status == Status.OUT_OF_TIME,
@@ -90,7 +90,8 @@ class TaskEnv(gymnasium.Env[np.ndarray, Any]):
             raise InputError(f"an action is 0 to {len(command.levels) - 1}, not {action!r}")
         return command.levels[int(numbers[0])]
 
-    def _observation(self, signals: np.ndarray) -> np.ndarray:
+    def _observation(self, rules: Rules) -> np.ndarray:
+        signals = rules.operands[:-2]
         sense(self._bounds, signals)
         return np.fmin(np.fmax(signals.astype(np.float32), self._low), self._high)
 

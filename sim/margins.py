@@ -11,7 +11,6 @@ from ..controller import InputError, Policy
 from ..controller.agent import Agent, frozen_agent
 from ..controller.outcomes import Outcomes
 from .evaluation import fitting_task
-from .imperfections import parse_imperfections
 from .parameters import Parameters
 from .rules import steps_in
 from .task import Task
@@ -166,8 +165,7 @@ def _judge(amount: float, outcomes: Outcomes, unchanged: Outcomes, extra_failure
 
 
 def _flaw_changes(task: Task) -> Iterator[Change]:
-    interface, command = task.interface, task.interface.command.name
-    flaws = parse_imperfections(interface, task.file.imperfections)
+    interface, command, flaws = task.interface, task.interface.command.name, task.flaws
     delay, gain = _given(flaws[command], "delay_samples"), _given(flaws[command], "gain")
     yield _allowed(task, Change("delay", command, delay, False, (), _DELAYS))
     if task.is_scheduler:  # it has no drive, and its signals are computed

@@ -8,10 +8,8 @@ from pydantic import Field
 from ..controller import InputError, Interface, Signal
 from ..controller.errors import unknown, within
 from ..controller.learner import find_learner
-from ..controller.schema import Count, Interval, Model, Name, Number, Positive
+from ..controller.schema import Count, Interval, Model, Name, Number, Positive, Seconds
 from ..controller.signals import Unit
-
-Seconds = Annotated[Positive, Field(le=86400)]
 
 
 class Watched(Model):

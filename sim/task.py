@@ -110,7 +110,7 @@ class Task:
         self.model = model
         self.folder = folder  # to which its plant's file is relative
         self._check_wiring()
-        parse_imperfections(file, file.imperfections)
+        self.flaws = parse_imperfections(file, file.imperfections)  # of the command and each signal
         file.rig.check(file)
         with within("cost.terms"):
             if not (file.cost.data(file) or COST in self.outputs):
@@ -142,6 +142,11 @@ class Task:
     @cached_property
     def interface(self) -> Interface:
         return Interface(**{name: getattr(self.file, name) for name in Interface.model_fields})
+
+    @cached_property
+    def rig_interface(self) -> Interface:
+        """With the signals that only a rig's guard watches, after its own."""
+        return self.file.rig.on_the_wire(self.interface)
 
     @cached_property
     def outputs(self) -> Mapping[str, str]:
@@ -190,6 +195,10 @@ class Task:
         if goal.max_cost_ratio is None or self.baseline is None:
             return GoalResult(goal, outcomes)
         return GoalResult(goal, outcomes, world.measure(self.baseline.agent, len(outcomes), first))
+
+    def breach_in(self, world: World) -> str:
+        """Which signal failed the episode that this world ran last, in words."""
+        return self.interface.breach(world.rules.operands[:-2].tolist())
 
     def settings(self, learner: str) -> Model:
         given = {k: v for k, v in self.file.learners.get(learner, {}).items() if k != "plant"}

@@ -89,5 +89,5 @@ class Simulation:
 
     def _hopeless_start(self, agent: Agent) -> InputError:
         self._world.run(agent, 1)
-        breach = self._task.interface.breach(self._world.rules.operands[:-2].tolist())
+        breach = self._task.breach_in(self._world)
         return InputError(f"{self._task.name}: every episode fails at its start: {breach}")

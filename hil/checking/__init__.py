@@ -75,8 +75,7 @@ def check(
         raise InputError(f"a check listens for more than 0 s, and at most {_LONGEST_S:g} s")
     if pulse is not None and not arm:
         raise InputError("a pulse needs --arm")
-    interface = task.file.rig.on_the_wire(task.interface)
-    session = Session(interface, f"{task.name}-check", lock_step, timeout_s, log)
+    session = Session(task.rig_interface, f"{task.name}-check", lock_step, timeout_s, log)
     examiner = _Examiner(task, session, duration_s, lock_step, on_exchange)
     if arm:
         examiner.plan_a_pulse(pulse)
@@ -100,7 +99,7 @@ class _Examiner:
         self._task, self._session = task, session
         self._duration_s, self._lock_step = duration_s, lock_step
         self._show = on_exchange or (lambda _: None)
-        self._interface = task.file.rig.on_the_wire(task.interface)
+        self._interface = task.rig_interface
         self._pulse: Pulse | None = None
         self._listeners: list[Listener] = []
         self._before: list[tuple[float, ...]] = []  # the pulse

@@ -11,7 +11,6 @@ import numpy as np
 
 from ...controller.compiled import Floats, FloatTable
 from ...sim import Task
-from ...sim.imperfections import parse_imperfections
 from ..units import mistakable_units
 from ..wiring import Wiring
 from .findings import Finding, rig_file_line
@@ -89,7 +88,7 @@ class Response:
             return
         yield from self._sign_findings(wiring)
         command = self._task.interface.command.name
-        flaws = parse_imperfections(self._task.interface, self._task.file.imperfections)[command]
+        flaws = self._task.flaws[command]
         spread = flaws.spreads.get("delay_samples")
         expected = spread.values if spread else [flaws.nominal["delay_samples"]]
         if len(self.delays) > 1:

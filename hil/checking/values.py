@@ -9,7 +9,6 @@ import numpy as np
 
 from ...controller import Signal
 from ...sim import Task
-from ...sim.imperfections import parse_imperfections
 from ..units import mistakable_units
 from .findings import Finding, rig_file_line
 
@@ -96,7 +95,7 @@ def _spelled(units: Sequence[str]) -> str:
 def fineness_findings(task: Task, measured: Measured, has_moved: bool) -> Iterator[Finding]:
     """For one of the task's own signals."""
     name, step, unit = measured.name, measured.resolution, f" {measured.unit}".rstrip()
-    expected = parse_imperfections(task.interface, task.file.imperfections)[name].nominal
+    expected = task.flaws[name].nominal
     span = narrowest_span(task, name)
     if step is None and not has_moved:
         value = measured.highest

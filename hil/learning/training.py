@@ -88,7 +88,7 @@ def train(
         task.name,
         task.interface,
         task.file.cost,
-        task.file.rig.on_the_wire(task.interface),
+        task.rig_interface,
         auto_rearm,
         terms.max_falls,
         terms.max_time_s,

@@ -13,7 +13,6 @@ from ...controller.linear import EFFORT_WEIGHT, lqr_gains
 from ...controller.program import Program, assemble, hold, reset, sense
 from ...controller.tables import Head
 from ..baseline import Baseline, Rule, last_command
-from ..imperfections import parse_imperfections
 from ..plants._own import OwnModel
 from ..task import Task
 from ._operating_point import OperatingPoint, operating_point
@@ -66,10 +65,7 @@ def observed_lqr(task: Task, changes: Mapping[str, Any]) -> Baseline:
     interface, command = task.interface, task.interface.command
     if not (isinstance(task.model, OwnModel) and task.model.state_names):
         raise InputError("an LQR needs plant.states: all the variables that make up the state")
-    flaws = {
-        name: given.nominal
-        for name, given in parse_imperfections(interface, task.file.imperfections).items()
-    }
+    flaws = {name: given.nominal for name, given in task.flaws.items()}
     point = operating_point(task, task.model.state_names, changes, flaws[command.name]["gain"])
     size, delay = len(point.names), int(flaws[command.name]["delay_samples"])
     stepping, sensing = _with_delay(point, delay)

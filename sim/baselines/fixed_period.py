@@ -57,7 +57,7 @@ def design(task: Task, settings: Settings) -> Baseline:
     plan = planner.best_plan()
     agent = schedule_agent(planner.commands(plan))
     if planner.world.run(agent, 1).failures:
-        breach = task.interface.breach(planner.world.rules.operands[:-2].tolist())
+        breach = task.breach_in(planner.world)
         raise InputError(f"it fails at any period: {breach}. Is that state unstable and unseen?")
     return Baseline("Fixed-period", planner.law(plan), agent)
 

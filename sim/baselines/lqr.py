@@ -10,7 +10,6 @@ from ...controller.compiled import Random
 from ...controller.linear import LinearLaw, LinearModel, design_lqr
 from ...controller.schema import Model
 from ..baseline import Baseline
-from ..imperfections import parse_imperfections
 from ..plants._own import OwnModel
 from ..task import Task
 from ._observed import observed_lqr
@@ -38,7 +37,7 @@ def lqr_law(task: Task, settings: Settings) -> LinearLaw:
     transition, drive = _linearise(task, settings)
     # States that nothing measures are left out, as the cart is in `pendulum`.
     kept = [place for place, state in enumerate(task.model.states) if state in readings]
-    flaws = parse_imperfections(interface, task.file.imperfections)[interface.command.name].nominal
+    flaws = task.flaws[interface.command.name].nominal
     model = LinearModel(
         states=list(readings.values()),
         transition=transition[np.ix_(kept, kept)],

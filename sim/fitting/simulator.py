@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from ...controller.compiled import compiled, is_kernel
-from ..imperfections import MAX_DELAY_SAMPLES, parse_imperfections
+from ..imperfections import MAX_DELAY_SAMPLES
 from ..interrupts import Interrupts
 from ..plants._own import start_of
 from ..task import Task
@@ -35,7 +35,7 @@ class Simulator:
         model, nominal = task.model, task.parameters().nominal
         self._slots = {n: model.slot_of(n) for n, v in nominal.items() if isinstance(v, float)}
         self.given = {name: nominal[name] for name in self._slots} | self._entries.given
-        for name, flaws in parse_imperfections(task.interface, task.file.imperfections).items():
+        for name, flaws in task.flaws.items():
             self.given |= {f"{name}.{key}": value for key, value in flaws.nominal.items()}
         self.given[EARLIER_COMMAND] = task.interface.command.safe
         self._observer = new_observer(

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...controller.errors import InputError, unknown
 from ...controller.schema import Model
-from ..imperfections import DriveFlaws, SensorFlaws, parse_imperfections
+from ..imperfections import DriveFlaws, SensorFlaws
 from ..parameters import Parameters, Spread
 from ..task import Task
 from .entries import Entries
@@ -108,8 +108,7 @@ def _of_the_plant(task: Task) -> Iterator[Unknown]:
 
 
 def _imperfections(task: Task, signals: Sequence[str]) -> Iterator[Unknown]:
-    interface, command = task.interface, task.interface.command
-    flaws = parse_imperfections(interface, task.file.imperfections)
+    interface, command, flaws = task.interface, task.interface.command, task.flaws
     if task.model.has_drive:
         yield _in_schema(f"{command.name}.gain", flaws[command.name], DriveFlaws)
         size = 0.1 * float(np.ptp(command.span))
