@@ -11,7 +11,7 @@ from ...controller import InputError
 from ...controller.schedule import schedule_agent
 from ...controller.schema import Model
 from ..baseline import Baseline
-from ..plants.kalman.description import Description
+from ..plants.kalman.description import Description, is_random
 from ..task import Purpose, Task
 
 _RANDOM_EPISODES = (2, 64)
@@ -70,9 +70,9 @@ class _Planner:
         self.world = task.world(0, Purpose.DESIGN)
         self._description = Description.model_construct(**parameters.nominal)
         self._command, self._steps = task.interface.command, task.file.episode_steps
-        is_random = self._description.has_misses or parameters.spreads or task.file.imperfections
+        varies = is_random(parameters, task.file.imperfections)
         work = self._steps * self._description.work_per_step
-        self._episodes = int(np.clip(_WORK_PER_PLAN / work, *_RANDOM_EPISODES)) if is_random else 1
+        self._episodes = int(np.clip(_WORK_PER_PLAN / work, *_RANDOM_EPISODES)) if varies else 1
         self._most_plans = max(_WORK_IN_ALL / (work * self._episodes), _FEWEST_PLANS)
         self._rank = cache(self._measure)
 

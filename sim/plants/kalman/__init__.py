@@ -63,8 +63,7 @@ class Kalman(BuiltIn):
             )
 
     def task_defaults(self, parameters: Parameters, given: Mapping[str, Any]) -> dict[str, Any]:
-        description = Description.model_construct(**parameters.nominal)
-        return task_defaults(description, bool(parameters.spreads), given)
+        return task_defaults(parameters, given)
 
 
 def _symmetric(matrix: Any) -> np.ndarray:

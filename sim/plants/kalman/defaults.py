@@ -7,8 +7,9 @@ import numpy as np
 
 from ....controller import Command, InputError
 from ....controller.schema import Model, Positive
+from ...parameters import Parameters
 from ...rules import steps_in
-from .description import Description
+from .description import Description, is_random
 from .learning import learning_defaults
 
 # All that a logarithmic signal can span, in counts of 0.4 to 0.8 %. Pilot episodes then find the
@@ -22,16 +23,15 @@ class _Timing(Model):
     duration_s: Positive | None = None
 
 
-def task_defaults(
-    description: Description, has_spreads: bool, given: Mapping[str, Any]
-) -> dict[str, Any]:
+def task_defaults(parameters: Parameters, given: Mapping[str, Any]) -> dict[str, Any]:
+    description = Description.model_construct(**parameters.nominal)
     timing = _Timing.parse({key: given[key] for key in _Timing.model_fields if key in given})
     if description.has_end and timing.duration_s is None:
         raise InputError("duration_s: this key is required with a budget or a final_weight")
     duration_s = timing.duration_s or _enough_steps(description) * timing.period_s
     steps = steps_in(duration_s, timing.period_s)
-    is_random = has_spreads or description.has_misses or "imperfections" in given
-    return learning_defaults(description, steps, is_random, given) | {
+    varies = is_random(parameters, given.get("imperfections"))
+    return learning_defaults(description, steps, varies, given) | {
         "period_s": timing.period_s,
         "duration_s": duration_s,
         "signals": _signals(description, steps),

@@ -1,5 +1,6 @@
 """A linear Kalman filter and its sensors, as a task file gives them."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
@@ -7,6 +8,7 @@ from pydantic import Field, model_validator
 from ....controller import InputError
 from ....controller.schema import Model, Name, NonNegative, Positive, Share, Whole
 from ...matrices import Matrix, check_covariance, check_shape
+from ...parameters import Parameters
 
 MAX_SENSORS = 7  # a command chooses among all their subsets
 MAX_COASTING_STEPS = 10**5
@@ -57,10 +59,6 @@ class Description(Model):
         return self.budget is not None or self.final_weight is not None
 
     @property
-    def has_misses(self) -> bool:
-        return any(sensor.miss for sensor in self.sensors)
-
-    @property
     def work_per_step(self) -> int:
         """Roughly, in multiplications: the loop's and the policy's, then the prediction's."""
         return 150 + 2 * len(self.A) ** 3
@@ -106,3 +104,9 @@ class Description(Model):
         if self.final_delay_steps and self.final_weight is None:
             raise InputError("final_delay_steps needs a final_weight")
         return self
+
+
+def is_random(parameters: Parameters, imperfections: Mapping[str, Any] | None) -> bool:
+    """Whether a filter's episodes differ. If not, one stands for all."""
+    has_misses = any(sensor.miss for sensor in parameters.nominal["sensors"])
+    return bool(has_misses or parameters.spreads or imperfections)
