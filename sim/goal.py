@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
@@ -21,6 +21,7 @@ class Goal(Model):
     name: Annotated[str, Field(max_length=80)] = "no failure"
     episodes: Annotated[Count, Field(le=MAX_EPISODES)]
     plant: dict[str, Any] = {}
+    # Bounds on each episode, and how many episodes may miss them.
     max_cost: Number | None = None
     max_settled_cost: NonNegative | None = None
     max_reversals: Tally | None = None
@@ -32,9 +33,17 @@ class Goal(Model):
     learners: tuple[str, ...] | None = None
 
     @property
+    def episode_bounds(self) -> dict[str, float]:
+        """Each max_NAME that is given, where NAME is a figure that Outcomes has for an episode."""
+        bounds = {
+            field.name: getattr(self, f"max_{field.name}", None) for field in fields(Outcomes)
+        }
+        return {name: bound for name, bound in bounds.items() if bound is not None}
+
+    @property
     def has_bounds(self) -> bool:
-        bounds = {self.max_cost, self.max_settled_cost, self.max_reversals}
-        return bool(self.max_means) or bounds | {self.max_mean_cost, self.max_cost_ratio} != {None}
+        bounds_a_cost = (self.max_mean_cost, self.max_cost_ratio) != (None, None)
+        return bool(self.episode_bounds or self.max_means or bounds_a_cost)
 
     def check_tallies(self, tallies: Sequence[str]) -> None:
         for name in self.max_means:
@@ -44,18 +53,9 @@ class Goal(Model):
     def misses(self, outcomes: Outcomes) -> int:
         """How many episodes fell short."""
         missed = outcomes.failed
-        for _, figures, bound, _ in self.episode_bounds(outcomes):
-            missed = missed | (figures > bound)
+        for name, bound in self.episode_bounds.items():
+            missed = missed | (getattr(outcomes, name) > bound)
         return int(missed.sum())
-
-    def episode_bounds(self, outcomes: Outcomes) -> list[tuple[str, Any, float, bool]]:
-        """As a Figure each, but with the value for every episode."""
-        bounds: list[Any] = [
-            ("cost", outcomes.cost, self.max_cost, True),
-            ("settled cost", outcomes.settled_cost, self.max_settled_cost, True),
-            ("reversals", outcomes.reversals, self.max_reversals, False),
-        ]
-        return [bound for bound in bounds if bound[2] is not None]
 
 
 class Figure(NamedTuple):
@@ -74,23 +74,23 @@ class GoalResult:
     @property
     def figures(self) -> list[Figure]:
         """Each that the goal bounds: the worst episode's, then the means."""
-        worst = [
-            Figure(f"worst {name}", float(each.max()), bound, is_cost)
-            for name, each, bound, is_cost in self.goal.episode_bounds(self.outcomes)
-        ]
-        return [*worst, *self._means]
+        figures = []
+        for name, bound in self.goal.episode_bounds.items():
+            worst, words = float(getattr(self.outcomes, name).max()), name.replace("_", " ")
+            figures.append(Figure(f"worst {words}", worst, bound, name.endswith("cost")))
+        return [*figures, *self._means]
 
     @property
     def _means(self) -> list[Figure]:
         goal, cost = self.goal, float(self.outcomes.cost.mean())
-        means = [("mean cost", cost, goal.max_mean_cost, True)]
+        means: list[Any] = [("mean cost", cost, goal.max_mean_cost, True)]
         if self.baseline is not None:
             theirs = float(self.baseline.cost.mean())
             ratio = cost / theirs if theirs else 1.0 if cost == 0 else math.inf
             means.append(("cost over the baseline's", ratio, goal.max_cost_ratio, False))
         for name, bound in goal.max_means.items():
             means.append((f"mean {name}", self.outcomes.mean_tallies[name], bound, False))
-        return _bounded(means)
+        return [Figure(*mean) for mean in means if mean[2] is not None]
 
     @property
     def misses(self) -> int:
@@ -100,11 +100,3 @@ class GoalResult:
     def met(self) -> bool:
         means_hold = all(figure.value <= figure.bound for figure in self._means)
         return means_hold and self.misses <= self.goal.max_misses
-
-
-def _bounded(figures: Sequence[tuple[str, Any, float | None, bool]]) -> list[Figure]:
-    return [
-        Figure(name, float(value), bound, is_cost)
-        for name, value, bound, is_cost in figures
-        if bound is not None
-    ]

@@ -106,14 +106,16 @@ def _usual_exploration(task: Task, learner: str) -> float:
 def _goal(task: Task, learner: str, hold_s: float) -> Goal:
     """No fall, within the bounds of the task's first goal that sets any. A rig has no spread."""
     file = task.file
-    keys = {"max_cost", "max_settled_cost", "max_reversals", "max_mean_cost"}
-    each = (goal.model_dump(include=keys, exclude_none=True) for goal in task.goals_for(learner))
-    bounds: dict[str, Any] = next(filter(None, each), {})
-    if "max_mean_cost" in bounds:
-        bounds["max_cost"] = bounds.pop("max_mean_cost")
+    bounds: dict[str, Any] = next(filter(None, map(_bounds_of, task.goals_for(learner))), {})
     if file.rig.max_cost is not None:
         bounds = {"max_cost": file.rig.max_cost}
     if not (bounds or any(signal.limits for signal in file.signals)):
         raise InputError(f"{task.name}: nothing could miss its goal on a rig; set rig.max_cost")
     episodes = math.ceil(hold_s / file.duration_s - 1e-9)
     return Goal(name=f"hold for {hold_s:g} s on the rig", episodes=episodes, **bounds)
+
+
+def _bounds_of(goal: Goal) -> dict[str, float]:
+    """A rig runs few episodes, so a bound on their mean binds each."""
+    bounds = {f"max_{name}": bound for name, bound in goal.episode_bounds.items()}
+    return bounds if goal.max_mean_cost is None else bounds | {"max_cost": goal.max_mean_cost}
