@@ -1,8 +1,5 @@
 """A task: what is controlled, at what cost, and when it counts as learned."""
 
-import json
-import os
-import re
 from collections.abc import Mapping
 from enum import IntEnum
 from functools import cached_property
@@ -14,7 +11,6 @@ from pydantic import Field, model_validator
 from ..controller import InputError, Interface
 from ..controller.cost import Cost
 from ..controller.errors import unknown, within
-from ..controller.files import StrPath
 from ..controller.grid import GridSettings
 from ..controller.learner import Brief, Learner, find_learner
 from ..controller.mirror import mirror_signs
@@ -259,21 +255,6 @@ class Task:
         if not (self.folder and self.model.file):
             return []
         return [self.folder / self.model.file, *self.model.imported_files]
-
-    def text_in(self, folder: StrPath) -> str:
-        """Its text for a file in another folder, from which the plant's file is still found."""
-        written = self.model.file
-        if not written or self.folder is None or Path(written).is_absolute():
-            return self.text
-        moved = Path(os.path.relpath(self.folder / written, Path(folder).resolve())).as_posix()
-        if moved == Path(written).as_posix():
-            return self.text
-
-        def mended(string: re.Match[str]) -> str:
-            return json.dumps(moved + (string["function"] or ""), ensure_ascii=False)
-
-        either = "|".join(map(re.escape, (written, written.replace("\\", "\\\\"))))
-        return re.sub(rf"""["'](?:{either})(?P<function>:\w+)?["']""", mended, self.text)
 
     def _check_changes(self, changes: Mapping[str, Any], key: str) -> None:
         if self.model.outputs_of(self.parameters(changes, key).nominal) != self.outputs:

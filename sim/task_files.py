@@ -10,6 +10,7 @@ from ..controller.files import StrPath, check_new, write_atomically
 from ..controller.toml_files import parse_toml, read_text
 from .plant import UnnamedPlantError, find_plant_model
 from .task import FORMAT_VERSION, Task, TaskFile
+from .task_edits import Keys, edited
 
 _GYM = "gym:"
 _BUILT_IN = Path(__file__).with_name("tasks")
@@ -76,9 +77,28 @@ def earlier_task(text: str, task: Task) -> Task:
 
 def copy_task(task: StrPath, path: StrPath) -> None:
     """Write an editable copy of a task, with its comments. It never replaces a file."""
-    text = load_task(task).text_in(Path(path).parent)
+    save_task(load_task(task), path)
+
+
+def save_task(task: Task, path: StrPath) -> None:
+    """Write its text so that the plant's file is still found. It never replaces a file."""
     check_new(path)
-    write_atomically(path, text.encode())
+    write_atomically(path, edited(task.text, _moved_paths(task, Path(path).parent)).encode())
+
+
+def _moved_paths(task: Task, folder: Path) -> dict[Keys, str]:
+    """The key of [plant] that holds FILE or FILE:FUNCTION, if it must change for this folder."""
+    written = task.model.file
+    if not written or task.folder is None or Path(written).is_absolute():
+        return {}
+    moved = Path(os.path.relpath(task.folder / written, folder.resolve())).as_posix()
+    if moved == Path(written).as_posix():
+        return {}
+    return {
+        ("plant", key): moved + value.removeprefix(written)
+        for key, value in task.file.plant.items()
+        if key != "model" and written in (value, str(value).rpartition(":")[0])
+    }
 
 
 def _parsed(text: str) -> dict[str, Any]:

@@ -3,16 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
 from ...controller import InputError
-from ...controller.files import StrPath, check_new, write_atomically
+from ...controller.files import StrPath
 from ..interrupts import Interrupts
 from ..task import Task
 from ..task_edits import edited
-from ..task_files import parse_task
+from ..task_files import parse_task, save_task
 from .check import Check, check
 from .clipping import check_not_clipped
 from .estimates import Estimate, Finding, delay_estimate, noise_estimates, none_determined, settle
@@ -25,7 +24,7 @@ from .task_text import changes_to
 from .unknowns import delay_name, unknowns_of
 from .verdict import shortfall
 
-__all__ = ["Estimate", "Finding", "Fit", "Measurements", "check_new", "fit"]
+__all__ = ["Estimate", "Finding", "Fit", "Measurements", "check_fittable", "fit"]
 
 
 @dataclass(frozen=True)
@@ -66,8 +65,7 @@ class Fit:
 
     def save(self, path: StrPath) -> None:
         """Write the fitted task. Raises InputError, and never replaces a file."""
-        check_new(path)
-        write_atomically(path, self.task.text_in(Path(path).parent).encode())
+        save_task(self.task, path)
 
 
 def fit(

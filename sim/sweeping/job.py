@@ -68,14 +68,14 @@ def perform(job: Job, files: Files) -> Outcome:
         if job.release != version("rigloop"):
             raise InputError(f"its worker has rigloop {version('rigloop')}, not {job.release}")
         with tempfile.TemporaryDirectory() as scratch:
-            return _train_and_evaluate(job, _home(job, files, Path(scratch)), Path(scratch))
+            return _train_and_evaluate(job, _home(job, files, Path(scratch)))
     except InputError as error:
         return Outcome(None, error=str(error))
     except Exception as error:
         return Outcome(None, error=f"{type(error).__name__}: {error}")
 
 
-def _train_and_evaluate(job: Job, folder: Path | None, scratch: Path) -> Outcome:
+def _train_and_evaluate(job: Job, folder: Path | None) -> Outcome:
     started_s = time.monotonic()
     with _LOADING:
         task = parse_task(job.text, job.name, folder)
@@ -83,8 +83,7 @@ def _train_and_evaluate(job: Job, folder: Path | None, scratch: Path) -> Outcome
     figures = {key: getattr(training, key) for key in ("learned", "failures", "episodes", "steps")}
     policy = b""
     if training.policy is not None:
-        training.policy.save(scratch / "policy")
-        policy = (scratch / "policy").read_bytes()
+        policy = training.policy.to_bytes()
         result = evaluate(training.policy, task, job.episodes)
         figures |= {key: getattr(result, key) for key in ("mean_cost", "baseline_cost")}
         figures["eval_failures"] = result.failures
