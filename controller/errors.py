@@ -9,11 +9,14 @@ class InputError(ValueError):
     """A file, a name or a setting is wrong. The message names the cause; commands exit with 2."""
 
 
-def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
-    """An error for a name that is not among `known`, with the nearest one or else the list."""
+def unknown(what: str, name: str, known: Iterable[str], most: int | None = None) -> InputError:
+    """An error for a name that is not among `known`, with the nearest one or else a list of
+    `most` of them."""
     names = list(known)
-    near = get_close_matches(name.lower(), names, n=1)
-    hint = f"did you mean {near[0]!r}?" if near else f"choose from: {', '.join(names)}"
+    by_lower = {item.lower(): item for item in names}
+    near = get_close_matches(name.lower(), by_lower, n=1)
+    listed = ", ".join(names[:most]) + ", ..." * (names[:most] != names)
+    hint = f"did you mean {by_lower[near[0]]!r}?" if near else f"choose from: {listed}"
     return InputError(f"unknown {what} {name!r}; {hint}")
 
 

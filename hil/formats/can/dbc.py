@@ -5,7 +5,6 @@ message, each on its own line still.
 """
 
 import re
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,8 +13,10 @@ from cantools.database import Message
 from cantools.database.errors import UnsupportedDatabaseFormatError
 
 from ....controller import InputError
+from ....controller.errors import unknown
 
 MAX_CHARACTERS = 2**25
+LISTED = 20  # names in an error; a DBC may have thousands
 # A comment may hold lines that look like statements.
 _COMMENT = re.compile(r'^[ \t]*+CM_[^"\\\n]*+\n?[ \t]*+"(?:\\"|[^"])*+"\s*+;', re.MULTILINE)
 _STATEMENT_START = re.compile(
@@ -61,7 +62,7 @@ class Dbc:
 
     def message(self, name: str) -> Message:
         if name not in self._headers:
-            raise InputError(f"{self._path}: {unknown_name('message', name, list(self._headers))}")
+            raise InputError(f"{self._path}: {unknown('message', name, self._headers, LISTED)}")
         if name not in self._loaded:
             self._loaded[name] = self._load(name)
         return self._loaded[name]
@@ -99,15 +100,6 @@ class Dbc:
 
     def _fault(self, line: int, cause: str) -> InputError:
         return InputError(f"{self._path}, line {line}: {cause:.300}")
-
-
-def unknown_name(what: str, name: str, known: list[str]) -> InputError:
-    """As `unknown`, for names in any case, and too many to list."""
-    by_lower = {item.lower(): item for item in known}
-    near = get_close_matches(name.lower(), by_lower, n=1)
-    listed = ", ".join(known[:20]) + ", ..." * (len(known) > 20)
-    hint = f"did you mean {by_lower[near[0]]!r}?" if near else f"choose from: {listed}"
-    return InputError(f"unknown {what} {name!r}; {hint}")
 
 
 def _bears_on(statement: _Statement, number: str) -> bool:

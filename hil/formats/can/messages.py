@@ -10,11 +10,11 @@ from can.util import dlc2len, len2dlc
 from cantools.database import DecodeError, Message, Signal
 
 from ....controller import InputError
-from ....controller.errors import within
+from ....controller.errors import unknown, within
 from ....controller.signals import LARGEST_FLOAT32
 from ...codec import Field, Tally
 from ...counter import Counter
-from .dbc import Dbc, unknown_name
+from .dbc import LISTED, Dbc
 from .protection import Protection
 
 _PROTECTING = re.compile("counter|alive|checksum|crc", re.IGNORECASE)
@@ -74,7 +74,7 @@ class BusMessage:
     def signal(self, name: str) -> Signal:
         names = [signal.name for signal in self.definition.signals]
         if name not in names:
-            raise unknown_name(f"signal of {self.name}", name, names)
+            raise unknown(f"signal of {self.name}", name, names, LISTED)
         return self.definition.get_signal_by_name(name)
 
     def page_of(self, name: str) -> dict[str, float]:
@@ -106,7 +106,7 @@ class BusMessage:
             field = field_of(self.definition, self.signal(name))
             by_label = {label: raw for raw, label in field.labels.items()}
             if isinstance(value, str) and value not in by_label:
-                raise unknown_name(f"label of {field.name}", value, list(by_label))
+                raise unknown(f"label of {field.name}", value, by_label, LISTED)
             raw = (
                 by_label[value] if isinstance(value, str) else (value - field.offset) / field.scale
             )

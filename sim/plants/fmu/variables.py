@@ -47,7 +47,7 @@ class Variables:
             listed = ", ".join(islice(suitable, _LISTED)) or "none"
             problem = f"{theirs!r} is no {what}; it has: {listed}"
         else:
-            problem = f"{unknown(what, theirs, suitable)!s:.600}"
+            problem = str(unknown(what, theirs, suitable, _LISTED))
         hint = f'To name another, write variables.{name} = "ITS.NAME" under [plant].'
         raise InputError(problem if name in self._renamed else f"{problem}\n{hint}")
 
