@@ -3,10 +3,7 @@
 import html
 import math
 from collections.abc import Iterable
-from itertools import pairwise
 from typing import Any
-
-import numpy as np
 
 from ...controller import Interface
 from ...controller.scales import LogScale
@@ -68,13 +65,3 @@ def figure(traces: list[dict[str, Any]], height_px: int, **layout: Any) -> Figur
         "legend": {"orientation": "h", "x": 0, "y": 1, "yref": "container", "yanchor": "top"},
     }
     return {"data": traces, "layout": shared | layout}
-
-
-def kept_steps(values: np.ndarray, most: int) -> np.ndarray:
-    """All steps, or else the ends and each stretch's lowest and highest, so no peak is lost."""
-    if len(values) <= most:
-        return np.arange(len(values))
-    kept, values = [0, len(values) - 1], np.nan_to_num(values)
-    for start, end in pairwise(np.linspace(0, len(values), most // 2).astype(int)):
-        kept += [start + values[start:end].argmin(), start + values[start:end].argmax()]
-    return np.unique(kept)

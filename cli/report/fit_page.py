@@ -1,23 +1,21 @@
 """The page that `fit --report` writes."""
 
-from plotly.offline import get_plotlyjs
-
 from ...sim import Fit
 from ..fit_summary import error_rows, errors_caption, opening, parameter_rows
 from .figures import BASELINE_COLOUR, INK, POLICY_COLOUR, Figure, label
-from .log_page import line, stacked
-from .page import template
+from .rendering import render
+from .timelines import line, stacked
 
 
 def fit_page_text(result: Fit) -> str:
-    return template("fit.html.j2").render(
+    return render(
+        "fit.html.j2",
         result=result,
         opening=opening(result),
         parameters=parameter_rows(result),
         caption=errors_caption(result),
         errors=error_rows(result),
         predictions=_predictions(result),
-        plotly_js=get_plotlyjs(),
     )
 
 

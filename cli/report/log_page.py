@@ -3,28 +3,14 @@
 from typing import Any
 
 import numpy as np
-from plotly.offline import get_plotlyjs
 
 from ...controller import Policy
 from ...hil import Recording, replay
-from .figures import (
-    BASELINE_COLOUR,
-    FAILURE_COLOUR,
-    POLICY_COLOUR,
-    Figure,
-    axis,
-    figure,
-    kept_steps,
-    label,
-    numbers,
-    on_panel,
-    suffix,
-)
-from .page import template
+from .figures import BASELINE_COLOUR, Figure, label
+from .rendering import render
+from .timelines import limit_line, line, stacked
 
-_MAX_POINTS = 8000  # in one line
 _MAX_SHADES = 100
-_PANEL_PX = 150
 
 
 def log_page_text(recording: Recording, policy: Policy | None) -> str:
@@ -34,7 +20,8 @@ def log_page_text(recording: Recording, policy: Policy | None) -> str:
     intervals_ms = 1e3 * np.diff(recording.time_s)[timed[1:] & timed[:-1]]
     timings = {"Latency": recording.latency_ms[timed], "Time between commands": intervals_ms}
     is_timed = recording.latency_ms.any()  # a simulated rig's own log is not
-    return template("log.html.j2").render(
+    return render(
+        "log.html.j2",
         recording=recording,
         summary=recording.summary,
         replayed=replayed,
@@ -45,7 +32,6 @@ def log_page_text(recording: Recording, policy: Policy | None) -> str:
             if is_timed and len(values)
         },
         timing=_timing(recording) if is_timed else None,
-        plotly_js=get_plotlyjs(),
     )
 
 
@@ -61,10 +47,7 @@ def _history(recording: Recording, policy: Policy | None, replayed: np.ndarray |
         traces.append(again | {"name": "replayed", "showlegend": True})
     limits = {signal.name: signal.limits for signal in policy.interface.signals} if policy else {}
     for panel, column in enumerate(columns, 1):
-        for limit in limits.get(column.name) or ():
-            place = {"xref": "paper", "x0": 0, "x1": 1, "y0": limit, "y1": limit}
-            style = {"color": FAILURE_COLOUR, "width": 1, "dash": "dot"}
-            shapes.append({"type": "line", "yref": f"y{suffix(panel)}", "line": style} | place)
+        shapes += [limit_line(limit, panel) for limit in limits.get(column.name) or ()]
     return stacked(traces, [label(column.name, column.unit) for column in columns], shapes)
 
 
@@ -76,32 +59,6 @@ def _timing(recording: Recording) -> Figure:
     }
     traces = [line(recording.time_s, values, at) for at, values in enumerate(panels.values(), 1)]
     return stacked(traces, list(panels), _waits(recording))
-
-
-def stacked(traces: list[dict[str, Any]], titles: list[str], shapes: list[Any]) -> Figure:
-    return figure(
-        traces,
-        90 + _PANEL_PX * len(titles),
-        grid={"rows": len(titles), "columns": 1, "pattern": "coupled", "ygap": 0.12},
-        xaxis=axis("time (s)"),
-        shapes=shapes,
-        **{f"yaxis{suffix(panel)}": axis(title) for panel, title in enumerate(titles, 1)},
-    )
-
-
-def line(
-    time_s: np.ndarray, values: np.ndarray, panel: int, colour: str = POLICY_COLOUR
-) -> dict[str, Any]:
-    rows = kept_steps(values, _MAX_POINTS)
-    return {
-        "x": time_s[rows].tolist(),
-        "y": numbers(values[rows]),
-        "yaxis": on_panel(panel)["yaxis"],
-        "mode": "lines",
-        "line": {"color": colour, "width": 1.3},
-        "showlegend": False,
-        "hoverinfo": "x+y",
-    }
 
 
 def _waits(recording: Recording) -> list[dict[str, Any]]:

@@ -16,12 +16,12 @@ from .figures import (
     Figure,
     axis,
     figure,
-    kept_steps,
     numbers,
     on_panel,
     plain,
     suffix,
 )
+from .timelines import kept_steps, limit_line
 
 MAX_POINTS = 3000  # in one line
 _PANEL_PX = 125
@@ -81,7 +81,7 @@ def _figure(task: Task, runs: list[tuple[str, str, Trace]]) -> Figure:
         axes[f"yaxis{suffix(panel)}"] = axis(title)
         if limits:
             notes.append(_note("limits {:.4g} to {:.4g}".format(*limits), panel))
-            shapes += [_limit_line(at, panel) for at in _in_view(limits, np.concatenate(shown))]
+            shapes += [limit_line(at, panel) for at in _in_view(limits, np.concatenate(shown))]
     for panel, signal in enumerate(interface.signals, 1):
         if signal.categories:
             axes[f"yaxis{suffix(panel)}"]["tickvals"] = signal.categories
@@ -89,7 +89,7 @@ def _figure(task: Task, runs: list[tuple[str, str, Trace]]) -> Figure:
             axes[f"yaxis{suffix(panel)}"] |= _LOG_AXIS
         if limit := task.model.penalised_above.get(signal.name):
             notes.append(_note(f"limit {limit:g}", panel))
-            shapes.append(_limit_line(limit, panel))
+            shapes.append(limit_line(limit, panel))
     if task.is_scheduler:
         axes[f"yaxis{suffix(len(panels) - 1)}"] |= (
             {"rangemode": "tozero"} if command.levels else _LOG_AXIS
@@ -157,12 +157,6 @@ def _in_view(limits: tuple[float, float], values: Floats) -> list[float]:
     if np.ptp(values) >= near:
         return [*limits]
     return [limit for limit in limits if np.abs(values - limit).min() < near / 2]
-
-
-def _limit_line(limit: float, panel: int) -> dict[str, Any]:
-    across = {"type": "line", "xref": "paper", "x0": 0, "x1": 1}
-    style = {"color": FAILURE_COLOUR, "width": 1, "dash": "dash"}
-    return across | {"yref": f"y{suffix(panel)}", "y0": limit, "y1": limit, "line": style}
 
 
 def _note(text: str, panel: int) -> dict[str, Any]:
