@@ -6,7 +6,7 @@ from .compiled import Floats, FloatTable, Ints, IntTable, kernel
 from .interface import Interface
 from .outcomes import Trace
 from .policy import Policy
-from .program import Program, assemble, count_visits, read_head, sense
+from .program import Program, assemble, count_visits, hold, read_head, sense
 from .tables import Head
 
 
@@ -24,6 +24,14 @@ def read_at(policy: Policy, counts: IntTable) -> tuple[Floats, Ints]:
     values, visits = np.empty(len(counts), np.int64), np.zeros(policy.row_count, np.int64)
     _read_all(policy.program(), np.ascontiguousarray(counts, np.int64), values, visits)
     return values.astype(np.float64) * policy.interface.command.counts.step, visits
+
+
+def held(interface: Interface, values: Floats) -> Floats:
+    """The command for each of a head's values. The slew rate and a budget need a past: left out."""
+    command = interface.command.model_copy(update={"slew_per_s": None, "below": None})
+    bounds = assemble(interface.model_copy(update={"command": command}), [], Head())
+    counts = np.rint(values / command.counts.step).astype(np.int64)
+    return np.array([hold(bounds, count) for count in counts.tolist()])
 
 
 @kernel

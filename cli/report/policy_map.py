@@ -8,7 +8,7 @@ import numpy as np
 
 from ...controller import Input, Knots, Policy, Signal, Table
 from ...controller.compiled import Floats, Ints, IntTable
-from ...controller.replay import counts_of, read_at
+from ...controller.replay import counts_of, held, read_at
 from ...sim import Trace
 from .figures import INK, Figure, figure, input_axis, label, numbers
 
@@ -66,13 +66,15 @@ def policy_map(policy: Policy, typical: Trace) -> PolicyMap:
         {"name": "the typical episode", "x": dots[0], "y": dots[1], "mode": "markers"}
         | {"marker": marker, "hoverinfo": "skip"}
     )
-    held = [
+    undrawn = [
         (name, _rounded(policy, name, centre[interface.index(name)]), interface.unit(name))
         for name in used
         if name not in drawn
     ]
     height_px = 480 if len(drawn) == 2 else 260
-    return PolicyMap(figure(traces, height_px, xaxis=axes[0], yaxis=axes[1], showlegend=True), held)
+    return PolicyMap(
+        figure(traces, height_px, xaxis=axes[0], yaxis=axes[1], showlegend=True), undrawn
+    )
 
 
 def command_label(policy: Policy) -> str:
@@ -147,15 +149,9 @@ def _edges(policy: Policy, name: str) -> Ints:
 
 
 def _commands(policy: Policy, counts: IntTable) -> Floats:
-    """Held to the range or the levels. An increment, the slew rate and a budget need a past."""
-    command, wanted = policy.interface.command, read_at(policy, counts)[0]
-    if policy.head.increment:
-        return wanted
-    wanted = np.clip(wanted, *command.span)
-    if command.levels is None:
-        return wanted
-    levels = np.array(command.levels)
-    return levels[np.searchsorted(levels, wanted + command.counts.step / 2) - 1]
+    """An increment is shown as it is, since the command that it leads to needs a past."""
+    wanted = read_at(policy, counts)[0]
+    return wanted if policy.head.increment else held(policy.interface, wanted)
 
 
 def _unvisited_tables(policy: Policy, counts: IntTable) -> Ints:
