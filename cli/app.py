@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
-from . import checking, demo, firmware, fitting, learning, logs, sweeping, wire
+from . import checking, demo, evaluating, firmware, fitting, learning, logs, sweeping, tasks, wire
 from .output import complain, only_results_on_stdout
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
@@ -70,7 +70,18 @@ def _with_exit_status(command: Callable[..., bool]) -> Callable[..., None]:
     return wrapper
 
 
-for _module in (demo, learning, sweeping, checking, wire, logs, fitting, firmware):
+for _module in (
+    demo,
+    tasks,
+    learning,
+    evaluating,
+    sweeping,
+    checking,
+    wire,
+    logs,
+    fitting,
+    firmware,
+):
     for _name, _command in _module.COMMANDS.items():
         app.command(_name)(_with_exit_status(_command))
 

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from .evaluating import describe_evaluation
 from .firmware import describe_verification
-from .learning import describe_evaluation, describe_training, train_with_progress
+from .learning import describe_training, train_with_progress
 from .output import command_line, counted, show
 from .wire import describe_run
 
