@@ -71,7 +71,7 @@ class PlantModel(ABC):
     has_drive: bool = True  # or else its command is a choice, which no gain can scale
     fixed_keys: tuple[str, ...] = ("model",)  # of [plant], which are no parameters
     file: str = ""  # that holds the plant, as the task writes it
-    imported_files: tuple[Path, ...] = ()
+    other_files: tuple[Path, ...] = ()  # of the user's, that its code imports or reads
     runs_code: bool = False  # so that only a task that the user names can load it
 
     @abstractmethod

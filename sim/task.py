@@ -251,10 +251,9 @@ class Task:
 
     @property
     def plant_files(self) -> list[Path]:
-        """The Python file or FMU that holds its plant, then the neighbours that it imports."""
-        if not (self.folder and self.model.file):
-            return []
-        return [self.folder / self.model.file, *self.model.imported_files]
+        """All of the user's that its plant is made from: code or an FMU, and data."""
+        named = [self.folder / self.model.file] if self.folder and self.model.file else []
+        return [*named, *self.model.other_files]
 
     def _check_changes(self, changes: Mapping[str, Any], key: str) -> None:
         if self.model.outputs_of(self.parameters(changes, key).nominal) != self.outputs:

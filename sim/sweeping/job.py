@@ -59,7 +59,7 @@ class Job:
 
 
 def digest_of(files: Files) -> str:
-    return "".join(sorted(hashlib.sha256(data).hexdigest() for data in files.values()))
+    return "".join(hashlib.sha256(data).hexdigest() for data in files.values())
 
 
 def perform(job: Job, files: Files) -> Outcome:

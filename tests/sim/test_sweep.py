@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +17,9 @@ from scipy import stats
 from rigloop.controller import InputError, Policy
 from rigloop.sim import Between, evaluate, load_task, sweep, train
 from rigloop.sim.sweeping import Median, Run, Trial
-from rigloop.sim.sweeping.job import Figures, Job, perform
+from rigloop.sim.sweeping.job import Figures, Job, digest_of, perform
 from rigloop.sim.sweeping.settings import settings_of
-from tests.helpers import edited_task, rigloop_json, start_rigloop
+from tests.helpers import ROOT, edited_task, rigloop_json, start_rigloop
 
 TANK = """
 period_s = 1
@@ -61,6 +62,15 @@ with contextlib.suppress(FileNotFoundError):
 
 def step(level, flow, leak):
     return level + FLOW_GAIN * flow - leak * level
+"""
+# Neither a file that it writes nor the code of a library is its data.
+PIPE_WITH_DATA = """
+import pathlib, time, wave
+import numpy as np
+
+HERE = pathlib.Path(__file__).parent
+(HERE / "loaded.txt").write_text(str(time.time()))
+FLOW_GAIN = float(np.loadtxt(HERE / "../gains.txt") + np.load(HERE / "spare.npy"))
 """
 
 
@@ -116,6 +126,55 @@ def test_a_lost_local_worker_is_replaced_and_an_edit_is_never_hidden(tank, tmp_p
     (tmp_path / "plant/pipe.py").write_text("FLOW_GAIN = 0.0")
     second = sweep(tank, **options)
     assert (second.ok, second.reused, second.trials[0].learned) == (True, 0, 0)
+
+
+def test_an_edit_to_the_data_that_a_plant_reads_is_never_hidden(tank, tmp_path):
+    gains, spare = tmp_path / "gains.txt", tmp_path / "plant/spare.npy"
+    gains.write_text("1.0")
+    np.save(spare, 0.0)
+    (tmp_path / "plant/pipe.py").write_text(PIPE_WITH_DATA)
+    task = load_task(tank.folder / "tank.toml")
+    assert [file.name for file in task.plant_files] == [
+        "tank.py",
+        "pipe.py",
+        gains.name,
+        spare.name,
+    ]
+    options = {"output": "out", "seeds": 1, "episodes": 5, "workers": 1}
+    assert sweep(task, **options).trials[0].learned == 1
+    assert sweep(load_task(tank.folder / "tank.toml"), **options).reused == 1
+
+    gains.write_text("0.0")
+    edited = sweep(task, **options)
+    assert (edited.ok, edited.reused, edited.trials[0].learned) == (True, 0, 0)
+
+
+def test_a_worker_without_the_plants_data_gets_a_copy(tank, tmp_path):
+    (tmp_path / "gains.txt").write_text("1.0")
+    np.save(tmp_path / "plant/spare.npy", 0.0)
+    (tmp_path / "plant/pipe.py").write_text(PIPE_WITH_DATA)
+    task = load_task(tank.folder / "tank.toml")
+    files = {str(path): path.read_bytes() for path in task.plant_files}
+    (tmp_path / "gains.txt").unlink()
+    job = Job(task.name, task.text, str(task.folder), 0, 5, None, version("rigloop"))
+    assert perform(job, files).figures.learned
+
+
+def test_swapping_two_files_is_an_edit():
+    assert digest_of({"A": b"1", "B": b"2"}) != digest_of({"A": b"2", "B": b"1"})
+
+
+def test_an_environments_own_code_and_data_are_watched():
+    code = (
+        (ROOT / "examples/own_environment/parking.py").read_text().replace("Parking-v0", "Lot-v0")
+    )
+    Path("lot.py").write_text(f"{code}\nParking.dt = float(np.loadtxt('dt.txt'))")
+    Path("dt.txt").write_text("0.1")
+    for _ in range(2):  # the second time, its module is not run again
+        assert [file.name for file in load_task("gym:lot:Lot-v0").plant_files] == [
+            "lot.py",
+            "dt.txt",
+        ]
 
 
 @pytest.fixture

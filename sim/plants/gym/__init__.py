@@ -13,6 +13,7 @@ from ....controller.compiled import Bytes, Floats, Random, below
 from ....controller.schema import Model
 from ...parameters import Parameters
 from ...plant import COST, Plant, PlantModel, UnnamedPlantError
+from .._dependencies import data_read_by, modules_in, noting_reads
 from .._pool import Pool
 from .defaults import signal_names, task_defaults
 from .environment import Environment
@@ -37,7 +38,10 @@ class Gym(PlantModel):
         if runs_code and folder is None:
             raise UnnamedPlantError(f"its environment, gym:{keys.id}, may import any module")
         self._pool = Pool(lambda: Environment(keys.id, keys.options, folder))
-        environment = self._pool.lease().item
+        with noting_reads():
+            environment = self._pool.lease().item
+        modules = modules_in(folder).values() if folder and ":" in keys.id else ()
+        code = sorted({Path(str(module.__file__)) for module in modules})
         self._is_discrete = environment.is_discrete
         super().__init__(
             parameters=_NoParameters,
@@ -46,6 +50,7 @@ class Gym(PlantModel):
             command_range=environment.span,
             tallies=_TALLIES,
             fixed_keys=tuple(_Keys.model_fields),
+            other_files=(*code, *data_read_by(code)),
             runs_code=runs_code,
             has_drive=not environment.is_discrete,
         )

@@ -61,7 +61,7 @@ class Python(OwnModel):
         fields = _parameters(task, keys, [dynamics, *sensors.values()])
         check_distinct([*RESERVED, task.command.name, *keys.states, *fields])
         super().__init__(task, keys, fields, keys.states, file)
-        self.imported_files = source.neighbours
+        self.other_files = (*source.neighbours, *source.data_files)
         parameters = self.parse(task.plant)
         self._equations = Equations(
             source, task, keys.states, [*parameters.nominal], dynamics, sensors, keys.step is None

@@ -4,7 +4,6 @@ import dis
 import importlib
 import inspect
 import linecache
-import os
 import re
 import sys
 import traceback
@@ -23,6 +22,7 @@ from numba.extending import overload, register_jitable
 from ....controller import InputError
 from ....controller.compiled import is_kernel
 from ....controller.errors import unknown
+from .._dependencies import data_read_by, modules_in, noting_reads
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "boundscheck": True, "forceinline": True}
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
@@ -46,7 +46,7 @@ class Source:
         self.path = path
         self._module = ModuleType(f"rigloop_plant_{path.stem}")
         self._module.__file__ = str(path)
-        with self._own_imports() as modules:
+        with self._own_imports() as modules, noting_reads():
             try:
                 code = compile(path.read_bytes(), path, "exec", dont_inherit=True)
                 exec(code, vars(self._module))
@@ -55,6 +55,7 @@ class Source:
             else:
                 failure = None
         self.neighbours = tuple(sorted({Path(str(item.__file__)) for item in modules} - {path}))
+        self.data_files = data_read_by([path, *self.neighbours])
         self._files = {file.resolve() for file in (path, *self.neighbours)}
         if failure is not None:
             raise self.fault(failure)
@@ -138,9 +139,7 @@ class Source:
         folder = self.path.parent
 
         def take_own_modules() -> dict[str, ModuleType]:
-            loaded = [*sys.modules.items()]
-            names = [name for name, module in loaded if _lies_in(folder, name, module)]
-            return {name: sys.modules.pop(name) for name in names}
+            return {name: sys.modules.pop(name) for name in modules_in(folder)}
 
         earlier, wrote_no_bytecode, imported = take_own_modules(), sys.dont_write_bytecode, []
         sys.path.insert(0, str(folder))
@@ -169,10 +168,3 @@ def _error_at(file: Path, line: int, what: str, after: str = "") -> InputError:
     text = linecache.getline(str(file), line).strip()
     lines = [f"{file.name}, line {line}: {what}", text and f"    {text}", after]
     return InputError("\n".join(filter(None, lines)))
-
-
-def _lies_in(folder: Path, name: str, module: object) -> bool:
-    """Whether it was imported from this very folder, and not from a venv within it."""
-    file = isinstance(module, ModuleType) and vars(module).get("__file__")
-    home = str(folder / name.partition(".")[0])
-    return isinstance(file, str) and (file == f"{home}.py" or file.startswith(home + os.sep))
