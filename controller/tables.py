@@ -121,6 +121,15 @@ class Head(Model):
         return self
 
 
+def tables_holding(layouts: Sequence[Table], rows: np.ndarray) -> list[Table]:
+    """Tables with these axes and hashes. `rows` are those of each in turn, by column."""
+    parts = np.split(rows, np.cumsum([layout.row_count for layout in layouts])[:-1])
+    return [
+        Table.zeros(layout.axes, rows.shape[1], layout.hashing).holding(part)
+        for layout, part in zip(layouts, parts, strict=True)
+    ]
+
+
 def check_size(values: int) -> None:
     if values > MAX_VALUES:
         raise InputError(

@@ -16,7 +16,7 @@ from ...outcomes import Outcomes, Trace
 from ...policy import MAX_TABLES, History, Policy
 from ...program import assemble
 from ...scales import TOP_COUNT
-from ...tables import Head, Table, check_size
+from ...tables import Head, Table, check_size, tables_holding
 from . import kernels
 from .kernels import Rule
 from .settings import TileSettings
@@ -159,11 +159,7 @@ class TileLearner(Learner):
             values = self._frozen.mean(axis=1, keepdims=True) - self._frozen
             values *= TOP_COUNT / (np.abs(values).max() or 1.0)
             head = Head(choices=tuple(actions.tolist()), increment=bool(self._settings.increments))
-        parts = np.split(np.rint(values), np.cumsum([item.row_count for item in self._layers])[:-1])
-        tables = [
-            Table.zeros(layer.axes, head.columns, layer.hashing).holding(part)
-            for layer, part in zip(self._layers, parts, strict=True)
-        ]
+        tables = tables_holding(self._layers, np.rint(values))
         return Policy(self._interface, tables, head, history=History(visited=tiles.visits > 0))
 
     def snapshot(self) -> dict[str, np.ndarray]:

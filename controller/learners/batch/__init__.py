@@ -20,7 +20,7 @@ from ...program import assemble
 from ...replay import counts_of
 from ...scales import TOP_COUNT
 from ...schema import Count, Model, Name, Number, Rising, Share
-from ...tables import Head, Table, check_size
+from ...tables import Head, check_size, tables_holding
 from . import kernels
 from .kernels import ACTION, COUNTS, STATUS
 from .layout import MARKS, marks_of, shapes_for, tables_at
@@ -126,17 +126,14 @@ class Batch(Learner):
             self._keep(samples, np.roll(trace.costs[: len(sent)], 1))
 
     def freeze(self) -> Policy:
-        ends = np.cumsum([table.row_count for table in self._tables])
-        average = self._average[: ends[-1]].astype(float)
+        rows = sum(table.row_count for table in self._tables)
+        average = self._average[:rows].astype(float)
         # Only differences between actions decide, so all 16 bits go to those.
         values = average.mean(axis=1, keepdims=True) - average
         values = np.rint(values * TOP_COUNT / (np.abs(values).max() or 1.0))
         head = Head(choices=tuple(self._actions.tolist()))
-        tables = [
-            Table.zeros(table.axes, head.columns).holding(part)
-            for table, part in zip(self._tables, np.split(values, ends[:-1]), strict=True)
-        ]
-        visited = np.zeros(ends[-1], bool)
+        tables = tables_holding(self._tables, values)
+        visited = np.zeros(rows, bool)
         visited[self._rows[: self._kept]] = True
         return Policy(self._interface, tables, head, history=History(visited=visited))
 

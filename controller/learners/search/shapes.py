@@ -18,7 +18,7 @@ from ...interface import Interface
 from ...policy import Policy
 from ...replay import read_at
 from ...scales import TOP_COUNT
-from ...tables import MAX_KNOT_AXES, Table
+from ...tables import MAX_KNOT_AXES, Table, tables_holding
 from .output import UNIT, Output
 
 MAX_WEIGHTS = 1000
@@ -92,11 +92,10 @@ class Shapes:
 
     def fitted(self, counts: IntTable, commands: np.ndarray) -> np.ndarray:
         """The weights that come nearest to these commands, which are in counts too."""
-        layouts = [Table.zeros(table.axes) for table in self._tables]
 
         def effect(shape: np.ndarray) -> np.ndarray:
-            parts = np.split(np.rint(UNIT * shape).clip(-TOP_COUNT, TOP_COUNT), self._ends[:-1])
-            policy = Policy(self._interface, [*map(Table.holding, layouts, parts)])
+            rows = np.rint(UNIT * shape[:, np.newaxis]).clip(-TOP_COUNT, TOP_COUNT)
+            policy = Policy(self._interface, tables_holding(self._tables, rows))
             return read_at(policy, counts)[0] / (UNIT * self._interface.command.counts.step)
 
         effects = np.array([effect(shape) for shape in self._shapes.T])
