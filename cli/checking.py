@@ -19,7 +19,8 @@ from .link_options import (
     however_it_ends,
 )
 from .options import Json, TaskName
-from .output import amount, command_line, counted, show
+from .output import show
+from .wording import amount, command_line, counted
 
 if TYPE_CHECKING:
     from ..controller import Interface

@@ -12,8 +12,9 @@ from typer import Option
 from .evaluating import describe_evaluation
 from .firmware import describe_verification
 from .learning import describe_training, train_with_progress
-from .output import command_line, counted, show
+from .output import show
 from .wire import describe_run
+from .wording import command_line, counted
 
 if TYPE_CHECKING:
     from ..controller import Policy

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from .options import Json, PolicyFile, Seed, refuse_to_overwrite
-from .output import amount, counted, live_line, show
+from .output import live_line, show
+from .wording import amount, counted
 
 if TYPE_CHECKING:
     from ..controller.outcomes import Outcomes

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from .options import Json, PolicyFile, Seed, TaskName, refuse_to_overwrite
-from .output import amount, command_line, counted, live_line, note, show
+from .output import live_line, note, show
+from .wording import amount, command_line, counted
 
 if TYPE_CHECKING:
     from ..controller import Policy

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from .output import amount, counted
+from .wording import amount, counted
 
 if TYPE_CHECKING:
     from ..sim import Fit

@@ -7,7 +7,8 @@ from typer import Argument, Option
 
 from .fit_summary import advice, error_rows, errors_caption, opening, parameter_rows
 from .options import Json, TaskName, pairs, refuse_to_overwrite
-from .output import command_line, live_line, show, table
+from .output import live_line, show
+from .wording import command_line, table
 
 if TYPE_CHECKING:
     from ..sim import Fit

@@ -8,8 +8,9 @@ from typer import Option
 
 from .link_options import Baud, LockStep, LogFile, Port, Rig, Timeout, connect, note_unchecked
 from .options import Json, TaskName, refuse_to_overwrite
-from .output import command_line, counted, live_line, show
+from .output import live_line, show
 from .rig_learning import describe_rig_training, rig_fields, train_on_rig
+from .wording import command_line, counted
 
 if TYPE_CHECKING:
     from ..sim import Task, Training

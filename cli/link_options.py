@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from typer import Option
 
-from .output import counted, note
+from .output import note
+from .wording import counted
 
 if TYPE_CHECKING:
     from collections.abc import Sequence

@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from .options import Json, PolicyFile, refuse_to_overwrite
-from .output import amount, counted, show
+from .output import show
+from .wording import amount, counted
 
 LogFile = Annotated[Path, Argument(metavar="LOG", help="A file that `run` or `plant` wrote.")]
 

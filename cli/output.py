@@ -3,10 +3,9 @@
 import json
 import math
 import os
-import shlex
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout, suppress
 from typing import Any
 
@@ -66,25 +65,6 @@ def only_results_on_stdout() -> Iterator[None]:
 def printable(text: str) -> str:
     """Text from a user's file must not drive the terminal."""
     return "".join(char if char.isprintable() or char == "\n" else "?" for char in text)
-
-
-def command_line(*words: object) -> str:
-    """A command that can be pasted into a shell."""
-    return shlex.join(["rigloop", *map(str, words)])
-
-
-def amount(value: float, unit: str = "", digits: int = 4) -> str:
-    form = ",.0f" if 10**digits <= abs(value) < 1e9 else f".{digits}g"
-    return f"{value:{form}} {unit}".rstrip()
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('ch') else 's'}"
-
-
-def table(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 @contextmanager

@@ -15,7 +15,8 @@ from .link_options import (
     however_it_ends,
     quantity,
 )
-from .output import amount, command_line, counted, live_line, note
+from .output import live_line, note
+from .wording import amount, command_line, counted
 
 if TYPE_CHECKING:
     from ..hil import RigFile, RigStatus, RigTraining, Serial

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from .options import Json, TaskName, pairs
-from .output import amount, counted, live_line, show, table
+from .output import live_line, show
+from .wording import amount, counted, table
 
 if TYPE_CHECKING:
     from ..sim import Between, Sweep

@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Argument
 
 from .options import Json, TaskName
-from .output import command_line, show
+from .output import show
+from .wording import command_line
 
 
 def tasks(as_json: Json = False) -> bool:

@@ -23,7 +23,8 @@ from .link_options import (
     quantity,
 )
 from .options import Json, PolicyFile, Seed, TaskName
-from .output import command_line, counted, note, show
+from .output import note, show
+from .wording import command_line, counted
 
 if TYPE_CHECKING:
     from ..controller import Interface
