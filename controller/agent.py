@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .compiled import Bytes, Floats, Ints, Struct, kernel
+from .compiled import Bytes, Floats, Ints, Struct, kernel, rarely
 from .policy import Policy
 from .program import Program, count_visits, reset, step
 
@@ -62,7 +62,7 @@ def frozen_agent(policy: Policy, count_visits: bool = False) -> Agent:
 @kernel
 def _observe(memory: Bytes, signals: Floats, cost: float, status: int) -> None:
     frozen = Frozen.at(memory)
-    if status == Status.FIRST:
+    if rarely(status == Status.FIRST):
         reset(frozen.program)
     frozen.command = step(frozen.program, signals)
     if len(frozen.visits) and frozen.program.running:

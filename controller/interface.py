@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from .command import Command
 from .errors import InputError, unknown, within
-from .scales import TOP_COUNT, LogScale, Scale
+from .scales import NO_SLEW_LIMIT, TOP_COUNT, LogScale, Scale
 from .schema import Model, Number
 from .signals import Input, Signal, describe_breach
 
@@ -49,9 +49,9 @@ class Interface(Model):
     def slew_counts(self) -> int:
         """The most that the command may move in one step."""
         if self.command.slew_per_s is None:
-            return 2 * TOP_COUNT
+            return NO_SLEW_LIMIT
         most = self.command.counts.position(self.command.slew_per_s * self.period_s)
-        return min(floor(most), 2 * TOP_COUNT)
+        return min(floor(most), NO_SLEW_LIMIT)
 
     def index(self, name: str) -> int:
         if name not in self.names:

@@ -6,6 +6,7 @@ from math import ceil, floor
 import numpy as np
 
 TOP_COUNT = 32767  # signals run from 0 to this, and everything else within plus or minus this
+NO_SLEW_LIMIT = 2 * TOP_COUNT  # counts in a step
 
 
 @dataclass(frozen=True)

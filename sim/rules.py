@@ -8,7 +8,7 @@ import numpy as np
 
 from ..controller import Interface
 from ..controller.agent import Status
-from ..controller.compiled import Bytes, Floats, Ints, Random, Struct, kernel, reseed
+from ..controller.compiled import Bytes, Floats, Ints, Random, Struct, kernel, rarely, reseed
 from ..controller.cost import Cost, TermData, step_cost
 from .imperfections import Imperfections, begin, make_imperfections, sensed
 from .parameters import Draw, draw_parameters
@@ -129,7 +129,8 @@ def measure(rules: Rules, command: float) -> bool:
             rules.reversals += (value - operands[place]) * sensor.last_change < 0
             sensor.last_change = value - operands[place]
         operands[place] = value
-        within_limits &= sensor.lowest_allowed <= value <= sensor.highest_allowed
+        if rarely(not sensor.lowest_allowed <= value <= sensor.highest_allowed):
+            within_limits = False
         place += 1
     if rules.steps > 1:
         rules.travel += abs(command - operands[place])
@@ -154,8 +155,8 @@ def judge(rules: Rules, command: float, plant_status: int) -> int:
         rules.cost_weight *= rules.discount
     if rules.steps > rules.max_steps - rules.settled_steps or not within_limits:
         rules.settled_cost = max(rules.settled_cost, rules.cost)
-    if not within_limits:
+    if rarely(not within_limits):
         return Status.FAILED.value
-    if plant_status == Status.RUNNING and rules.steps >= rules.max_steps:
+    if rarely(rules.steps >= rules.max_steps) and plant_status == Status.RUNNING:
         return Status.OUT_OF_TIME.value
     return plant_status

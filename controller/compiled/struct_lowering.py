@@ -102,10 +102,11 @@ def _unbox(kind: StructType, struct: Any, c: Any) -> NativeValue:
 def _open(typing_context: Any, owner: Any, memory: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array = context.make_array(memory)(context, builder, arguments[1])
-        # It is 0, unless the array comes from `with_constants`.
-        distance = builder.sub(builder.extract_value(array.strides, 0), _SLOT(1))
-        layout = builder.add(builder.ptrtoint(array.data, _SLOT), distance)
-        return _block(builder, array.data, builder.inttoptr(layout, array.data.type))
+        # It is null, unless the array comes from `with_constants`.
+        address = builder.sub(builder.extract_value(array.strides, 0), _SLOT(1))
+        constants = builder.inttoptr(address, array.data.type)
+        is_plain = cgutils.is_null(builder, constants)
+        return _block(builder, array.data, builder.select(is_plain, array.data, constants))
 
     return owner.instance(owner, memory), generate
 
@@ -183,14 +184,15 @@ def _next(context: Any, builder: Any, signature: Any, arguments: Any, result: An
 def _with_constants(typing_context: Any, memory: Any, constants: Any) -> Any:
     """In a kernel: `memory`, but `at` will read its fixed slots from `constants`.
 
-    The way there rides in the array's stride, which is otherwise 1. So only `at` may be given it.
+    Their address is added to the last stride, which is otherwise 1. So only `at` may be given the
+    array, or a row of it.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array = context.make_array(memory)(context, builder, arguments[0])
         constant = context.make_array(constants)(context, builder, arguments[1]).data
-        distance = builder.sub(*(builder.ptrtoint(item, _SLOT) for item in (constant, array.data)))
-        array.strides = cgutils.pack_array(builder, [builder.add(distance, _SLOT(1))])
+        stride = builder.add(builder.ptrtoint(constant, _SLOT), _SLOT(1))
+        array.strides = builder.insert_value(array.strides, stride, memory.ndim - 1)
         return array._getvalue()
 
     return memory(memory, constants), generate

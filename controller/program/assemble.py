@@ -11,6 +11,7 @@ from ..interface import Interface
 from ..scales import TOP_COUNT, float_bits
 from ..signals import Input, Signal
 from ..tables import Curve, Head, Table
+from .decide import in_units
 from .layout import (
     DIVISION_BITS,
     RECIPROCAL_BITS,
@@ -32,6 +33,8 @@ _CEILING_MARGIN = 3
 def assemble(interface: Interface, tables: Sequence[Table], head: Head) -> Program:
     """A fresh program, as if just reset."""
     command = interface.command
+    levels = [command.exact_count(level) for level in command.levels or ()]
+    multiplier, divisor = 10.0 ** max(-command.decimals, 0), 10.0 ** max(command.decimals, 0)
     return Program(
         signals=[_signal(signal) for signal in interface.signals],
         inputs=[_input(interface, derived) for derived in interface.inputs],
@@ -44,13 +47,14 @@ def assemble(interface: Interface, tables: Sequence[Table], head: Head) -> Progr
         increment=head.increment,
         slew=interface.slew_counts,
         ceiling=_curve(_ceiling(interface), interface.index(command.below) if command.below else 0),
-        levels=np.array([command.exact_count(level) for level in command.levels or ()], np.int16),
+        levels=np.array(levels, np.int16),
+        level_commands=np.array([in_units(level, multiplier, divisor) for level in levels]),
         unpaid=np.array(_unpaid(interface), np.int16),
         lowest=command.counts.lowest,
         highest=command.counts.highest,
         safe=command.exact_count(command.safe),
-        multiplier=10.0 ** max(-command.decimals, 0),
-        divisor=10.0 ** max(command.decimals, 0),
+        multiplier=multiplier,
+        divisor=divisor,
         command=command.exact_count(command.safe),
     )
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..compiled import Floats, Ints, Shorts, kernel
+from ..scales import NO_SLEW_LIMIT
 from .layout import (
     DIVISION_BITS,
     FRACTION_BITS,
@@ -133,23 +134,33 @@ def count_visits(program: Program, visits: Ints) -> None:
 
 
 @kernel
+def in_units(count: int, multiplier: float, divisor: float) -> float:
+    scaled = np.float32(count) * np.float32(multiplier)
+    return np.float64(scaled / np.float32(divisor))  # in Numba, float() does not widen
+
+
+@kernel
 def hold(program: Program, value: int) -> float:
     """The command for the head's `value`: within slew, budget and range, or safe if latched."""
     last = program.command
     if program.increment:
         value += last
-    value = min(max(value, last - program.slew), last + program.slew)
+    if program.slew < NO_SLEW_LIMIT:
+        value = min(max(value, last - program.slew), last + program.slew)
     if len(program.ceiling.values):
         value = min(value, _follow(program.ceiling, program.counts[program.ceiling.axis.source]))
-    value = min(max(value, program.lowest), program.highest)
-    if len(program.levels):
-        level, budget = _points_reached(program.levels, value) - 1, program.ceiling.axis.source
+    if not program.running:
+        value = program.safe
+    elif len(program.levels):
+        level, budget = _points_reached(program.levels[1:], value), program.ceiling.axis.source
         while len(program.unpaid) and program.counts[budget] <= program.unpaid[level]:
             level -= 1
-        value = program.levels[level]
-    program.command = value if program.running else program.safe
-    scaled = np.float32(program.command) * np.float32(program.multiplier)
-    return np.float64(scaled / np.float32(program.divisor))  # in Numba, float() does not widen
+        program.command = program.levels[level]
+        return program.level_commands[level]  # the plant waits for it, and would for a division
+    else:
+        value = min(max(value, program.lowest), program.highest)
+    program.command = value
+    return in_units(value, program.multiplier, program.divisor)
 
 
 @kernel

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import Final
 
-from ..compiled import Ints, Shorts, Struct
+from ..compiled import Floats, Ints, Shorts, Struct
 
 FRACTION_BITS = 15  # of the position between two knots
 RECIPROCAL_BITS = 31  # of one over the distance between two knots
@@ -92,6 +92,7 @@ class Program(Struct):
     slew: Final[int]
     ceiling: ProgramCurve  # its source is the budget, for levels too
     levels: Final[Shorts]
+    level_commands: Final[Floats]  # the same in the command's unit
     unpaid: Final[Shorts]  # for each level, the highest count of the budget that cannot pay for it
     lowest: Final[int]
     highest: Final[int]

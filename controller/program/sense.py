@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..compiled import Floats, Ints, kernel
+from ..compiled import Floats, Ints, kernel, rarely
 from ..scales import TOP_COUNT
 from .layout import InputKind, Program, ProgramInput, ProgramSignal
 
@@ -46,9 +46,7 @@ def quantise(signal: ProgramSignal, value: float) -> int:
         bits = int(np.float32(single).view(np.int32))
         return min((bits - signal.low_bits) >> signal.dropped_bits, TOP_COUNT)
     position = (single - low) * np.float32(signal.counts_per_unit)
-    if not position > 0:
-        return 0
-    return TOP_COUNT if position >= TOP_COUNT else int(position)
+    return int(min(max(position, np.float32(0)), np.float32(TOP_COUNT)))
 
 
 @kernel
@@ -80,10 +78,10 @@ def sense(program: Program, signals: Floats) -> None:
     place = 0
     for signal in program.signals:
         value = float(np.float32(signals[place]))
-        if signal.lowest_allowed <= value <= signal.highest_allowed:
-            counts[place] = quantise(signal, value)
-        else:
+        if rarely(not signal.lowest_allowed <= value <= signal.highest_allowed):
             program.running = 0
+        else:
+            counts[place] = quantise(signal, value)
         place += 1
     for derived in program.inputs:
         counts[place] = _derive(program, derived)

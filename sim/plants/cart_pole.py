@@ -7,7 +7,7 @@
 import math
 
 from ...controller.agent import Status
-from ...controller.compiled import Bytes, Floats, Random, Struct, kernel
+from ...controller.compiled import Bytes, Floats, Random, Struct, kernel, sine_and_cosine
 from ...controller.schema import NonNegative, Number, Positive
 from ..plant import BuiltIn, State
 
@@ -38,32 +38,18 @@ class CartPole(Parameters):
 
 
 @kernel
-def _sine_and_cosine(angle: float) -> tuple[float, float]:
-    """Near upright, their series are as exact as libm and several times as fast."""
-    if abs(angle) > 0.25:
-        return math.sin(angle), math.cos(angle)
-    square = angle * angle
-    fourth = square * square
-    sine = 1 - square * (1 / 6) + fourth * (1 / 120 - square * (1 / 5040))
-    cosine = 1 - square * (1 / 2) + fourth * (1 / 24 - square * (1 / 720))
-    sine += fourth * fourth * (1 / 362880 - square * (1 / 39916800))
-    cosine += fourth * fourth * (1 / 40320 - square * (1 / 3628800) + fourth * (1 / 479001600))
-    return angle * sine, cosine
-
-
-@kernel
 def _accelerations(
-    rig: CartPole, force_n: float, velocity: float, angle: float, spin: float
+    rig: CartPole, force_n: float, friction_n: float, velocity: float, angle: float, spin: float
 ) -> tuple[float, float]:
     """Of the cart and of the pole: the two equations, solved by Cramer's rule."""
     mass = rig.cart_mass_kg + rig.pole_mass_kg
     moment = rig.pole_mass_kg * rig.hinge_to_centre_m
     inertia = rig.pole_mass_kg * rig.inertia_per_mass_m2 + moment * rig.hinge_to_centre_m
-    sine, cosine = _sine_and_cosine(angle)
+    sine, cosine = sine_and_cosine(angle)
     coupling = moment * cosine
     push = force_n - rig.damping_n_s_per_m * velocity - moment * spin * spin * sine
-    if rig.friction_n:  # tanh, through the faster exp
-        push -= rig.friction_n * (1 - 2 / (math.exp(velocity * (2 / _SLIP_M_S)) + 1))
+    if friction_n:  # tanh, through the faster exp
+        push -= friction_n * (1 - 2 / (math.exp(velocity * (2 / _SLIP_M_S)) + 1))
     torque = moment * rig.gravity_m_s2 * sine
     inverse = 1.0 / (mass * inertia - coupling * coupling)
     return (inertia * push + coupling * torque) * inverse, (
@@ -72,17 +58,17 @@ def _accelerations(
 
 
 @kernel
-def _runge_kutta(rig: CartPole, force_n: float) -> None:
+def _runge_kutta(rig: CartPole, force_n: float, friction_n: float) -> None:
     """One classic fourth-order step. v and w are velocities; a and b, their derivatives."""
     step, half, sixth = rig.step_s, rig.step_s / 2, rig.step_s / 6
     angle, v1, w1 = rig.angle_rad, rig.velocity_m_s, rig.angular_velocity_rad_s
-    a1, b1 = _accelerations(rig, force_n, v1, angle, w1)
+    a1, b1 = _accelerations(rig, force_n, friction_n, v1, angle, w1)
     v2, w2 = v1 + half * a1, w1 + half * b1
-    a2, b2 = _accelerations(rig, force_n, v2, angle + half * w1, w2)
+    a2, b2 = _accelerations(rig, force_n, friction_n, v2, angle + half * w1, w2)
     v3, w3 = v1 + half * a2, w1 + half * b2
-    a3, b3 = _accelerations(rig, force_n, v3, angle + half * w2, w3)
+    a3, b3 = _accelerations(rig, force_n, friction_n, v3, angle + half * w2, w3)
     v4, w4 = v1 + step * a3, w1 + step * b3
-    a4, b4 = _accelerations(rig, force_n, v4, angle + step * w3, w4)
+    a4, b4 = _accelerations(rig, force_n, friction_n, v4, angle + step * w3, w4)
     rig.position_m += sixth * (v1 + 2 * (v2 + v3) + v4)
     rig.angle_rad += sixth * (w1 + 2 * (w2 + w3) + w4)
     rig.velocity_m_s += sixth * (a1 + 2 * (a2 + a3) + a4)
@@ -113,7 +99,10 @@ def reset(memory: Bytes, random: Random, outputs: Floats) -> None:
 def step(memory: Bytes, random: Random, force_n: float, outputs: Floats) -> int:
     rig = CartPole.at(memory)
     for _ in range(rig.substeps):
-        _runge_kutta(rig, force_n)
+        if rig.friction_n:
+            _runge_kutta(rig, force_n, rig.friction_n)
+        else:  # compiled apart, with no call to exp, so that its numbers stay in registers
+            _runge_kutta(rig, force_n, 0.0)
     _report(rig, outputs)
     return Status.RUNNING.value
 

@@ -46,6 +46,18 @@ def test_it_follows_scipy_whatever_its_parameters(task, mass_kg):
     assert np.abs(found - wanted).max() < 1e-3 * np.abs(wanted).max()
 
 
+def test_small_and_large_sines_follow_scipy_however_they_are_imported(tmp_path):
+    source = """
+        import math
+        from math import cos as cosine
+
+        def rates(position, velocity, force, mass_kg):
+            return velocity, force * cosine(position) * math.cos(1) - math.sin(position) / mass_kg
+    """
+    wanted = reference(lambda _, x, u: [x[1], u * np.cos(x[0]) * np.cos(1) - 2 * np.sin(x[0])])
+    assert signals(spring(tmp_path, source)) == pytest.approx(wanted, abs=1e-4)
+
+
 def test_its_step_allocates_nothing(task):
     assert not any(map(ALLOCATING_CALL.search, task.world(0).plant.step.inspect_llvm().values()))
 

@@ -18,6 +18,7 @@ from ...compiled import (
     Struct,
     below,
     kernel,
+    rarely,
     uniform,
 )
 from ...mirror import Reflection, reflect
@@ -172,16 +173,18 @@ def _wrapped(slot: int, room: int) -> int:
 def _add_to_returns(tiles: Tiles, backup: float, keep: int) -> None:
     """Share the latest step's error among the waiting steps, and learn from all but `keep`."""
     error, room = backup - tiles.last_value, len(tiles.waiting_targets)
-    slot = _wrapped(tiles.oldest + tiles.waiting, room)
-    for _ in range(tiles.waiting):
+    slot, waiting = _wrapped(tiles.oldest + tiles.waiting, room), tiles.waiting
+    for age in range(room):  # a bound that tailoring makes constant
+        if age == waiting:
+            break
         slot = (slot if slot else room) - 1
         tiles.waiting_targets[np.uint64(slot)] += error
         error *= tiles.trace_decay
     while tiles.waiting > keep:
-        slot = tiles.oldest
+        slot = np.uint64(tiles.oldest)
         place, action = tiles.waiting_places[slot], tiles.waiting_actions[slot]
         _learn(tiles, place, action, tiles.waiting_targets[slot])
-        tiles.oldest, tiles.waiting = _wrapped(slot + 1, room), tiles.waiting - 1
+        tiles.oldest, tiles.waiting = _wrapped(tiles.oldest + 1, room), tiles.waiting - 1
 
 
 @kernel
@@ -191,7 +194,7 @@ def _begin_return(tiles: Tiles) -> None:
     value = _read(tiles, tiles.weights, tiles.here, tiles.action)
     if tiles.waiting:
         _add_to_returns(tiles, tiles.last_cost + tiles.discount * value, room - 1)
-    slot = _wrapped(tiles.oldest + tiles.waiting, room)
+    slot = np.uint64(_wrapped(tiles.oldest + tiles.waiting, room))
     for layer in range(len(tiles.here)):
         tiles.waiting_places[slot, layer] = tiles.here[layer]
     tiles.waiting_actions[slot] = tiles.action
@@ -204,15 +207,13 @@ def _find_rows(tiles: Tiles, counts: Ints, rows: Ints) -> None:
     layer = first_row = 0
     if len(tiles.starts):  # as `locate`, but all layers at once, in vector instructions
         for layer in range(tiles.layers):
-            rows[layer] = 0
+            rows[layer] = layer  # it ends as the layer's first row, plus the row within it
         for table in tiles.program.tables:
             for place, axis in enumerate(table.axes):
                 count = counts[axis.source]
                 for layer in range(tiles.layers):
                     cell = even_cell(axis, count - tiles.starts[place, layer])
                     rows[layer] = rows[layer] * axis.size + cell
-            for layer in range(tiles.layers):
-                rows[layer] += layer * table.rows
             return
     for table in tiles.program.tables:
         rows[layer] = first_row + locate(table, counts)
@@ -241,7 +242,7 @@ def _backup(tiles: Tiles, cost: float, status: int) -> float:
 @kernel
 def observe(memory: Bytes, signals: Floats, cost: float, status: int) -> None:
     tiles = Tiles.at(memory)
-    if status == Status.FIRST:
+    if rarely(status == Status.FIRST):
         reset(tiles.program)
         tiles.waiting = tiles.previewed = 0
     sense(tiles.program, signals)
@@ -259,7 +260,7 @@ def observe(memory: Bytes, signals: Floats, cost: float, status: int) -> None:
             return
         if tiles.rule != Rule.SARSA:
             _learn(tiles, tiles.here, tiles.action, backup)
-        elif not is_settled_later:
+        elif rarely(not is_settled_later):
             _add_to_returns(tiles, backup, 0)
         tiles.last_cost = cost
     for layer in range(len(tiles.here)):
@@ -289,7 +290,7 @@ def _choose(tiles: Tiles) -> int:
         _teach_policy(tiles, action)
     if tiles.forced_action >= 0:
         return action
-    if uniform(tiles.random) < tiles.exploration:
+    if rarely(uniform(tiles.random) < tiles.exploration):
         return below(tiles.random, len(tiles.actions))
     return _tabled_action(tiles, tiles.here) if has_table else action
 
@@ -305,4 +306,4 @@ def act(memory: Bytes) -> float:
     tiles.action = _choose(tiles)
     if tiles.rule == Rule.SARSA:
         _begin_return(tiles)
-    return hold(tiles.program, tiles.actions[tiles.action])
+    return hold(tiles.program, tiles.actions[np.uint64(tiles.action)])

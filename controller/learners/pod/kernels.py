@@ -3,8 +3,21 @@
 import math
 from typing import Final
 
+import numpy as np
+
 from ...agent import Status
-from ...compiled import Bytes, Floats, FloatTable, Ints, IntTable, Random, Struct, kernel
+from ...compiled import (
+    Bytes,
+    Floats,
+    FloatTable,
+    Index,
+    Ints,
+    IntTable,
+    Random,
+    Struct,
+    kernel,
+    rarely,
+)
 from ...compiled import below as random_below
 from ...compiled import uniform as random_uniform
 from ...mirror import Reflection, reflect
@@ -41,7 +54,13 @@ class Counts(Struct):
 
 
 @kernel
-def _slot_for(pod: Counts, pair: int, successor: int) -> int:
+def _pair(pod: Counts, state: int, action: int) -> Index:
+    """Unsigned, so that Numba does not test for a negative index."""
+    return np.uint64(state * len(pod.levels) + action)
+
+
+@kernel
+def _slot_for(pod: Counts, pair: Index, successor: int) -> int:
     """Where `successor` is counted. In a full row it replaces the rarest, but never failure."""
     used = pod.successor_totals[pair]
     for slot in range(used):
@@ -64,43 +83,43 @@ def _slot_for(pod: Counts, pair: int, successor: int) -> int:
 
 @kernel
 def _count(pod: Counts, state: int, action: int, successor: int, reward: float) -> None:
-    first_pair = state * len(pod.levels)
-    pair = first_pair + action
-    slot = _slot_for(pod, pair, successor)
+    pair = _pair(pod, state, action)
+    slot = np.uint64(_slot_for(pod, pair, successor))
     pod.successor_tries[pair, slot] += 1
     pod.successor_reward_sums[pair, slot] += reward
     pod.tries[pair] += 1
     pod.reward_sums[pair] += reward
     # (15): the best action's sum of p * R over N successors, where p * R = reward sum / tries.
     value = -math.inf
-    for tried in range(first_pair, first_pair + len(pod.levels)):
+    for other in range(len(pod.levels)):
+        tried = _pair(pod, state, other)
         if pod.tries[tried]:
             shares = pod.tries[tried] * pod.successor_totals[tried]
             value = max(value, pod.reward_sums[tried] / shares)
-    pod.values[state] = value
+    pod.values[np.uint64(state)] = value
 
 
 @kernel
-def _worst_case(pod: Counts, pair: int) -> float:
+def _worst_case(pod: Counts, pair: Index) -> float:
     """(16): the least p * R + value over the successors seen. Infinite if never tried."""
     worst = math.inf
     per_try = 1.0 / pod.tries[pair]
     for slot in range(pod.successor_totals[pair]):
         expected_reward = pod.successor_reward_sums[pair, slot] * per_try
-        worst = min(worst, expected_reward + pod.values[pod.successors[pair, slot]])
+        worst = min(worst, expected_reward + pod.values[np.uint64(pod.successors[pair, slot])])
     return worst
 
 
 @kernel
 def worst_cases(pod: Counts, out: Floats) -> None:
     for pair in range(len(out)):
-        out[pair] = _worst_case(pod, pair)
+        out[pair] = _worst_case(pod, np.uint64(pair))
 
 
 @kernel
 def observe(memory: Bytes, signals: Floats, cost: float, status: int) -> None:
     pod = Counts.at(memory)
-    if status == Status.FIRST:
+    if rarely(status == Status.FIRST):
         reset(pod.program)
     sense(pod.program, signals)
     state = mirrored_state = locate(pod.grid, pod.program.counts)
@@ -108,7 +127,7 @@ def observe(memory: Bytes, signals: Floats, cost: float, status: int) -> None:
         reflect(pod.mirror, pod.program.counts)
         mirrored_state = locate(pod.grid, pod.mirror.counts)
     reward = pod.last_cost - cost if pod.rewards_improvement else -cost
-    if status == Status.FAILED:
+    if rarely(status == Status.FAILED):
         state = mirrored_state = len(pod.values) - 1
         reward += FAILURE_REWARD
     if status != Status.FIRST:
@@ -126,19 +145,19 @@ def act(memory: Bytes) -> float:
     """(18): the action with the best worst case. Untried actions go first; ties are random."""
     pod = Counts.at(memory)
     actions = len(pod.levels)
-    if pod.forced_action >= 0:
+    if rarely(pod.forced_action >= 0):
         pod.action = pod.forced_action
     elif pod.exploration > 0.0 and random_uniform(pod.random) < pod.exploration:
         pod.action = random_below(pod.random, actions)
     else:
         best, tied = -math.inf, 0
         for action in range(actions):
-            pair = pod.state * actions + action
+            pair = _pair(pod, pod.state, action)
             outlook = _worst_case(pod, pair) if pod.tries[pair] else pod.untried_outlook
             if outlook > best:
                 best, tied, pod.action = outlook, 1, action
-            elif outlook == best:
+            elif rarely(outlook == best):
                 tied += 1
                 if random_below(pod.random, tied) == 0:
                     pod.action = action
-    return hold(pod.program, pod.levels[pod.action])
+    return hold(pod.program, pod.levels[np.uint64(pod.action)])

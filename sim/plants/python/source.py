@@ -16,27 +16,19 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 import numba
-import numpy as np
 from numba.core.errors import NumbaWarning
-from numba.extending import overload, register_jitable
+from numba.extending import register_jitable
 
 from ....controller import InputError
 from ....controller.compiled import is_kernel
 from ....controller.errors import unknown
+from .library import quickened
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "boundscheck": True, "forceinline": True}
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 _PLACE = re.compile(r'File "(?P<file>[^"\n]+)", line (?P<line>\d+)')
 _UNDEFINED = re.compile(r"name '(\w+)' is not defined")
 _REASON = re.compile(r"Failed in nopython mode pipeline.*\n\s*(?=(.+))")
-
-
-@overload(np.clip)
-def _clip_a_number(a, a_min, a_max):  # noqa: ANN001, ANN202 (Numba wants the lambda's signature)
-    """Numba's own takes only arrays, but this is how most people write a saturation."""
-    if all(isinstance(kind, numba.types.Number) for kind in (a, a_min, a_max)):
-        return lambda a, a_min, a_max: np.minimum(np.maximum(a, a_min), a_max)
-    return None
 
 
 class Source:
@@ -125,6 +117,7 @@ class Source:
     def _admit_helpers(self, names: dict[str, Any]) -> None:
         """Compiled code may call any of the user's functions, but never a cached form of it."""
         for name, item in names.items():
+            names[name] = quickened(item)
             function = item.py_func if is_kernel(item) else item
             if self._is_own_function(function):
                 names[name] = function

@@ -1,0 +1,23 @@
+"""What a kernel may tell the compiler. No hint changes a result."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+
+@intrinsic
+def _rarely(typing_context: Any, condition: Any) -> Any:
+    """In a kernel: `condition`. Its branch then pays for saving registers round its own calls."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bit = ir.IntType(1)
+        kind = ir.FunctionType(bit, [bit, bit])
+        expect = cgutils.get_or_insert_function(builder.module, kind, "llvm.expect.i1")
+        return builder.call(expect, [arguments[0], cgutils.false_bit])
+
+    return types.boolean(types.boolean), generate
+
+
+rarely: Any = _rarely  # its callers pass no typing context
