@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -58,6 +59,9 @@ def test_after_a_fall_only_a_key_pressed_in_the_ready_window_arms_it(wire):
         host.stdin.close()  # as when there is no keyboard: the next fall is the last
         answers(wire, READY, 5)
         assert set(answers(wire, FALLEN)) == SAFE
+        while host.poll() is None:  # it looks at the keyboard with each sample
+            wire.write(FALLEN)
+            time.sleep(0.05)
         result = json.loads(host.stdout.read())
     assert (host.returncode, result["failures"], set(wire.rest())) == (1, 2, SAFE)
     assert "add --auto-rearm" in result["shortfall"]
