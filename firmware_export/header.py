@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..controller import InputError, Policy
 from ..controller.files import StrPath, check_replaceable, write_atomically
+from ..hil.host import on_the_wire
 from . import self_test
 from .c_text import render
 from .lookups import Lookups
@@ -54,6 +55,7 @@ def header_text(policy: Policy, name: str) -> str:
     """The same policy and name always give the same text."""
     program, lookups = policy.program(), Lookups(name)
     step, arrays = Step(policy, lookups), lookups.arrays
+    wide = on_the_wire(policy)
     sizes = [array.values.nbytes for array in arrays]
     return render(
         "policy.h.j2",
@@ -62,7 +64,8 @@ def header_text(policy: Policy, name: str) -> str:
         origin=policy.origin,
         fingerprint=policy.fingerprint,
         interface=policy.interface,
-        interface_tag=interface_tag(policy.interface),
+        interface_tag=interface_tag(wide),
+        watched=wide.signals[len(policy.interface.signals) :],
         command=policy.interface.command,
         program=program,
         signals=program.signals,

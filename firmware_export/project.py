@@ -14,6 +14,7 @@ from ..controller.schema import Model
 from ..hil import load_rig
 from ..hil.formats.binary import Binary
 from ..sim import Task
+from ..sim.rig_plan import check_safe_is_stated
 from .c_text import render
 from .header import C_NAME, HEADER_SUFFIXES, header_text, prefix_for
 from .protocol import KINDS, Protocol
@@ -51,6 +52,7 @@ def export_project(source: Policy | Task, folder: StrPath) -> Project:
     folder, protocol = Path(folder), Protocol.of(source)
     if folder.suffix in HEADER_SUFFIXES:
         raise InputError(f"this writes a folder, and {folder} is the name of a header")
+    check_safe_is_stated(source.origin.task_text if isinstance(source, Policy) else source.text)
     record = _read_record(folder)
     name, policy = record.name, source if isinstance(source, Policy) else None
     ours = {f"src/{file}": text for file, text in headers(protocol, name, policy).items()}
@@ -62,6 +64,8 @@ def export_project(source: Policy | Task, folder: StrPath) -> Project:
             if _is_edited(folder / file, record.digests.get(file), text)
         ]
         _check_edits(folder, edits, ours, protocol)
+        if policy and _RIG_FILE in edits:
+            _check_no_corrections(folder / _RIG_FILE, name)
         interface = protocol.interface
         units = [(item.name, item.unit) for item in (*interface.signals, interface.command)]
         if f"src/{name}_machine.h" in edits and record.units not in (None, units):
@@ -101,8 +105,9 @@ def _files_to_edit(protocol: Protocol, name: str, has_policy: bool) -> dict[str,
 
 
 def _render(template: str, protocol: Protocol, name: str) -> str:
+    sample = "signals" + f", signals + {name.upper()}_N_SIGNALS" * protocol.has_watch
     context = {"protocol": protocol, "interface": protocol.interface, "kinds": KINDS}
-    return render(f"{template}.j2", p=name, P=name.upper(), **context)
+    return render(f"{template}.j2", p=name, P=name.upper(), sample=sample, **context)
 
 
 def _read_record(folder: Path) -> _Record:
@@ -145,6 +150,25 @@ def _check_edits(folder: Path, edits: list[str], ours: Container[str], protocol:
                 f"{folder / _RIG_FILE} has your edits, but is for another period, signals or "
                 "command; move it away, then copy your edits into the new one"
             )
+
+
+def _check_no_corrections(rig_file: Path, name: str) -> None:
+    """With no host, nothing reads the rig file: a motor that it reverses would be reversed."""
+    wiring = load_rig(rig_file).wiring
+    tables = {f"signals.{key}": item for key, item in wiring.signals.items()}
+    lost = [
+        f"{table}.{key}"
+        for table, item in (tables | {"command": wiring.command}).items()
+        for key in item.model_dump(exclude_defaults=True, by_alias=True)
+        if key not in ("timeout_s", "to")
+    ]
+    lost += [f"watch.{key}" for key, item in wiring.watch.items() if item.limits or item.origin]
+    if lost:
+        raise InputError(
+            f"{rig_file} sets {', '.join(lost)}, which the Standalone sketch would go without. Do "
+            f"the same in src/{name}_machine.h, take it out of {_RIG_FILE}, upload, and run "
+            "`rigloop check` again; or export the header alone, with -o NAME.h"
+        )
 
 
 def _digest(contents: bytes) -> str:

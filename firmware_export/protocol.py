@@ -7,7 +7,7 @@ from typing import Self
 
 from cobs import cobs
 
-from ..controller import InputError, Interface, Policy, Signal
+from ..controller import InputError, Interface, Policy
 from ..hil.guard import TIMEOUT_PERIODS
 from ..hil.host import on_the_wire
 from ..sim import Task
@@ -31,14 +31,13 @@ def interface_tag(interface: Interface) -> int:
 class Protocol:
     """Raises InputError if the period is too long for the firmware's clock."""
 
-    own: Interface  # as a policy has it
-    interface: Interface  # with the signals that are only watched, after its own
+    interface: Interface  # with the signals that are only watched, after the task's own
+    has_watch: bool
 
     @classmethod
     def of(cls, source: Policy | Task) -> Self:
-        if isinstance(source, Policy):
-            return cls(source.interface, on_the_wire(source))
-        return cls(source.interface, source.rig_interface)
+        wide = on_the_wire(source) if isinstance(source, Policy) else source.rig_interface
+        return cls(wide, len(wide.signals) > len(source.interface.signals))
 
     def __post_init__(self) -> None:
         if self.interface.period_s > (longest_s := _LONGEST_WATCHDOG_S / TIMEOUT_PERIODS):
@@ -50,14 +49,6 @@ class Protocol:
     @property
     def tag(self) -> int:
         return interface_tag(self.interface)
-
-    @property
-    def own_tag(self) -> int:
-        return interface_tag(self.own)
-
-    @property
-    def watched(self) -> list[Signal]:
-        return list(self.interface.signals[len(self.own.signals) :])
 
     @property
     def sizes(self) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """A task's [rig] table: what differs when the plant is a real machine."""
 
+import tomllib
 from collections.abc import Mapping
 from typing import Annotated
 
@@ -56,3 +57,15 @@ class RigPlan(Model):
         for item in self.watch:
             if item.name not in outputs:
                 raise InputError(f"rig.watch: {unknown('plant output', item.name, outputs)}")
+
+
+def check_safe_is_stated(task_text: str) -> None:
+    """Before a motor depends on it. An environment does not say which action is safe."""
+    match tomllib.loads(task_text):
+        case {"command": {"safe": _}}:
+            pass
+        case {"plant": {"model": "gym"}}:
+            raise InputError(
+                "this task's safe value is only a guess, which may be a full push; write a task "
+                "file with `rigloop new`, set command.safe in it, and train from that"
+            )

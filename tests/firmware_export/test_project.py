@@ -258,3 +258,69 @@ def test_the_users_functions_are_not_kept_for_other_units(folder, pendulum):
     with pytest.raises(InputError, match="is for other signals or units"):
         export_project(in_volts, folder)
     assert contents(folder) == before
+
+
+@pytest.mark.parametrize(
+    ("lines", "key"),
+    [
+        ("[command]\nsign = -1", "command.sign"),
+        ("[signals]\nangle = { offset = 0.01 }", "signals.angle.offset"),
+        ("[watch.tilt]\nfrom = 'angle'\nlimits = [-0.1, 0.1]", "watch.tilt"),
+    ],
+)
+def test_a_correction_that_only_the_host_makes_is_not_flashed_away(lines, key, folder, pendulum):
+    task = load_task("pendulum")
+    export_project(task, folder)
+    with (folder / "rig.toml").open("a") as file:
+        file.write(lines)
+    assert export_project(task, folder).kept == [folder / "rig.toml"]
+    before = contents(folder)
+    with pytest.raises(InputError, match=f"sets {key}, which the Standalone sketch"):
+        export_project(pendulum, folder)
+    assert contents(folder) == before
+
+
+def test_a_header_keeps_the_limits_of_watched_signals(folder, pendulum):
+    watch = '[[rig.watch]]\nname = "position"\nlimits = [-0.4, 0.4]\nready = [-0.1, 0.1]\n'
+    origin = pendulum.origin.model_copy(update={"task_text": pendulum.origin.task_text + watch})
+    export_project(policy := pendulum.with_record(origin), folder)
+    assert verify(policy, probes=100).ok
+    (folder / "main.c").write_text("""
+        #include <math.h>
+        #include <stdio.h>
+        #include "my_rig_controller.h"
+        int main(void) {
+            const float upright[] = {0.01f, 0}, positions[] = {0.1f, 0.2f, -0.4f, 0.41f, 0, NAN};
+            my_rig_state state;
+            for (int at = 0; at < 6; ++at) {
+                if (at == 0 || at == 5) my_rig_reset(&state);
+                const float force = my_rig_step(&state, upright, &positions[at]);
+                printf("%d%.0f ", my_rig_ready(upright, &positions[at]), fabs(force));
+            }
+        }
+    """)
+    subprocess.run(["gcc", *STRICT, "-Isrc", "main.c"], cwd=folder, check=True)
+    printed = subprocess.check_output(folder / "a.out", text=True)
+    assert printed.split() == ["13", "03", "03", "00", "10", "00"]
+    build_sketch(folder, "Standalone")
+
+
+def test_a_board_with_no_hang_guard_must_be_given_one(folder, pendulum):
+    export_project(pendulum, folder)
+    (folder / "src/Arduino.h").touch()
+    as_another_board = "g++", "-xc++", "-DARDUINO", "-fsyntax-only"
+    assert "would leave the motor running" in compile_headers(folder, *as_another_board).stderr
+    edit(folder / "src/my_rig_machine.h", "#if 0", "#if 1")
+    assert compile_headers(folder, *as_another_board).stderr == ""
+
+
+def test_the_standalone_sketch_stops_if_it_cannot_keep_its_period(folder, pendulum):
+    export_project(pendulum, folder)
+    reading = "signals[0] = signals[1] = 0; delay(26);"
+    edit(folder / "src/my_rig_machine.h", "(void)signals;", reading)
+    image = build_sketch(folder, "Standalone")
+    with emulate_image(image, "atmega328p") as uno, Path(uno.port).open("r+b", 0) as monitor:
+        assert read_line(monitor) == "Send a to arm."
+        monitor.write(b"a\n")
+        said = [read_line(monitor) for _ in range(3)]
+    assert said == ["Armed.", "Stopped.", "The loop is too slow for the period."]
