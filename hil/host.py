@@ -10,7 +10,7 @@ from ..controller.errors import within
 from ..controller.files import StrPath
 from ..controller.toml_files import parse_toml
 from ..sim.plant import Plant
-from ..sim.rig_plan import RigPlan
+from ..sim.rig_plan import RigPlan, check_safe_is_stated
 from ..sim.task import FORMAT_VERSION
 from ..sim.world import World
 from .link import Connection
@@ -43,6 +43,8 @@ def run(
         dithered(policy, dither) if dither else frozen_agent(policy),
     )
     wide = on_the_wire(policy)
+    if arm and not lock_step:
+        check_safe_is_stated(policy.origin.task_text)
     duration_s = duration_or_forever(duration_s, interface.period_s)
     session = Session(wide, policy.origin.task_name or "run", lock_step, timeout_s, log)
     rehearse(interface, [agent])

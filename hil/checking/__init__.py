@@ -15,6 +15,7 @@ from ...controller.schedule import schedule_agent
 from ...sim import Task
 from ...sim.interrupts import Interrupted
 from ...sim.plant import Plant
+from ...sim.rig_plan import check_safe_is_stated
 from ...sim.world import World
 from ..link import Connection
 from ..rig import Exchange
@@ -75,6 +76,8 @@ def check(
         raise InputError(f"a check listens for more than 0 s, and at most {_LONGEST_S:g} s")
     if pulse is not None and not arm:
         raise InputError("a pulse needs --arm")
+    if arm and not lock_step:
+        check_safe_is_stated(task.text)
     session = Session(task.rig_interface, f"{task.name}-check", lock_step, timeout_s, log)
     examiner = _Examiner(task, session, duration_s, lock_step, on_exchange)
     if arm:

@@ -15,6 +15,7 @@ from ...sim import Task, Training
 from ...sim.checkpoint import Checkpoint
 from ...sim.experience import Experience
 from ...sim.interrupts import Interrupted, Interrupts
+from ...sim.rig_plan import check_safe_is_stated
 from ...sim.trainer import Trainer
 from ...sim.training import check_request, free_checkpoint_name, teacher_for
 from ...sim.venue import ClosedError
@@ -68,6 +69,8 @@ def train(
     """
     if not arm:
         raise InputError("learning moves the machine, so it needs --arm; try `rigloop check` first")
+    if not lock_step:
+        check_safe_is_stated(task.text)
     check_request(output, resume, warm_start, max_episodes)
     if duration_s is not None:
         duration_or_forever(duration_s, task.interface.period_s)

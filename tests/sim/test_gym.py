@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -6,8 +7,10 @@ import pytest
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
 from gymnasium.utils.env_checker import check_env
 
-from rigloop.controller import InputError, Policy
+from rigloop import hil
+from rigloop.controller import Cells, InputError, Origin, Policy, Table
 from rigloop.controller.schedule import schedule_agent
+from rigloop.firmware_export import export_project
 from rigloop.sim import copy_task, evaluate, load_task, parse_task, simulate, task_names, train
 from rigloop.sim.gym_env import TaskEnv
 from rigloop.sim.plant import UnnamedPlantError
@@ -182,3 +185,26 @@ def test_an_action_is_held_as_a_policys_command_is():
     assert [env.step([9.0])[-1]["command"] for _ in range(2)] == [2, 3]
     with pytest.raises(InputError, match="one finite number"):
         env.step([np.nan])
+
+
+def test_a_guessed_safe_value_reaches_no_motor(echo):
+    Path("not-a-port").touch()
+    guessed, nowhere = echo(Discrete(2)), hil.Serial("not-a-port")
+    table = Table.zeros([Cells.over(guessed.interface, "observation_0", 2)])
+
+    def uses(task):
+        policy = Policy(task.interface, [table], origin=Origin(task_text=task.text))
+        yield lambda: hil.run(policy, nowhere, arm=True)
+        yield lambda: hil.check(task, nowhere, arm=True)
+        yield lambda: hil.train(task, nowhere, arm=True)
+        yield lambda: export_project(task, "firmware")
+
+    for use in uses(guessed):
+        with pytest.raises(InputError, match="only a guess"):
+            use()
+    stated = parse_task(edited(guessed.text, "# safe = 0", "safe = 1"))
+    assert (guessed.interface.command.safe, stated.interface.command.safe) == (0, 1)
+    run, *_, export = uses(stated)
+    with pytest.raises(InputError, match="not-a-port"):
+        run()
+    assert export().written

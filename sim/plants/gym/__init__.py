@@ -15,7 +15,7 @@ from ...parameters import Parameters
 from ...plant import COST, Plant, PlantModel, UnnamedPlantError
 from .._dependencies import data_read_by, modules_in, noting_reads
 from .._pool import Pool
-from .defaults import signal_names, task_defaults
+from .defaults import command_of, signal_names, task_defaults
 from .environment import Environment
 
 _TALLIES = ("steps", "terminated")
@@ -63,14 +63,13 @@ class Gym(PlantModel):
     def task_defaults(self, parameters: Parameters, given: Mapping[str, Any]) -> dict[str, Any]:
         """A whole task, as a policy carries it, needs no pilot episodes."""
         needed = ("period_s", "duration_s", "learner", "signals", "command", "cost", "goals")
+        guess = {"safe": command_of(self._pool.lease().item)["safe"]}
         if all(key in given for key in needed):
-            return {}
+            return {"command": guess}
         command = given.get("command")
         if not (isinstance(command, dict) and command.keys() & {"levels", "range"}):
             return self.defaults
-        return self.defaults | {
-            "command": {"name": "action", "safe": self.defaults["command"]["safe"]}
-        }
+        return self.defaults | {"command": {"name": "action"} | guess}
 
     def check_command(self, nominal: Mapping[str, Any], command: Command) -> None:
         super().check_command(nominal, command)
@@ -104,4 +103,9 @@ def task_text(name: str, folder: Path) -> str:
     """The whole task file for an environment. Raises InputError."""
     plant = {"model": "gym", "id": name}
     task = {"description": f"Gymnasium's {name}. Its cost is minus the reward.", "plant": plant}
-    return tomlkit.dumps(task | Gym(plant, folder).defaults)
+    defaults = Gym(plant, folder).defaults
+    stated = dict(defaults["command"])
+    command, guess = tomlkit.table(), stated.pop("safe")
+    command.update(stated)
+    command.add(tomlkit.comment(f"safe = {guess}    # a guess; on a rig, you must state it"))
+    return tomlkit.dumps(task | defaults | {"command": command})

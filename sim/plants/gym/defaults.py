@@ -29,7 +29,7 @@ def signal_names(environment: Environment) -> list[str]:
 
 
 def task_defaults(environment: Environment) -> dict[str, Any]:
-    command = _command(environment)
+    command = command_of(environment)
     steps = environment.spec.max_episode_steps or _episode_steps(environment, command)
     pilot = _pilot(environment, command, min(steps, _MOST_STEPS))
     seen = np.concatenate([episode.observations for episode in pilot])
@@ -52,7 +52,7 @@ def task_defaults(environment: Environment) -> dict[str, Any]:
     }
 
 
-def _command(environment: Environment) -> dict[str, Any]:
+def command_of(environment: Environment) -> dict[str, Any]:
     low, high = environment.span
     if environment.is_discrete:
         if not 1 <= high - low < 4096:
