@@ -62,6 +62,7 @@ class Codec:
 
     fields: Sequence[Field]
     unchecked: Sequence[str] = ()  # fields that look like a counter or a checksum, and are unused
+    unfilled_on_stop: Sequence[str] = ()  # those of them that are in an on_stop message
     fresh_start = b""  # parts a packet from the remains of one that was cut short
 
     def encode(self, raws: Sequence[float]) -> list[Any]:

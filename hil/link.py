@@ -58,6 +58,14 @@ class Link:
         """Fields that look like a counter or a checksum, which the rig file does not name."""
         return list(dict.fromkeys([*self._sample_codec.unchecked, *self._command_codec.unchecked]))
 
+    def check_fit_to_arm(self) -> None:
+        """Raises InputError if the rig might take commands, and then ignore the order to stop."""
+        if names := self._command_codec.unfilled_on_stop:
+            raise InputError(
+                f"send.on_stop may be ignored without {' and '.join(names)}, so it cannot be "
+                "armed; name each in [can.messages], or give it a fixed number in values"
+            )
+
     def open(self, port: str | None, timeout_s: float) -> "Link":
         self.port = self._format.open(self._plan, port, timeout_s)
         return self

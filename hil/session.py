@@ -92,6 +92,8 @@ class Session:
             except Stop as raised:
                 stop = raised
             except Exception as raised:
+                if isinstance(raised, InputError) and not self._rig.guard.armed:
+                    raise
                 stop, error = Stop(Reason.ERROR, f"{type(raised).__name__}: {raised}"), raised
             finally:
                 safe_value_sent = self._rig.make_safe()
@@ -130,8 +132,10 @@ class Session:
     ) -> Rig:
         """The rig behind this guard. It replaces any earlier one, which must not have been armed.
 
-        Exchanges hold the signals of `shown`, or else all.
+        Exchanges hold the signals of `shown`, or else all. Raises InputError.
         """
+        if guard.armed:
+            self.link.check_fit_to_arm()
         interface, lock_step = shown or self._interface, self._lock_step
         wire = GuardedLink(self.link, guard, interface.command.safe, self._tend)
         pacing = pacing_for(wire, interface.period_s, self.timeout_s, lock_step)

@@ -213,6 +213,20 @@ def test_a_counter_or_checksum_that_is_not_declared_is_pointed_out(tmp_path):
     assert link.unchecked == ["STATE.CRC"]
 
 
+def test_it_is_not_armed_while_the_order_to_stop_might_be_ignored(tmp_path):
+    dbc = DBC.replace(
+        "CM_ BO_", 'BO_ 9 OFF: 1 HOST\n SG_ CRC : 0|8@1+ (1,0) [0|0] "" RIG\n\nCM_ BO_'
+    )
+    text = RIG + '[send]\non_stop = { message = "OFF" }'
+    link = taped(tmp_path, text, dbc)
+    assert link.unchecked == ["OFF.CRC"]
+    with VirtualBus("test") as bus:
+        with pytest.raises(InputError, match=r"may be ignored without OFF\.CRC"):
+            run(mirror_policy(), rig_from(tmp_path, text, dbc=dbc), arm=True)
+        assert bus.recv(0) is None
+    taped(tmp_path, text.replace('"OFF"', '"OFF", values.CRC = 0'), dbc).check_fit_to_arm()
+
+
 def test_a_bare_frame_and_a_remote_poll(tmp_path):
     send = '[send]\npoll = { message = "STATE", remote = true }\non_stop = { id = 2, data = "01" }'
     link = taped(tmp_path, RIG + send, DBC)

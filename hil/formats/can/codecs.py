@@ -122,6 +122,11 @@ class Commands(_Signals):
         if message and not given.remote:
             raws = message.resting() | message.raws_for(given.values)
             message.check(raws)
+            stated = [f"{message.name}.{name}" for name in given.values]
+            unchecked = [name for name in message.unchecked if name not in stated]
+            if when == "on_stop":
+                self.unfilled_on_stop = [*self.unfilled_on_stop, *unchecked]
+            self.unchecked = [*self.unchecked, *unchecked]
             return lambda: message.pack(raws)
         frame = can.Message(
             arbitration_id=key[0],
