@@ -61,7 +61,9 @@ def test_pod_learns_over_can():
         hil.copy_rig("cruise", "r.toml"),
     )
     with plants.playing(*PLANT, "--rig", rig) as port:
-        training = hil.train(sim.load_task("cruise"), hil.load_rig(rig, port), **LINK)
+        training = hil.train(
+            sim.load_task("cruise"), hil.load_rig(rig, port), learner="pod", **LINK
+        )
     assert training.origin.learner == "pod"
     assert sim.evaluate(training.policy, machine, 3).mean_cost < 1
 
@@ -122,7 +124,7 @@ def test_a_poor_frozen_policy_is_not_left_to_run_away():
     seen = []
     with plants.playing(*PLANT) as port:
         options = {"warm_start": flat_out, "max_episodes": 1, "on_progress": seen.append} | LINK
-        hil.train(task, Serial(port), **options)
+        hil.train(task, Serial(port), learner="pod", **options)
     assert 0 < sum(status.doing == "comparing policies" for status in seen) < 300
 
 
@@ -130,10 +132,10 @@ def test_a_poor_frozen_policy_is_not_left_to_run_away():
     ("task", "options", "cause"),
     [
         ("cartpole", {"arm": False}, "needs --arm"),
-        ("cruise", {"learner": "search"}, "search needs a simulation"),
+        ("cruise", {}, "search needs a simulation"),
         ("scalar", {}, "cannot be learned on a rig"),
         ("pendulum", {"exploration": 1}, r"capped at 1 N: too few of the levels"),
-        ("cruise", {"exploration": 0.2}, r"capped at 0\.2.*0\.7 lies outside"),
+        ("cruise", {"learner": "pod", "exploration": 0.2}, r"capped at 0\.2.*0\.7 lies outside"),
         ("cartpole", {"exploration": -1}, "exploration must be above 0"),
         ("cartpole", {"duration_s": float("nan")}, "at least a period"),
         ("pendulum", {"resume": next(ROOT.glob("tests/stored/1/*.checkpoint"))}, "in simulation"),
