@@ -28,6 +28,10 @@ if TYPE_CHECKING:
     from ..hil.checking.values import Measured
 
 _HEADINGS = {"problem": "CHANGE", "doubt": "UNKNOWN", "advice": "NOTE"}
+_VERDICTS = {
+    "doubt": "No problem is certain; see UNKNOWN.",
+    "advice": "The rig needs no change, but see NOTE before you train in simulation.",
+}
 
 
 def check(
@@ -107,8 +111,7 @@ def _describe(result: "Check", interface: "Interface", armed: bool, has_rig_file
     if not has_rig_file and any("rig file" in finding.text for finding in findings):
         lines.append("A rig file needs only those lines. Name it with --rig, beside --serial.")
     if result.ok:
-        is_sure = not any(finding.kind == "doubt" for finding in findings)
-        verdict = "Nothing needs changing." if is_sure else "No problem is certain; see UNKNOWN."
+        verdict = _VERDICTS[findings[0].kind] if findings else "Nothing needs changing."
         lines.append(verdict + " To test the sign, add --arm." * (not armed))
     return "\n".join([*lines, f"The log: {command_line('report', result.report.log)}"])
 

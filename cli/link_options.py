@@ -71,7 +71,12 @@ def note_unchecked(connection: "Serial | RigFile", interface: "Interface") -> No
 def describe_ending(interface: "Interface", armed: bool, safe_value_sent: bool) -> str:
     command = interface.command
     if not armed:
-        return "Not armed, so no command was sent; add --arm to take control."
+        sent = (
+            "only the safe value was sent, as the poll"
+            if safe_value_sent
+            else "no command was sent"
+        )
+        return f"Not armed, so {sent}; add --arm to take control."
     if safe_value_sent:
         return f"Sent the safe value, {quantity(command.name, command.safe, command.unit, 'g')}."
     return "The safe value COULD NOT be sent: make the rig safe by other means."

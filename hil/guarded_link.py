@@ -28,7 +28,7 @@ class GuardedLink:
         self._is_polled_by_command = link.wiring.send.is_polled_by_command
         self._greeted_s = -math.inf
         self._is_to_arm = guard.armed
-        self._has_sent = False
+        self._has_sent = self._has_polled_by_command = False
 
     def listen(self, wait_s: float) -> int:
         """Give the guard all that has come, or comes within `wait_s`. Counts whole samples."""
@@ -68,6 +68,7 @@ class GuardedLink:
         """Where a command is the poll, it is the safe value: an old one is never sent again."""
         if self._is_polled_by_command:
             self.link.send_command(self._safe)
+            self._has_polled_by_command = True
         else:
             self.link.send_fixed("poll")
 
@@ -76,7 +77,7 @@ class GuardedLink:
         self.guard.shut()
         self._is_to_arm = sent = False
         if not self.guard.armed:
-            return False
+            return self._has_polled_by_command
         for _ in range(_SAFE_REPEATS):
             with suppress(Stop):
                 self.send(self._safe)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...controller import InputError, Policy
-from ...controller.files import StrPath, check_writable, write_atomically
+from ...controller.files import StrPath, check_replaceable, write_atomically
 
 if TYPE_CHECKING:
     from ...hil import Recording
@@ -18,9 +18,14 @@ def check_report(path: StrPath) -> None:
     """Raise now the InputError that `write_report` would raise after the long work."""
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path} is no name for a report: end it in .html")
-    check_writable(path)
+    check_replaceable(path, "report", _is_a_report)
     if find_spec("plotly") is None:
         raise InputError("a report needs plotly: pip install plotly")
+
+
+def _is_a_report(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b": rigloop report</title>" in file.read(2**16)
 
 
 def write_report(policy: Policy, evaluation: "Evaluation", path: StrPath) -> None:

@@ -104,7 +104,8 @@ def fit(
     bounded = [item for item in unknowns if item.name not in free]
     return Fit(
         given=task,
-        text=edited(task.text, changes_to(task, found.unknowns, estimates, written)),
+        text=_doubt(left.disturbed)
+        + edited(task.text, changes_to(task, found.unknowns, estimates, written)),
         parameters=estimates,
         noise=noise,
         check=checked,
@@ -115,6 +116,12 @@ def fit(
         unexplained=left.disturbed,
         shortfall=shortfall(task, checked, left, bounded, estimates),
     )
+
+
+def _doubt(unexplained: Sequence[str]) -> str:
+    """For whoever trains from the file later."""
+    text = f"# The fit did not fully explain {' and '.join(unexplained)}: widen its spreads.\n"
+    return text if unexplained else ""
 
 
 def check_fittable(task: Task) -> None:

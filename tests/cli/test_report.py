@@ -249,3 +249,13 @@ def test_a_radars_page_shows_each_pulse_its_errors_and_their_limits(radar, tmp_p
     assert limits == {("y", 1), ("y2", 1)}
     assert figure["layout"]["yaxis2"]["type"] == "log"
     assert "Mean failed_hand_offs 1 0" in page.text
+
+
+def test_a_page_replaces_only_an_earlier_report(pendulum, tmp_path):
+    page, evaluation = tmp_path / "page.html", evaluate(pendulum, episodes=1)
+    write_report(pendulum, evaluation, page)
+    check_report(page)
+    page.write_text("<title>My notes</title>")
+    with pytest.raises(InputError, match="no report that rigloop wrote"):
+        write_report(pendulum, evaluation, page)
+    assert page.read_text() == "<title>My notes</title>"

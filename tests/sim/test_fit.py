@@ -276,7 +276,9 @@ def test_the_start_comes_from_the_log_and_is_no_offset(request, plant, friction,
 
 
 def test_equations_that_lack_friction_leave_the_signal_unexplained(linear_motor):
-    assert fit(linear_motor, turned(1.1, 3)).unexplained == ["temperature"]
+    result = fit(linear_motor, turned(1.1, 3))
+    assert result.unexplained == ["temperature"]
+    assert "did not fully explain temperature" in result.task.text
 
 
 def test_a_command_that_was_logged_late_falls_short(motor):
