@@ -8,9 +8,9 @@ safe.
 import json
 import os
 import pickle
+import shutil
 import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -42,6 +42,7 @@ class _Pipes:
         os.set_blocking(self._in, False)
         os.set_blocking(self._out, False)
         self._unread, self._unsent = b"", bytearray()
+        self.is_heard = True
 
     def send(self, message: object) -> None:
         self._unsent += pickle.dumps(message)
@@ -73,6 +74,7 @@ class _Pipes:
             pass
         except OSError:  # no one reads, and so the input has ended too
             self._unsent.clear()
+            self.is_heard = False
 
 
 class Attendant:
@@ -216,7 +218,5 @@ def main(setup_file: str) -> None:
         if (ending := getattr(error, "result", None)) is None:
             raise
     pipes.send_last(ending)
-    with suppress(OSError):  # in case the learner has crashed
-        for file in Path(setup_file).parent.iterdir():
-            file.unlink()
-        Path(setup_file).parent.rmdir()
+    if not pipes.is_heard:  # the learner has crashed; otherwise it may still be writing there
+        shutil.rmtree(Path(setup_file).parent, ignore_errors=True)

@@ -128,6 +128,22 @@ def test_what_was_learned_survives_and_the_rig_is_left_safe(way_out, wire):
         assert Checkpoint.load("pendulum.2.checkpoint").snapshot["tries"].sum() >= tries + 5
 
 
+def test_a_run_that_ends_while_the_learner_is_busy_says_why(wire, background):
+    resumed = threading.Event()
+
+    def dawdle(status):
+        if status.falls:
+            resumed.wait()
+
+    options = {"auto_rearm": True, "max_failures": 1, "on_progress": dawdle} | LINK
+    training = background(hil.train, sim.load_task("pendulum"), Serial(wire.port), **options)
+    take_over(wire)
+    answers(wire, FALLEN)
+    time.sleep(1.5)  # for the process at the wire to end
+    resumed.set()
+    assert "budget of falls is spent" in training.result().shortfall
+
+
 def test_a_lost_sample_is_not_learned_as_a_step(wire, background):
     options = LINK | {"output": "a.policy", "max_failures": 1}
     learning = background(hil.train, sim.load_task("pendulum"), Serial(wire.port), **options)
