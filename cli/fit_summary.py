@@ -1,5 +1,6 @@
 """What a fit found, in the words and tables of both the terminal and the page."""
 
+import math
 from typing import TYPE_CHECKING
 
 from .wording import amount, counted
@@ -17,7 +18,8 @@ def opening(result: "Fit") -> str:
     if result.unused_s:
         text += f" Left out: {amount(result.unused_s, 's')}."
     if jolts_s := result.jolts_s:
-        times = ", ".join(f"{time_s:.12g}" for time_s in jolts_s[:_MOST_JOLTS])
+        decimals = 1 - math.floor(math.log10(result.period_s))
+        times = ", ".join(f"{round(time_s, decimals):.12g}" for time_s in jolts_s[:_MOST_JOLTS])
         more = " and later" * (len(jolts_s) > _MOST_JOLTS)
         text += f" It has {counted(len(jolts_s), 'jolt')}, at {times} s{more}."
     if result.period_s != result.given.interface.period_s:
@@ -72,6 +74,8 @@ def error_rows(result: "Fit") -> list[list[str]]:
 
 def _remark(item: "Estimate") -> str:
     if item.finding == "undetermined":
+        if item.interval and item.tied_to:
+            return f"undetermined: the interval assumes {', '.join(item.tied_to)}"
         return "undetermined" + f": tied to {', '.join(item.tied_to)}" * bool(item.tied_to)
     if item.finding == "confirmed":
         return "the log agrees"

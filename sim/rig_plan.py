@@ -57,6 +57,11 @@ class RigPlan(Model):
         for item in self.watch:
             if item.name not in outputs:
                 raise InputError(f"rig.watch: {unknown('plant output', item.name, outputs)}")
+            if item.unit != outputs[item.name]:
+                raise InputError(
+                    f"rig.watch.{item.name}.unit: the plant gives it in {outputs[item.name]!r}, "
+                    f"not {item.unit!r}"
+                )
 
 
 def check_safe_is_stated(task_text: str) -> None:
