@@ -68,8 +68,8 @@ class Policy:
         self.origin = origin or Origin()
         self.history = history or History()
         self._check()
-        self._program = self.program()
-        self._memory, self._signal_count = self._program.memory, len(interface.signals)
+        self._program: Program | None = None  # most policies are only passed on, and never step
+        self._signal_count = len(interface.signals)
         self._signals = np.zeros(self._signal_count)
 
     def step(self, signals: Sequence[float] | np.ndarray) -> float:
@@ -78,17 +78,17 @@ class Policy:
             names = ", ".join(signal.name for signal in self.interface.signals)
             raise InputError(f"expected a value for each of {names}, not {len(signals)} values")
         self._signals[...] = signals
-        return _step(self._memory, self._signals)
+        return _step((self._program or self._begun()).memory, self._signals)
 
     def reset(self) -> None:
         """Forget the past and release the latch. It also compiles, so that no step has to."""
         compiled(_step)
-        reset(self._program)
+        reset(self._program or self._begun())
 
     @property
     def latched(self) -> bool:
         """Whether a signal has left its limits since `reset`. If so, commands are safe."""
-        return not self._program.running
+        return self._program is not None and not self._program.running
 
     @property
     def fingerprint(self) -> str:
@@ -139,6 +139,10 @@ class Policy:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.interface, self.tables, self.head, self.origin, self.history)
+
+    def _begun(self) -> Program:
+        self._program = self.program()
+        return self._program
 
     def _manifest(self) -> dict[str, Any]:
         parts = _Contents(

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from ..controller.agent import Agent
-from ..controller.compiled import Bytes, FloatTable, Struct, compiled, kernel, with_constants
+from ..controller.compiled import Bytes, FloatTable, Struct, entry_point, kernel, with_constants
 from .loop import preview, run_episodes
 from .plant import Reset, Step
 from .rules import Rules
@@ -66,7 +66,7 @@ class _Constants:
         self.memory.view(np.int64)[self._places] = self._values
 
     def hold_for(self, memory: Bytes) -> bool:
-        return np.array_equal(memory.view(np.int64)[self._places], self._values)
+        return memory.view(np.int64)[self._places].tobytes() == self._values.tobytes()
 
 
 class _Cut:
@@ -98,7 +98,7 @@ class _Cut:
     @property
     def loop(self) -> Callable[..., None] | None:
         is_worth_it = self._is_cached or self.steps >= STEPS_WORTH_COMPILING
-        return compiled(self._loop) if is_worth_it else None
+        return entry_point(self._loop) if is_worth_it else None
 
 
 class Tailor:

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..controller import InputError
 from ..controller.agent import Agent
-from ..controller.compiled import Bytes, FloatTable, is_kernel
+from ..controller.compiled import Bytes, FloatTable, entry_point, is_kernel
 from ..controller.outcomes import Outcomes, Trace
 from .loop import RESULT_COLUMNS, loop_for
 from .plant import Plant
@@ -122,7 +122,9 @@ class World:
         spare = np.empty(self.plant.memory.size + self.rules.memory.size, np.uint8)
         loop = loop_for(self.plant, agent)
         plant, rules = self.plant, self.rules
-        tailored = is_kernel(loop) and not len(trace) and TAILOR.loop_for(agent, rules)
+        is_compiled = is_kernel(loop)
+        loop = entry_point(loop) if is_compiled else loop
+        tailored = is_compiled and not len(trace) and TAILOR.loop_for(agent, rules)
         try:
             if tailored:
                 tailored(*plant, agent.memory, rules.memory, first, results)
@@ -131,7 +133,7 @@ class World:
         except Exception:
             self.explain(self.plant.memory)
             raise
-        if is_kernel(loop):
+        if is_compiled:
             TAILOR.count(agent, rules, int(results[:, 0].sum()))
 
 

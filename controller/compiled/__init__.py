@@ -2,7 +2,7 @@
 
 from .arrays import Bytes, Floats, FloatTable, Index, Ints, IntTable, Shorts
 from .hints import rarely
-from .kernel import compiled, is_kernel, kernel, signature_of
+from .kernel import compiled, entry_point, is_kernel, kernel, signature_of
 from .random import Random, below, normal, reseed, uniform
 from .sines import sine_and_cosine
 from .struct import Struct
@@ -22,6 +22,7 @@ __all__ = [
     "as_floats",
     "below",
     "compiled",
+    "entry_point",
     "is_kernel",
     "kernel",
     "normal",

@@ -74,6 +74,12 @@ def compiled(function: Function) -> Function:
     return function
 
 
+def entry_point(function: Function) -> Function:
+    """A kernel without the check of its arguments' types, which is slow if they are kernels."""
+    dispatcher: Any = compiled(function)
+    return dispatcher.get_compile_result(None).entry_point
+
+
 def is_kernel(function: object) -> bool:
     return isinstance(function, Dispatcher)
 

@@ -16,6 +16,7 @@ given a copy of just those, `with_constants`, for the compiler to fold.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from math import prod
 from typing import Annotated, Any, ClassVar, Final, Self, dataclass_transform, get_args, get_origin
 
@@ -50,19 +51,20 @@ class _Field:
         self.kind = kind
         self.slot = slot
         self.is_number = isinstance(kind, types.Number)
-        self.dtype: Any = as_dtype(kind) if self.is_number else None  # too slow for each read
+        element = getattr(kind, "dtype", kind)
+        self.dtype: Any = as_dtype(element) if isinstance(element, types.Number) else None
         self.dimensions = 0 if self.is_number else getattr(kind, "ndim", 1)
 
     def __get__(self, struct: "Struct", owner: type) -> Any:
         if self.is_number:
             return struct.memory.view(self.dtype).item(self.slot)
-        offset, *shape = struct.memory.view(np.int64)[self.slot :][: 1 + self.dimensions]
+        offset, *shape = struct.memory.view(np.int64)[self.slot :][: 1 + self.dimensions].tolist()
         block = struct.memory[offset:]
-        if isinstance(self.kind, types.Array):
-            return block.view(as_dtype(self.kind.dtype))[: prod(shape)].reshape(shape)
+        if self.dtype is not None:
+            return block.view(self.dtype)[: prod(shape)].reshape(shape)
         if isinstance(self.kind, StructType):
             return self.kind.owner.at(block[: shape[0]])
-        count, *starts = block.view(np.int64)[: block.view(np.int64)[0] + 2]
+        count, *starts = block.view(np.int64)[: block.view(np.int64)[0] + 2].tolist()
         return [self.kind.item.owner.at(block[starts[i] : starts[i + 1]]) for i in range(count)]
 
     def __set__(self, struct: "Struct", value: Any) -> None:
@@ -72,8 +74,8 @@ class _Field:
 
     def contents(self, value: Any) -> np.ndarray:
         """What this field, which is no number, stores after the slots."""
-        if isinstance(self.kind, types.Array):
-            return np.array(value, as_dtype(self.kind.dtype), ndmin=self.dimensions, copy=None)
+        if self.dtype is not None:
+            return np.array(value, self.dtype, ndmin=self.dimensions, copy=None)
         if isinstance(self.kind, StructType):
             return value.memory
         # A count, then where each item starts, then where the last one ends.
@@ -153,7 +155,10 @@ class Struct(metaclass=StructMeta):
 
     def _adopt(self, memory: Bytes) -> None:
         self.memory = memory
-        self._address = memory.ctypes.data
+
+    @cached_property
+    def _address(self) -> int:
+        return self.memory.ctypes.data
 
 
 def _marks_within(contents: np.ndarray | Struct | list[Struct], is_fixed: bool) -> np.ndarray:

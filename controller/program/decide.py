@@ -1,4 +1,7 @@
-"""The second half of a policy's step: tables, the head, and holding the command to its bounds."""
+"""The second half of a policy's step: tables, the head, and holding the command to its bounds.
+
+Indexes are unsigned, so that Numba does not test for a negative one.
+"""
 
 import numpy as np
 
@@ -24,7 +27,7 @@ def _points_reached(points: Shorts, count: int) -> int:
     low, high = 0, len(points)
     while low < high:
         middle = (low + high) >> 1
-        if count >= points[middle]:
+        if count >= points[np.uint64(middle)]:
             low = middle + 1
         else:
             high = middle
@@ -42,12 +45,14 @@ def _cell(axis: ProgramAxis, count: int) -> int:
     if axis.kind == AxisKind.CELLS:
         return even_cell(axis, count - axis.start)
     points = axis.points
-    reached = _points_reached(points, count)
     if axis.kind == AxisKind.EDGES:
-        return reached
-    knot = min(max(reached - 1, 0), axis.size - 2)
-    offset = min(max(count, points[knot]), points[knot + 1]) - points[knot]
-    axis.fraction = offset * axis.reciprocals[knot] >> (RECIPROCAL_BITS - FRACTION_BITS)
+        return _points_reached(points, count)
+    knot = axis.knot  # a signal seldom passes a knot from one step to the next
+    if not points[np.uint64(knot)] <= count < points[np.uint64(knot + 1)]:
+        axis.knot = knot = min(max(_points_reached(points, count) - 1, 0), axis.size - 2)
+        count = min(max(count, points[knot]), points[knot + 1])
+    scaled = (count - points[np.uint64(knot)]) * axis.reciprocals[np.uint64(knot)]
+    axis.fraction = scaled >> (RECIPROCAL_BITS - FRACTION_BITS)
     return knot
 
 
@@ -70,14 +75,19 @@ def locate(table: ProgramTable, counts: Ints) -> int:
     if table.slots:
         mixed = np.uint64(table.seed)
         for axis in table.axes:
-            mixed = (mixed ^ np.uint64(_cell(axis, counts[axis.source]))) * _HASH_FACTOR
+            mixed = (mixed ^ np.uint64(_cell(axis, counts[np.uint64(axis.source)]))) * _HASH_FACTOR
             mixed ^= mixed >> np.uint64(32)
         row = int(np.int64(mixed % np.uint64(table.slots)))
     else:
         for axis in table.axes:
-            row = row * axis.size + _cell(axis, counts[axis.source])
+            row = row * axis.size + _cell(axis, counts[np.uint64(axis.source)])
     table.row = row
     return row
+
+
+@kernel
+def _corner(table: ProgramTable, corner: int, columns: int, column: int) -> int:
+    return int(table.values[np.uint64((table.row + table.corner_rows[corner]) * columns + column)])
 
 
 @kernel
@@ -85,8 +95,13 @@ def _interpolate(table: ProgramTable, columns: int, column: int) -> int:
     """Blend the corners around the located row, along the first axis with knots first."""
     corners = table.corners
     remaining = len(corners)
+    if remaining == 2:  # a gain schedule's usual table, without the trip through memory
+        low, high = _corner(table, 0, columns, column), _corner(table, 1, columns, column)
+        for axis in table.axes:
+            if axis.kind == AxisKind.KNOTS:
+                return _blend(low, high, axis.fraction)
     for corner in range(remaining):
-        corners[corner] = table.values[(table.row + table.corner_rows[corner]) * columns + column]
+        corners[corner] = _corner(table, corner, columns, column)
     for axis in table.axes:
         if axis.kind == AxisKind.KNOTS:
             remaining >>= 1
@@ -106,7 +121,7 @@ def read_head(program: Program) -> int:
         row = locate(table, program.counts)
         for column in range(columns):
             if len(table.corners) == 1:
-                sums[column] += table.values[row * columns + column]
+                sums[column] += table.values[np.uint64(row * columns + column)]
             else:
                 sums[column] += _interpolate(table, columns, column)
     if columns > 1:

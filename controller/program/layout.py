@@ -58,6 +58,7 @@ class ProgramAxis(Struct):
     width_reciprocal: Final[int]
     points: Final[Shorts]
     reciprocals: Final[Ints]
+    knot: int = 0  # the lower one, of the latest count
     fraction: int = 0
 
 

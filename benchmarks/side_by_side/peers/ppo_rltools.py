@@ -19,7 +19,8 @@ class Signed(gymnasium.ActionWrapper):
         return int(action[0] > 0)
 
 
-module = PPO(Signed, enable_evaluation=False, force_recompile=True, TOTAL_STEP_LIMIT=10**6)
+options = {"enable_evaluation": False, "force_recompile": True, "TOTAL_STEP_LIMIT": 10**6}
+module = PPO(Signed, force_blas=True, **options)  # without it, learning takes nearly thrice as long
 compile_s = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 runs = []
 for seed in SEEDS:
