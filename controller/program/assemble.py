@@ -113,6 +113,7 @@ def _table(interface: Interface, table: Table) -> ProgramTable:
         rows=table.row_count,
         slots=table.hashing.slots if table.hashing else 0,
         seed=table.hashing.seed if table.hashing else 0,
+        is_line=len(table.axes) == len(table.knot_axes) == table.columns == 1 and not table.hashing,
         corner_rows=np.array(corner_rows, np.int64),
         corners=np.zeros(len(corner_rows), np.int64),
         values=table.values.ravel(),

@@ -40,14 +40,9 @@ def even_cell(axis: ProgramAxis, from_start: int) -> int:
 
 
 @kernel
-def _cell(axis: ProgramAxis, count: int) -> int:
-    """The cell of `count`. With knots it is the lower one, and `axis.fraction` is set."""
-    if axis.kind == AxisKind.CELLS:
-        return even_cell(axis, count - axis.start)
-    points = axis.points
-    if axis.kind == AxisKind.EDGES:
-        return _points_reached(points, count)
-    knot = axis.knot  # a signal seldom passes a knot from one step to the next
+def _knot(axis: ProgramAxis, count: int) -> int:
+    """The knot at or below `count`. It sets `axis.fraction`."""
+    points, knot = axis.points, axis.knot  # a signal seldom passes one between two steps
     if not points[np.uint64(knot)] <= count < points[np.uint64(knot + 1)]:
         axis.knot = knot = min(max(_points_reached(points, count) - 1, 0), axis.size - 2)
         count = min(max(count, points[knot]), points[knot + 1])
@@ -57,15 +52,29 @@ def _cell(axis: ProgramAxis, count: int) -> int:
 
 
 @kernel
+def _cell(axis: ProgramAxis, count: int) -> int:
+    if axis.kind == AxisKind.CELLS:
+        return even_cell(axis, count - axis.start)
+    if axis.kind == AxisKind.EDGES:
+        return _points_reached(axis.points, count)
+    return _knot(axis, count)
+
+
+@kernel
 def _blend(low: int, high: int, fraction: int) -> int:
     """Linear interpolation. Halves round up."""
     return low + (((high - low) * fraction + (1 << (FRACTION_BITS - 1))) >> FRACTION_BITS)
 
 
 @kernel
+def _between(values: Shorts, knot: int, fraction: int) -> int:
+    return _blend(int(values[np.uint64(knot)]), int(values[np.uint64(knot + 1)]), fraction)
+
+
+@kernel
 def _follow(curve: ProgramCurve, count: int) -> int:
-    knot = _cell(curve.axis, count)
-    return _blend(int(curve.values[knot]), int(curve.values[knot + 1]), curve.axis.fraction)
+    knot = _knot(curve.axis, count)
+    return _between(curve.values, knot, curve.axis.fraction)
 
 
 @kernel
@@ -86,22 +95,12 @@ def locate(table: ProgramTable, counts: Ints) -> int:
 
 
 @kernel
-def _corner(table: ProgramTable, corner: int, columns: int, column: int) -> int:
-    return int(table.values[np.uint64((table.row + table.corner_rows[corner]) * columns + column)])
-
-
-@kernel
 def _interpolate(table: ProgramTable, columns: int, column: int) -> int:
     """Blend the corners around the located row, along the first axis with knots first."""
     corners = table.corners
     remaining = len(corners)
-    if remaining == 2:  # a gain schedule's usual table, without the trip through memory
-        low, high = _corner(table, 0, columns, column), _corner(table, 1, columns, column)
-        for axis in table.axes:
-            if axis.kind == AxisKind.KNOTS:
-                return _blend(low, high, axis.fraction)
     for corner in range(remaining):
-        corners[corner] = _corner(table, corner, columns, column)
+        corners[corner] = table.values[(table.row + table.corner_rows[corner]) * columns + column]
     for axis in table.axes:
         if axis.kind == AxisKind.KNOTS:
             remaining >>= 1
@@ -118,6 +117,11 @@ def read_head(program: Program) -> int:
     for column in range(columns):
         sums[column] = 0
     for table in program.tables:
+        if table.is_line:  # a gain schedule's usual table, without the loops
+            for axis in table.axes:
+                table.row = _knot(axis, program.counts[np.uint64(axis.source)])
+                sums[0] += _between(table.values, table.row, axis.fraction)
+            continue
         row = locate(table, program.counts)
         for column in range(columns):
             if len(table.corners) == 1:
@@ -144,7 +148,7 @@ def count_visits(program: Program, visits: Ints) -> None:
         for axis in table.axes:
             if axis.kind == AxisKind.KNOTS:
                 corner = 2 * corner + (axis.fraction >= 1 << (FRACTION_BITS - 1))
-        visits[first_row + table.row + table.corner_rows[corner]] += 1
+        visits[np.uint64(first_row + table.row + table.corner_rows[np.uint64(corner)])] += 1
         first_row += table.rows
 
 

@@ -74,6 +74,7 @@ class ProgramTable(Struct):
     rows: Final[int]
     slots: Final[int]  # 0 unless hashed
     seed: Final[int]
+    is_line: Final[int]  # one column over the knots of one axis
     corner_rows: Final[Ints]  # from the located row to each row that is interpolated
     corners: Ints  # workspace
     values: Shorts
