@@ -154,6 +154,8 @@ class Policy:
         if not 1 <= len(self.tables) <= MAX_TABLES:
             raise InputError(f"a policy has 1 to {MAX_TABLES} tables, not {len(self.tables)}")
         check_size(sum(table.values.size for table in self.tables))
+        for axis in (axis for table in self.tables for axis in table.axes):
+            self.interface.index(axis.input)
         if any(table.columns != self.head.columns for table in self.tables):
             raise InputError(f"the head needs tables of {self.head.columns} column(s)")
         largest_sum = sum(int(np.abs(table.values).max()) for table in self.tables)
