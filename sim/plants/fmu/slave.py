@@ -116,6 +116,9 @@ class Slave:
         # The library stays loaded: one that embeds an interpreter may not survive unloading.
         free = self._fmu.fmi2FreeInstance if self._is_fmi2 else self._fmu.fmi3FreeInstance
         free(self._fmu.component)
+        # Or else pythonfmu's library frees its state twice as the process ends, and may abort it.
+        if release := getattr(self._fmu.dll, "finalizePythonInterpreter", None):
+            release()
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def _set(self, values: Iterable[tuple[Any, float]]) -> None:
