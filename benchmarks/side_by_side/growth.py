@@ -13,9 +13,7 @@ USUAL_ROWS, MOST_TIME, MOST_MEMORY = 200_000, 11, 1.2
 def _row(work, run, keeps_its_size=False):
     """`run(size)` for next to nothing, for the usual job, and for ten times that."""
     run(0)
-    start_up, usual, tenfold = (
-        min(run(size) for _ in range(2 if size > 1 else 4)) for size in (0, 1, 10)
-    )
+    start_up, usual, tenfold = (min(run(size) for _ in range(5)) for size in (0, 1, 10))
     before_s, after_s = usual.wall_s - start_up.wall_s, tenfold.wall_s - start_up.wall_s
     growth, memory = after_s / before_s, tenfold.memory_mib / usual.memory_mib
     return Row(
