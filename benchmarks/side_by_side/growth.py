@@ -1,5 +1,7 @@
 """Time and memory at ten times the usual job, with start-up taken off."""
 
+import time
+
 import numpy as np
 
 from rigloop import sim
@@ -36,7 +38,11 @@ def rows(folder):
         cells = f"{{ cells = {round((150_000 * size) ** 0.5) or 12} }}"
         text = sim.load_task("pendulum").text.replace("{ cells = 12 }", cells)
         (folder / "large.toml").write_text(text.replace("{ cells = 11 }", cells) + "successors = 2")
-        return timed("train", "large.toml", "--max-episodes", 20, cwd=folder, status=1)
+        usage = timed("train", "large.toml", "--max-episodes", 20, cwd=folder, status=1)
+        # Timed in this process: the usual job is as short as the scatter of a start-up.
+        task, started_s = sim.load_task(folder / "large.toml"), time.monotonic()
+        sim.train(task, max_episodes=20, output=folder / "large.policy")
+        return usage._replace(wall_s=time.monotonic() - started_s)
 
     def replay(size):
         count, policy = USUAL_ROWS * size + 100, "pendulum.policy"
