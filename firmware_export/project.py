@@ -11,7 +11,7 @@ from pydantic import Field, ValidationError
 from ..controller import InputError, Policy
 from ..controller.files import StrPath, check_writable, write_atomically
 from ..controller.schema import Model
-from ..hil import load_rig
+from ..hil import RigFile, load_rig
 from ..hil.formats.binary import Binary
 from ..sim import Task
 from ..sim.rig_plan import check_safe_is_stated
@@ -63,9 +63,12 @@ def export_project(source: Policy | Task, folder: StrPath) -> Project:
             for file, text in texts.items()
             if _is_edited(folder / file, record.digests.get(file), text)
         ]
-        _check_edits(folder, edits, ours, protocol)
-        if policy and _RIG_FILE in edits:
-            _check_no_corrections(folder / _RIG_FILE, name)
+        _check_not_ours(folder, edits, ours)
+        if _RIG_FILE in edits:
+            rig = load_rig(folder / _RIG_FILE)
+            _check_speaks(rig, protocol)
+            if policy:
+                _check_no_corrections(rig, name)
         interface = protocol.interface
         units = [(item.name, item.unit) for item in (*interface.signals, interface.command)]
         if f"src/{name}_machine.h" in edits and record.units not in (None, units):
@@ -138,23 +141,24 @@ def _is_edited(path: Path, written_digest: str | None, text: str) -> bool:
     return path.exists() and _digest(path.read_bytes()) not in known
 
 
-def _check_edits(folder: Path, edits: list[str], ours: Container[str], protocol: Protocol) -> None:
+def _check_not_ours(folder: Path, edits: list[str], ours: Container[str]) -> None:
     """Keeping these would leave a project that builds, but is not this one."""
     for file in edits:
         if file in ours:
             raise InputError(f"{folder / file} has been edited, and must be replaced; move it away")
-    if _RIG_FILE in edits:
-        spoken = load_rig(folder / _RIG_FILE).format
-        if not (isinstance(spoken, Binary) and spoken.sample.start == protocol.start("sample")):
-            raise InputError(
-                f"{folder / _RIG_FILE} has your edits, but is for another period, signals or "
-                "command; move it away, then copy your edits into the new one"
-            )
 
 
-def _check_no_corrections(rig_file: Path, name: str) -> None:
+def _check_speaks(rig: RigFile, protocol: Protocol) -> None:
+    if not (isinstance(rig.format, Binary) and rig.format.sample.start == protocol.start("sample")):
+        raise InputError(
+            f"{rig.path} has your edits, but is for another period, signals or command; move it "
+            "away, then copy your edits into the new one"
+        )
+
+
+def _check_no_corrections(rig: RigFile, name: str) -> None:
     """With no host, nothing reads the rig file: a motor that it reverses would be reversed."""
-    wiring = load_rig(rig_file).wiring
+    wiring = rig.wiring
     tables = {f"signals.{key}": item for key, item in wiring.signals.items()}
     lost = [
         f"{table}.{key}"
@@ -165,7 +169,7 @@ def _check_no_corrections(rig_file: Path, name: str) -> None:
     lost += [f"watch.{key}" for key, item in wiring.watch.items() if item.limits or item.origin]
     if lost:
         raise InputError(
-            f"{rig_file} sets {', '.join(lost)}, which the Standalone sketch would go without. Do "
+            f"{rig.path} sets {', '.join(lost)}, which the Standalone sketch would go without. Do "
             f"the same in src/{name}_machine.h, take it out of {_RIG_FILE}, upload, and run "
             "`rigloop check` again; or export the header alone, with -o NAME.h"
         )
