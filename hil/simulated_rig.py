@@ -112,7 +112,7 @@ def with_watched_signals(task: Task) -> Task:
     plan = task.file.rig
     if not plan.watch:
         return task
-    plan.check_outputs(task.outputs)
+    task.check_outputs("rig.watch", plan.watch)  # only a simulated rig needs a plant with these
     return task.changed(signals=task.rig_interface.signals, rig={})
 
 

@@ -1,13 +1,12 @@
 """A task's [rig] table: what differs when the plant is a real machine."""
 
 import tomllib
-from collections.abc import Mapping
 from typing import Annotated
 
 from pydantic import Field
 
 from ..controller import InputError, Interface, Signal
-from ..controller.errors import unknown, within
+from ..controller.errors import within
 from ..controller.learner import find_learner
 from ..controller.schema import Count, Interval, Model, Name, Number, Positive, Seconds
 from ..controller.signals import Unit
@@ -51,17 +50,6 @@ class RigPlan(Model):
         if self.learner is not None:
             with within("rig.learner"):
                 find_learner(self.learner)
-
-    def check_outputs(self, outputs: Mapping[str, str]) -> None:
-        """Only a simulated rig needs a plant that has the watched signals."""
-        for item in self.watch:
-            if item.name not in outputs:
-                raise InputError(f"rig.watch: {unknown('plant output', item.name, outputs)}")
-            if item.unit != outputs[item.name]:
-                raise InputError(
-                    f"rig.watch.{item.name}.unit: the plant gives it in {outputs[item.name]!r}, "
-                    f"not {item.unit!r}"
-                )
 
 
 def check_safe_is_stated(task_text: str) -> None:

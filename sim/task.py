@@ -1,6 +1,6 @@
 """A task: what is controlled, at what cost, and when it counts as learned."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import IntEnum
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from ..controller import InputError, Interface
+from ..controller import InputError, Interface, Signal
 from ..controller.cost import Cost
 from ..controller.errors import unknown, within
 from ..controller.grid import GridSettings
@@ -23,7 +23,7 @@ from .imperfections import parse_imperfections
 from .parameters import Parameters
 from .pilot import pilot_episodes
 from .plant import COST, BuiltIn, PlantModel
-from .rig_plan import RigPlan
+from .rig_plan import RigPlan, Watched
 from .rules import make_rules, steps_in
 from .world import World
 
@@ -255,21 +255,25 @@ class Task:
         named = [self.folder / self.model.file] if self.folder and self.model.file else []
         return [*named, *self.model.other_files]
 
+    def check_outputs(self, key: str, signals: Iterable[Signal | Watched]) -> None:
+        """Their names and units must be the plant's: nothing is converted. Raises InputError."""
+        outputs = self.outputs
+        for signal in signals:
+            if signal.name not in outputs:
+                raise InputError(f"{key}: {unknown('plant output', signal.name, outputs)}")
+            if signal.unit != outputs[signal.name]:
+                raise InputError(
+                    f"{key}.{signal.name}.unit: the plant gives it in "
+                    f"{outputs[signal.name]!r}, not {signal.unit!r}"
+                )
+
     def _check_changes(self, changes: Mapping[str, Any], key: str) -> None:
         if self.model.outputs_of(self.parameters(changes, key).nominal) != self.outputs:
             raise InputError(f"{key}: it must leave the plant's outputs as they are")
 
     def _check_wiring(self) -> None:
-        """The task's names and units must be the plant's: nothing is converted."""
-        outputs, command = self.outputs, self.file.command
-        for signal in self.file.signals:
-            if signal.name not in outputs:
-                raise InputError(f"signals: {unknown('plant output', signal.name, outputs)}")
-            if signal.unit != outputs[signal.name]:
-                raise InputError(
-                    f"signals.{signal.name}.unit: the plant gives it in "
-                    f"{outputs[signal.name]!r}, not {signal.unit!r}"
-                )
+        self.check_outputs("signals", self.file.signals)
+        command = self.file.command
         if command.unit != self.model.command_unit:
             raise InputError(
                 f"command.unit: the plant takes {self.model.command_unit!r}, not {command.unit!r}"
