@@ -17,7 +17,7 @@ from .schema import Model, Name, NonNegative, Number, Positive, Share, Whole
 class Term(Model):
     """weight * |(of - minus - target) / scale| ** power"""
 
-    of: Final[Name]
+    of: Name
     minus: Name | None = None
     target: Number = 0.0
     scale: Positive = 1.0

@@ -38,11 +38,8 @@ def run(
     not block. Raises InputError, and after Ctrl-C or the like Interrupted, which holds the report.
     Any other error is raised once the rig is safe, with the report as its `result` too.
     """
-    interface, agent = (
-        policy.interface,
-        dithered(policy, dither) if dither else frozen_agent(policy),
-    )
-    wide = on_the_wire(policy)
+    agent = dithered(policy, dither) if dither else frozen_agent(policy)
+    interface, wide = policy.interface, on_the_wire(policy)
     if arm and not lock_step:
         check_safe_is_stated(policy.origin.task_text)
     duration_s = duration_or_forever(duration_s, interface.period_s)

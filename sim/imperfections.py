@@ -28,10 +28,7 @@ class DriveFlaws(Model):
     gain: Number = 1.0
 
 
-_FLAWLESS = (
-    {"offset": 0.0, "noise": 0.0, "step": 0.0},
-    {"delay_samples": 0.0, "dead_band": 0.0, "gain": 1.0},
-)
+_FLAWLESS = dict(SensorFlaws()), dict(DriveFlaws())
 
 
 class Imperfections(Struct):

@@ -184,15 +184,14 @@ def _next(context: Any, builder: Any, signature: Any, arguments: Any, result: An
 def _with_constants(typing_context: Any, memory: Any, constants: Any) -> Any:
     """In a kernel: `memory`, but `at` will read its fixed slots from `constants`.
 
-    Their address is added to the last stride, which is otherwise 1. So only `at` may be given the
-    array, or a row of it.
+    Their address is added to the array's stride, which is otherwise 1. So only `at` may take it.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array = context.make_array(memory)(context, builder, arguments[0])
         constant = context.make_array(constants)(context, builder, arguments[1]).data
         stride = builder.add(builder.ptrtoint(constant, _SLOT), _SLOT(1))
-        array.strides = builder.insert_value(array.strides, stride, memory.ndim - 1)
+        array.strides = builder.insert_value(array.strides, stride, 0)
         return array._getvalue()
 
     return memory(memory, constants), generate

@@ -75,7 +75,7 @@ class Equations:
 
     def _joined(self, functions: Sequence[Callable[..., Any]]) -> dict[str, Any]:
         names = {f"function{number}": function for number, function in enumerate(functions)}
-        names |= {"float64": np.float64, "rint": np.rint, "normal": normal, "as_floats": as_floats}
+        names |= {"rint": np.rint, "normal": normal, "as_floats": as_floats}
         names |= {"RUNNING": Status.RUNNING.value, "safe_command": self._safe}
         exec(self._code, names)
         return names
