@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from rigloop.controller import Interface, Policy
-from rigloop.hil.real_time import real_time_priority, without_collection_pauses
+from rigloop.hil.runtime.real_time import real_time_priority, without_collection_pauses
 from rigloop.sim import load_task, train
 from tests.helpers import RIGLOOP
 from tests.hil.wires import Wire

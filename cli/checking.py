@@ -25,7 +25,7 @@ from .wording import amount, command_line, counted
 if TYPE_CHECKING:
     from ..controller import Interface
     from ..hil import Check, Exchange
-    from ..hil.checking.values import Measured
+    from ..hil.commissioning import Measured
 
 _HEADINGS = {"problem": "CHANGE", "doubt": "UNKNOWN", "advice": "NOTE"}
 _VERDICTS = {

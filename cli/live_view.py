@@ -17,7 +17,7 @@ _FINISH_S = 2.0
 @contextmanager
 def live_view(first_text: str, describe: Callable[[Any], str]) -> Iterator[Callable[[Any], None]]:
     """Yields a function to call with each new state. Now and then it shows `describe(state)`."""
-    from ..hil.side_process import SideProcess
+    from ..hil.transport import SideProcess
 
     viewer, due_s = SideProcess("-P", "-m", __name__, first_text), 0.0
 

@@ -53,7 +53,7 @@ def run(
     """Control a rig with a policy. No command is sent without --arm."""
     from .. import hil
     from ..controller import Policy
-    from ..hil.host import on_the_wire
+    from ..hil.runtime import on_the_wire
     from .live_view import live_view
 
     policy, connection = Policy.load(policy_file), connect(port, rig, baud)
@@ -175,7 +175,7 @@ def rigs(
 ) -> bool:
     """List the example rig files, or write a copy of one to edit."""
     from .. import hil
-    from ..hil.rig_file import example_rig
+    from ..hil.protocol import example_rig
 
     if name is None:
         for known in hil.rig_names():

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..controller.agent import NO_MEMORY, Agent, Status
 from ..controller.compiled import Bytes, Floats
-from ..hil.simulated_rig import keep_the_machine, with_watched_signals
+from ..hil.plant_server import keep_the_machine, with_watched_signals
 from ..sim import Task
 from ..sim.loop import compile_sides
 

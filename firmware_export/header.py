@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..controller import InputError, Policy
 from ..controller.files import StrPath, check_replaceable, write_atomically
-from ..hil.host import on_the_wire
+from ..hil.runtime import on_the_wire
 from . import self_test
 from .c_text import render
 from .lookups import Lookups

@@ -12,7 +12,7 @@ from ..controller import InputError, Policy
 from ..controller.files import StrPath, check_writable, write_atomically
 from ..controller.schema import Model
 from ..hil import RigFile, load_rig
-from ..hil.formats.binary import Binary
+from ..hil.protocol import Binary
 from ..sim import Task
 from ..sim.rig_plan import check_safe_is_stated
 from .c_text import render

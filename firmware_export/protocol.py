@@ -8,8 +8,8 @@ from typing import Self
 from cobs import cobs
 
 from ..controller import InputError, Interface, Policy
-from ..hil.guard import TIMEOUT_PERIODS
-from ..hil.host import on_the_wire
+from ..hil.runtime import on_the_wire
+from ..hil.safety import TIMEOUT_PERIODS
 from ..sim import Task
 from .c_text import render
 

@@ -1,17 +1,12 @@
 """Everything on a wire: links, the guard, running a policy, logs, and the simulated rig."""
 
-from .checking import Check, check
-from .host import run
+from .commissioning import Check, check
 from .learning import RigStatus, RigTraining, train
-from .log_reader import Recording, read_log
-from .measurements import read_measurements
-from .pty_port import Pty
-from .replay import Replay, replay
-from .rig import Exchange
-from .rig_file import RigFile, Serial, copy_rig, load_rig, rig_names
-from .session import RunReport
-from .simulated_rig import PlayReport, play
-from .stop import Reason
+from .logs import Recording, Replay, read_log, read_measurements, replay
+from .plant_server import PlayReport, Pty, play
+from .protocol import RigFile, Serial, copy_rig, load_rig, rig_names
+from .runtime import Exchange, RunReport, run
+from .safety import Reason
 
 __all__ = [
     "Check",

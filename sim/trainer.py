@@ -8,16 +8,21 @@ from ..controller.errors import within
 from ..controller.learner import DivergenceError, Learner, Verdict
 from ..controller.outcomes import Outcomes
 from ..controller.policy import History
+from .backend import ClosedError, TrainingBackend
 from .checkpoint import Checkpoint, Progress
 from .experience import Experience, Update
 from .interrupts import Interrupts
 from .task import Task
-from .venue import ClosedError, Venue
 
 
 class Trainer:
     def __init__(
-        self, task: Task, learner: Learner, start: Checkpoint, venue: Venue, interrupts: Interrupts
+        self,
+        task: Task,
+        learner: Learner,
+        start: Checkpoint,
+        backend: TrainingBackend,
+        interrupts: Interrupts,
     ) -> None:
         progress = start.progress
         self.origin = progress.origin.model_copy(
@@ -29,7 +34,7 @@ class Trainer:
         self.kept_warm_start = False
         self.missed_goal = ""  # in words that can follow the shortfall
         self._learner = learner
-        self._venue = venue
+        self._backend = backend
         self._interrupts = interrupts
         self._curve = start.curve
         self._best = start.best
@@ -45,7 +50,7 @@ class Trainer:
 
     def warm_start(self, teacher: Agent, policy: Policy | None) -> None:
         """Show the learner the teacher's episodes. A policy is also the one to beat."""
-        traces = self._venue.demonstrate(teacher, self._practised)
+        traces = self._backend.demonstrate(teacher, self._practised)
         with within(self.origin.learner):
             self._learner.warm_start(traces)
         self._practised += len(traces)
@@ -91,13 +96,13 @@ class Trainer:
 
     def _practise(self, on_progress: Callable[[Update], None]) -> None:
         wanted = self._learner.next_round()
-        outcomes = self._venue.practise(wanted, self._practised)
+        outcomes = self._backend.practise(wanted, self._practised)
         self._practised += wanted.episodes
         latest = Outcomes.joined(outcomes)
         self.experience = self.experience.plus(latest)
         self._curve.add(self.experience, latest)
         verdict = self._learner.improve(outcomes)
-        if self._venue.calls_for_a_check():
+        if self._backend.calls_for_a_check():
             verdict = Verdict.FINISHED
         on_progress(Update(**dict(self.experience)))
         if verdict != Verdict.PRACTISE:
@@ -124,15 +129,15 @@ class Trainer:
 
     def _rank(self, policy: Policy) -> tuple[float, float]:
         """Failures first, then the cost."""
-        outcomes = self._venue.compare(frozen_agent(policy))
+        outcomes = self._backend.compare(frozen_agent(policy))
         self.experience = self.experience.plus(outcomes)
         return outcomes.failures, float(self._learner.score(outcomes))
 
     def _meets_goals(self, best: Policy, on_progress: Callable[[Update], None]) -> bool:
         agent, tally = frozen_agent(best), self.experience
-        for goal in self._venue.goals:
+        for goal in self._backend.goals:
             first, parts, misses = tally.episodes, [], 0
-            for outcomes in self._venue.attempt(goal, agent, first):
+            for outcomes in self._backend.attempt(goal, agent, first):
                 tally, misses = tally.plus(outcomes), misses + goal.misses(outcomes)
                 parts.append(outcomes)
                 checking = f"{goal.name!r}, {tally.episodes - first:,} of {goal.episodes:,}"
@@ -141,7 +146,7 @@ class Trainer:
                     return False
                 if misses > goal.max_misses:
                     break
-            result = self._venue.judge(goal, Outcomes.joined(parts), first)
+            result = self._backend.judge(goal, Outcomes.joined(parts), first)
             if not result.met:
                 self.experience, self._best, self._best_rank = tally, None, None
                 self._is_check_due = False

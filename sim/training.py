@@ -10,13 +10,13 @@ from typing import Literal
 from ..controller import InputError, Origin, Policy
 from ..controller.agent import Agent, frozen_agent
 from ..controller.files import StrPath, check_replaceable
+from .backend import Simulation
 from .checkpoint import Checkpoint
 from .evaluation import check_fit
 from .experience import Update
 from .interrupts import Interrupted, Interrupts
 from .task import Task
 from .trainer import Trainer
-from .venue import Simulation
 
 
 @dataclass(frozen=True)
@@ -62,10 +62,10 @@ def train(
             start = Checkpoint.resumed(resume, task, learner, seed, is_for_a_rig=False)
         origin, plan = start.progress.origin, task.file.training
         pupil = start.learner_for(task)
-        venue = Simulation(task, origin.learner, origin.seed)
-        if not venue.goals:
+        backend = Simulation(task, origin.learner, origin.seed)
+        if not backend.goals:
             raise InputError(f"{task.name} has no goal for {origin.learner}")
-        trainer = Trainer(task, pupil, start, venue, interrupts)
+        trainer = Trainer(task, pupil, start, backend, interrupts)
         if warm_start is not None:
             trainer.warm_start(*teacher_for(task, warm_start))
         max_episodes = max_episodes or plan.max_episodes

@@ -13,6 +13,12 @@ import pytest
 from tests.helpers import ROOT
 
 LAYERS = ["controller", "sim", "hil", "firmware_export", "cli"]
+PARTS = {
+    "hil": [
+        *("safety", "transport", "protocol", "logs", "runtime"),
+        *("commissioning", "learning", "plant_server"),
+    ],
+}
 
 
 def imported_modules(path):
@@ -31,6 +37,26 @@ def test_a_folder_imports_only_those_before_it(layer):
     ours = {name.split(".")[1] for name in modules if name.startswith("rigloop.")}
     assert layer in ours
     assert ours <= set(LAYERS[: LAYERS.index(layer) + 1])
+
+
+@pytest.mark.parametrize(("layer", "part"), [(x, part) for x in PARTS for part in PARTS[x]])
+def test_a_part_imports_only_those_before_it(layer, part):
+    files = (ROOT / layer / part).rglob("*.py")
+    names = {name for path in files for name in imported_modules(path)}
+    ours = {name.split(".")[2] for name in names if name.startswith(f"rigloop.{layer}.")}
+    assert ours <= set(PARTS[layer][: PARTS[layer].index(part) + 1])
+
+
+@pytest.mark.parametrize("layer", PARTS)
+def test_a_folder_holds_only_its_parts_and_each_is_entered_by_its_init(layer):
+    held = {path.relative_to(ROOT / layer).parts[0] for path in (ROOT / layer).rglob("*.py")}
+    assert held == {"__init__.py", *PARTS[layer]}
+    for path in (path for folder in LAYERS for path in (ROOT / folder).rglob("*.py")):
+        for name in imported_modules(path):
+            module = name.split(".")[1:-1]
+            is_within = path.is_relative_to(ROOT.joinpath(*module[:2]))
+            if name.startswith(f"rigloop.{layer}.") and not is_within:
+                assert ROOT.joinpath(*module).is_dir(), f"{path} reaches into {name}"
 
 
 @pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.name)

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from rigloop.controller import Policy
-from rigloop.hil import load_rig, read_log, replay
+from rigloop.hil import load_rig, read_log
+from rigloop.hil.logs import replay
 from rigloop.sim import evaluate, load_task, train
 from tests.hil.imitations import Tape
 

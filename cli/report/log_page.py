@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from ...controller import Policy
-from ...hil import Recording, replay
+from ...hil import Recording
+from ...hil.logs import replay
 from .figures import BASELINE_COLOUR, Figure, label
 from .rendering import render
 from .timelines import limit_line, line, stacked

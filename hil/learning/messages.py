@@ -13,7 +13,7 @@ from ...controller import Interface
 from ...controller.agent import Agent
 from ...controller.cost import Cost
 from ...controller.files import StrPath
-from ..link import Connection
+from ..protocol import Connection
 
 
 class Order(NamedTuple):
@@ -60,7 +60,7 @@ class Setup:
     lock_step: bool
     timeout_s: float | None
     log: StrPath | None
-    rehearsals: Sequence[Order] = ()  # one for each kind of agent that may come
+    dry_runs: Sequence[Order] = ()  # one for each kind of agent that may come
 
 
 class Tick(NamedTuple):

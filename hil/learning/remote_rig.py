@@ -13,13 +13,13 @@ from tempfile import TemporaryDirectory
 
 from ...controller import InputError
 from ...controller.agent import Agent
-from ..session import RunReport
+from ..runtime import RunReport
 from .messages import Order, Setup, Tick
 
 # Until its session hears Ctrl-C, it is this process that stops it.
 _START = (
     "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); "
-    f"from {__package__}.attendant import main; main(sys.argv[1])"
+    f"from {__package__}.realtime_process import main; main(sys.argv[1])"
 )
 
 
@@ -40,7 +40,7 @@ class RemoteRig:
 
     def expect(self, agents: Sequence[Agent]) -> None:
         """Agents of these kinds are compiled before the link opens."""
-        self._setup = replace(self._setup, rehearsals=[self._order(agent, 0) for agent in agents])
+        self._setup = replace(self._setup, dry_runs=[self._order(agent, 0) for agent in agents])
 
     def episode(self, agent: Agent, steps: int) -> Iterator[Tick]:
         """The samples from when `agent` takes over: one more than `steps`, unless the rig falls or

@@ -12,21 +12,21 @@ from ...controller.agent import Agent, frozen_agent
 from ...controller.files import StrPath, write_atomically
 from ...controller.learner import Learner
 from ...sim import Task, Training
+from ...sim.backend import ClosedError
 from ...sim.checkpoint import Checkpoint
 from ...sim.experience import Experience
 from ...sim.interrupts import Interrupted, Interrupts
 from ...sim.rig_plan import check_safe_is_stated
 from ...sim.trainer import Trainer
 from ...sim.training import check_request, free_checkpoint_name, teacher_for
-from ...sim.venue import ClosedError
-from ..link import Connection
-from ..session import RunReport, duration_or_forever, rehearse
-from ..stop import Reason
+from ..protocol import Connection
+from ..runtime import RunReport, dry_run, duration_or_forever
+from ..safety import Reason
+from .backend import RigBackend
 from .messages import Setup, Tick
 from .progress import RigStatus
 from .remote_rig import RemoteRig
 from .terms import Terms
-from .venue import RigVenue
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,7 +84,7 @@ def train(
         start = Checkpoint.resumed(resume, task, learner, seed, is_for_a_rig=True)
     terms = Terms.of(task, start.progress, exploration, max_failures, duration_s)
     start = start.on_a_rig(terms.exploration)
-    pupil = terms.learner_from(start, task)
+    started = terms.learner_from(start, task)
     teacher = None if warm_start is None else teacher_for(task, warm_start)
     setup = Setup(
         connection,
@@ -102,12 +102,12 @@ def train(
     checkpoint = None if output is None else free_checkpoint_name(Path(output))
     keys = None if auto_rearm else key_pressed or _no_keys
     with Interrupts(suspending=True) as interrupts:
-        lesson = _Lesson(
-            task, terms, pupil, start, setup, checkpoint, interrupts, keys, on_progress
+        trainer = _RigTrainer(
+            task, terms, started, start, setup, checkpoint, interrupts, keys, on_progress
         )
         if on_start:
             on_start(terms, checkpoint)
-        training = lesson.run(teacher, max_episodes, output)
+        training = trainer.run(teacher, max_episodes, output)
     if interrupts.received:
         raise Interrupted(training)
     return training
@@ -117,7 +117,7 @@ def _no_keys() -> bool:
     raise EOFError
 
 
-class _Lesson:
+class _RigTrainer:
     def __init__(
         self,
         task: Task,
@@ -139,8 +139,8 @@ class _Lesson:
         self._sound_checkpoint = b""
         self._falls = self._watched_falls = 0
         self._rig = RemoteRig(setup, self._follow)
-        self._venue = RigVenue(task, terms, self._rig)
-        self._trainer = Trainer(task, learner, start, self._venue, interrupts)
+        self._backend = RigBackend(task, terms, self._rig)
+        self._trainer = Trainer(task, learner, start, self._backend, interrupts)
         interrupts.on_signal = self._rig.stop
 
     def run(
@@ -157,7 +157,7 @@ class _Lesson:
                 )
                 agents = [*learner.next_round().agents, frozen_agent(learner.freeze())]
                 agents += [teacher[0]] if teacher else []
-                rehearse(self._task.interface, agents)
+                dry_run(self._task.interface, agents)
                 self._rig.expect(agents)
                 try:
                     if teacher:
@@ -196,7 +196,7 @@ class _Lesson:
                 self._rig.stop()
 
     def _status(self, tick: Tick) -> RigStatus:
-        return RigStatus.at(tick, self._venue.doing, self._task.interface)
+        return RigStatus.at(tick, self._backend.doing, self._task.interface)
 
     @property
     def _experience(self) -> Experience:
@@ -206,17 +206,17 @@ class _Lesson:
         return Experience(
             episodes=self._trainer.experience.episodes,
             failures=before.failures + (newest.falls if newest else 0),
-            steps=before.steps + steps - self._venue.checked_steps * bool(self._policy),
+            steps=before.steps + steps - self._backend.checked_steps * bool(self._policy),
         )
 
     def _save(self) -> None:
         """What has diverged, or come from a sham, would only spoil the last good checkpoint."""
-        experience, is_spoilt = self._experience, self._trainer.diverged or self._venue.is_sham
+        experience, is_spoilt = self._experience, self._trainer.diverged or self._backend.is_sham
         if self._checkpoint and experience != self._before and not is_spoilt:
             self._trainer.checkpoint(experience).save(self._checkpoint)
-            if not self._venue.is_still:
+            if not self._backend.is_still:
                 self._sound_checkpoint = self._checkpoint.read_bytes()
-        elif self._checkpoint and self._venue.is_sham:  # back to when the rig last moved
+        elif self._checkpoint and self._backend.is_sham:  # back to when the rig last moved
             if self._sound_checkpoint:
                 write_atomically(self._checkpoint, self._sound_checkpoint)
             else:

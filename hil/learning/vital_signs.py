@@ -72,13 +72,13 @@ def _misfit(columns: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, int]:
 
 def unseen_reset(interface: Interface, ticks: Sequence[Tick]) -> str:
     """A leap from near a limit into the ready window, in words; empty if there is none."""
-    for place, signal in enumerate(interface.signals):
+    for index, signal in enumerate(interface.signals):
         if signal.limits is None or signal.categories:
             continue
         (low, high), (first, last) = signal.limits, signal.ready_window
         margin = _LEAP / 2 * (high - low)
         for earlier, later in pairwise(ticks):
-            before, after = earlier.signals[place], later.signals[place]
+            before, after = earlier.signals[index], later.signals[index]
             was_far = not (first <= before <= last or low + margin < before < high - margin)
             has_leapt = first <= after <= last and abs(after - before) > 2 * margin
             if was_far and has_leapt and not later.follows_a_gap:

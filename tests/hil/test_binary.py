@@ -7,8 +7,8 @@ import pytest
 
 from rigloop.controller import Policy
 from rigloop.hil import Reason, load_rig, run
-from rigloop.hil.checksums import find_checksum
-from rigloop.hil.rig_file import example_rig
+from rigloop.hil.protocol.checksums import find_checksum
+from rigloop.hil.protocol.rig_file import example_rig
 from tests.helpers import ROOT
 from tests.hil.imitations import maxim_crc8, packet_for, samples_in, taped
 

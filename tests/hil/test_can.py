@@ -13,11 +13,10 @@ from can.interfaces.virtual import VirtualBus
 
 from rigloop.controller import InputError, Interface, Policy
 from rigloop.hil import Reason, load_rig, run
-from rigloop.hil.codec import Tally
-from rigloop.hil.formats.can.bus import open_bus
-from rigloop.hil.rig_file import example_rig
-from rigloop.hil.stop import Congested
-from rigloop.hil.units import unit_conversion
+from rigloop.hil.protocol.rig_file import example_rig
+from rigloop.hil.protocol.units import unit_conversion
+from rigloop.hil.transport.can.bus import open_bus
+from rigloop.hil.transport.port import Congested, Tally
 from tests.helpers import ROOT
 from tests.hil.imitations import mirror_policy, packet_for, rig_from, samples_in, taped
 from tests.hil.wires import repeating

@@ -9,8 +9,8 @@ from rigloop import hil, sim
 from rigloop.controller import InputError
 from rigloop.controller.schedule import schedule_agent
 from rigloop.hil import Pty, Serial
-from rigloop.hil.checking.pulse import Pulse
-from rigloop.hil.checking.response import Response
+from rigloop.hil.commissioning.pulse import Pulse
+from rigloop.hil.commissioning.response import Response
 from tests.helpers import edited_task, rigloop
 from tests.hil import plants
 from tests.hil.wires import repeating

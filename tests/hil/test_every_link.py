@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from rigloop.hil import Reason, read_log, replay, run
+from rigloop.hil import Reason, read_log, run
+from rigloop.hil.logs import replay
 from rigloop.sim import Interrupted
 from tests.hil.imitations import LINKS, SAFE, mirror_policy, rig_from
 

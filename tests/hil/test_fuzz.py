@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from rigloop.controller import InputError
 from rigloop.hil import load_rig, read_log, rig_names
-from rigloop.hil.rig_file import example_rig
+from rigloop.hil.protocol.rig_file import example_rig
 from rigloop.sim import load_task
 from tests.helpers import ROOT
 from tests.hil.imitations import LINKS, OverSocket, mirror_policy, rig_from, samples_in, taped

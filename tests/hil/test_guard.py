@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from rigloop.controller import Command, InputError, Interface, Signal
-from rigloop.hil.guard import Guard, timeout_or_default
-from rigloop.hil.readings import Channel
-from rigloop.hil.stop import Reason, Stop
+from rigloop.hil.safety.guard import Guard, timeout_or_default
+from rigloop.hil.safety.readings import Channel
+from rigloop.hil.safety.stop import Reason, Stop
 
 SAFE, PERIOD_S, TIMEOUT_S = -0.5, 0.02, 0.1
 INTERFACE = Interface(

@@ -13,7 +13,7 @@ import pytest
 
 from rigloop.controller import InputError
 from rigloop.hil import Reason, Serial, run
-from rigloop.hil.stop import Stop
+from rigloop.hil.safety.stop import Stop
 from tests.helpers import start_rigloop
 from tests.hil.imitations import mirror_policy, rig_from
 

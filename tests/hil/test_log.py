@@ -10,10 +10,11 @@ import numpy as np
 import pytest
 
 from rigloop.controller import InputError, Interface, Policy, Signal
-from rigloop.hil import Reason, Serial, read_log, replay, run
-from rigloop.hil.log import Log
-from rigloop.hil.stop import Stop
-from rigloop.hil.timing import Histogram, Timing
+from rigloop.hil import Reason, Serial, read_log, run
+from rigloop.hil.logs import replay
+from rigloop.hil.logs.log import Log
+from rigloop.hil.runtime.timing import Histogram, Timing
+from rigloop.hil.safety.stop import Stop
 from tests.helpers import ROOT, start_rigloop
 from tests.hil.imitations import mirror_policy
 

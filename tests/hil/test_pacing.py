@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from rigloop.hil import pacing
+from rigloop.hil.runtime import pacing
 
 
 def test_deadlines_are_absolute_and_those_that_passed_are_counted_not_made_up(monkeypatch):

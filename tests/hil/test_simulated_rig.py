@@ -7,18 +7,8 @@ import numpy as np
 import pytest
 
 from rigloop.controller import InputError, Knots, Policy, Table
-from rigloop.hil import (
-    Pty,
-    Reason,
-    Serial,
-    copy_rig,
-    load_rig,
-    play,
-    read_log,
-    replay,
-    rig_names,
-    run,
-)
+from rigloop.hil import Pty, Reason, Serial, copy_rig, load_rig, play, read_log, rig_names, run
+from rigloop.hil.logs import replay
 from rigloop.sim import load_task, simulate
 from tests.helpers import ROOT, edited_task, rigloop_json, start_rigloop
 from tests.hil import plants

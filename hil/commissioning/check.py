@@ -1,0 +1,207 @@
+"""Checking a new rig: first by listening, and then, if armed, by one small pulse."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NoReturn
+
+import numpy as np
+
+from ...controller import InputError
+from ...controller.agent import NO_MEMORY
+from ...controller.files import StrPath
+from ...controller.schedule import schedule_agent
+from ...sim import Task
+from ...sim.interrupts import Interrupted
+from ...sim.plant import Plant
+from ...sim.rig_plan import check_safe_is_stated
+from ...sim.world import World
+from ..protocol import Connection
+from ..runtime import Exchange, Percentiles, RunReport, Session, dry_run
+from ..safety import Reason, Stop
+from .findings import Finding
+from .listener import Listener
+from .pace import Pace
+from .pulse import Pulse
+from .response import Response
+from .values import Measured, fineness_findings, range_findings
+
+_LONGEST_S = 600.0
+_PATIENCE_S = 2.5  # while listening, so that a slow rig is measured and not cut off
+_READY_WITHIN_S = 15.0
+
+
+@dataclass(frozen=True)
+class Check:
+    rate_hz: float | None  # None in lock-step
+    jitter_ms: Percentiles | None  # how far the time between samples is from its mean
+    signals: list[Measured]
+    pulse: float | None  # the command, if one was sent
+    pulse_steps: int
+    sign: int | None  # 1 if the rig moves as the task's plant does, and -1 if against it
+    delay_samples: int | None
+    findings: list[Finding]
+    report: RunReport
+
+    @property
+    def ok(self) -> bool:
+        """It found no problem; and if it sent a pulse, it found the sign."""
+        has_problems = any(finding.kind == "problem" for finding in self.findings)
+        return not has_problems and (self.pulse is None or self.sign == 1)
+
+
+def check(
+    task: Task,
+    connection: Connection,
+    *,
+    arm: bool = False,
+    pulse: float | None = None,
+    duration_s: float | None = None,
+    lock_step: bool = False,
+    timeout_s: float | None = None,
+    log: StrPath | None = None,
+    on_exchange: Callable[[Exchange], None] | None = None,
+) -> Check:
+    """Listen for `duration_s`, by default 3 s or 30 periods. No command is sent meanwhile.
+
+    With `arm`, a rig whose rate and ranges are right then gets one pulse, from its ready window.
+    `pulse` is that command. Raises as `run` does; the `result` is the check so far.
+    """
+    period_s = task.interface.period_s
+    duration_s = max(3.0, 30 * period_s) if duration_s is None else duration_s
+    if not 0 < duration_s <= max(_LONGEST_S, 30 * period_s):
+        raise InputError(f"a check listens for more than 0 s, and at most {_LONGEST_S:g} s")
+    if pulse is not None and not arm:
+        raise InputError("a pulse needs --arm")
+    if arm and not lock_step:
+        check_safe_is_stated(task.text)
+    session = Session(task.rig_interface, f"{task.name}-check", lock_step, timeout_s, log)
+    commissioning = _Commissioning(task, session, duration_s, lock_step, on_exchange)
+    if arm:
+        commissioning.plan_a_pulse(pulse)
+    try:
+        return commissioning.result(session.run(connection, commissioning.work, {}))
+    except (Interrupted, Exception) as error:
+        if isinstance(report := getattr(error, "result", None), RunReport):
+            vars(error)["result"] = commissioning.result(report)
+        raise
+
+
+class _Commissioning:
+    def __init__(
+        self,
+        task: Task,
+        session: Session,
+        duration_s: float,
+        lock_step: bool,
+        on_exchange: Callable[[Exchange], None] | None,
+    ) -> None:
+        self._task, self._session = task, session
+        self._duration_s, self._lock_step = duration_s, lock_step
+        self._show = on_exchange or (lambda _: None)
+        self._interface = task.rig_interface
+        self._pulse: Pulse | None = None
+        self._listeners: list[Listener] = []
+        self._before: list[tuple[float, ...]] = []  # the pulse
+        self._after: list[tuple[float, ...]] = []
+        self._is_unbroken = True
+
+    def plan_a_pulse(self, value: float | None) -> None:
+        self._pulse = Pulse.planned(self._task, value)
+        dry_run(self._interface, [schedule_agent(self._pulse.commands)])
+
+    def work(self) -> NoReturn:
+        if not (self._pulse and self._lock_step):  # such a rig sends nothing until it is answered
+            self._listen()
+        if self._pulse and not any(item.kind == "problem" for item in self._link_findings()):
+            self._push(self._pulse)
+        raise Stop(Reason.FINISHED, "the check is over")
+
+    def _listener(self, armed: bool, timeout_s: float) -> Listener:
+        listener = Listener(self._interface, self._session.link, armed, self._lock_step, timeout_s)
+        self._listeners.append(listener)
+        return listener
+
+    def _listen(self) -> None:
+        listener = self._listener(False, max(self._session.timeout_s, _PATIENCE_S))
+        rig = self._session.attach(listener, on_exchange=self._show)
+        arrivals = listener.arrivals
+        while not arrivals or time.monotonic() - arrivals[0][0] < self._duration_s:
+            rig.stand_by()
+
+    def _push(self, pulse: Pulse) -> None:
+        session, guard = self._session, self._listener(True, self._session.timeout_s)
+        count = len(self._task.interface.signals)
+
+        def keep(exchange: Exchange) -> None:
+            (self._after if guard.live else self._before).append(exchange.signals[:count])
+            self._show(exchange)
+
+        window_s = len(pulse.commands) * self._interface.period_s
+        rig = session.attach(guard, max(_READY_WITHIN_S, 2 * window_s), keep)
+        world = World(Plant(rig.reset, rig.step, NO_MEMORY), session.rules(self._interface))
+        world.copy(window_s).run(schedule_agent(pulse.commands), 1)
+        self._after.append(tuple(guard.readings.values[:count]))
+        self._is_unbroken = rig.periods == rig.steps
+
+    def _values(self, listeners: list[Listener], index: int) -> list[float]:
+        return [value for listener in listeners for _, value in listener.heard[index]]
+
+    def _link_findings(self) -> list[Finding]:
+        """From listening. A pulse would be no use, or not safe, with any of these problems."""
+        findings = []
+        for listener in self._listeners[:1]:
+            if not (self._lock_step or listener.armed):
+                pace = Pace(listener, self._session.link)
+                findings += pace.findings(self._interface.period_s, self._session.timeout_s)
+            for index, signal in enumerate(self._interface.signals):
+                if not (listener.armed and self._after):
+                    findings += range_findings(signal, self._values([listener], index))
+        return findings
+
+    def result(self, report: RunReport) -> Check:
+        link, first, findings = self._session.link, self._listeners[0], self._link_findings()
+        if report.stop_reason != Reason.FINISHED:
+            findings.insert(0, Finding("problem", "link", f"It stopped: {report.detail}."))
+        elif report.bad_frames > 2:  # a banner and a first line that was cut are usual
+            text = f"{report.bad_frames} frames were bad; of the last: {link.tally.complaint}."
+            is_many = report.bad_frames > len(first.arrivals) / 10
+            findings.append(Finding("problem" if is_many else "advice", "link", text))
+        if link.unchecked:
+            text = f"Name in [can.messages], or they go unchecked: {', '.join(link.unchecked)}."
+            findings.append(Finding("advice", "link", text))
+        signals = []
+        for index, signal in enumerate(self._interface.signals if first.arrivals else ()):
+            still, moved = self._values([first], index), self._values(self._listeners[1:], index)
+            if first.armed:  # it never listened to the rig at rest
+                still, moved = still[:1], still[1:]
+            signals.append(Measured.of(signal, still, moved, first.printed_steps[index]))
+            channel = link.channels[index]
+            is_own = index < len(self._task.interface.signals)
+            is_judged = not (channel.is_constant or channel.is_discrete or signal.scale == "log")
+            if is_own and is_judged and math.isfinite(signals[-1].highest):
+                findings += fineness_findings(self._task, signals[-1], len({*still, *moved}) > 1)
+        response = None
+        if self._pulse and len(self._after) > 1 and self._is_unbroken:
+            steps = [measured.resolution or 0.0 for measured in signals]
+            before = np.array(self._before).reshape(-1, len(self._after[0]))
+            response = Response(self._task, self._pulse, before, np.array(self._after), steps)
+            findings += response.findings(link.wiring)
+        elif self._after:
+            text = "It cannot tell the sign, since samples were lost during the pulse."
+            findings.append(Finding("doubt", "sign", text))
+        elif self._pulse:
+            findings.append(Finding("doubt", "sign", "No pulse was sent, so the sign is unknown."))
+        pace = Pace(first, link)
+        return Check(
+            None if self._lock_step else pace.rate_hz,
+            None if self._lock_step else pace.jitter_ms,
+            signals,
+            self._pulse.value if self._pulse and self._after else None,
+            self._pulse.steps if self._pulse and self._after else 0,
+            response and response.sign,
+            response and response.delay_samples,
+            findings,
+            report,
+        )

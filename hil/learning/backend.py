@@ -1,0 +1,165 @@
+"""A rig as the place where training runs its episodes.
+
+The process at the wire runs a copy of each agent. Here the agent itself is then led through the
+same samples, by the same loop, and so learns just what its copy did.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
+
+import numpy as np
+
+from ...controller.agent import NO_MEMORY, Agent, Status
+from ...controller.compiled import Bytes, Floats, Random
+from ...controller.learner import Round
+from ...controller.outcomes import Outcomes, Trace
+from ...sim import Task
+from ...sim.backend import ClosedError
+from ...sim.goal import Goal, GoalResult
+from ...sim.plant import Plant
+from ...sim.rules import make_rules, steps_in
+from ...sim.world import World
+from .cost_meter import CostMeter
+from .messages import Tick
+from .remote_rig import RemoteRig
+from .terms import Terms
+from .vital_signs import Responsiveness, unseen_reset
+
+_Cut = Callable[[Iterator[Tick]], Iterator[Tick]]
+
+
+def _until_a_gap(ticks: Iterator[Tick]) -> Iterator[Tick]:
+    """To a learner, a lost sample would pass for a jump."""
+    return takewhile(lambda tick: not (tick.follows_a_gap and tick.is_live), ticks)
+
+
+class RigBackend:
+    def __init__(self, task: Task, terms: Terms, rig: RemoteRig) -> None:
+        self.goals: Sequence[Goal] = [terms.goal]
+        self.doing = "practising"
+        self.is_sham = False  # the samples were not those of a machine under control
+        self.checked_steps = 0  # of the latest check
+        self._task, self._terms, self._rig = task, terms, rig
+        self._period_s = task.interface.period_s
+        self._names = [signal.name for signal in task.interface.signals]
+        self._steady_steps = 0  # of practice, since the last fall or check
+        self._falls = 0
+        self._response = Responsiveness(task.interface)
+
+    @property
+    def is_still(self) -> bool:
+        """Since the last fall, the rig may as well have been clamped."""
+        return self._response.is_still
+
+    def practise(self, wanted: Round, first: int) -> list[Outcomes]:
+        self.doing = "practising"
+        (agent,), parts = wanted.agents, []
+        steps = steps_in(wanted.duration_s or self._terms.episode_s, self._period_s)
+        for _ in range(wanted.episodes):
+            ticks = self._episode(agent, steps, _until_a_gap)
+            parts.append(self._world(ticks, steps).run(agent, 1))
+            self._steady_steps += len(ticks) - 1
+            self._response.add(ticks)
+            if ticks[-1].falls > self._falls and ticks[-1].fallen_signal in self._names:
+                self._steady_steps = 0
+                self._response.forget()
+            self._falls = ticks[-1].falls
+            is_long = 3 * self._steady_steps * self._period_s >= self._terms.practice_s
+            if is_long and self._response.is_still:
+                self._require_a_response()
+        return [Outcomes.joined(parts)]
+
+    def demonstrate(self, teacher: Agent, first: int) -> list[Trace]:
+        self.doing = "running the warm start"
+        steps = steps_in(self._terms.episode_s, self._period_s)
+        return [self._world(self._episode(teacher, steps, _until_a_gap), steps).trace(teacher)]
+
+    def compare(self, agent: Agent) -> Outcomes:
+        self.doing = "comparing policies"
+        return Outcomes.joined([*self._hold(agent)])
+
+    def attempt(self, goal: Goal, agent: Agent, first: int) -> Iterator[Outcomes]:
+        self.doing, self.checked_steps = "checking the frozen policy", 0
+        for outcomes in self._hold(agent):
+            self.checked_steps += int(outcomes.steps.sum())
+            yield outcomes
+
+    def judge(self, goal: Goal, outcomes: Outcomes, first: int) -> GoalResult:
+        return GoalResult(goal, outcomes)
+
+    def calls_for_a_check(self) -> bool:
+        """Learners count on episodes by the hundred before they offer a policy."""
+        if self._steady_steps < steps_in(self._terms.practice_s, self._period_s):
+            return False
+        self._steady_steps = 0
+        return True
+
+    def _hold(self, agent: Agent) -> Iterator[Outcomes]:
+        """For the goal's time, or until it is missed. A watched signal only interrupts it."""
+        self._require_a_response()
+        goal, goal_steps = self._terms.goal, steps_in(self._terms.hold_s, self._period_s)
+        steps, done = math.ceil(goal_steps / goal.episodes), 0
+        meter = CostMeter(self._task, goal.max_cost, steps)
+        if meter.has_a_bound:
+            ticks = self._episode(agent, steps, meter.until_settled)
+            if (outcomes := self._world(ticks, steps).run(agent, 1)).failures:
+                yield outcomes
+                return
+        while done < goal_steps:
+            ticks = self._episode(agent, steps, meter.until_too_dear)
+            if ticks[-1].is_live and len(ticks) <= steps and self._rig.is_over:
+                raise self._closed()
+            outcomes = self._world(ticks, steps).run(agent, 1)
+            yield outcomes
+            done += goal_steps if goal.misses(outcomes) else len(ticks) - 1
+
+    def _require_a_response(self) -> None:
+        if self._response.is_deaf:
+            raise self._sham(
+                "the signals do not answer the command; see that the drive is on, the rig free to "
+                "move, and the sensors alive"
+            )
+
+    def _sham(self, why: str) -> ClosedError:
+        """What the learner has taken from such samples is not worth going on from."""
+        self.is_sham = True
+        self._rig.stop()
+        return ClosedError(why)
+
+    def _episode(self, agent: Agent, steps: int, cut: _Cut) -> list[Tick]:
+        """Of one step at least."""
+        while not self._rig.is_over:
+            if len(ticks := [*cut(self._rig.episode(agent, steps))]) > 1:
+                if leap := unseen_reset(self._task.interface, ticks):
+                    raise self._sham(
+                        f"{leap}; a rig that resets itself must first send a sample that is beyond "
+                        "the task's limits"
+                    )
+                return ticks
+        raise self._closed()
+
+    def _closed(self) -> ClosedError:
+        return ClosedError("the run on the rig ended")
+
+    def _world(self, ticks: Sequence[Tick], steps: int) -> World:
+        """The episode again. Beyond a watched signal's limit it ends, but the learner, which cannot
+        see that signal, is not told that it failed."""
+        count, last = len(self._names), ticks[-1]
+        has_failed = not last.is_live and last.fallen_signal in self._names
+        ending = Status.FAILED if has_failed else Status.OUT_OF_TIME
+        samples = iter(ticks[1:])
+
+        def reset(memory: Bytes, random: Random, outputs: Floats) -> None:
+            outputs[:] = ticks[0].signals[:count]
+
+        def step(memory: Bytes, random: Random, command: float, outputs: Floats) -> int:
+            tick = next(samples)
+            if np.float32(command) != np.float32(tick.command):
+                raise RuntimeError("the learner did not repeat the command that it gave the rig")
+            outputs[:] = tick.signals[:count]
+            return (ending if tick is last else Status.RUNNING).value
+
+        cost = self._task.file.cost
+        rules = make_rules(self._task.interface, self._names, steps * self._period_s, cost)
+        return World(Plant(reset, step, NO_MEMORY), rules, cost.episode)

@@ -1,0 +1,221 @@
+"""The process that holds the wire while another one learns. It never waits for that one.
+
+It reads a line of JSON for each order or key press, and writes a pickle for each sample, then one
+for how the run ended. When its input ends, as it does if the learner crashes, it makes the rig
+safe.
+"""
+
+import json
+import os
+import pickle
+import shutil
+import sys
+import time
+from pathlib import Path
+from typing import NoReturn
+
+from ...controller import InputError
+from ...controller.agent import NO_MEMORY, Agent, Status
+from ...controller.compiled import Bytes, Floats, Random
+from ...sim.interrupts import Interrupted
+from ...sim.plant import Plant
+from ...sim.world import World
+from ..runtime import Rig, Session, dry_run
+from ..safety import Reason, Stop
+from .messages import Order, Setup, Tick
+
+STEADY_S = 1.0  # in the ready window, before it re-arms by itself
+LONGEST_WAIT_S = 300.0  # to go live
+_OLDEST_KEY_S = 1.0
+_LONGEST_OVERTIME_S = 60.0  # a first plan may have to compile
+_LONGEST_PAUSE_S = 2.0  # less than a simulated rig's watchdog in lock-step
+_GAP_PERIODS = 1.5
+
+
+class _Pipes:
+    """Neither direction blocks."""
+
+    def __init__(self) -> None:
+        self._in, self._out = sys.stdin.fileno(), os.dup(sys.stdout.fileno())
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a driver may print
+        os.set_blocking(self._in, False)
+        os.set_blocking(self._out, False)
+        self._unread, self._unsent = b"", bytearray()
+        self.is_heard = True
+
+    def send(self, message: object) -> None:
+        self._unsent += pickle.dumps(message)
+        self._flush()
+
+    def receive(self) -> list[bytes]:
+        """Whole lines. Raises Stop once the other end is closed."""
+        self._flush()
+        try:
+            data = os.read(self._in, 2**16)
+        except BlockingIOError:
+            return []
+        if not data:
+            raise Stop(Reason.FINISHED, "the learner has ended")
+        *lines, self._unread = (self._unread + data).split(b"\n")
+        return lines
+
+    def send_last(self, message: object) -> None:
+        os.set_blocking(self._out, True)
+        self.send(message)
+        while self._unsent:
+            self._flush()
+
+    def _flush(self) -> None:
+        try:
+            if self._unsent:
+                del self._unsent[: os.write(self._out, self._unsent)]
+        except BlockingIOError:
+            pass
+        except OSError:  # no one reads, and so the input has ended too
+            self._unsent.clear()
+            self.is_heard = False
+
+
+class RealtimeProcess:
+    """The rig as a plant whose episodes end at a fall, or when another agent is to take over."""
+
+    _rig: Rig
+
+    def __init__(self, setup: Setup, session: Session, pipes: _Pipes) -> None:
+        self._setup, self._session, self._pipes = setup, session, pipes
+        self._period_s = setup.interface.period_s
+        self._next: tuple[Order, Agent] | None = None
+        self._order_number = self._steps_left = 0
+        self._ticks = self._held_steps = self._longest_steps = 0
+        self._pressed_at: int | None = None  # the newest tick that the learner had seen by then
+        session.job = self._read_orders
+
+    def await_first_order(self) -> None:
+        """Raises Stop if the learner has been stopped meanwhile."""
+        self._read_orders()
+        while self._next is None:
+            time.sleep(0.01)
+            self._read_orders()
+
+    def work(self) -> NoReturn:
+        setup, session = self._setup, self._session
+        self._rig = rig = session.attach(session.guard(True, survives_falls=True), setup.max_time_s)
+        rules = session.rules(setup.interface, setup.cost)
+        world = World(Plant(self._reset, self._step, NO_MEMORY), rules)
+        while True:
+            if not rig.guard.live:
+                self._stand_by()
+            assert self._next is not None
+            (order, agent), self._next = self._next, None
+            self._order_number, self._steps_left = order.number, order.steps
+            world.run(agent, 1)
+
+    def _read_orders(self) -> None:
+        for line in self._pipes.receive():
+            match json.loads(line):
+                case {"order": fields}:
+                    order = Order(*fields)
+                    self._next = order, order.agent()
+                case {"key": tick}:
+                    self._pressed_at = tick
+
+    def _stand_by(self) -> None:
+        """Send the safe value until the rig is live, with an agent ready for it."""
+        rig, guard, setup = self._rig, self._rig.guard, self._setup
+        self._order_number = self._held_steps = 0
+        if guard.falls >= setup.max_falls:
+            raise Stop(Reason.LIMIT, f"{guard.last_fall}, and the budget of falls is spent")
+        for _ in range(max(round(LONGEST_WAIT_S / self._period_s), 100)):
+            rig.pause(lambda: self._next is not None, _LONGEST_PAUSE_S)
+            if not setup.auto_rearm:  # a person needs time, which lock-step would race through
+                rig.pause(lambda: self._pressed_at is not None, self._period_s)
+            if self._next and self._may_rearm():
+                guard.permit()
+            self._pressed_at = None
+            if not guard.live:
+                rig.stand_by()
+            if guard.live:
+                return
+            self._tell(setup.interface.command.safe)
+        hint = "; the rig must stay ready for a second" * (setup.auto_rearm and guard.falls > 0)
+        raise Stop(Reason.NOT_READY, f"time ran out while waiting for {self._waiting_for}{hint}")
+
+    def _may_rearm(self) -> bool:
+        steady = self._rig.guard.ready_answers
+        if self._setup.auto_rearm:
+            return steady * self._period_s >= STEADY_S * (1 - 1e-9)
+        # A press counts only if it is recent, and the signals have been ready ever since.
+        age = None if self._pressed_at is None else self._ticks - self._pressed_at
+        return age is not None and age <= min(steady, max(_OLDEST_KEY_S / self._period_s, 1))
+
+    @property
+    def _waiting_for(self) -> str:
+        guard = self._rig.guard
+        if guard.live or guard.waiting_for:
+            return guard.waiting_for
+        if self._next is None:
+            return "the next plan"
+        return "a second in the ready window" if self._setup.auto_rearm else "the Enter key"
+
+    def _reset(self, memory: Bytes, random: Random, outputs: Floats) -> None:
+        self._rig.reset(memory, random, outputs)
+        self._tell(self._setup.interface.command.safe)
+
+    def _step(self, memory: Bytes, random: Random, command: float, outputs: Floats) -> int:
+        rig, tally = self._rig, self._session.link.tally
+        periods, bad_frames, began_s = rig.periods, tally.bad_frames, time.monotonic()
+        rig.step(memory, random, command, outputs)
+        is_late = time.monotonic() - began_s > _GAP_PERIODS * self._period_s
+        lost_one = is_late and tally.bad_frames > bad_frames and not self._setup.lock_step
+        self._steps_left -= 1
+        self._held_steps += 1
+        self._longest_steps = max(self._longest_steps, self._held_steps)
+        self._tell(command, follows_a_gap=lost_one or rig.periods > periods + 1)
+        if self._steps_left <= 0 and rig.guard.live:
+            rig.pause(lambda: self._next is not None, _LONGEST_PAUSE_S)
+            if -self._steps_left > max(_LONGEST_OVERTIME_S / self._period_s, 10):
+                raise Stop(Reason.ERROR, "the learner stopped answering")
+        if not rig.guard.live:
+            return Status.FAILED.value
+        return Status.RUNNING.value if self._next is None else Status.OUT_OF_TIME.value
+
+    def _tell(self, command: float, follows_a_gap: bool = False) -> None:
+        rig, guard = self._rig, self._rig.guard
+        self._ticks += 1
+        tick = Tick(
+            self._ticks,
+            self._order_number,
+            guard.readings.values,
+            command,
+            follows_a_gap,
+            guard.live,
+            self._waiting_for,
+            guard.falls,
+            guard.last_fall,
+            guard.fallen_signal,
+            rig.steps,
+            self._longest_steps,
+            rig.timing.missed_deadlines,
+            self._session.link.tally.bad_frames,
+        )
+        self._pipes.send(tick)
+
+
+def main(setup_file: str) -> None:
+    pipes, setup = _Pipes(), pickle.loads(Path(setup_file).read_bytes())
+    try:
+        session = Session(
+            setup.on_the_wire, setup.name, setup.lock_step, setup.timeout_s, setup.log
+        )
+        dry_run(setup.interface, [order.agent() for order in setup.dry_runs])
+        process = RealtimeProcess(setup, session, pipes)
+        process.await_first_order()
+        ending = session.run(setup.connection, process.work, {})
+    except (InputError, Stop) as error:
+        ending = error if isinstance(error, InputError) else None
+    except (Interrupted, Exception) as error:
+        if (ending := getattr(error, "result", None)) is None:
+            raise
+    pipes.send_last(ending)
+    if not pipes.is_heard:  # the learner has crashed; otherwise it may still be writing there
+        shutil.rmtree(Path(setup_file).parent, ignore_errors=True)

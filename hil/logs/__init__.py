@@ -1,0 +1,8 @@
+"""Writing, reading and replaying logs, and reading any other CSV file."""
+
+from .log import Log, check_log
+from .measurements import read_measurements
+from .reader import Recording, read_log
+from .replay import Replay, replay
+
+__all__ = ["Log", "Recording", "Replay", "check_log", "read_log", "read_measurements", "replay"]

@@ -1,0 +1,193 @@
+"""A table of numbers in a CSV file, as programs, scopes and spreadsheets save one."""
+
+import csv
+import math
+import re
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from ...controller import InputError
+from ...controller.errors import within
+
+_MAX_LINE_CHARACTERS = 2**16
+_LINES_ABOVE = 200  # the numbers
+_SAMPLE_LINES = 20  # that show which columns hold numbers
+_SEPARATORS = ";\t|, "  # a comma may be a decimal mark, and a space mere padding
+_UNIT = re.compile(r"(?P<name>[^([]*)[([](?P<unit>.*)[)\]]", re.DOTALL)
+_CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:\.\d*)?)")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_UNITS_OF_TIME = ("s", "sec", "second", "seconds", "ms", "us", "μs", "sequence")
+
+Row = tuple[int, list[str]]  # its line's number, and its cells
+
+
+class Heading(NamedTuple):
+    """A table without headings has its columns' numbers, from 1, as their names."""
+
+    name: str
+    unit: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Heading":
+        found = _UNIT.fullmatch(text := text.strip())
+        return cls(found["name"].strip(), found["unit"].strip()) if found else cls(text, "")
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.unit})" if self.unit else self.name
+
+
+def read_table(
+    path: Path, choose: Callable[[list[Heading]], Sequence[int]], allow_empty: bool = False
+) -> np.ndarray:
+    """The columns whose places `choose` returns. The others may hold anything.
+
+    With `allow_empty`, an empty cell is NaN. A last row that was cut short is left out. Raises
+    InputError.
+    """
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file, within(path):
+            lines = _lines(file)
+            top = list(islice(lines, _LINES_ABOVE + _SAMPLE_LINES))
+            separator, first = _layout(top)
+            rows = _rows(chain(top, lines), separator)
+            above = [cells for _, cells in islice(rows, first)]
+            if (row := next(rows, None)) is None:
+                raise InputError("it has no rows of numbers")
+            headings = _headings(above, row[1])
+            return _numbers(chain([row], rows), len(headings), choose(headings), allow_empty)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _lines(file: IO[str]) -> Iterator[str]:
+    while line := file.readline(_MAX_LINE_CHARACTERS):
+        if "\0" in line or len(line) == _MAX_LINE_CHARACTERS:
+            raise InputError("it is no CSV text, or is UTF-16; save it as CSV in UTF-8")
+        yield line
+
+
+def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
+    """Those that are not empty. Each line is a row, so that a stray quote swallows no others."""
+    for number, line in enumerate(lines, 1):
+        line = line.strip().lstrip("# ") if separator == " " else line
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        if any(cells := [cell.strip() for cell in cells]):
+            yield number, cells
+
+
+def _layout(lines: Sequence[str]) -> tuple[str, int]:
+    """The separator, and how many rows come before the numbers."""
+    for separator in _SEPARATORS:
+        table = [cells for _, cells in _rows(lines, separator)]
+        rows = [*map(_numeric_places, table)]
+        last = [places for places in rows[-_SAMPLE_LINES:] if len(places) > 1]
+        if not last or len(last) < len(rows[-_SAMPLE_LINES:]) - _SAMPLE_LINES // 2:
+            continue
+        # A scope's settings may be numbers too, but have words in front.
+        usual = max(last, key=last.count)
+        first = next(at for at, row in enumerate(rows) if len(row) > 1 and min(usual) in row)
+        # A row with one bad cell, between words and numbers, is no row of headings.
+        is_damaged = first > 1 and len(rows[first - 1] & usual) > 1 and not rows[first - 2]
+        return separator, first - (is_damaged and sum(map(bool, table[first - 2])) >= len(usual))
+    return ",", len(lines)
+
+
+def _numeric_places(cells: Sequence[str]) -> set[int]:
+    return {place for place, cell in enumerate(cells) if _number(cell) is not None}
+
+
+def _headings(above: Sequence[list[str]], numbers: list[str]) -> list[Heading]:
+    """From the row above the numbers; or from two, if the lower one has units."""
+    width = max(_numeric_places(numbers)) + 1
+    names = above[-1] if above else []
+    if sum(map(bool, names)) < 2:  # a title at most
+        return [Heading(str(place), "") for place in range(1, len(numbers) + 1)]
+    units = [cell.strip("()[] ").removeprefix("-") for cell in names]
+    is_bracketed = all(cell[0] in "([-" for cell in names if cell)
+    has_units = is_bracketed or any(unit.casefold() in _UNITS_OF_TIME for unit in units)
+    if has_units and len(above) > 1 and sum(map(bool, above[-2])) >= max(width - 1, 2):
+        pairs = zip(above[-2], chain(units, [""] * len(above[-2])), strict=False)
+        return [Heading(name, unit) if unit else Heading.parse(name) for name, unit in pairs]
+    headings = [Heading.parse(name.removeprefix("#")) for name in names]
+    while len(headings) > width and (loose := _loose_unit(headings)):
+        headings[loose - 1 : loose + 1] = [Heading(headings[loose - 1].name, headings[loose].unit)]
+    return headings
+
+
+def _loose_unit(headings: Sequence[Heading]) -> int | None:
+    """Where spaces separate the cells, they also part a name from its unit."""
+    return next(
+        (at for at, item in enumerate(headings) if at and item.unit and not item.name), None
+    )
+
+
+def _numbers(
+    rows: Iterable[Row], width: int, places: Sequence[int], allow_empty: bool
+) -> np.ndarray:
+    numbers, short_line, marks, last = array("d"), 0, _Marks(len(places)), max(places)
+    for line, cells in rows:
+        if short_line or any(cells[width:]):
+            raise InputError(f"line {short_line or line} does not have a cell for each heading")
+        if len(cells) <= last or not (allow_empty or cells[last]):
+            short_line = line
+            continue
+        chosen = [cells[place] for place in places]
+        marks.note(chosen, line)
+        for cell in chosen:
+            if (value := math.nan if allow_empty and not cell else _number(cell)) is None:
+                raise InputError(f"line {line}: {cell!r:.40} is not a number")
+            numbers.append(value)
+    if not numbers:
+        raise InputError("it has no rows of numbers")
+    marks.check()
+    return np.frombuffer(numbers).reshape(-1, len(places))
+
+
+class _Marks:
+    """A point or a comma marks decimals, unless it may as well group digits."""
+
+    def __init__(self, columns: int) -> None:
+        self._seen: set[str] = set()
+        self._undecided = dict.fromkeys(range(columns), "")  # with a cell that may be grouped
+        self._with_hundreds: set[int] = set()
+
+    def note(self, cells: Sequence[str], line: int) -> None:
+        text = "".join(cells)
+        self._seen.update(mark for mark in ".," if mark in text)
+        if len(self._seen) > 1:
+            raise InputError(f"line {line}: both . and , mark numbers; use no digit grouping")
+        for column in tuple(self._undecided):
+            cell = cells[column]
+            if _GROUPED.fullmatch(cell):
+                self._undecided[column] = self._undecided[column] or f"line {line}: {cell!r}"
+            elif "." in cell or "," in cell:
+                del self._undecided[column]
+            elif len(cell.lstrip("+-")) == 3 and cell[-1].isdigit():
+                self._with_hundreds.add(column)
+
+    def check(self) -> None:
+        for column, place in self._undecided.items():
+            if place and column in self._with_hundreds:
+                raise InputError(f"{place} may be thousands or decimals; use no digit grouping")
+
+
+def _number(cell: str) -> float | None:
+    """A time of day, with or without its date, counts in seconds."""
+    text = cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")
+    try:
+        return float(text)
+    except ValueError:
+        if clock := _CLOCK.fullmatch(text):
+            return 3600 * float(clock[1] or 0) + 60 * float(clock[2]) + float(clock[3])
+    with suppress(ValueError, OverflowError):
+        if ":" in text:
+            moment = datetime.fromisoformat(text)
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return None

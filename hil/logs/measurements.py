@@ -1,0 +1,194 @@
+"""Finding a task's time, signals and command among the columns of any CSV log."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ...controller import InputError, Interface
+from ...controller.errors import unknown, within
+from ...controller.files import StrPath
+from ...sim import Measurements, Task
+from ..protocol import unit_conversion
+from .csv_table import Heading, read_table
+from .log import heading
+
+TIME, ROW = "time", "row"
+_TIME_NAMES = ("t", "timestamp", "time_stamp", "x_axis", "second", "seconds", "elapsed")
+_SPELLED_OUT = {"second": "s", "seconds": "s", "volt": "V", "volts": "V"}
+_UNREADABLE = "\N{REPLACEMENT CHARACTER}"
+_FLAGS = ("loop.live", "loop.armed")
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_SCALED = re.compile(rf"(?P<column>.+)\*(?P<scale>[-+]?{_NUMBER})(?P<offset>[-+]{_NUMBER})?")
+_LOOSE_ENDS = 0.25  # of a column without a unit, more than this share beyond its range is no slip
+
+
+class _Source(NamedTuple):
+    column: int | None  # None for the row's number
+    scale: float = 1.0
+    offset: float = 0.0
+    is_assumed: bool = False  # nothing says that it is in the task's unit
+
+
+def read_measurements(
+    path: StrPath, task: Task, columns: Mapping[str, str] | None = None
+) -> Measurements:
+    """A log of ours, or any CSV file. Units in its headings are converted. Raises InputError.
+
+    `columns` says where the time, a signal or the command is, if no heading has its name: "CH1",
+    "phi (deg)" to give the unit too, "CH1*0.5-1" for a scale and an offset, or "" for nowhere.
+    """
+    path, interface = Path(path), task.interface
+    units = {TIME: "s", interface.command.name: interface.command.unit}
+    units |= {signal.name: signal.unit for signal in interface.signals}
+    given = {name: text.strip() for name, text in (columns or {}).items()}
+    for name in given:
+        if name not in units:
+            raise unknown("signal or command", name, units)
+    left_out = [s.name for s in interface.signals if s.categories or given.get(s.name) == ""]
+    sources: dict[str, _Source] = {}
+
+    def choose(headings: list[Heading]) -> list[int]:
+        for name, unit in units.items():
+            if name not in left_out:
+                also = ("command",) if name == interface.command.name else ()
+                with _blaming_the_encoding(headings):
+                    sources[name] = _source(name, unit, given.get(name), headings, also)
+        names = [item.name for item in headings]
+        sources.update({flag: _Source(names.index(flag)) for flag in _FLAGS if flag in names})
+        return [source.column for source in sources.values() if source.column is not None]
+
+    table = read_table(path, choose, allow_empty=True)
+    found, columns_read = {}, iter(table.T)
+    for name, source in sources.items():
+        values = np.arange(len(table)) if source.column is None else next(columns_read)
+        found[name] = values * source.scale + source.offset
+    with within(path):
+        if not found.get("loop.armed", np.ones(1)).any():
+            raise InputError("that run was not armed, so its commands never reached the rig")
+        for name in (name for name, source in sources.items() if source.is_assumed):
+            _check_range(name, found[name], interface)
+    signals = {item.name: found[item.name] for item in interface.signals if item.name in found}
+    return Measurements(
+        found[TIME], signals, _held(found[interface.command.name]), found.get("loop.live")
+    )
+
+
+@contextmanager
+def _blaming_the_encoding(headings: Sequence[Heading]) -> Iterator[None]:
+    """Bytes that are no UTF-8 do no harm in a title or a column that is not needed."""
+    try:
+        yield
+    except InputError as error:
+        if not (spoilt := next((item for item in headings if _UNREADABLE in str(item)), None)):
+            raise
+        cause = f"it is not UTF-8 text, so {spoilt!s:.40} cannot be read; save it as CSV in UTF-8"
+        raise InputError(
+            cause if _UNREADABLE in str(error) else f"{error}. Also, {cause}"
+        ) from None
+
+
+def _source(
+    name: str, unit: str, given: str | None, headings: Sequence[Heading], also: Sequence[str]
+) -> _Source:
+    if given is None:
+        index, has = _named(name, unit, headings, also)
+    else:
+        scaled = _SCALED.fullmatch(given.replace(" ", ""))
+        asked = Heading.parse(given.rpartition("*")[0] if scaled else given)
+        indices = [at for at, item in enumerate(headings) if _is_named(item, asked.name)]
+        if not indices and scaled and (name, asked.name) == (TIME, ROW):
+            return _Source(None, *_scale_and_offset(scaled))
+        if not indices:
+            raise unknown("column", asked.name, [item.name for item in headings if item.name])
+        # Two columns may differ in their units alone.
+        indices = [at for at in indices if headings[at].unit == asked.unit] or indices
+        index = _only(indices, asked.name, headings)
+        if scaled:
+            return _Source(index, *_scale_and_offset(scaled))
+        has = asked.unit or headings[index].unit
+    if not has:
+        return _Source(index, is_assumed=name != TIME)
+    if (conversion := _conversion(has, unit)) is None:
+        wanted = repr(unit) if unit else "no unit"
+        raise InputError(
+            f"the column {headings[index].name!r} is in {has!r}, and the task's {name} has "
+            f'{wanted}; give a scale and any offset, as in --column "{name}='
+            f'{headings[index].name}*0.5-1"'
+        )
+    return _Source(index, *conversion)
+
+
+def _scale_and_offset(scaled: re.Match[str]) -> tuple[float, float]:
+    return float(scaled["scale"]), float(scaled["offset"] or 0)
+
+
+def _named(
+    name: str, unit: str, headings: Sequence[Heading], also: Sequence[str]
+) -> tuple[int, str]:
+    """The place and the unit of the column that has this name."""
+    for candidate in (name, *also, *(_TIME_NAMES if name == TIME else ())):
+        exact = {at: item.unit for at, item in enumerate(headings) if _is_named(item, candidate)}
+        suffixes = enumerate(_unit_after(candidate, item, unit) for item in headings)
+        if units := exact or {at: suffix for at, suffix in suffixes if suffix}:
+            index = _only(list(units), name, headings)
+            return index, units[index]
+    timed = [at for at, item in enumerate(headings) if name == TIME and _conversion(item.unit, "s")]
+    if len(timed) == 1:
+        return timed[0], headings[timed[0]].unit
+    listed = ", ".join(f"{item!s:.40}" for item in headings[:40] if item.name)
+    other = f', or number its rows with --column "{TIME}={ROW}*0.01"' if name == TIME else ""
+    raise InputError(
+        f"no column is named {name!r}; say which it is with --column {name}=HEADING{other}. "
+        f"It has: {listed}"
+    )
+
+
+def _only(indices: Sequence[int], name: str, headings: Sequence[Heading]) -> int:
+    if len(indices) > 1:
+        both = " and ".join(repr(str(headings[index])) for index in indices[:2])
+        raise InputError(f"the columns {both} could each be {name}; rename one")
+    return indices[0]
+
+
+def _is_named(item: Heading, name: str) -> bool:
+    return len({re.sub(r"[\s_-]+", "_", text.casefold()) for text in (item.name, name)}) == 1
+
+
+def _unit_after(name: str, item: Heading, wanted: str) -> str:
+    """As in angle_deg, speed_m_s or "time in ms"; empty unless it leads to the wanted unit."""
+    found = re.fullmatch(rf"{re.escape(name)}(?: in |[\s_/,]+)(\D.*)", str(item), re.IGNORECASE)
+    unit = re.sub("_per_|_", "/", found[1]) if found else ""
+    return unit if unit and _conversion(unit, wanted) else ""
+
+
+def _conversion(has: str, wanted: str) -> tuple[float, float] | None:
+    if heading("", has) == heading("", wanted):
+        return 1.0, 0.0
+    try:
+        return unit_conversion(_SPELLED_OUT.get(has.casefold(), has), wanted)
+    except InputError:
+        return None
+
+
+def _check_range(name: str, values: np.ndarray, interface: Interface) -> None:
+    """A wrong unit would pass for another mass or gain."""
+    is_command = name == interface.command.name
+    low, high = interface.command.span if is_command else interface.span(name)
+    slack = 0.1 * (high - low) * is_command  # a scope reads a saturated command with noise
+    beyond = np.mean((values < low - slack) | (values > high + slack))
+    if beyond > _LOOSE_ENDS:
+        raise InputError(
+            f"{beyond:.0%} of the values of {name} lie outside the task's range, {low:g} to "
+            f'{high:g}, and their column has no unit; give it, as in --column "{name}=HEADING '
+            f'(UNIT)", or a scale, as in --column "{name}=HEADING*1"'
+        )
+
+
+def _held(commands: np.ndarray) -> np.ndarray:
+    """Some loggers write a command only when it changes."""
+    rows = np.where(np.isnan(commands), 0, np.arange(len(commands)))
+    return commands[np.maximum.accumulate(rows)]

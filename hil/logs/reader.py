@@ -1,0 +1,89 @@
+"""Reading a log, as it was written or as a spreadsheet has saved it again."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...controller import InputError
+from ...controller.files import StrPath
+from .csv_table import Heading, read_table
+from .log import LOOP_COLUMNS, TIME_COLUMN, summary_path
+
+_MAX_SUMMARY_CHARACTERS = 2**16
+
+
+class Column(NamedTuple):
+    name: str
+    unit: str
+    values: np.ndarray
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A log. Each array has a value for each row."""
+
+    path: Path
+    time_s: np.ndarray
+    signals: list[Column]  # then any watched values
+    command: Column
+    live: np.ndarray
+    armed: np.ndarray
+    latency_ms: np.ndarray
+    missed_deadlines: np.ndarray
+    bad_frames: np.ndarray
+    summary: dict[str, Any]  # empty if the run was killed, or the file beside the log is gone
+
+
+def read_log(path: StrPath) -> Recording:
+    """Raises InputError. A last row that was cut short is left out."""
+    path, headings = Path(path), []
+
+    def choose(found: list[Heading]) -> range:
+        """Columns that were added on either side are the user's own."""
+        texts = [*map(str, found)]
+        if LOOP_COLUMNS[0] not in texts:
+            raise InputError(f"it is no rigloop log: it has no column {LOOP_COLUMNS[0]}")
+        for needed in (TIME_COLUMN, *LOOP_COLUMNS):
+            if needed not in texts:
+                raise InputError(f"it has no column {needed!r}")
+        first, last = texts.index(TIME_COLUMN), max(map(texts.index, LOOP_COLUMNS))
+        if first > min(map(texts.index, LOOP_COLUMNS)):
+            raise InputError("its columns have been moved")
+        headings.extend(found[first : last + 1])
+        return range(first, last + 1)
+
+    table = read_table(path, choose)
+    columns = [
+        Column(item.name, item.unit, values) for item, values in zip(headings, table.T, strict=True)
+    ]
+    indices = [*map([*map(str, headings)].index, LOOP_COLUMNS)]
+    live, armed, latency_ms, missed, bad = (table[:, index] for index in indices)
+    time_s, others = table[:, 0], columns[1 : indices[0]]
+    if len(others) < 2:
+        raise InputError(f"{path}: its columns have been moved or removed")
+    if not (np.isfinite(table[:, [0, *indices]]).all() and (np.diff(time_s) >= 0).all()):
+        raise InputError(f"{path}: its rows are out of order, or have lost their time or counts")
+    return Recording(
+        path,
+        time_s,
+        others[:-1],
+        others[-1],
+        live > 0,
+        armed > 0,
+        latency_ms,
+        missed,
+        bad,
+        _summary(path),
+    )
+
+
+def _summary(log: Path) -> dict[str, Any]:
+    try:
+        with summary_path(log).open(encoding="utf-8-sig") as file:
+            summary = json.loads(file.read(_MAX_SUMMARY_CHARACTERS))
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return summary if isinstance(summary, dict) else {}

@@ -1,0 +1,95 @@
+"""What a wire format must supply. The host and the simulated rig use the same codecs."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+from ...controller import InputError
+from ...controller.schema import Model
+from ..safety import Frame
+from ..transport import Port, Tally, open_serial
+from .wiring import Occasion, Wiring
+
+POLL: Frame = (None,)  # as the rig's end reads it: a message with no command in it
+
+
+@dataclass(frozen=True)
+class Field:
+    """A raw number in a message. Its value on the wire is raw * scale + offset."""
+
+    name: str
+    low: float = -math.inf
+    high: float = math.inf
+    step: float = 0.0  # between raw numbers; 0 for floating point
+    scale: float = 1.0
+    offset: float = 0.0
+    unit: str | None = None  # None where the format knows no units
+    labels: Mapping[float, str] = field(default_factory=dict)
+
+
+class Codec:
+    """One direction of a wire format. Its memory is bounded, whatever it is fed."""
+
+    fields: Sequence[Field]
+    unchecked: Sequence[str] = ()  # fields that look like a counter or a checksum, and are unused
+    unfilled_on_stop: Sequence[str] = ()  # those of them that are in an on_stop message
+    fresh_start = b""  # parts a packet from the remains of one that was cut short
+
+    def encode(self, raws: Sequence[float]) -> list[Any]:
+        """The packets that carry a raw number for each of `fields`."""
+        raise NotImplementedError
+
+    def decode(self, data: Any) -> list[Frame]:
+        """The raw numbers of each good frame that this completes. Bad ones go to the tally."""
+        raise NotImplementedError
+
+    def fixed(self, occasion: Occasion) -> list[Any]:
+        """Of a command codec: the packets that [send] lists."""
+        raise NotImplementedError
+
+    def restart(self) -> None:
+        """Forget any unfinished frame."""
+
+    def printed_steps(self) -> Sequence[float]:
+        """For each field, the step that the last frame shows it to be rounded to; else infinite."""
+        return [math.inf] * len(self.fields)
+
+    def hint(self) -> str:
+        """What is wrong with traffic that has not even made a bad frame."""
+        return ""
+
+
+class Plan(NamedTuple):
+    """What a format's codecs are to carry."""
+
+    origins: Sequence[str]  # the wire's name for each value of a sample
+    wiring: Wiring
+    folder: Path  # of the rig file
+    tally: Tally
+
+
+class Format(Model):
+    """A file in `formats/` sets FORMAT to a subclass: the rig file's table of the same name."""
+
+    is_broadcast: ClassVar[bool] = False  # signals come at their own rates, not as whole samples
+
+    @property
+    def fits_a_serial_port(self) -> bool:
+        return True
+
+    def codecs(self, plan: Plan) -> tuple[Codec, Codec]:
+        """For samples, and for commands. Raises InputError."""
+        raise NotImplementedError
+
+    def open(self, plan: Plan, port: str | None, timeout_s: float) -> Port:
+        """`port` replaces the rig file's. Raises InputError."""
+        port = port or plan.wiring.serial.port
+        if not port:
+            raise InputError("it names no port; set serial.port, or add --serial PORT")
+        return open_serial(port, plan.wiring.serial.baud, timeout_s)
+
+
+def quoted(data: bytes) -> str:
+    return repr(data[:60])[1:]

@@ -1,0 +1,189 @@
+"""An open wire, in the task's units: a port, a format's codecs, and a conversion for each value."""
+
+import math
+import time
+from array import array
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+from ...controller import InputError, Interface
+from ...controller.errors import unknown, within
+from ..safety import Channel, float32
+from ..transport import Congested, Port, Tally
+from .codec import Format, Frame, Plan
+from .conversion import CommandConversion, SignalConversion
+from .wiring import Occasion, Source, Wiring
+
+
+class Link:
+    """Making one checks the wiring against the task, and raises InputError. `open` then connects.
+
+    A sample holds the task's signals, then the watched values. Whatever reads or writes raises
+    Stop if the wire breaks, and none waits without bound.
+    """
+
+    port: Port
+
+    def __init__(self, interface: Interface, format: Format, wiring: Wiring, folder: Path) -> None:
+        self.wiring = wiring
+        self.is_broadcast = format.is_broadcast
+        self.tally = Tally()
+        self.read_s = math.inf  # when the port was last emptied of samples
+        sources = _sources(interface, wiring, format.is_broadcast)
+        self.channels = _channels(interface, wiring, sources)
+        self._format = format
+        self._constants = [source.constant for source in sources.values()]
+        wired = {name: source for name, source in sources.items() if source.constant is None}
+        origins = [source.origin or name for name, source in wired.items()]
+        self._plan = Plan(origins, wiring, folder, self.tally)
+        self._sample_codec, self._command_codec = format.codecs(self._plan)
+        units = {signal.name: signal.unit for signal in interface.signals}
+        states = [channel.name for channel in self.channels if channel.is_discrete]
+        self._signals: list[SignalConversion] = []
+        for (name, source), field in zip(wired.items(), self._sample_codec.fields, strict=True):
+            with within(f"{'signals' if name in units else 'watch'}.{name}"):
+                unit, is_state = units.get(name), name in states
+                self._signals.append(SignalConversion(field, source, unit, self.tally, is_state))
+        with within("command"):
+            self._command = CommandConversion(
+                self._command_codec.fields[0], wiring.command, interface.command, self.tally
+            )
+        self._is_plain = wired == sources and all(item.changes_nothing for item in self._signals)
+        self._was_cut = False
+        self.on_close: Callable[[], None] = lambda: None
+
+    @property
+    def unchecked(self) -> list[str]:
+        """Fields that look like a counter or a checksum, which the rig file does not name."""
+        return list(dict.fromkeys([*self._sample_codec.unchecked, *self._command_codec.unchecked]))
+
+    def check_fit_to_arm(self) -> None:
+        """Raises InputError if the rig might take commands, and then ignore the order to stop."""
+        if names := self._command_codec.unfilled_on_stop:
+            raise InputError(
+                f"send.on_stop may be ignored without {' and '.join(names)}, so it cannot be "
+                "armed; name each in [can.messages], or give it a fixed number in values"
+            )
+
+    def open(self, port: str | None, timeout_s: float) -> "Link":
+        self.port = self._format.open(self._plan, port, timeout_s)
+        return self
+
+    def close(self) -> None:
+        self.port.close()
+        self.on_close()
+
+    # The host's end.
+
+    def receive_samples(self, wait_s: float) -> list[Frame]:
+        """Every good frame that has arrived, oldest first, as float32 holds it."""
+        data, self.read_s = self.port.read(wait_s), time.monotonic()
+        frames: list[Any] = self._sample_codec.decode(data) if data else []
+        for index, raws in enumerate(frames):
+            is_plain = self._is_plain and None not in raws
+            frames[index] = tuple(array("f", raws)) if is_plain else self._read(raws)
+        return frames
+
+    def send_command(self, command: float) -> None:
+        self._write(self._command_codec.encode((self._command.write(command),)))
+
+    def send_fixed(self, occasion: Occasion) -> None:
+        self._write(self._command_codec.fixed(occasion))
+
+    def flush(self) -> None:
+        """Drop all that has arrived, so that the next byte begins the reply to a poll."""
+        self.port.read(0.0)
+        self.read_s = time.monotonic()
+        self._sample_codec.restart()
+
+    def printed_steps(self) -> list[float]:
+        """As a codec's, for each value of a sample, in the task's units."""
+        steps = zip(self._signals, self._sample_codec.printed_steps(), strict=True)
+        scaled = (signal.size_of(step) for signal, step in steps)
+        return [next(scaled) if constant is None else math.inf for constant in self._constants]
+
+    def hint(self, since_s: float) -> str:
+        """What the traffic since then suggests is wrong."""
+        is_recent = self.tally.complained_s > since_s
+        return self.tally.complaint if is_recent else self._sample_codec.hint()
+
+    # The rig's end.
+
+    def receive_commands(self, wait_s: float) -> list[float | None]:
+        """Oldest first, with None for a poll."""
+        data = self.port.read(wait_s)
+        frames = self._command_codec.decode(data) if data else []
+        return [None if raw is None else self._command.read(raw) for (raw,) in frames]
+
+    def sample_packets(self, signals: Sequence[float]) -> list[Any]:
+        """Watched values are given as the guard wants them. Nothing, if a NaN cannot be sent."""
+        values = [*signals, *(sum(watch.window) / 2 for watch in self.wiring.watch.values())]
+        wired = [value for value, held in zip(values, self._constants, strict=True) if held is None]
+        raws = [signal.write(value) for signal, value in zip(self._signals, wired, strict=True)]
+        fields = self._sample_codec.fields
+        if any(field.step and raw != raw for field, raw in zip(fields, raws, strict=True)):
+            return []
+        return self._sample_codec.encode(raws)
+
+    def _read(self, raws: Frame) -> Frame:
+        read = (
+            None if raw is None else signal.read(raw)
+            for signal, raw in zip(self._signals, raws, strict=True)
+        )
+        values = (next(read) if constant is None else constant for constant in self._constants)
+        return tuple([None if value is None else float32(value) for value in values])
+
+    def _write(self, packets: list[Any]) -> None:
+        try:
+            # After half of "-3", a bare "0" would make "-30".
+            if self._was_cut and self._command_codec.fresh_start:
+                self.port.write(self._command_codec.fresh_start)
+            self._was_cut = False
+            for packet in packets:
+                self.port.write(packet)
+        except Congested:
+            self._was_cut = True
+            raise
+
+
+class Connection(Protocol):
+    """Where a link leads."""
+
+    def open(self, interface: Interface, timeout_s: float) -> Link:
+        """Raises InputError."""
+        ...
+
+
+def _sources(interface: Interface, wiring: Wiring, is_broadcast: bool) -> dict[str, Source]:
+    names = [signal.name for signal in interface.signals]
+    for name in wiring.signals:
+        if name not in names:
+            raise InputError(f"signals: {unknown('signal', name, names)}")
+    for name in wiring.watch:
+        if name in (*names, interface.command.name):
+            raise InputError(f"watch.{name}: the task uses this name already")
+    sources = {name: wiring.signals.get(name) or Source() for name in names}
+    for signal, source in zip(interface.signals, sources.values(), strict=True):
+        low, high = signal.ready_window
+        if source.constant is not None and not low <= float32(source.constant) <= high:
+            raise InputError(
+                f"signals.{signal.name}: the constant must be within {low:g} to {high:g} "
+                f"{signal.unit}".rstrip()
+            )
+    wired = [source for source in sources.values() if source.constant is None]
+    if not wired:
+        raise InputError("signals: one at least must come from the rig")
+    if not is_broadcast and all(source.timeout_s for source in wired):
+        raise InputError("signals: one at least must come from the rig, with no timeout_s")
+    return sources | wiring.watch
+
+
+def _channels(interface: Interface, wiring: Wiring, sources: dict[str, Source]) -> list[Channel]:
+    signals = [
+        Channel.of(signal, source.timeout_s)._replace(is_constant=source.constant is not None)
+        for signal, source in zip(interface.signals, sources.values(), strict=False)
+    ]
+    return signals + [
+        Channel.watched(name, watch.window, watch.timeout_s) for name, watch in wiring.watch.items()
+    ]

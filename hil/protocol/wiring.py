@@ -1,0 +1,131 @@
+"""The tables of a rig file that are the same for every wire format."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from ...controller import InputError
+from ...controller.schema import Interval, Model, Name, Number, Positive, Seconds, Whole
+from ...controller.signals import Unit
+
+Occasion = Literal["poll", "on_open", "on_arm", "on_stop"]
+_Messages = Annotated[
+    tuple[Any, ...],
+    BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given]),
+    Field(max_length=32),
+]
+
+
+def hex_bytes(text: Any) -> bytes:
+    try:
+        return bytes.fromhex(text.lower().replace("0x", "").replace(",", " "))
+    except (ValueError, AttributeError):
+        raise InputError(f'should be bytes in hex, such as "AA 55", not {text!r:.40}') from None
+
+
+Hex = Annotated[bytes, BeforeValidator(hex_bytes), Field(max_length=256)]
+
+
+class Scaling(Model):
+    """value in the task's unit = sign * (value on the wire * scale + offset)"""
+
+    unit: Unit | None = None
+    scale: Number | None = None
+    offset: Number = 0.0
+    sign: Literal[1, -1] = 1
+
+    @model_validator(mode="after")
+    def _check_scale(self) -> Self:
+        if self.scale == 0:
+            raise InputError("scale cannot be 0")
+        if self.scale is not None and self.unit is not None:
+            raise InputError("give unit or scale, not both: a scale leads to the task's unit")
+        return self
+
+
+class Source(Scaling):
+    """Where a signal comes from."""
+
+    origin: str | None = Field(default=None, alias="from")
+    constant: Number | None = None
+    wrap: Positive | None = None
+    unwrap: Positive | None = None
+    unavailable: tuple[Number, ...] = ()
+    timeout_s: Seconds | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _hint_at_the_form(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            raise InputError('should be a table, such as { from = "NAME" }')
+        return data
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.constant is not None and len(self.model_fields_set) > 1:
+            raise InputError("a constant is in the task's unit, and takes no other key")
+        if self.wrap and self.unwrap:
+            raise InputError("give wrap or unwrap, not both")
+        return self
+
+
+class Watch(Source):
+    """A value that only the guard looks at."""
+
+    equals: Number | None = None
+    limits: Interval | None = None
+
+    @property
+    def window(self) -> tuple[float, float]:
+        return self.limits or (self.equals or 0.0, self.equals or 0.0)
+
+    @model_validator(mode="after")
+    def _check_window(self) -> Self:
+        if (self.equals is None) == (self.limits is None):
+            raise InputError("give either equals or limits")
+        return self
+
+
+class Target(Scaling):
+    """Where the command goes."""
+
+    to: str | None = None
+    beside: dict[str, Number | str] = {}
+
+
+class Send(Model):
+    """Messages that never change. Each format says how they are written."""
+
+    poll: _Messages = ()
+    on_open: _Messages = ()
+    on_arm: _Messages = ()
+    on_stop: _Messages = ()
+
+    @property
+    def is_polled_by_command(self) -> bool:
+        return self.poll == ("command",)
+
+    @property
+    def messages(self) -> dict[Occasion, tuple[Any, ...]]:
+        poll = () if self.is_polled_by_command else self.poll
+        return {
+            "on_open": self.on_open,
+            "on_arm": self.on_arm,
+            "on_stop": self.on_stop,
+            "poll": poll,
+        }
+
+
+class SerialSettings(Model):
+    port: str | None = None
+    baud: Whole = 115200
+
+
+class Wiring(Model):
+    version: Literal[1] = 1
+    description: str = ""
+    serial: SerialSettings = SerialSettings()
+    signals: dict[Name, Source] = {}
+    watch: Annotated[dict[Name, Watch], Field(max_length=64)] = {}
+    command: Target = Target()
+    send: Send = Send()

@@ -1,0 +1,22 @@
+"""The host's loop: the guarded link, its pacing, and a session from opening to safe."""
+
+from .real_time import real_time_priority, without_collection_pauses
+from .rig import Exchange, Rig
+from .run import on_the_wire, run
+from .session import RunReport, Session, dry_run, duration_or_forever
+from .timing import Histogram, Percentiles
+
+__all__ = [
+    "Exchange",
+    "Histogram",
+    "Percentiles",
+    "Rig",
+    "RunReport",
+    "Session",
+    "dry_run",
+    "duration_or_forever",
+    "on_the_wire",
+    "real_time_priority",
+    "run",
+    "without_collection_pauses",
+]

@@ -1,0 +1,179 @@
+"""A rig as the episode loop sees it: a plant whose step guards, sends and waits."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ...controller import Interface
+from ...controller.agent import Status
+from ...controller.compiled import Bytes, Floats, Random
+from ..logs import Log
+from ..safety import MISSED_HINT, PERIOD_TOLERANCE, Reason, Stop
+from .guarded_link import GuardedLink
+from .pacing import Streamed
+from .timing import Timing
+
+# The kernel's worker that passes a command on has a lower priority, and may share this core.
+_MAKE_WAY_S = 50e-6
+_PAUSE_LOOK_S = 0.001
+_LATENCY_TIMER_S = 0.016  # an FTDI adapter's, as it comes
+_RUNNING, _FAILED = Status.RUNNING.value, Status.FAILED.value  # Numba is slow to read an enum
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """One sample and its answer. Unarmed, the answer is the one that would have been sent."""
+
+    signals: tuple[float, ...]
+    command: float
+    waiting_for: str  # empty once the policy is in control
+    time_s: float = 0.0  # as in the log
+    missed_deadlines: int = 0  # so far
+    bad_frames: int = 0
+
+
+class Rig:
+    """`timing` is that of the time in control; or of the wait, if that never ended."""
+
+    def __init__(
+        self,
+        interface: Interface,
+        wire: GuardedLink,
+        pacing: Streamed,
+        log: Log,
+        lock_step: bool,
+        duration_s: float,
+        on_exchange: Callable[[Exchange], None] | None,
+    ) -> None:
+        self.steps = 0
+        self.guard = wire.guard
+        self.periods = 0  # in control; missed ones count, so that a slow host does not overrun
+        self.timing = Timing(interface.period_s)
+        self._interface = interface
+        self._signal_count = len(interface.signals)
+        self._wire = wire
+        self._pacing = pacing
+        self._log = log
+        self._lock_step = lock_step
+        self._late_after_s = math.inf if lock_step else interface.period_s
+        self._duration_s = duration_s
+        self._last_period = duration_s / interface.period_s - 0.5
+        self._on_exchange = on_exchange
+
+    def stand_by(self) -> None:
+        """Answer one sample with the safe value, and wait for the next; at first, only wait."""
+        if self.guard.first_sample_s is None:
+            self._pacing.next_sample()
+        else:
+            self._exchange(self._interface.command.safe)
+
+    def pause(self, is_over: Callable[[], bool], longest_s: float) -> None:
+        """In lock-step, hold back the answer. A rig that sends anyway gets it at once."""
+        last_s = time.monotonic()
+        until_s = last_s + longest_s * self._lock_step
+        while not is_over() and (now_s := time.monotonic()) < until_s:
+            self.guard.excuse(now_s - last_s)
+            last_s = now_s
+            if self._wire.listen(_PAUSE_LOOK_S):
+                break
+
+    def reset(self, memory: Bytes, random: Random, outputs: Floats) -> None:
+        """Answer with the safe value until the guard goes live."""
+        guard, timing_in_control = self.guard, self.timing if self.steps else None
+        # The wait is bounded too, but leaves the guard the time to judge the sample rate.
+        longest_wait_s = max(self._duration_s, guard.verdict_s + self._interface.period_s)
+        while not guard.live:
+            self.stand_by()
+            waited_s = time.monotonic() - (guard.first_sample_s or math.inf)
+            if waited_s > longest_wait_s and not guard.live:
+                reason = (
+                    Reason.DURATION if guard.is_link_sound and not guard.armed else Reason.NOT_READY
+                )
+                raise Stop(reason, f"time ran out while waiting for {guard.waiting_for}")
+        self.timing = timing_in_control or Timing(self._interface.period_s)
+        outputs[:] = guard.readings.values
+
+    def step(self, memory: Bytes, random: Random, command: float, outputs: Floats) -> int:
+        self.periods += self._exchange(command)
+        if self.periods > self._last_period:
+            raise Stop(Reason.DURATION, f"{self._duration_s:g} s have passed")
+        outputs[:] = self.guard.readings.values
+        return _RUNNING if self.guard.live else _FAILED
+
+    def make_safe(self) -> bool:
+        """True if the link took the safe value. The log ends with the sample that stopped it."""
+        now_s = time.monotonic()
+        was_sent = self._wire.make_safe()
+        if self.guard.first_sample_s is not None:
+            self._record(self._interface.command.safe, 0.0, now_s)
+        return was_sent
+
+    def verdict(self, stop: Stop) -> tuple[Reason, str]:
+        """Why it ended, and what may help. A run that did not keep its rate is not good."""
+        reason, detail, missed_fraction = stop.reason, stop.detail, self.timing.missed_fraction
+        if reason == Reason.DURATION and not self._lock_step and missed_fraction > PERIOD_TOLERANCE:
+            missed = f"{detail}, but {missed_fraction:.0%} of the deadlines were missed"
+            return Reason.SAMPLE_RATE, f"{missed}: {self._pacing.hint() or MISSED_HINT}"
+        is_unsound = reason == Reason.NOT_READY and not self.guard.is_link_sound
+        if (is_unsound or reason in (Reason.SILENCE, Reason.SAMPLE_RATE)) and (
+            hint := self._hint(stop)
+        ):
+            detail += f": {hint}"
+        return reason, detail
+
+    def _hint(self, stop: Stop) -> str:
+        guard = self.guard
+        if hint := self._pacing.hint() or self._wire.link.hint(guard.readings.oldest_s):
+            return hint
+        if self._lock_step:
+            return "" if guard.armed else "a rig in lock-step waits for answers, so add --arm"
+        if guard.lagging:
+            other = " or raise --timeout" * (stop.reason == Reason.SILENCE)
+            return f"if {guard.lagging} is meant to come less often, give it a timeout_s{other}"
+        is_fast = self._interface.period_s < _LATENCY_TIMER_S
+        if is_fast and stop.reason == Reason.SAMPLE_RATE and MISSED_HINT not in stop.detail:
+            return "at this rate, a USB adapter's latency timer must be set to 1 ms"
+        return ""
+
+    def _exchange(self, command: float) -> int:
+        """Answer the newest sample, and wait for the next. Counts the periods that this took."""
+        pacing, timing = self._pacing, self.timing
+        pacing.before_command()
+        try:
+            self._wire.send(command)
+        except Stop:
+            if self.guard.live:  # the link failed, but the command may have got through
+                self.steps += 1
+                self._record(command, 0.0, time.monotonic())
+            raise
+        sent_s = time.monotonic()
+        if not self._lock_step:
+            time.sleep(_MAKE_WAY_S)
+        latency_s = sent_s - pacing.due_s
+        self.steps += self.guard.live
+        timing.note(latency_s, sent_s)
+        timing.missed_deadlines += latency_s > self._late_after_s
+        time_s = self._record(command, latency_s, sent_s)
+        if self._on_exchange:
+            signals = tuple(self.guard.readings.values[: self._signal_count])
+            counts = timing.missed_deadlines, self._wire.link.tally.bad_frames
+            self._on_exchange(Exchange(signals, command, self.guard.waiting_for, time_s, *counts))
+        periods = pacing.next_sample()
+        timing.missed_deadlines += periods - 1
+        return periods
+
+    def _record(self, command: float, latency_s: float, now_s: float) -> float:
+        guard = self.guard
+        time_s = self._log.next_time_s(None if self._lock_step else now_s)
+        self._log.record(
+            time_s,
+            *guard.readings.values,
+            command,
+            guard.live,
+            guard.armed,
+            latency_s,
+            self.timing.missed_deadlines,
+            self._wire.link.tally.bad_frames,
+        )
+        return time_s

@@ -1,0 +1,62 @@
+"""Running a policy against a rig."""
+
+from collections.abc import Callable
+from typing import NoReturn
+
+from ...controller import Interface, Policy
+from ...controller.agent import NO_MEMORY, frozen_agent
+from ...controller.dither import dithered
+from ...controller.errors import within
+from ...controller.files import StrPath
+from ...controller.toml_files import parse_toml
+from ...sim.plant import Plant
+from ...sim.rig_plan import RigPlan, check_safe_is_stated
+from ...sim.task import FORMAT_VERSION
+from ...sim.world import World
+from ..protocol import Connection
+from .rig import Exchange
+from .session import RunReport, Session, dry_run, duration_or_forever
+
+
+def run(
+    policy: Policy,
+    connection: Connection,
+    *,
+    arm: bool = False,
+    duration_s: float | None = None,
+    dither: float = 0.0,
+    lock_step: bool = False,
+    timeout_s: float | None = None,
+    log: StrPath | None = None,
+    on_exchange: Callable[[Exchange], None] | None = None,
+) -> RunReport:
+    """Control a rig for `duration_s`, or until a fault. No command is sent unless `arm` is true.
+
+    `dither` is the most that is added to each command at random, so that a log shows more.
+
+    Armed, every way out sends the safe value. `on_exchange` is called inside the loop, so it must
+    not block. Raises InputError, and after Ctrl-C or the like Interrupted, which holds the report.
+    Any other error is raised once the rig is safe, with the report as its `result` too.
+    """
+    agent = dithered(policy, dither) if dither else frozen_agent(policy)
+    interface, wide = policy.interface, on_the_wire(policy)
+    if arm and not lock_step:
+        check_safe_is_stated(policy.origin.task_text)
+    duration_s = duration_or_forever(duration_s, interface.period_s)
+    session = Session(wide, policy.origin.task_name or "run", lock_step, timeout_s, log)
+    dry_run(interface, [agent])
+
+    def work() -> NoReturn:
+        rig = session.attach(session.guard(arm), duration_s, on_exchange, interface)
+        world = World(Plant(rig.reset, rig.step, NO_MEMORY), session.rules(interface))
+        while True:  # only an unarmed run gets past a limit
+            world.run(agent, 1)
+
+    return session.run(connection, work, {"policy": policy.fingerprint, "dither": dither})
+
+
+def on_the_wire(policy: Policy) -> Interface:
+    """With its task's watched signals. The rest of that is not read, so no plant's code runs."""
+    with within("the policy's task"):
+        task = parse_toml(policy.origin.task_text, "task", FORMAT_VERSION)
+        return RigPlan.parse(task.get("rig", {}), "rig").on_the_wire(policy.interface)

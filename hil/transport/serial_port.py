@@ -1,0 +1,145 @@
+"""A serial port, through pyserial."""
+
+import errno
+import os
+import select
+import socket
+from contextlib import suppress
+from typing import Any
+
+import serial
+from serial.tools.list_ports import comports
+
+from ...controller import InputError
+from .port import Congested, broken
+
+_READ_WAIT_S = 0.001
+_MAX_READ_BYTES = 2**18
+_LONG_READ_BYTES = 1024  # a terminal gives 4 kB at a time, so more may be waiting
+_MAX_QUEUED_BYTES = 256  # behind a packet; more would reach the rig periods late
+_ADVICE = {
+    errno.EACCES: "permission denied; on Linux, join the dialout group",
+    errno.EAGAIN: "another program is using it",
+    errno.EBUSY: "another program is using it",
+}
+
+
+def check_serial(port: str, baud: int) -> None:
+    if not 0 < baud < 2**31:
+        raise InputError(f"the baud rate must be positive and below 2**31, not {baud}")
+    if os.name == "posix" and "://" not in port and not os.path.exists(port):  # noqa: PTH110
+        found = ", ".join(sorted(item.device for item in comports())) or "none"
+        raise InputError(f"there is no serial port {port}; ports on this machine: {found}")
+
+
+def open_serial(port: str, baud: int, timeout_s: float) -> "SerialPort":
+    """A device such as /dev/ttyACM0 or COM3, or a pyserial URL. Raises InputError."""
+    check_serial(port, baud)
+    try:
+        device: Any = serial.serial_for_url(port, baud, timeout=_READ_WAIT_S, exclusive=True)
+        claim(device, timeout_s)
+    except Exception as error:  # pyserial lets termios.error, which is no OSError, through
+        raise InputError(f"cannot open {port} as a serial port: {advice_on(error)}") from None
+    has_descriptor = os.name == "posix" and _scheme(port) in ("", "socket")
+    return (DescriptorPort if has_descriptor else SerialPort)(device)
+
+
+def claim(device: Any, timeout_s: float) -> None:
+    """Lock an open pyserial device, and make its writes prompt and bounded."""
+    if not device.exclusive:
+        device.exclusive = True
+    scheme = _scheme(device.port)
+    # With no write timeout a full buffer would hang the loop. RFC 2217 has one of its own.
+    if scheme != "rfc2217":
+        device.write_timeout = timeout_s
+    if scheme == "socket":
+        device._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        # Or megabytes of old commands could queue up for a peer that has stopped reading.
+        device._socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _MAX_QUEUED_BYTES)
+    # Or an FTDI adapter holds bytes back for 16 ms. Few other ports have the setting.
+    with suppress(AttributeError, NotImplementedError, ValueError):
+        device.set_low_latency_mode(True)
+
+
+def advice_on(error: BaseException) -> str:
+    """Why a port did not open."""
+    return _ADVICE.get(getattr(error, "errno", 0), str(error))
+
+
+def _scheme(port: str) -> str:
+    return port.lower().partition("://")[0] if "://" in port else ""
+
+
+class SerialPort:
+    """Unplugging raises SerialException, OSError or termios.error, so all errors are caught."""
+
+    def __init__(self, device: Any) -> None:
+        self._device = device
+        self._queued_bytes = 0  # at most
+
+    def read(self, wait_s: float) -> bytes:
+        try:
+            return self._read(wait_s)
+        except Exception as error:
+            raise broken(self._device.port, error) from None
+
+    def write(self, packet: bytes) -> None:
+        try:
+            if self._write(packet):
+                # Asking is slow, so it asks only when the queue could have grown long.
+                self._queued_bytes += len(packet)
+                if self._queued_bytes > _MAX_QUEUED_BYTES:
+                    self._queued_bytes = getattr(self._device, "out_waiting", 0)
+                if self._queued_bytes <= len(packet) + _MAX_QUEUED_BYTES:
+                    return
+            # What is queued is stale by now, and would keep the safe value waiting.
+            self._device.reset_output_buffer()
+        except Exception as error:
+            raise broken(self._device.port, error) from None
+        raise Congested(self._device.port)
+
+    def close(self) -> None:
+        # pyserial leaves a socket open if its peer has gone.
+        for part in (getattr(self._device, "_socket", None), self._device):
+            with suppress(Exception):
+                if part is not None:
+                    part.close()
+
+    def _read(self, wait_s: float) -> bytes:
+        data = self._device.read(1) if wait_s else b""
+        while len(data) < _MAX_READ_BYTES and (waiting := self._device.in_waiting):
+            data += self._device.read(waiting)
+        return data
+
+    def _write(self, packet: bytes) -> bool:
+        try:
+            self._device.write(packet)
+        except serial.SerialTimeoutException:
+            return False
+        return True
+
+
+class DescriptorPort(SerialPort):
+    """Reads and writes the port's non-blocking descriptor, at a third of pyserial's cost."""
+
+    def __init__(self, device: Any) -> None:
+        super().__init__(device)
+        self._descriptor = device.fileno()
+
+    def _read(self, wait_s: float) -> bytes:
+        data = b""
+        while len(data) < _MAX_READ_BYTES and select.select([self._descriptor], (), (), wait_s)[0]:
+            chunk = os.read(self._descriptor, 2**14)
+            if not chunk:
+                raise OSError("it was unplugged or closed, or another program is reading it")
+            data += chunk
+            if len(chunk) < _LONG_READ_BYTES:
+                break
+            wait_s = 0.0
+        return data
+
+    def _write(self, packet: bytes) -> bool:
+        try:
+            return os.write(self._descriptor, packet) == len(packet)
+        except BlockingIOError:
+            return False
