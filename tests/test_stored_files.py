@@ -12,6 +12,7 @@ from rigloop.controller import Policy
 from rigloop.hil import load_rig, read_log
 from rigloop.hil.logs import replay
 from rigloop.sim import evaluate, load_task, train
+from rigloop.sim.checkpoint import Checkpoint
 from tests.hil.imitations import Tape
 
 STORED = Path(__file__).with_name("stored")
@@ -74,3 +75,16 @@ def test_a_stored_log_replays(path):
     log = read_log(path)
     result = replay(Policy.load(path.parents[1] / "cruise-sarsa.policy"), log)
     assert (result.steps, result.mismatches) == (log.summary["steps"], 0)
+
+
+@each("own_plant/spring.checkpoint")
+def test_a_stored_checkpoint_of_a_python_plant_resumes_and_learns(path):
+    assert train(load_task(path.with_suffix(".toml")), resume=path).learned
+
+
+@each("own_plant/*-on-a-rig.checkpoint")
+def test_a_stored_checkpoint_of_a_rig_resumes(path):
+    task = load_task(path.with_name("spring.toml"))
+    saved = Checkpoint.resumed(path, task, None, None, is_for_a_rig=True)
+    assert saved.progress.experience.episodes == 2
+    assert saved.learner_for(task).snapshot().keys() == saved.snapshot.keys()
