@@ -96,3 +96,48 @@ def test_it_works_with_nowhere_to_cache(in_a_copy, tmp_path):
     (tmp_path / "file").touch()
     assert in_a_copy(tmp_path / "file")[0] == "3.0"
     assert not any(tmp_path.rglob("*.nbc"))
+
+
+DAMAGE = {
+    "empty": lambda data: b"",
+    "truncated": lambda data: data[: len(data) // 2],
+    "garbage": lambda data: b"garbage" * 99,
+    "a hole": lambda data: data[:99] + bytes(64) + data[163:],  # in the machine code, it unpickles
+}
+
+
+def call_a_kernel(cache):
+    """What a kernel gives for each type of argument, and how often it had to be compiled."""
+    script = (
+        "import numpy as np\n"
+        "from rigloop.controller.compiled import sine_and_cosine as kernel\n"
+        "print(kernel(2.0), kernel(np.float32(2)), ';', len(kernel.stats.cache_misses))"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
+    output = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    values, compiles = output.split(";")
+    return values, int(compiles)
+
+
+@pytest.fixture(scope="module")
+def sound_cache(tmp_path_factory):
+    cache = tmp_path_factory.mktemp("sound")
+    return cache, call_a_kernel(cache)[0]
+
+
+@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_cache_is_compiled_afresh_and_healed(damage, pattern, sound_cache, tmp_path):
+    cache, values = sound_cache
+    shutil.copytree(cache, tmp_path, dirs_exist_ok=True)
+    for path in tmp_path.rglob(pattern):
+        path.write_bytes(DAMAGE[damage](path.read_bytes()))
+    assert [call_a_kernel(tmp_path) for _ in range(2)] == [(values, 2), (values, 0)]
+
+
+def test_a_data_file_of_another_signature_is_not_used(sound_cache, tmp_path):
+    cache, values = sound_cache
+    shutil.copytree(cache, tmp_path, dirs_exist_ok=True)
+    first, second = sorted(tmp_path.rglob("*.sine_and_cosine-*.nbc"))
+    shutil.copy(first, second)
+    assert call_a_kernel(tmp_path) == (values, 1)

@@ -15,6 +15,7 @@ from numba.core import config, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.dispatcher import Dispatcher
 
+from .cache_file import CheckedCacheFile
 from .struct import numba_type
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -39,16 +40,8 @@ def kernel(function: Function, is_cached: bool = True) -> Function:
             dispatcher.enable_caching()
         finally:
             _numba_config.CACHE_DIR = users_folder
-        dispatcher._cache.save_overload = _unless_the_disk_is_full(dispatcher._cache.save_overload)
+        dispatcher._cache._cache_file.__class__ = CheckedCacheFile
     return dispatcher
-
-
-def _unless_the_disk_is_full(save: Callable[..., None]) -> Callable[..., None]:
-    def try_to_save(*arguments: Any) -> None:
-        with suppress(OSError):
-            save(*arguments)
-
-    return try_to_save
 
 
 def compiled(function: Function) -> Function:
