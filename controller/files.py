@@ -1,5 +1,6 @@
-"""Writing a file so that it is either whole or as it was."""
+"""Writing a file so that it is either whole or as it was, and noticing an edit to one."""
 
+import hashlib
 import os
 import secrets
 from collections.abc import Callable, Iterator
@@ -9,6 +10,11 @@ from pathlib import Path
 from .errors import InputError
 
 StrPath = str | os.PathLike[str]
+
+
+def digest_of(contents: bytes) -> str:
+    """SHA-256. Git may change the line endings, which is no edit."""
+    return hashlib.sha256(contents.replace(b"\r\n", b"\n")).hexdigest()
 
 
 def check_writable(path: StrPath) -> None:

@@ -1,6 +1,5 @@
 """Writing a folder that is an Arduino library and a CMake library, and keeping its user's edits."""
 
-import hashlib
 from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Annotated
 from pydantic import Field, ValidationError
 
 from ..controller import InputError, Policy
-from ..controller.files import StrPath, check_writable, write_atomically
+from ..controller.files import StrPath, check_writable, digest_of, write_atomically
 from ..controller.schema import Model
 from ..hil import RigFile, load_rig
 from ..hil.protocol import Binary
@@ -20,6 +19,7 @@ from .header import C_NAME, HEADER_SUFFIXES, header_text, prefix_for
 from .protocol import KINDS, Protocol
 
 _RECORD = ".rigloop.json"
+_MAX_RECORD_BYTES = 2**16
 _RIG_FILE = "rig.toml"
 # A library's src goes on the include path, where NAME.h would stand in for these.
 _SYSTEM_HEADERS = (
@@ -41,13 +41,16 @@ class _Record(Model):
 
     name: Annotated[str, Field(pattern=f"^{C_NAME}$")]  # it outlasts a renaming of the folder
     digests: dict[str, str] = {}
-    units: list[tuple[str, str]] | None = None  # that the user's two functions were written for
+    pending: dict[str, str] = {}  # of an export that was interrupted, and may have written these
+    # That the user's two functions were written for; empty while an export changes them.
+    units: list[tuple[str, str]] | None = None
 
 
 def export_project(source: Policy | Task, folder: StrPath) -> Project:
     """Write the rig firmware; and for a policy, its header and the firmware that runs it.
 
-    No edited file is replaced. Raises InputError, before it has changed any.
+    No edited file is replaced. Raises InputError, before it has changed any unless a write fails.
+    If it is interrupted, the next export completes the folder.
     """
     folder, protocol = Path(folder), Protocol.of(source)
     if folder.suffix in HEADER_SUFFIXES:
@@ -58,10 +61,15 @@ def export_project(source: Policy | Task, folder: StrPath) -> Project:
     ours = {f"src/{file}": text for file, text in headers(protocol, name, policy).items()}
     texts = ours | _files_to_edit(protocol, name, has_policy=policy is not None)
     try:
+        digests = record.digests | {
+            file: digest
+            for file, digest in record.pending.items()
+            if _digest_at(folder / file) == digest
+        }
         edits = [
             file
             for file, text in texts.items()
-            if _is_edited(folder / file, record.digests.get(file), text)
+            if _digest_at(folder / file) not in (None, digests.get(file), digest_of(text.encode()))
         ]
         _check_not_ours(folder, edits, ours)
         if _RIG_FILE in edits:
@@ -77,18 +85,22 @@ def export_project(source: Policy | Task, folder: StrPath) -> Project:
                 "units; move it away, then copy your edits into the new one"
             )
         fresh = {file: text.encode() for file, text in texts.items() if file not in edits}
-        digests = record.digests | {file: _digest(data) for file, data in fresh.items()}
-        renewed = _Record(name=name, digests=digests, units=units)
-        fresh[_RECORD] = renewed.model_dump_json(indent=2).encode()
+        if not (folder / _RECORD).exists():  # it comes first, to mark the folder as ours
+            folder.mkdir(parents=True, exist_ok=True)
+            _write_record(folder, record)
         for file in fresh:
             (folder / file).parent.mkdir(parents=True, exist_ok=True)
             check_writable(folder / file)
     except OSError as error:
         raise InputError(f"cannot use {error.filename}: {error.strerror}") from None
+    # Write-ahead: whenever this stops, the record has each file's digest, the old or the new.
+    pending = {file: digest_of(data) for file, data in fresh.items()}
+    meanwhile = units if record.units in (None, units) else []
+    _write_record(folder, _Record(name=name, digests=digests, pending=pending, units=meanwhile))
     for file, data in fresh.items():
         write_atomically(folder / file, data)
-    written = [folder / file for file in fresh if file != _RECORD]
-    return Project(name, written, [folder / file for file in edits])
+    _write_record(folder, _Record(name=name, digests=digests | pending, units=units))
+    return Project(name, [folder / file for file in fresh], [folder / file for file in edits])
 
 
 def headers(protocol: Protocol, name: str, policy: Policy | None) -> dict[str, str]:
@@ -116,7 +128,8 @@ def _render(template: str, protocol: Protocol, name: str) -> str:
 def _read_record(folder: Path) -> _Record:
     try:
         if (folder / _RECORD).exists():
-            return _Record.model_validate_json((folder / _RECORD).read_bytes())
+            with (folder / _RECORD).open("rb") as file:
+                return _Record.model_validate_json(file.read(_MAX_RECORD_BYTES))
         if folder.exists() and any(not item.name.startswith(".") for item in folder.iterdir()):
             raise InputError(
                 f"{folder} holds files that rigloop did not write; choose a new folder"
@@ -135,10 +148,13 @@ def _read_record(folder: Path) -> _Record:
     return _Record(name=name)
 
 
-def _is_edited(path: Path, written_digest: str | None, text: str) -> bool:
-    """Unless it is absent, as it was last written, or as it is about to be."""
-    known = written_digest, _digest(text.encode())
-    return path.exists() and _digest(path.read_bytes()) not in known
+def _write_record(folder: Path, record: _Record) -> None:
+    text = record.model_dump_json(indent=2, exclude_defaults=True)
+    write_atomically(folder / _RECORD, text.encode())
+
+
+def _digest_at(path: Path) -> str | None:
+    return digest_of(path.read_bytes()) if path.is_file() else None
 
 
 def _check_not_ours(folder: Path, edits: list[str], ours: Container[str]) -> None:
@@ -173,8 +189,3 @@ def _check_no_corrections(rig: RigFile, name: str) -> None:
             f"the same in src/{name}_machine.h, take it out of {_RIG_FILE}, upload, and run "
             "`rigloop check` again; or export the header alone, with -o NAME.h"
         )
-
-
-def _digest(contents: bytes) -> str:
-    """Git may change the line endings, which is no edit."""
-    return hashlib.sha256(contents.replace(b"\r\n", b"\n")).hexdigest()
