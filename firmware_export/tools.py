@@ -1,14 +1,17 @@
 """Finding and calling compilers and emulators."""
 
+import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from ..controller import InputError
 from ..controller.files import StrPath
+from ..sim.interrupts import signals_deferred
 
 _TIMEOUT_S = 1200
 _MAX_FILE_BYTES = 2**28
@@ -42,26 +45,49 @@ def read_limited(path: StrPath, what: str) -> bytes:
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="rigloop-") as folder:
-        yield Path(folder)
+    with ExitStack() as stack:
+        with signals_deferred():
+            folder = tempfile.TemporaryDirectory(prefix="rigloop-")
+            stack.callback(signals_deferred()(folder.cleanup))
+        yield Path(folder.name)
 
 
 def attempt(command: Sequence[str], folder: Path) -> subprocess.CompletedProcess[str]:
-    """Raises InputError only if the program cannot start, or never ends."""
+    """Raises InputError only if the program cannot start, or never ends.
+
+    However this ends, the program has ended too, and its temporary files are in `folder`.
+    """
     try:
-        return subprocess.run(
-            command,
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=_TIMEOUT_S,
-        )
+        with ExitStack() as stack:
+            with signals_deferred():  # an interrupt within Popen would lose the process
+                process = subprocess.Popen(
+                    command,
+                    cwd=folder,
+                    env=os.environ | {"TMPDIR": str(folder)},
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.PIPE,
+                    text=True,
+                    errors="replace",
+                    process_group=0,
+                )
+                stack.callback(_end, process)
+            output = process.communicate(timeout=_TIMEOUT_S)
+            return subprocess.CompletedProcess(command, process.returncode, *output)
     except OSError as error:
         raise InputError(f"cannot run {command[0]}: {error.strerror}") from None
     except subprocess.TimeoutExpired:
         raise InputError(f"{command[0]} did not end within {_TIMEOUT_S} s") from None
+
+
+@signals_deferred()
+def _end(process: "subprocess.Popen[str]") -> None:
+    """With its process group, since a compiler's driver leaves the work to its children."""
+    with process:
+        if process.poll() is None:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL) if os.name == "posix" else process.kill()
+            process.wait()
 
 
 def call(command: Sequence[str], folder: Path, failure: str) -> str:

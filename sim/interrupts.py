@@ -2,7 +2,8 @@
 
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import FrameType
 from typing import Any, Self
 
@@ -57,6 +58,25 @@ class Interrupts:
     def _note(self, number: int, frame: FrameType | None) -> None:
         self.received = self.received or _NAMES.get(number, f"signal {number}")
         self.on_signal()
+
+
+@contextmanager
+def signals_deferred() -> Iterator[None]:
+    """A critical section: Python's signal handlers, which may raise, run only once it is over."""
+    received: list[int] = []
+    replaced: dict[int, Any] = {}
+    try:
+        if threading.current_thread() is threading.main_thread():
+            for number in signal.valid_signals():
+                if callable(handler := signal.getsignal(number)):
+                    replaced[number] = handler
+                    signal.signal(number, lambda number, _: received.append(number))
+        yield
+    finally:
+        for number, handler in replaced.items():
+            signal.signal(number, handler)
+        for number in received:
+            signal.raise_signal(number)
 
 
 def _is_ours_to_take(number: int) -> bool:

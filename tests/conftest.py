@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import settings
@@ -6,8 +7,20 @@ from hypothesis import settings
 from rigloop.controller import Edges, Origin, Policy, Table
 from rigloop.sim import load_task, train
 
+SENT_SIGNALS = ["INT", "TERM", "HUP", "QUIT", "TSTP", "IO", "RTMIN"]  # by one test or another
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_signal_is_passed_on_as_ignored():
+    """As under nohup, or in a shell's background job. A handler, unlike SIG_IGN, ends at exec."""
+    sent = {signal.Signals[f"SIG{name}"] for name in SENT_SIGNALS}
+    for number in sent:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, sent)
 
 
 @pytest.fixture(autouse=True)

@@ -96,3 +96,12 @@ def test_a_checkpoint_resumes_only_what_it_was_made_for(tmp_path):
     with pytest.raises(InputError, match="with seed 1"):
         train(task, seed=2, resume=saved)
     assert train(edited_task("pendulum", "= 1000", "= 10"), resume=saved).learned
+
+
+def test_a_signal_that_was_ignored_does_not_stop_training():
+    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)  # as under nohup
+    try:
+        hang_up = lambda _: signal.raise_signal(signal.SIGHUP)  # noqa: E731
+        assert train(load_task("pendulum"), on_progress=hang_up).learned
+    finally:
+        signal.signal(signal.SIGHUP, before)
