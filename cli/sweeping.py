@@ -3,7 +3,6 @@
 import logging
 import math
 import re
-import tomllib
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -99,21 +98,21 @@ def sweep(
 def _values(key: str, text: str) -> "list[Any] | Between":
     """As in a task file, but a word needs no quotes."""
     from ..controller import InputError
+    from ..controller.toml_files import load_toml
     from ..sim import Between
 
     try:
-        if span := _RANGE.fullmatch(text):
-            return Between(float(span["low"]), float(span["high"]), bool(span["log"]))
-        return tomllib.loads(f"values = [{text}]")["values"]
-    except InputError:
-        raise
-    except (ValueError, RecursionError):
+        if not (span := _RANGE.fullmatch(text)):
+            return load_toml(f"values = [{text}]")["values"]
+        low, high = float(span["low"]), float(span["high"])
+    except ValueError:
         if all(map(str.isidentifier, words := [word.strip() for word in text.split(",")])):
             return words
-    raise InputError(
-        f"--vary {key}: {text!r:.60} is neither values as a task file has them, such as 0.1,0.2 or "
-        "[0, 1],[0, 2], nor a range such as 0.1..1"
-    )
+        raise InputError(
+            f"--vary {key}: {text!r:.60} is neither values as a task file has them, such as "
+            "0.1,0.2 or [0, 1],[0, 2], nor a range such as 0.1..1"
+        ) from None
+    return Between(low, high, bool(span["log"]))
 
 
 def _describe(result: "Sweep", was_interrupted: bool) -> str:

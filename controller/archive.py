@@ -14,7 +14,8 @@ import numpy as np
 from .errors import InputError
 from .files import StrPath
 
-MAX_UNPACKED_BYTES = 2**29
+MAX_MANIFEST_BYTES = 2**23
+MAX_MEMBERS = 1024
 _MANIFEST = "manifest.json"
 
 
@@ -23,6 +24,11 @@ def pack(
 ) -> bytes:
     stamped = {"format": f"rigloop {kind}", "version": version, **manifest}
     members = {_MANIFEST: json.dumps(stamped, indent=1).encode()}
+    if len(members[_MANIFEST]) > MAX_MANIFEST_BYTES:
+        raise InputError(
+            f"the {kind}'s manifest would be larger than {MAX_MANIFEST_BYTES >> 20} MiB; "
+            "use fewer tables, edges or knots"
+        )
     for name, array in arrays.items():
         member = io.BytesIO()
         np.save(member, array, allow_pickle=False)
@@ -35,19 +41,18 @@ def pack(
 
 
 def unpack(
-    path: StrPath | IO[bytes], kind: str, version: int
+    path: StrPath | IO[bytes], kind: str, version: int, max_bytes: int
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """The manifest and arrays of a `kind` of file, of at most `version`. Raises InputError."""
     try:
         with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise InputError(f"{path} unpacks to more than {MAX_UNPACKED_BYTES >> 20} MiB")
-            manifest = json.loads(archive.read(_MANIFEST))
+            _check_sizes(path, archive, max_bytes)
+            manifest = json.loads(_read(archive, archive.getinfo(_MANIFEST)))
             _check_stamp(path, manifest.pop("format"), manifest.pop("version"), kind, version)
             return manifest, {
-                name.removesuffix(".npy"): np.load(io.BytesIO(archive.read(name)))
-                for name in archive.namelist()
-                if name != _MANIFEST
+                member.filename.removesuffix(".npy"): _array(_read(archive, member))
+                for member in archive.infolist()
+                if member.filename != _MANIFEST
             }
     except InputError:
         raise
@@ -55,6 +60,32 @@ def unpack(
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except Exception:  # zipfile, zlib, json and NumPy each have several ways to say "damaged"
         raise InputError(f"{path} is not a rigloop {kind}, or it is cut off or damaged") from None
+
+
+def _check_sizes(path: object, archive: zipfile.ZipFile, max_bytes: int) -> None:
+    members = archive.infolist()
+    if archive.getinfo(_MANIFEST).file_size > MAX_MANIFEST_BYTES:
+        raise InputError(f"{path} has a manifest of more than {MAX_MANIFEST_BYTES >> 20} MiB")
+    if len(members) > MAX_MEMBERS:
+        raise InputError(f"{path} holds more than {MAX_MEMBERS} files")
+    if sum(member.file_size for member in members) > max_bytes:
+        raise InputError(f"{path} unpacks to more than {max_bytes >> 20} MiB")
+    # zipfile unpacks the other methods whole, whatever size they state.
+    if {member.compress_type for member in members} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+        raise InputError(f"{path} is compressed with another method than Deflate")
+
+
+def _read(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    """`archive.read` would unpack all that there is, and only then cut it to its stated size."""
+    with archive.open(member) as file:
+        return file.read(member.file_size + 1)
+
+
+def _array(contents: bytes) -> np.ndarray:
+    array = np.lib.format.read_array(io.BytesIO(contents), allow_pickle=False)
+    if array.dtype.kind not in "biuf":  # items of no size would fit any shape in no bytes
+        raise ValueError(array.dtype)
+    return array
 
 
 def _check_stamp(path: object, form: str, found: int, kind: str, version: int) -> None:

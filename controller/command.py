@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from .errors import InputError, within
 from .scales import TOP_COUNT, Scale
-from .schema import Interval, Model, Name, NonNegative, Number, Positive, Rising
+from .schema import Interval, Items, Model, Name, NonNegative, Number, Positive, Rising
 from .signals import Unit
 
 _MIN_COUNTS = 100
@@ -24,7 +24,7 @@ class Command(Model):
     slew_per_s: Positive | None = None
     below: Name | None = None
     # What each level, or each end of the range, takes from that budget. By default, its own value.
-    prices: Annotated[tuple[NonNegative, ...], Field(max_length=4096)] | None = None
+    prices: Annotated[Items[NonNegative], Field(max_length=4096)] | None = None
 
     @property
     def span(self) -> tuple[float, float]:

@@ -17,7 +17,7 @@ def unknown(what: str, name: str, known: Iterable[str], most: int | None = None)
     near = get_close_matches(name.lower(), by_lower, n=1)
     listed = ", ".join(names[:most]) + ", ..." * (names[:most] != names)
     hint = f"did you mean {by_lower[near[0]]!r}?" if near else f"choose from: {listed}"
-    return InputError(f"unknown {what} {name!r}; {hint}")
+    return InputError(f"unknown {what} {name!r:.200}; {hint}")
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from .command import Command
 from .errors import InputError, unknown, within
 from .scales import NO_SLEW_LIMIT, TOP_COUNT, LogScale, Scale
-from .schema import Model, Number
+from .schema import Items, Model, Number
 from .signals import Input, Signal, describe_breach
 
 MAX_SIGNALS = 64
@@ -21,8 +21,8 @@ _MAX_SUM = 2**30  # leaves room in 32 bits to add a term before clamping
 
 class Interface(Model):
     period_s: Annotated[Number, Field(ge=1e-6, le=86400)]
-    signals: Annotated[tuple[Signal, ...], Field(min_length=1, max_length=MAX_SIGNALS)]
-    inputs: Annotated[tuple[Input, ...], Field(max_length=MAX_INPUTS)] = ()
+    signals: Annotated[Items[Signal], Field(min_length=1, max_length=MAX_SIGNALS)]
+    inputs: Annotated[Items[Input], Field(max_length=MAX_INPUTS)] = ()
     command: Command
 
     @cached_property

@@ -14,11 +14,12 @@ from .errors import InputError
 from .files import StrPath, write_atomically
 from .interface import Interface
 from .program import Program, assemble, reset, step
-from .schema import Flag, Model, Whole
+from .schema import Flag, Items, Model, Whole
 from .tables import Head, Table, check_size
 
 FORMAT_VERSION = 1
 MAX_TABLES = 256
+_MAX_UNPACKED_BYTES = 2**26  # the largest tables, their visited rows and manifest take 56 MiB
 _MAX_VALUE = 2**30  # leaves room in 32 bits to add the last command
 
 
@@ -42,7 +43,7 @@ class History(NamedTuple):
 
 class _Contents(Model):
     interface: Interface
-    tables: Annotated[tuple[Table, ...], Field(min_length=1)]
+    tables: Annotated[Items[Table], Field(min_length=1, max_length=MAX_TABLES)]
     head: Head
     origin: Origin
 
@@ -125,7 +126,7 @@ class Policy:
     @classmethod
     def load(cls, path: StrPath | IO[bytes]) -> Self:
         """Read a policy file. It runs no code. Raises InputError."""
-        manifest, arrays = unpack(path, "policy", FORMAT_VERSION)
+        manifest, arrays = unpack(path, "policy", FORMAT_VERSION, _MAX_UNPACKED_BYTES)
         history = History(**{name: arrays[name] for name in History._fields if name in arrays})
         try:
             for number, table in enumerate(manifest["tables"]):

@@ -17,6 +17,7 @@ from pydantic import (
 from .errors import InputError, unknown
 
 Item = TypeVar("Item", int, float)
+Anything = TypeVar("Anything")
 
 _PYDANTIC_WORDS = {
     "Field required": "this key is required",
@@ -123,4 +124,6 @@ Count = Annotated[Whole, Field(ge=1, le=10**9)]
 Flag = Annotated[bool, Field(strict=True)]
 Name = Annotated[str, AfterValidator(_identifier)]
 Interval = Annotated[tuple[Number, Number], BeforeValidator(_pair), AfterValidator(_ordered)]
-Rising = Annotated[tuple[Item, ...], Field(min_length=1, max_length=4096), AfterValidator(_rising)]
+# pydantic would otherwise keep an error, of 2 kB, for each wrong item of however long a list.
+Items = Annotated[tuple[Anything, ...], Field(fail_fast=True)]
+Rising = Annotated[Items[Item], Field(min_length=1, max_length=4096), AfterValidator(_rising)]

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from .errors import InputError
 from .scales import TOP_COUNT, LogScale, Scale, float_bits
-from .schema import Interval, Model, Name, Number, Rising
+from .schema import Interval, Items, Model, Name, Number, Rising
 
 Unit = Annotated[str, Field(max_length=40)]
 LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
@@ -87,9 +87,7 @@ class Input(Model):
 
     name: Name
     kind: Literal["difference", "rate", "previous", "sum", "step_count", "last_command"]
-    of: Annotated[
-        tuple[Name, ...], BeforeValidator(lambda of: [of] if isinstance(of, str) else of)
-    ] = ()
+    of: Annotated[Items[Name], BeforeValidator(lambda of: [of] if isinstance(of, str) else of)] = ()
     range: Interval | None = None
 
     @model_validator(mode="after")

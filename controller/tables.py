@@ -10,7 +10,7 @@ from pydantic import Field, field_validator, model_validator
 from .axes import Axis, Knots, Short
 from .errors import InputError
 from .scales import TOP_COUNT
-from .schema import Flag, Model, Rising, Whole
+from .schema import Flag, Items, Model, Rising, Whole
 
 MAX_VALUES = 2**24  # in all of a policy's tables: 32 MiB
 MAX_AXES = 24
@@ -27,7 +27,7 @@ class Hashing(Model):
 class Table(Model):
     """`values` has a dimension for each axis, or one for the slots, then one for the columns."""
 
-    axes: Annotated[tuple[Axis, ...], Field(min_length=1, max_length=MAX_AXES)]
+    axes: Annotated[Items[Axis], Field(min_length=1, max_length=MAX_AXES)]
     hashing: Hashing | None = None
     values: Annotated[np.ndarray, Field(exclude=True)]
 
@@ -65,6 +65,7 @@ class Table(Model):
         values = np.asarray(given)
         if values.dtype.kind not in "iuf":
             raise InputError("should be numbers")
+        check_size(values.size)
         fits = (values >= -TOP_COUNT) & (values <= TOP_COUNT) & (values == np.rint(values))
         if not fits.all():
             cell = tuple(np.argwhere(~fits)[0].tolist())
@@ -89,7 +90,7 @@ class Curve(Model):
     """A piecewise-linear map from counts to counts, flat beyond its ends."""
 
     points: Annotated[Rising[Short], Field(min_length=2)]
-    values: tuple[Short, ...]
+    values: Items[Short]
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -105,7 +106,7 @@ class Head(Model):
     Otherwise the value is the one sum, times `gain` or through `curve`.
     """
 
-    choices: Annotated[tuple[Short, ...], Field(min_length=2, max_length=255)] | None = None
+    choices: Annotated[Items[Short], Field(min_length=2, max_length=255)] | None = None
     gain: Annotated[Whole, Field(ge=1, le=TOP_COUNT)] = 1
     curve: Curve | None = None
     increment: Flag = False

@@ -22,6 +22,7 @@ from .task_files import earlier_task
 
 FORMAT_VERSION = 1
 _LEARNER = "learner/"
+_MAX_UNPACKED_BYTES = 2**29
 
 
 class Progress(Model):
@@ -51,7 +52,7 @@ class Checkpoint:
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
-        manifest, arrays = unpack(path, "checkpoint", FORMAT_VERSION)
+        manifest, arrays = unpack(path, "checkpoint", FORMAT_VERSION, _MAX_UNPACKED_BYTES)
         try:
             curve, best = LearningCurve(arrays.pop("curve")), arrays.pop("best", None)
             best = None if best is None else Policy.load(io.BytesIO(best.tobytes()))

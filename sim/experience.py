@@ -5,10 +5,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from ..controller import InputError
 from ..controller.outcomes import Outcomes, Trace
 from ..controller.schema import Model
 from .goal import Tally
 
+_MAX_ROWS = 10**5  # 10**18 episodes give under 20,000
 _EXACT_EPISODES = 400  # after these, points lie half a percent apart
 
 
@@ -47,6 +49,8 @@ class LearningCurve:
     """The rows of `History.curve`. Their number grows with the logarithm of the episodes."""
 
     def __init__(self, rows: np.ndarray | None = None) -> None:
+        if rows is not None and rows.size > 4 * _MAX_ROWS:
+            raise InputError(f"its learning curve has more than {_MAX_ROWS:,} rows")
         self._rows = [] if rows is None else rows.astype(float).reshape(-1, 4).tolist()
 
     @property

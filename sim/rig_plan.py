@@ -1,6 +1,5 @@
 """A task's [rig] table: what differs when the plant is a real machine."""
 
-import tomllib
 from typing import Annotated
 
 from pydantic import Field
@@ -10,6 +9,7 @@ from ..controller.errors import within
 from ..controller.learner import find_learner
 from ..controller.schema import Count, Interval, Model, Name, Number, Positive, Seconds
 from ..controller.signals import Unit
+from ..controller.toml_files import load_toml
 
 
 class Watched(Model):
@@ -54,7 +54,9 @@ class RigPlan(Model):
 
 def check_safe_is_stated(task_text: str) -> None:
     """Before a motor depends on it. An environment does not say which action is safe."""
-    match tomllib.loads(task_text):
+    with within("its task"):
+        task = load_toml(task_text)
+    match task:
         case {"command": {"safe": _}}:
             pass
         case {"plant": {"model": "gym"}}:

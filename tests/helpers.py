@@ -3,6 +3,8 @@
 import json
 import subprocess
 import sys
+import tracemalloc
+from contextlib import contextmanager
 from pathlib import Path
 
 from rigloop.sim import load_task, parse_task
@@ -25,6 +27,16 @@ def edited_text(name, *replacements):
 
 def edited_task(name, *replacements):
     return parse_task(edited_text(name, *replacements), name)
+
+
+@contextmanager
+def allocating_under(megabytes):
+    tracemalloc.start()
+    try:
+        yield
+        assert tracemalloc.get_traced_memory()[1] < megabytes * 1e6
+    finally:
+        tracemalloc.stop()
 
 
 def rigloop(*words, **options):

@@ -4,6 +4,7 @@ import csv
 import math
 import re
 from array import array
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -17,6 +18,7 @@ from ...controller import InputError
 from ...controller.errors import within
 
 _MAX_LINE_CHARACTERS = 2**16
+_MAX_COLUMNS = 2**14  # as many as a spreadsheet has
 _LINES_ABOVE = 200  # the numbers
 _SAMPLE_LINES = 20  # that show which columns hold numbers
 _SEPARATORS = ";\t|, "  # a comma may be a decimal mark, and a space mere padding
@@ -57,7 +59,7 @@ def read_table(
             top = list(islice(lines, _LINES_ABOVE + _SAMPLE_LINES))
             separator, first = _layout(top)
             rows = _rows(chain(top, lines), separator)
-            above = [cells for _, cells in islice(rows, first)]
+            above = deque((cells for _, cells in islice(rows, first)), maxlen=2)
             if (row := next(rows, None)) is None:
                 raise InputError("it has no rows of numbers")
             headings = _headings(above, row[1])
@@ -68,8 +70,13 @@ def read_table(
 
 def _lines(file: IO[str]) -> Iterator[str]:
     while line := file.readline(_MAX_LINE_CHARACTERS):
-        if "\0" in line or len(line) == _MAX_LINE_CHARACTERS:
+        if "\0" in line:
             raise InputError("it is no CSV text, or is UTF-16; save it as CSV in UTF-8")
+        if len(line) == _MAX_LINE_CHARACTERS:
+            raise InputError(
+                f"a line must be shorter than {_MAX_LINE_CHARACTERS:,} characters; "
+                "save it as CSV with fewer columns"
+            )
         yield line
 
 
@@ -78,34 +85,55 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
     for number, line in enumerate(lines, 1):
         line = line.strip().lstrip("# ") if separator == " " else line
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        if len(cells) > _MAX_COLUMNS:
+            raise InputError(
+                f"line {number} has {len(cells):,} columns, and the limit is {_MAX_COLUMNS:,}"
+            )
         if any(cells := [cell.strip() for cell in cells]):
             yield number, cells
+
+
+class _Shape(NamedTuple):
+    """All that `_layout` keeps of a row."""
+
+    numeric: int  # a bit mask of the cells that hold numbers
+    filled: int  # how many are not empty
+
+    @classmethod
+    def of(cls, cells: Sequence[str]) -> "_Shape":
+        bits = "".join("1" if cell and _number(cell) is not None else "0" for cell in cells)
+        return cls(int(bits[::-1], 2), sum(map(bool, cells)))
 
 
 def _layout(lines: Sequence[str]) -> tuple[str, int]:
     """The separator, and how many rows come before the numbers."""
     for separator in _SEPARATORS:
-        table = [cells for _, cells in _rows(lines, separator)]
-        rows = [*map(_numeric_places, table)]
-        last = [places for places in rows[-_SAMPLE_LINES:] if len(places) > 1]
+        rows = [_Shape.of(cells) for _, cells in _rows(lines, separator)]
+        last = [row.numeric for row in rows[-_SAMPLE_LINES:] if row.numeric.bit_count() > 1]
         if not last or len(last) < len(rows[-_SAMPLE_LINES:]) - _SAMPLE_LINES // 2:
             continue
         # A scope's settings may be numbers too, but have words in front.
         usual = max(last, key=last.count)
-        first = next(at for at, row in enumerate(rows) if len(row) > 1 and min(usual) in row)
+        leftmost = usual & -usual
+        first = next(
+            at
+            for at, row in enumerate(rows)
+            if row.numeric.bit_count() > 1 and row.numeric & leftmost
+        )
         # A row with one bad cell, between words and numbers, is no row of headings.
-        is_damaged = first > 1 and len(rows[first - 1] & usual) > 1 and not rows[first - 2]
-        return separator, first - (is_damaged and sum(map(bool, table[first - 2])) >= len(usual))
+        is_damaged = (
+            first > 1
+            and (rows[first - 1].numeric & usual).bit_count() > 1
+            and not rows[first - 2].numeric
+            and rows[first - 2].filled >= usual.bit_count()
+        )
+        return separator, first - is_damaged
     return ",", len(lines)
-
-
-def _numeric_places(cells: Sequence[str]) -> set[int]:
-    return {place for place, cell in enumerate(cells) if _number(cell) is not None}
 
 
 def _headings(above: Sequence[list[str]], numbers: list[str]) -> list[Heading]:
     """From the row above the numbers; or from two, if the lower one has units."""
-    width = max(_numeric_places(numbers)) + 1
+    width = _Shape.of(numbers).numeric.bit_length()
     names = above[-1] if above else []
     if sum(map(bool, names)) < 2:  # a title at most
         return [Heading(str(place), "") for place in range(1, len(numbers) + 1)]
@@ -115,17 +143,15 @@ def _headings(above: Sequence[list[str]], numbers: list[str]) -> list[Heading]:
     if has_units and len(above) > 1 and sum(map(bool, above[-2])) >= max(width - 1, 2):
         pairs = zip(above[-2], chain(units, [""] * len(above[-2])), strict=False)
         return [Heading(name, unit) if unit else Heading.parse(name) for name, unit in pairs]
-    headings = [Heading.parse(name.removeprefix("#")) for name in names]
-    while len(headings) > width and (loose := _loose_unit(headings)):
-        headings[loose - 1 : loose + 1] = [Heading(headings[loose - 1].name, headings[loose].unit)]
+    headings: list[Heading] = []
+    surplus = len(names) - width
+    for item in (Heading.parse(name.removeprefix("#")) for name in names):
+        # Where spaces separate the cells, they also part a name from its unit.
+        if surplus > 0 and headings and item.unit and not item.name:
+            headings[-1], surplus = Heading(headings[-1].name, item.unit), surplus - 1
+        else:
+            headings.append(item)
     return headings
-
-
-def _loose_unit(headings: Sequence[Heading]) -> int | None:
-    """Where spaces separate the cells, they also part a name from its unit."""
-    return next(
-        (at for at, item in enumerate(headings) if at and item.unit and not item.name), None
-    )
 
 
 def _numbers(

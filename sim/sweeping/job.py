@@ -5,7 +5,6 @@ import json
 import tempfile
 import threading
 import time
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -14,6 +13,7 @@ from typing import NamedTuple
 
 from ...controller import InputError
 from ...controller.schema import Model
+from ...controller.toml_files import load_toml
 from ..evaluation import evaluate
 from ..task_files import parse_task
 from ..training import train
@@ -53,7 +53,7 @@ class Job:
 
     def key(self, files_digest: str) -> str:
         """A name for all that decides its result. Comments and layout do not."""
-        decisive = [tomllib.loads(self.text), files_digest, self.episodes, self.max_episodes]
+        decisive = [load_toml(self.text), files_digest, self.episodes, self.max_episodes]
         text = json.dumps(decisive, sort_keys=True, default=str)
         return hashlib.sha256(text.encode()).hexdigest()[:12]
 

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 
 from ...controller import InputError
 from ...controller.errors import unknown, within
+from ...controller.toml_files import MAX_DEPTH, load_toml
 from ..task import Task, TaskFile
 from ..task_edits import Keys, edited, toml_text
 
@@ -52,7 +52,7 @@ class Setting:
 
 def settings_of(task: Task, vary: Vary, random: int | None, seed: int) -> list[Setting]:
     """Every combination, or so many drawn at random. Raises InputError unless all are valid."""
-    data = tomllib.loads(task.text)
+    data = load_toml(task.text)
     keys = {name: _keys(data, name) for name in vary}
     if ("plant", "model") in keys.values() or ("plant",) in keys.values():
         raise InputError("a sweep cannot change which plant a task has; sweep each task by itself")
@@ -62,7 +62,7 @@ def settings_of(task: Task, vary: Vary, random: int | None, seed: int) -> list[S
         """With its learner. The task's own plant model serves, since a new one would compile."""
         with within(", ".join(f"{name}={shown(value)}" for name, value in values.items())):
             text = edited(task.text, {keys[name]: value for name, value in values.items()})
-            file = TaskFile.completed(tomllib.loads(text), task.model)
+            file = TaskFile.completed(load_toml(text), task.model)
             Task(task.name, text, file, task.model, task.folder)
         return Setting(values, text), file.learner
 
@@ -132,6 +132,8 @@ def _check_count(count: int) -> None:
 
 def _keys(data: Any, name: str) -> Keys:
     """An item of a list goes by its name, by what it is `of`, or by its number from 1."""
+    if name.count(".") >= MAX_DEPTH:
+        raise InputError(f"{name!r:.60} has more than {MAX_DEPTH} parts")
     keys: list[str | int] = []
     for key in name.split("."):
         if isinstance(data, list):

@@ -10,6 +10,7 @@ from .results import Run, Sweep
 
 FORMAT_VERSION = 1
 TABLE = "results.csv"
+_MAX_RECORD_BYTES = 2**16
 
 
 class Store:
@@ -29,8 +30,9 @@ class Store:
         """A run whose files are missing or damaged is not found, and so is done again."""
         record, policy = self._paths(key, seed)
         try:
-            figures = Figures.parse(json.loads(record.read_bytes())["figures"])
-        except (OSError, ValueError, KeyError, TypeError):
+            with record.open("rb") as file:
+                figures = Figures.parse(json.loads(file.read(_MAX_RECORD_BYTES))["figures"])
+        except (OSError, ValueError, KeyError, TypeError, RecursionError):
             return None
         if figures.learned and not policy.is_file():
             return None

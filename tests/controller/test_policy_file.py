@@ -7,7 +7,8 @@ import zipfile
 import numpy as np
 import pytest
 
-from rigloop.controller import InputError, Policy, archive
+from rigloop.controller import Edges, InputError, Policy, Table
+from tests.helpers import allocating_under
 from tests.random_policies import random_policy
 
 
@@ -93,10 +94,48 @@ def test_loading_never_unpickles(pendulum_file, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_file_that_unpacks_past_the_limit_is_refused(pendulum_file, monkeypatch):
-    monkeypatch.setattr(archive, "MAX_UNPACKED_BYTES", 1000)
-    with pytest.raises(InputError, match="unpacks to more than"):
-        Policy.load(pendulum_file)
+def npy_header(kind, shape):
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(
+        header, {"descr": kind, "shape": shape, "fortran_order": False}
+    )
+    return header.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda m, _: m.update(head=[{}] * 2_200_000), "manifest of more than 8 MiB"),
+        (lambda _, members: members.update(more=bytes(2**26)), "unpacks to more than 64 MiB"),
+        (lambda _, members: members.update({f"{n}": b"" for n in range(1024)}), "1024 files"),
+        (lambda _, members: members.update({"curve.npy": npy_header("V0", (2**40, 4))}), "damaged"),
+        (lambda m, _: m["interface"].update(signals=[0] * 10**5), "signals.#1"),
+        (lambda m, _: m["tables"][0].update(axes=[0] * 10**5), "axes.#1"),
+        (lambda m, _: m["head"].update(choices=[None] * 10**5), "choices.#1"),
+    ],
+)
+def test_a_file_beyond_a_limit_is_refused_in_little_memory(pendulum_file, change, message):
+    path = rewritten(pendulum_file, "large", change)
+    with allocating_under(10), pytest.raises(InputError, match=message):
+        Policy.load(path)
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2])
+def test_no_more_is_unpacked_than_a_file_states(method):
+    with zipfile.ZipFile("false", "w", method) as archive:
+        archive.writestr("manifest.json", bytes(30_000_000))
+        archive.getinfo("manifest.json").file_size = 1000
+    with allocating_under(10), pytest.raises(InputError, match=r"damaged|another method"):
+        Policy.load("false")
+
+
+def test_a_policy_that_would_not_open_is_not_saved(pendulum):
+    edges = Edges(input="angle", points=tuple(range(10_000, 14_096)))
+    tables = [Table.zeros([edges])] * 256
+    Policy(pendulum.interface, tables[:128]).save("large")
+    with pytest.raises(InputError, match="fewer tables, edges or knots"):
+        Policy(pendulum.interface, tables).save("large")
+    assert len(Policy.load("large").tables) == 128
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_litter(pendulum, tmp_path):

@@ -324,3 +324,10 @@ def test_the_standalone_sketch_stops_if_it_cannot_keep_its_period(folder, pendul
         monitor.write(b"a\n")
         said = [read_line(monitor) for _ in range(3)]
     assert said == ["Armed.", "Stopped.", "The loop is too slow for the period."]
+
+
+def test_a_task_text_in_a_policy_has_the_limits_of_a_task_file(pendulum):
+    for text, cause in {".".join("a" * 20_000) + "=1": "16 levels", "=": "not valid"}.items():
+        policy = Policy(pendulum.interface, pendulum.tables, pendulum.head, Origin(task_text=text))
+        with pytest.raises(InputError, match=cause):
+            export_project(policy, "rig")

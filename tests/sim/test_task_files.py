@@ -89,7 +89,7 @@ def test_a_file_as_editors_save_it_reads_the_same(saved, tmp_path):
         ("a = 1".encode("utf-16"), "save it as UTF-8"),
         (b"#" * 2**21, "at most 1,048,576 characters"),
         (b"a = " + b"[" * 10**5, "nested too deeply"),
-        (b"a = " + b"9" * 10**4, "not valid TOML"),
+        (b"a = " + b"9" * 10**4, "at most 1,000 characters"),
     ],
     ids=["empty", "utf-16", "huge", "nested", "long number"],
 )
