@@ -14,15 +14,16 @@ from ..controller.errors import within
 from ..controller.files import StrPath, write_atomically
 from ..controller.learner import Learner
 from ..controller.outcomes import Trace
-from ..controller.schema import Model, Positive
+from ..controller.schema import Items, Model, Positive
 from .experience import Experience, LearningCurve
 from .goal import Tally
+from .plant import Digests
 from .task import Task
 from .task_files import earlier_task
 
 FORMAT_VERSION = 1
-_LEARNER = "learner/"
 _MAX_UNPACKED_BYTES = 2**29
+_LEARNER = "learner/"
 
 
 class Progress(Model):
@@ -32,6 +33,7 @@ class Progress(Model):
     best_rank: tuple[float, float] | None = None  # failures, then mean cost
     is_check_due: bool = False  # of the best policy, against the goals
     rig_exploration: Positive | None = None  # the cap that it learned under; None in simulation
+    plant_digests: Items[tuple[str, str]] = ()  # none on a rig, and in older files
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,8 @@ class Checkpoint:
             if not is_for_a_rig and saved.progress.rig_exploration is not None:
                 raise InputError("it was made on a rig; add the link and --arm")
             then = earlier_task(origin.task_text, task)
+            if saved.progress.plant_digests:
+                _check_unedited(saved.progress.plant_digests, task.model.digests)
             _check_unchanged(then, task, origin.learner, is_for_a_rig)
         return saved
 
@@ -119,6 +123,14 @@ def _check_unchanged(then: Task, now: Task, learner: str, is_for_a_rig: bool) ->
             raise InputError(
                 f"{now.name} differs from the task that it was made for, in its {part}"
             )
+
+
+def _check_unedited(then: Digests, now: Digests) -> None:
+    if names := sorted({name for name, _ in set(then) ^ set(now)}):
+        raise InputError(
+            f"the plant's files have changed since it was made: {', '.join(names):.200}; "
+            "undo that, or train afresh"
+        )
 
 
 def _outline(snapshot: Mapping[str, np.ndarray]) -> dict[str, tuple[object, ...]]:

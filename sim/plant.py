@@ -14,6 +14,7 @@ from pydantic import Field, create_model, model_validator
 from ..controller import Command, InputError
 from ..controller.compiled import Bytes, Floats, Random, Struct
 from ..controller.discovery import find_module
+from ..controller.files import digest_of
 from ..controller.schema import Model, NonNegative, Number, Positive, Rising
 from .parameters import Parameters
 
@@ -47,6 +48,9 @@ class State(NamedTuple):
     rate_of: str = ""  # the output whose rate it is, if any
 
 
+Digests = tuple[tuple[str, str], ...]  # each after its file's name, which outlasts a move
+
+
 class UnnamedPlantError(InputError):
     """A plant would run code, and its task came from a stored file rather than from the user."""
 
@@ -72,6 +76,7 @@ class PlantModel(ABC):
     fixed_keys: tuple[str, ...] = ("model",)  # of [plant], which are no parameters
     file: str = ""  # that holds the plant, as the task writes it
     other_files: tuple[Path, ...] = ()  # of the user's, that its code imports or reads
+    digests: Digests = ()  # of all those files, as they were when it was loaded
     runs_code: bool = False  # so that only a task that the user names can load it
 
     @abstractmethod
@@ -81,6 +86,11 @@ class PlantModel(ABC):
     @abstractmethod
     def slot_of(self, name: str) -> int:
         """Where a parameter or a state lies in a plant's memory, viewed as floats."""
+
+    def files(self, folder: Path | None) -> list[Path]:
+        """All of the user's that it is made from: code or an FMU, and data."""
+        named = [folder / self.file] if folder and self.file else []
+        return [*named, *self.other_files]
 
     def explain(self, memory: Bytes) -> None:
         """After a plant has raised an exception, raise an InputError that says more."""
@@ -164,4 +174,13 @@ def find_plant_model(given: Mapping[str, Any], folder: Path | None) -> PlantMode
     if "model" not in table:
         raise InputError('plant.model: this key is required, as in model = "cart_pole"')
     module = find_module(f"{__package__}.plants", "plant", str(table["model"]))
-    return module.model_for(given, folder) if hasattr(module, "model_for") else module.MODEL
+    if not hasattr(module, "model_for"):
+        return module.MODEL
+    model: PlantModel = module.model_for(given, folder)
+    model.digests = digests_of({str(path): path.read_bytes() for path in model.files(folder)})
+    return model
+
+
+def digests_of(files: Mapping[str, bytes]) -> Digests:
+    """By which sweeps and checkpoints notice an edit to a plant."""
+    return tuple((Path(path).name, digest_of(contents)) for path, contents in files.items())

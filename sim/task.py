@@ -252,8 +252,7 @@ class Task:
     @property
     def plant_files(self) -> list[Path]:
         """All of the user's that its plant is made from: code or an FMU, and data."""
-        named = [self.folder / self.model.file] if self.folder and self.model.file else []
-        return [*named, *self.model.other_files]
+        return self.model.files(self.folder)
 
     def check_outputs(self, key: str, signals: Iterable[Signal | Watched]) -> None:
         """Their names and units must be the plant's: nothing is converted. Raises InputError."""

@@ -42,6 +42,7 @@ class Trainer:
         self._is_check_due = progress.is_check_due
         self._practised = progress.practice_episodes
         self._rig_exploration = progress.rig_exploration
+        self._plant_digests = () if self.origin.on_a_rig else task.model.digests
 
     @property
     def teacher(self) -> Policy | None:
@@ -87,6 +88,7 @@ class Trainer:
         progress = Progress(
             origin=self.origin,
             rig_exploration=self._rig_exploration,
+            plant_digests=self._plant_digests,
             experience=experience or self.experience,
             practice_episodes=self._practised,
             best_rank=self._best_rank,

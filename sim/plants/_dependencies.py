@@ -1,4 +1,4 @@
-"""Which of a user's files a plant is made from, so that a sweep can watch and send them."""
+"""Which of a user's files a plant is made from, to notice an edit and to send them."""
 
 import os
 import sys
@@ -43,7 +43,14 @@ def noting_reads() -> Iterator[None]:
 def data_read_by(code: Collection[Path]) -> list[Path]:
     """The files that this code has read while reads were noted."""
     read = {path for file in code for path in _reads[str(file)]} - set(code)
-    return sorted(path for path in read if path.is_file() and path.parent.name != "__pycache__")
+    files = (path for path in read if os.access(path, os.R_OK) and path.is_file())
+    return sorted(path for path in files if path.parent.name != "__pycache__")
+
+
+def forget_reads(code: Collection[Path]) -> None:
+    """For code that is run anew at each load, and may then read other files."""
+    for file in code:
+        _reads.pop(str(file), None)
 
 
 @cache

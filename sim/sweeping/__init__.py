@@ -13,10 +13,11 @@ from ...controller import InputError
 from ...controller.files import StrPath
 from ..goal import MAX_EPISODES
 from ..interrupts import Interrupted, Interrupts
+from ..plant import digests_of
 from ..task import Task, check_seed
 from ..world import cores
 from .cluster import Cluster
-from .job import Job, Outcome, digest_of
+from .job import Job, Outcome
 from .local import Local
 from .results import MEASURES, Median, Run, Sweep, Trial
 from .settings import Between, Vary, settings_of
@@ -59,10 +60,10 @@ def sweep(
     if len(settings) * seeds > MOST_RUNS:
         raise InputError(f"a sweep has up to {MOST_RUNS:,} runs, not {len(settings) * seeds:,}")
     files = {str(path): path.read_bytes() for path in task.plant_files}
-    folder, digest = task.folder and str(task.folder), digest_of(files)
+    folder, digests = task.folder and str(task.folder), digests_of(files)
     first = Job(task.name, "", folder, seed, episodes, max_episodes, version("rigloop"))
     firsts = [replace(first, text=setting.text) for setting in settings]
-    keys, numbers = [job.key(digest) for job in firsts], range(seed, seed + seeds)
+    keys, numbers = [job.key(digests) for job in firsts], range(seed, seed + seeds)
     # Seed by seed, so that a sweep that is cut short has something of each setting.
     jobs = {
         (key, number): replace(job, seed=number)

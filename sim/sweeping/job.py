@@ -15,6 +15,7 @@ from ...controller import InputError
 from ...controller.schema import Model
 from ...controller.toml_files import load_toml
 from ..evaluation import evaluate
+from ..plant import Digests
 from ..task_files import parse_task
 from ..training import train
 
@@ -51,15 +52,12 @@ class Job:
     max_episodes: int | None
     release: str
 
-    def key(self, files_digest: str) -> str:
+    def key(self, digests: Digests) -> str:
         """A name for all that decides its result. Comments and layout do not."""
+        files_digest = "".join(digest for _, digest in digests)
         decisive = [load_toml(self.text), files_digest, self.episodes, self.max_episodes]
         text = json.dumps(decisive, sort_keys=True, default=str)
         return hashlib.sha256(text.encode()).hexdigest()[:12]
-
-
-def digest_of(files: Files) -> str:
-    return "".join(hashlib.sha256(data).hexdigest() for data in files.values())
 
 
 def perform(job: Job, files: Files) -> Outcome:

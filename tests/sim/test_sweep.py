@@ -16,8 +16,9 @@ from scipy import stats
 
 from rigloop.controller import InputError, Policy
 from rigloop.sim import Between, evaluate, load_task, sweep, train
+from rigloop.sim.plant import digests_of
 from rigloop.sim.sweeping import Median, Run, Trial
-from rigloop.sim.sweeping.job import Figures, Job, digest_of, perform
+from rigloop.sim.sweeping.job import Figures, Job, perform
 from rigloop.sim.sweeping.settings import settings_of
 from tests.helpers import ROOT, edited_task, rigloop_json, start_rigloop
 
@@ -161,7 +162,7 @@ def test_a_worker_without_the_plants_data_gets_a_copy(tank, tmp_path):
 
 
 def test_swapping_two_files_is_an_edit():
-    assert digest_of({"A": b"1", "B": b"2"}) != digest_of({"A": b"2", "B": b"1"})
+    assert digests_of({"A": b"1", "B": b"2"}) != digests_of({"A": b"2", "B": b"1"})
 
 
 def test_an_environments_own_code_and_data_are_watched():

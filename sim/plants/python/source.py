@@ -21,7 +21,7 @@ from numba.extending import register_jitable
 from ....controller import InputError
 from ....controller.compiled import is_kernel
 from ....controller.errors import unknown
-from .._dependencies import data_read_by, modules_in, noting_reads
+from .._dependencies import data_read_by, forget_reads, modules_in, noting_reads
 from .library import quickened
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "boundscheck": True, "forceinline": True}
@@ -48,6 +48,7 @@ class Source:
                 failure = None
         self.neighbours = tuple(sorted({Path(str(item.__file__)) for item in modules} - {path}))
         self.data_files = data_read_by([path, *self.neighbours])
+        forget_reads([path, *self.neighbours])
         self._files = {file.resolve() for file in (path, *self.neighbours)}
         if failure is not None:
             raise self.fault(failure)
