@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from rigloop.controller import InputError
-from rigloop.hil.csv_table import read_table
+from rigloop.hil.logs.csv_table import read_table
 from tests.helpers import allocating_under
 
 
