@@ -13,6 +13,7 @@ from .link_options import (
     Port,
     Rig,
     Timeout,
+    Waive,
     connect,
     describe_ending,
     describe_signals,
@@ -50,6 +51,7 @@ def check(
     ] = None,
     lock_step: LockStep = False,
     timeout: Timeout = None,
+    waive: Waive = None,
     log: LogFile = None,
     as_json: Json = False,
 ) -> bool:
@@ -74,13 +76,15 @@ def check(
             duration_s=duration,
             lock_step=lock_step,
             timeout_s=timeout,
+            waive=waive or (),
             log=log,
             on_exchange=update,
         )
         result = however_it_ends(hil.Check, work)
     fields = asdict(result)
     report = fields.pop("report")
-    fields |= {key: report[key] for key in ("bad_frames", "stop_reason", "safe_value_sent", "log")}
+    kept = "bad_frames", "stop_reason", "safe_value_sent", "log", "waived"
+    fields |= {key: report[key] for key in kept}
     show(_describe(result, interface, arm, rig is not None), as_json, {"ok": result.ok} | fields)
     return result.ok
 

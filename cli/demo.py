@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ..sim import Task
 
 _CHIP_PROBES, _CHIP_DURATION_S = 10_000, 10.0  # so that the step takes only a few seconds
-_PATIENCE_S = 5.0  # both ends are threads of one process, on a machine that may be busy
+_PATIENCE_S = 5.0
 
 
 def demo(
@@ -99,7 +99,7 @@ def _balance(policy: "Policy", task: "Task", folder: Path) -> bool:
     except InputError as error:
         _show_indented(f"Skipped: {error}.")
         return True
-    settings = {"duration_s": task.file.duration_s, "lock_step": True, "timeout_s": _PATIENCE_S}
+    settings = {"duration_s": task.file.duration_s, "lock_step": True}
     playing = settings | {"log": folder / "plant.csv"}
     rig = threading.Thread(target=hil.play, args=(task, pty), kwargs=playing, daemon=True)
     rig.start()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from .link_options import Baud, LockStep, LogFile, Port, Rig, Timeout, connect, note_unchecked
+from .link_options import Baud, LockStep, LogFile, Port, Rig, Timeout, Waive, connect
 from .options import Json, TaskName, refuse_to_overwrite
 from .output import live_line, show
 from .rig_learning import describe_rig_training, rig_fields, train_on_rig
@@ -40,11 +40,13 @@ def train(
     baud: Baud = None,
     arm: Annotated[bool, Option("--arm", help="On a rig: let it move the machine.")] = False,
     auto_rearm: Annotated[
-        bool, Option("--auto-rearm", help="For a rig that resets itself: wait for no key.")
+        bool, Option("--auto-rearm", help="For a rig that needs no hand: go live with no key.")
     ] = False,
     exploration: Annotated[
         float | None,
-        Option(metavar="SIZE", help="On a rig: the cap, in the command's unit. Default: half."),
+        Option(
+            metavar="SIZE", help="On a rig: send nothing farther than this from the safe value."
+        ),
     ] = None,
     max_failures: Annotated[
         int | None, Option(metavar="N", min=1, help="On a rig: give up after this many falls.")
@@ -54,6 +56,7 @@ def train(
     ] = None,
     lock_step: LockStep = False,
     timeout: Timeout = None,
+    waive: Waive = None,
     log: LogFile = None,
     as_json: Json = False,
 ) -> bool:
@@ -71,12 +74,12 @@ def train(
     options["max_episodes"] = max_episodes
     link = {"--serial": port, "--rig": rig, "--baud": baud, "--arm": arm}
     link |= {"--auto-rearm": auto_rearm, "--lock-step": lock_step, "--timeout": timeout}
+    link["--waive"] = waive
     if port is not None or rig is not None:
         connection = connect(port, rig, baud)
-        note_unchecked(connection, task.rig_interface)
         options |= {"arm": arm, "auto_rearm": auto_rearm, "lock_step": lock_step, "log": log}
         options |= {"exploration": exploration, "max_failures": max_failures}
-        options |= {"duration_s": duration, "timeout_s": timeout}
+        options |= {"duration_s": duration, "timeout_s": timeout, "waive": waive or ()}
         training = train_on_rig(task, connection, learner, seed, **options)
         text, fields = describe_rig_training(training, task), rig_fields(training)
     else:
@@ -98,7 +101,8 @@ def train(
     elif training.checkpoint is None:
         text += "\nNo policy was written."
     else:
-        link |= {"--max-failures": max_failures, "--duration": duration}
+        link |= {"--exploration": exploration, "--max-failures": max_failures}
+        link["--duration"] = duration
         go_on = "train", task_name, *_words(link), "--resume", training.checkpoint, "-o", output
         text += f"\nNo policy was written. To go on: {command_line(*go_on)}"
     fields |= {key: getattr(training, key) for key in ("learned", "failures", "episodes", "steps")}
@@ -130,12 +134,12 @@ def _spare_a_rigs_policy(default: Path) -> None:
 
 def _words(options: dict[str, Any]) -> list[object]:
     """Those that were given, as they would be typed."""
-    given = {
-        key: value for key, value in options.items() if value is not None and value is not False
-    }
-    return [
-        word for key, value in given.items() for word in ([key] if value is True else [key, value])
-    ]
+    words = []
+    for key, given in options.items():
+        for value in given if isinstance(given, list) else [given]:
+            if value is not None and value is not False:
+                words += [key] if value is True else [key, value]
+    return words
 
 
 def train_with_progress(

@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from typer import Option
 
-from .output import note
 from .wording import counted
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from ..controller import Interface
-    from ..hil import RigFile, Serial
+    from ..hil import RigFile, RunReport, Serial
 
 Result = TypeVar("Result")
 Port = Annotated[
@@ -33,7 +32,16 @@ LockStep = Annotated[
     bool, Option("--lock-step", help="For simulated rigs: each side waits for the other.")
 ]
 Timeout = Annotated[
-    float | None, Option(metavar="SECONDS", help="The longest silence. Default: 5 periods.")
+    float | None,
+    Option(metavar="SECONDS", help="The longest silence. Default: 5 periods; 5 s in lock-step."),
+]
+Waive = Annotated[
+    list[str] | None,
+    Option(
+        "--waive",
+        metavar="CHECK",
+        help="Go without one: stuck, jump, counters or limits. May be repeated, and is logged.",
+    ),
 ]
 LogFile = Annotated[
     Path | None, Option("--log", metavar="FILE.csv", help="A new file. Default: in rigloop-logs/.")
@@ -61,11 +69,8 @@ def however_it_ends(kind: type[Result], work: Callable[[], Result]) -> Result:
         return result
 
 
-def note_unchecked(connection: "Serial | RigFile", interface: "Interface") -> None:
-    from .. import hil
-
-    if isinstance(connection, hil.RigFile) and (names := connection.link(interface).unchecked):
-        note(f"Neither checked nor filled in, unless named in [can.messages]: {', '.join(names)}.")
+def describe_waivers(report: "RunReport") -> str:
+    return f" Waived: {', '.join(report.waived)}." * bool(report.waived)
 
 
 def describe_ending(interface: "Interface", armed: bool, safe_value_sent: bool) -> str:

@@ -12,6 +12,7 @@ from .link_options import (
     describe_counts,
     describe_ending,
     describe_signals,
+    describe_waivers,
     however_it_ends,
     quantity,
 )
@@ -61,8 +62,13 @@ def train_on_rig(
 
     def announce(terms: "Terms", checkpoint: Path | None) -> None:
         command = task.interface.command
+        safe = quantity(command.name, command.safe, command.unit, "g")
+        reach = f"It sends nothing farther than {amount(terms.reach, command.unit)} from {safe}"
+        if terms.cap is None:
+            reach += "; --exploration lowers that"
+        start = "by itself" if options["auto_rearm"] else "when you press Enter"
         note(
-            f"Exploring by at most {amount(terms.exploration, command.unit)}, for at most "
+            f"{reach}.\nIt goes live {start}, once the signals are ready, for at most "
             f"{counted(terms.max_falls, 'fall')} and {terms.max_time_s:g} s. Ctrl-C stops it.\n"
             f"After each episode it saves {checkpoint}, which --resume goes on from."
         )
@@ -105,6 +111,7 @@ def describe_rig_training(training: "RigTraining", task: "Task") -> str:
     if report or status:
         lines.append(describe_ending(task.interface, True, bool(report and report.safe_value_sent)))
     if report:
+        lines[-1] += describe_waivers(report)
         lines.append(f"The log: {command_line('report', report.log)}")
     return "\n".join(lines)
 

@@ -14,12 +14,13 @@ from .link_options import (
     Port,
     Rig,
     Timeout,
+    Waive,
     connect,
     describe_counts,
     describe_ending,
     describe_signals,
+    describe_waivers,
     however_it_ends,
-    note_unchecked,
     quantity,
 )
 from .options import Json, PolicyFile, Seed, TaskName
@@ -47,17 +48,16 @@ def run(
     ] = 0.0,
     lock_step: LockStep = False,
     timeout: Timeout = None,
+    waive: Waive = None,
     log: LogFile = None,
     as_json: Json = False,
 ) -> bool:
     """Control a rig with a policy. No command is sent without --arm."""
     from .. import hil
     from ..controller import Policy
-    from ..hil.runtime import on_the_wire
     from .live_view import live_view
 
     policy, connection = Policy.load(policy_file), connect(port, rig, baud)
-    note_unchecked(connection, on_the_wire(policy))
     newest: Exchange | None = None
 
     def describe(exchange: "Exchange") -> str:
@@ -80,6 +80,7 @@ def run(
             dither=dither,
             lock_step=lock_step,
             timeout_s=timeout,
+            waive=waive or (),
             log=log,
             on_exchange=keep,
         )
@@ -190,7 +191,8 @@ def rigs(
 def describe_run(report: "RunReport", interface: "Interface", armed: bool) -> str:
     ending = describe_ending(interface, armed, report.safe_value_sent)
     counts = describe_counts(report.missed_deadlines, report.bad_frames)
-    return f"Stopped: {report.detail}. {ending}\n{counted(report.steps, 'step')}, {counts}."
+    steps, waivers = counted(report.steps, "step"), describe_waivers(report)
+    return f"Stopped: {report.detail}. {ending}\n{steps}, {counts}.{waivers}"
 
 
 def _describe_timing(report: "RunReport", lock_step: bool) -> str:

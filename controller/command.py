@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from .errors import InputError, within
 from .scales import TOP_COUNT, Scale
-from .schema import Interval, Items, Model, Name, NonNegative, Number, Positive, Rising
+from .schema import Flag, Interval, Items, Model, Name, NonNegative, Number, Positive, Rising
 from .signals import Unit
 
 _MIN_COUNTS = 100
@@ -21,6 +21,7 @@ class Command(Model):
     range: Interval | None = None
     levels: Rising[Number] | None = None
     safe: Number
+    safe_is_a_guess: Flag = False  # as for an environment, which does not say what is safe
     slew_per_s: Positive | None = None
     below: Name | None = None
     # What each level, or each end of the range, takes from that budget. By default, its own value.
@@ -51,6 +52,14 @@ class Command(Model):
         if not self.levels:
             return 0.0
         return (self.counts.highest - self.counts.lowest) / 2 / (len(self.levels) - 1)
+
+    def require_a_known_safe_value(self) -> None:
+        """Before it goes to a real-time link or into firmware. Raises InputError."""
+        if self.safe_is_a_guess:
+            raise InputError(
+                "this task's safe value is only a guess, which may be a full push; write a task "
+                "file with `rigloop new`, set command.safe in it, and train from that"
+            )
 
     def exact_count(self, value: float) -> int:
         """The count that is exactly `value`. Raises InputError if there is none."""

@@ -65,8 +65,8 @@ class Learner(ABC):
     max_falls: int = 100  # on a rig
     # Defaults that differ on a rig, where new starts are few: it must stray to meet other states.
     rig_settings: ClassVar[Mapping[str, Any]] = {}
-    # Whether it keeps to a rig's exploration cap by itself. Others get a command no wider than it.
-    caps_exploration: ClassVar[bool] = False
+    # Whether it explores by adding dither to a plan. Others try each action that they are given.
+    explores_by_dither: ClassVar[bool] = False
 
     @abstractmethod
     def __init__(self, brief: Brief, settings: Any) -> None: ...

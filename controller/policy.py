@@ -13,11 +13,13 @@ from .compiled import Bytes, Floats, compiled, kernel
 from .errors import InputError
 from .files import StrPath, write_atomically
 from .interface import Interface
+from .machine import Machine
 from .program import Program, assemble, reset, step
 from .schema import Flag, Items, Model, Whole
 from .tables import Head, Table, check_size
+from .toml_files import load_toml
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_TABLES = 256
 _MAX_UNPACKED_BYTES = 2**26  # the largest tables, their visited rows and manifest take 56 MiB
 _MAX_VALUE = 2**30  # leaves room in 32 bits to add the last command
@@ -31,6 +33,7 @@ class Origin(Model):
     learner: str = ""
     seed: Whole = 0
     on_a_rig: Flag | None = None  # True if it was learned on one
+    machine: Machine | None = None  # since a policy file runs no plant's code
 
 
 class History(NamedTuple):
@@ -95,7 +98,7 @@ class Policy:
     def fingerprint(self) -> str:
         """Changes with anything that can change a decision."""
         manifest = self._manifest()
-        del manifest["origin"]
+        del manifest["origin"], manifest["interface"]["command"]["safe_is_a_guess"]
         digest = hashlib.sha256(json.dumps(manifest, sort_keys=True).encode())
         for table in self.tables:
             digest.update(table.values.astype("<i2").tobytes())
@@ -131,10 +134,11 @@ class Policy:
         try:
             for number, table in enumerate(manifest["tables"]):
                 table["values"] = arrays[f"table{number}"]
+            _upgrade(manifest)
             parts = _Contents.parse(manifest)
             return cls(parts.interface, parts.tables, parts.head, parts.origin, history)
-        except (KeyError, TypeError):
-            raise InputError(f"{path} is damaged: a table is missing") from None
+        except (KeyError, TypeError, AttributeError):
+            raise InputError(f"{path} is damaged: a part is missing") from None
         except InputError as error:
             raise InputError(f"{path} is damaged: {error}") from None
 
@@ -167,6 +171,17 @@ class Policy:
             raise InputError("its history does not fit its tables")
         if self.head.increment and self.interface.command.levels:
             raise InputError("increments need a command with a range, not levels")
+
+
+def _upgrade(manifest: dict[str, Any]) -> None:
+    """In version 1, only the text of a Gymnasium task showed that its safe value was a guess."""
+    command = manifest["interface"]["command"]
+    if "safe_is_a_guess" not in command:
+        match load_toml(manifest["origin"].get("task_text", "")):
+            case {"command": {"safe": _}}:
+                pass
+            case {"plant": {"model": "gym"}}:
+                command["safe_is_a_guess"] = True
 
 
 @kernel

@@ -56,6 +56,7 @@ def emulate_rig(
 ) -> Iterator[RigBoard]:
     """A chip that runs the rig firmware, with the task's plant behind it. Raises InputError."""
     protocol = Protocol.of(task)
+    task.interface.command.require_a_known_safe_value()
     watchdog_us = protocol.watchdog_us(watchdog_s)
     own = {f"{_NAME}_machine.h": render("emulated_machine.h.j2", watchdog_us=watchdog_us)}
     with _workshop(target) as (chip, folder):

@@ -13,7 +13,6 @@ from ..controller.schema import Model
 from ..hil import RigFile, load_rig
 from ..hil.protocol import Binary
 from ..sim import Task
-from ..sim.rig_plan import check_safe_is_stated
 from .c_text import render
 from .header import C_NAME, HEADER_SUFFIXES, header_text, prefix_for
 from .protocol import KINDS, Protocol
@@ -55,7 +54,7 @@ def export_project(source: Policy | Task, folder: StrPath) -> Project:
     folder, protocol = Path(folder), Protocol.of(source)
     if folder.suffix in HEADER_SUFFIXES:
         raise InputError(f"this writes a folder, and {folder} is the name of a header")
-    check_safe_is_stated(source.origin.task_text if isinstance(source, Policy) else source.text)
+    source.interface.command.require_a_known_safe_value()
     record = _read_record(folder)
     name, policy = record.name, source if isinstance(source, Policy) else None
     ours = {f"src/{file}": text for file, text in headers(protocol, name, policy).items()}

@@ -9,7 +9,7 @@ from cobs import cobs
 
 from ..controller import InputError, Interface, Policy
 from ..hil.runtime import on_the_wire
-from ..hil.safety import TIMEOUT_PERIODS
+from ..hil.safety import TIMEOUT_PERIODS, dwell_samples
 from ..sim import Task
 from .c_text import render
 
@@ -66,6 +66,10 @@ class Protocol:
     @property
     def period_us(self) -> int:
         return round(self.interface.period_s * 1e6)
+
+    @property
+    def dwell_periods(self) -> int:
+        return dwell_samples(self.interface.period_s)
 
     def watchdog_us(self, watchdog_s: float | None = None) -> int:
         if watchdog_s is None:

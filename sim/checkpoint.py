@@ -21,7 +21,7 @@ from .plant import Digests
 from .task import Task
 from .task_files import earlier_task
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MAX_UNPACKED_BYTES = 2**29
 _LEARNER = "learner/"
 
@@ -32,8 +32,9 @@ class Progress(Model):
     practice_episodes: Tally = 0  # the number of the learner's next episode
     best_rank: tuple[float, float] | None = None  # failures, then mean cost
     is_check_due: bool = False  # of the best policy, against the goals
-    rig_exploration: Positive | None = None  # the cap that it learned under; None in simulation
-    plant_digests: Items[tuple[str, str]] = ()  # none on a rig, and in older files
+    rig_exploration: Positive | None = None  # how far from safe it explored; None in simulation
+    rig_cap: Positive | None = None  # on all that was sent, if its user set one
+    plant_digests: Items[tuple[str, str]] = ()  # none on a rig, and in version 1
 
 
 @dataclass(frozen=True)
@@ -89,10 +90,11 @@ class Checkpoint:
             _check_unchanged(then, task, origin.learner, is_for_a_rig)
         return saved
 
-    def on_a_rig(self, exploration: float) -> Self:
+    def on_a_rig(self, exploration: float, cap: float | None) -> Self:
         """It practises before any check, since only that shows whether the rig is alive."""
         origin = self.progress.origin.model_copy(update={"on_a_rig": True})
-        changes = {"origin": origin, "rig_exploration": exploration, "is_check_due": False}
+        changes = {"origin": origin, "is_check_due": False}
+        changes |= {"rig_exploration": exploration, "rig_cap": cap}
         progress = self.progress.model_copy(update=changes)
         return replace(self, progress=progress)
 

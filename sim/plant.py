@@ -72,6 +72,7 @@ class PlantModel(ABC):
     states: Mapping[str, State] = field(default_factory=dict)  # for linearising
     tallies: tuple[str, ...] = ()  # the outputs whose last values sum up an episode
     penalised_above: Mapping[str, float] = field(default_factory=dict)  # to mark in plots
+    end_stops: tuple[str, ...] = ()  # the outputs whose travel ends in a crash on a real machine
     has_drive: bool = True  # or else its command is a choice, which no gain can scale
     fixed_keys: tuple[str, ...] = ("model",)  # of [plant], which are no parameters
     file: str = ""  # that holds the plant, as the task writes it

@@ -4,12 +4,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ..controller import InputError, Interface, Signal
+from ..controller import Interface, Signal
 from ..controller.errors import within
 from ..controller.learner import find_learner
 from ..controller.schema import Count, Interval, Model, Name, Number, Positive, Seconds
 from ..controller.signals import Unit
-from ..controller.toml_files import load_toml
 
 
 class Watched(Model):
@@ -29,7 +28,7 @@ class Watched(Model):
 
 class RigPlan(Model):
     learner: str | None = None
-    exploration: Positive | None = None  # in the command's unit
+    exploration: Positive | None = None  # the farthest from the safe value that is sent
     max_failures: Count | None = None
     max_time_s: Seconds | None = None
     practice_s: Seconds | None = None
@@ -50,17 +49,3 @@ class RigPlan(Model):
         if self.learner is not None:
             with within("rig.learner"):
                 find_learner(self.learner)
-
-
-def check_safe_is_stated(task_text: str) -> None:
-    """Before a motor depends on it. An environment does not say which action is safe."""
-    with within("its task"):
-        task = load_toml(task_text)
-    match task:
-        case {"command": {"safe": _}}:
-            pass
-        case {"plant": {"model": "gym"}}:
-            raise InputError(
-                "this task's safe value is only a guess, which may be a full push; write a task "
-                "file with `rigloop new`, set command.safe in it, and train from that"
-            )

@@ -13,6 +13,7 @@ from ..controller.cost import Cost
 from ..controller.errors import unknown, within
 from ..controller.grid import GridSettings
 from ..controller.learner import Brief, Learner, find_learner
+from ..controller.machine import Machine, assumed_dynamics
 from ..controller.mirror import mirror_signs
 from ..controller.outcomes import Outcomes, Trace
 from ..controller.schema import Count, Model, Name, Positive, Whole
@@ -25,6 +26,7 @@ from .pilot import pilot_episodes
 from .plant import COST, BuiltIn, PlantModel
 from .rig_plan import RigPlan, Watched
 from .rules import make_rules, steps_in
+from .step_tests import measure_dynamics
 from .world import World
 
 FORMAT_VERSION = 1
@@ -177,6 +179,16 @@ class Task:
             raise InputError(f"{self.name}: training.pilot_episodes needs a [baseline]")
         world = self.world(0, Purpose.DESIGN)
         return pilot_episodes(world, self.baseline.agent, self.interface.command, episodes)
+
+    @cached_property
+    def machine(self) -> Machine:
+        """What step tests of its plant show. If they move no signal, the plant says nothing."""
+        if self.is_scheduler:
+            return Machine(is_a_filter=True)
+        steps = [self.flaws[signal.name].nominal["step"] for signal in self.file.signals]
+        measured = measure_dynamics(self.interface, self.world(0, Purpose.DESIGN), steps)
+        dynamics = measured or assumed_dynamics(self.interface, self.file.duration_s)
+        return Machine(dynamics=dynamics, end_stops=self.model.end_stops)
 
     def changed(self, **keys: Any) -> "Task":
         """With these keys of its file replaced, and its text as it is. Raises InputError."""

@@ -7,7 +7,8 @@ from typing import Any
 from ..controller import InputError, Policy
 from ..controller.errors import unknown, within
 from ..controller.files import StrPath, check_new, write_atomically
-from ..controller.toml_files import parse_toml, read_text
+from ..controller.machine import Machine, assumed_dynamics
+from ..controller.toml_files import load_toml, parse_toml, read_text
 from .plant import UnnamedPlantError, find_plant_model
 from .task import FORMAT_VERSION, Task, TaskFile
 from .task_edits import Keys, edited
@@ -60,6 +61,19 @@ def task_of(policy: Policy) -> Task:
             f"the policy's task cannot be loaded from the policy alone: {error}. "
             "A policy file never runs code; name its task with --task"
         ) from None
+
+
+def machine_of(policy: Policy) -> Machine:
+    """As its training measured it; or else from its task, as far as that runs no code."""
+    interface, origin = policy.interface, policy.origin
+    if origin.machine is not None:
+        return origin.machine
+    try:
+        return task_of(policy).machine
+    except InputError:
+        duration_s = load_toml(origin.task_text).get("duration_s")
+        known_s = duration_s if isinstance(duration_s, int | float) and duration_s < 1e9 else 0.0
+        return Machine(dynamics=assumed_dynamics(interface, known_s))
 
 
 def earlier_task(text: str, task: Task) -> Task:

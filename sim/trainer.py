@@ -33,7 +33,7 @@ class Trainer:
         self.diverged = False
         self.kept_warm_start = False
         self.missed_goal = ""  # in words that can follow the shortfall
-        self._learner = learner
+        self._task, self._learner = task, learner
         self._backend = backend
         self._interrupts = interrupts
         self._curve = start.curve
@@ -41,7 +41,7 @@ class Trainer:
         self._best_rank = progress.best_rank
         self._is_check_due = progress.is_check_due
         self._practised = progress.practice_episodes
-        self._rig_exploration = progress.rig_exploration
+        self._rig_exploration, self._rig_cap = progress.rig_exploration, progress.rig_cap
         self._plant_digests = () if self.origin.on_a_rig else task.model.digests
 
     @property
@@ -88,6 +88,7 @@ class Trainer:
         progress = Progress(
             origin=self.origin,
             rig_exploration=self._rig_exploration,
+            rig_cap=self._rig_cap,
             plant_digests=self._plant_digests,
             experience=experience or self.experience,
             practice_episodes=self._practised,
@@ -113,7 +114,8 @@ class Trainer:
 
     def _signed(self, best: Policy) -> Policy:
         """With this task and this run's curve. A teacher keeps its own learner, seed and curve."""
-        origin, history = self.origin, History(self._curve.rows, best.history.visited)
+        origin = self.origin.model_copy(update={"machine": self._task.machine})
+        history = History(self._curve.rows, best.history.visited)
         if self.kept_warm_start:
             origin = origin.model_copy(update=best.origin.model_dump(include={"learner", "seed"}))
             history = best.history

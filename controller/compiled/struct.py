@@ -18,6 +18,7 @@ given a copy of just those, `with_constants`, for the compiler to fold.
 from collections.abc import Sequence
 from functools import cached_property
 from math import prod
+from struct import Struct as Layout
 from typing import Annotated, Any, ClassVar, Final, Self, dataclass_transform, get_args, get_origin
 
 import numpy as np
@@ -53,11 +54,13 @@ class _Field:
         self.is_number = isinstance(kind, types.Number)
         element = getattr(kind, "dtype", kind)
         self.dtype: Any = as_dtype(element) if isinstance(element, types.Number) else None
+        # Three times as fast as a view of the memory, which an interpreted loop waits for.
+        self._unpack_from = Layout(self.dtype.char if self.is_number else "").unpack_from
         self.dimensions = 0 if self.is_number else getattr(kind, "ndim", 1)
 
     def __get__(self, struct: "Struct", owner: type) -> Any:
         if self.is_number:
-            return struct.memory.view(self.dtype).item(self.slot)
+            return self._unpack_from(struct.memory, SLOT_BYTES * self.slot)[0]
         offset, *shape = struct.memory.view(np.int64)[self.slot :][: 1 + self.dimensions].tolist()
         block = struct.memory[offset:]
         if self.dtype is not None:

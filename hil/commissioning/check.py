@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import NoReturn
 
 import numpy as np
@@ -11,15 +11,15 @@ import numpy as np
 from ...controller import InputError
 from ...controller.agent import NO_MEMORY
 from ...controller.files import StrPath
+from ...controller.machine import Machine
 from ...controller.schedule import schedule_agent
 from ...sim import Task
 from ...sim.interrupts import Interrupted
 from ...sim.plant import Plant
-from ...sim.rig_plan import check_safe_is_stated
 from ...sim.world import World
 from ..protocol import Connection
-from ..runtime import Exchange, Percentiles, RunReport, Session, dry_run
-from ..safety import Reason, Stop
+from ..runtime import Exchange, Percentiles, RunReport, Session, SessionPlan, dry_run
+from ..safety import LONGEST_WAIT_S, GuardSettings, Reason, Stop, Waiver
 from .findings import Finding
 from .listener import Listener
 from .pace import Pace
@@ -29,7 +29,6 @@ from .values import Measured, fineness_findings, range_findings
 
 _LONGEST_S = 600.0
 _PATIENCE_S = 2.5  # while listening, so that a slow rig is measured and not cut off
-_READY_WITHIN_S = 15.0
 
 
 @dataclass(frozen=True)
@@ -60,6 +59,7 @@ def check(
     duration_s: float | None = None,
     lock_step: bool = False,
     timeout_s: float | None = None,
+    waive: Iterable[str] = (),
     log: StrPath | None = None,
     on_exchange: Callable[[Exchange], None] | None = None,
 ) -> Check:
@@ -74,14 +74,24 @@ def check(
         raise InputError(f"a check listens for more than 0 s, and at most {_LONGEST_S:g} s")
     if pulse is not None and not arm:
         raise InputError("a pulse needs --arm")
-    if arm and not lock_step:
-        check_safe_is_stated(task.text)
-    session = Session(task.rig_interface, f"{task.name}-check", lock_step, timeout_s, log)
+    plan = SessionPlan.checked(
+        connection,
+        f"{task.name}-check",
+        task.interface,
+        task.rig_interface,
+        task.machine if arm else Machine(),  # listening needs no tests of the plant
+        arm=arm,
+        lock_step=lock_step,
+        timeout_s=timeout_s,
+        waive=waive,
+        log=log,
+    )
+    session = Session(plan)
     commissioning = _Commissioning(task, session, duration_s, lock_step, on_exchange)
     if arm:
         commissioning.plan_a_pulse(pulse)
     try:
-        return commissioning.result(session.run(connection, commissioning.work, {}))
+        return commissioning.result(session.run(commissioning.work, {}))
     except (Interrupted, Exception) as error:
         if isinstance(report := getattr(error, "result", None), RunReport):
             vars(error)["result"] = commissioning.result(report)
@@ -118,28 +128,35 @@ class _Commissioning:
             self._push(self._pulse)
         raise Stop(Reason.FINISHED, "the check is over")
 
-    def _listener(self, armed: bool, timeout_s: float) -> Listener:
-        listener = Listener(self._interface, self._session.link, armed, self._lock_step, timeout_s)
-        self._listeners.append(listener)
-        return listener
+    def _listener(self, settings: GuardSettings) -> Listener:
+        self._listeners.append(Listener(settings, self._session.link))
+        return self._listeners[-1]
 
     def _listen(self) -> None:
-        listener = self._listener(False, max(self._session.timeout_s, _PATIENCE_S))
+        """Never going live, and putting up with any rate."""
+        settings = self._session.guard_settings(
+            armed=False,
+            judges_rate=False,
+            needs_a_first_permit=True,
+            permit="the measurement to end",
+        )
+        listener = self._listener(replace(settings, timeout_s=max(settings.timeout_s, _PATIENCE_S)))
         rig = self._session.attach(listener, on_exchange=self._show)
         arrivals = listener.arrivals
         while not arrivals or time.monotonic() - arrivals[0][0] < self._duration_s:
             rig.stand_by()
 
     def _push(self, pulse: Pulse) -> None:
-        session, guard = self._session, self._listener(True, self._session.timeout_s)
-        count = len(self._task.interface.signals)
+        session, count = self._session, len(self._task.interface.signals)
+        settings = session.guard_settings(True, survives_falls=True, longest_wait_s=LONGEST_WAIT_S)
+        guard = self._listener(settings)
 
         def keep(exchange: Exchange) -> None:
             (self._after if guard.live else self._before).append(exchange.signals[:count])
             self._show(exchange)
 
         window_s = len(pulse.commands) * self._interface.period_s
-        rig = session.attach(guard, max(_READY_WITHIN_S, 2 * window_s), keep)
+        rig = session.attach(guard, on_exchange=keep)
         world = World(Plant(rig.reset, rig.step, NO_MEMORY), session.rules(self._interface))
         world.copy(window_s).run(schedule_agent(pulse.commands), 1)
         self._after.append(tuple(guard.readings.values[:count]))
@@ -152,11 +169,11 @@ class _Commissioning:
         """From listening. A pulse would be no use, or not safe, with any of these problems."""
         findings = []
         for listener in self._listeners[:1]:
-            if not (self._lock_step or listener.armed):
+            if not (self._lock_step or listener.settings.armed):
                 pace = Pace(listener, self._session.link)
-                findings += pace.findings(self._interface.period_s, self._session.timeout_s)
+                findings += pace.findings(self._interface.period_s, self._session.plan.timeout_s)
             for index, signal in enumerate(self._interface.signals):
-                if not (listener.armed and self._after):
+                if not (listener.settings.armed and self._after):
                     findings += range_findings(signal, self._values([listener], index))
         return findings
 
@@ -168,13 +185,16 @@ class _Commissioning:
             text = f"{report.bad_frames} frames were bad; of the last: {link.tally.complaint}."
             is_many = report.bad_frames > len(first.arrivals) / 10
             findings.append(Finding("problem" if is_many else "advice", "link", text))
-        if link.unchecked:
-            text = f"Name in [can.messages], or they go unchecked: {', '.join(link.unchecked)}."
-            findings.append(Finding("advice", "link", text))
+        if link.unchecked and Waiver.COUNTERS not in self._session.plan.waived:
+            text = (
+                f"It will not be armed until the rig file declares {', '.join(link.unchecked)} as "
+                "a counter or a checksum, for CAN in [can.messages]; or with --waive counters."
+            )
+            findings.append(Finding("problem", "link", text))
         signals = []
         for index, signal in enumerate(self._interface.signals if first.arrivals else ()):
             still, moved = self._values([first], index), self._values(self._listeners[1:], index)
-            if first.armed:  # it never listened to the rig at rest
+            if first.settings.armed:  # it never listened to the rig at rest
                 still, moved = still[:1], still[1:]
             signals.append(Measured.of(signal, still, moved, first.printed_steps[index]))
             channel = link.channels[index]

@@ -4,19 +4,13 @@ import math
 import time
 from collections.abc import Sequence
 
-from ...controller import Interface
 from ..protocol import Link
-from ..safety import Frame, Guard
+from ..safety import Frame, Guard, GuardSettings
 
 
 class Listener(Guard):
-    """Unarmed, it never goes live, and so puts up with any rate. Armed, it is the usual guard."""
-
-    def __init__(
-        self, interface: Interface, link: Link, armed: bool, lock_step: bool, timeout_s: float
-    ) -> None:
-        settings = armed, lock_step, timeout_s, time.monotonic(), link.channels, link.is_broadcast
-        super().__init__(interface, *settings, survives_falls=armed)
+    def __init__(self, settings: GuardSettings, link: Link) -> None:
+        super().__init__(settings, time.monotonic())
         self.arrivals: list[tuple[float, int]] = []  # when, and how many whole samples
         self.heard: list[list[tuple[float, float]]] = [[] for _ in link.channels]  # when, and what
         self.printed_steps = [math.inf] * len(link.channels)
@@ -31,6 +25,3 @@ class Listener(Guard):
                     heard += [] if value is None else [(now_s, value)]
             self.printed_steps = [*map(min, self.printed_steps, self._link.printed_steps())]
         return samples
-
-    def _check_pace(self, watched_s: float) -> str:
-        return super()._check_pace(watched_s) if self.armed else "the measurement to end"

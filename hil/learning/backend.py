@@ -23,8 +23,7 @@ from ...sim.world import World
 from .cost_meter import CostMeter
 from .messages import Tick
 from .remote_rig import RemoteRig
-from .terms import Terms
-from .vital_signs import Responsiveness, unseen_reset
+from .terms import Terms, saturate
 
 _Cut = Callable[[Iterator[Tick]], Iterator[Tick]]
 
@@ -38,19 +37,13 @@ class RigBackend:
     def __init__(self, task: Task, terms: Terms, rig: RemoteRig) -> None:
         self.goals: Sequence[Goal] = [terms.goal]
         self.doing = "practising"
-        self.is_sham = False  # the samples were not those of a machine under control
+        self.is_still = False  # no signal moved in the latest episode
         self.checked_steps = 0  # of the latest check
         self._task, self._terms, self._rig = task, terms, rig
         self._period_s = task.interface.period_s
         self._names = [signal.name for signal in task.interface.signals]
         self._steady_steps = 0  # of practice, since the last fall or check
         self._falls = 0
-        self._response = Responsiveness(task.interface)
-
-    @property
-    def is_still(self) -> bool:
-        """Since the last fall, the rig may as well have been clamped."""
-        return self._response.is_still
 
     def practise(self, wanted: Round, first: int) -> list[Outcomes]:
         self.doing = "practising"
@@ -60,20 +53,18 @@ class RigBackend:
             ticks = self._episode(agent, steps, _until_a_gap)
             parts.append(self._world(ticks, steps).run(agent, 1))
             self._steady_steps += len(ticks) - 1
-            self._response.add(ticks)
             if ticks[-1].falls > self._falls and ticks[-1].fallen_signal in self._names:
                 self._steady_steps = 0
-                self._response.forget()
             self._falls = ticks[-1].falls
-            is_long = 3 * self._steady_steps * self._period_s >= self._terms.practice_s
-            if is_long and self._response.is_still:
-                self._require_a_response()
         return [Outcomes.joined(parts)]
 
     def demonstrate(self, teacher: Agent, first: int) -> list[Trace]:
         self.doing = "running the warm start"
         steps = steps_in(self._terms.episode_s, self._period_s)
-        return [self._world(self._episode(teacher, steps, _until_a_gap), steps).trace(teacher)]
+        ticks = self._episode(teacher, steps, _until_a_gap)
+        trace = self._world(ticks, steps).trace(teacher)
+        trace.commands[:] = [tick.command for tick in ticks[1:]]  # as they were saturated
+        return [trace]
 
     def compare(self, agent: Agent) -> Outcomes:
         self.doing = "comparing policies"
@@ -97,7 +88,6 @@ class RigBackend:
 
     def _hold(self, agent: Agent) -> Iterator[Outcomes]:
         """For the goal's time, or until it is missed. A watched signal only interrupts it."""
-        self._require_a_response()
         goal, goal_steps = self._terms.goal, steps_in(self._terms.hold_s, self._period_s)
         steps, done = math.ceil(goal_steps / goal.episodes), 0
         meter = CostMeter(self._task, goal.max_cost, steps)
@@ -114,28 +104,11 @@ class RigBackend:
             yield outcomes
             done += goal_steps if goal.misses(outcomes) else len(ticks) - 1
 
-    def _require_a_response(self) -> None:
-        if self._response.is_deaf:
-            raise self._sham(
-                "the signals do not answer the command; see that the drive is on, the rig free to "
-                "move, and the sensors alive"
-            )
-
-    def _sham(self, why: str) -> ClosedError:
-        """What the learner has taken from such samples is not worth going on from."""
-        self.is_sham = True
-        self._rig.stop()
-        return ClosedError(why)
-
     def _episode(self, agent: Agent, steps: int, cut: _Cut) -> list[Tick]:
         """Of one step at least."""
         while not self._rig.is_over:
             if len(ticks := [*cut(self._rig.episode(agent, steps))]) > 1:
-                if leap := unseen_reset(self._task.interface, ticks):
-                    raise self._sham(
-                        f"{leap}; a rig that resets itself must first send a sample that is beyond "
-                        "the task's limits"
-                    )
+                self.is_still = ticks[-1].still_steps >= len(ticks)
                 return ticks
         raise self._closed()
 
@@ -155,7 +128,9 @@ class RigBackend:
 
         def step(memory: Bytes, random: Random, command: float, outputs: Floats) -> int:
             tick = next(samples)
-            if np.float32(command) != np.float32(tick.command):
+            if np.float32(saturate(command, self._task.interface.command)) != np.float32(
+                tick.command
+            ):
                 raise RuntimeError("the learner did not repeat the command that it gave the rig")
             outputs[:] = tick.signals[:count]
             return (ending if tick is last else Status.RUNNING).value

@@ -9,11 +9,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ...controller import Interface
 from ...controller.agent import Agent
 from ...controller.cost import Cost
-from ...controller.files import StrPath
-from ..protocol import Connection
+from ..runtime import SessionPlan
 
 
 class Order(NamedTuple):
@@ -49,17 +47,11 @@ def _kernel(name: str) -> Any:
 
 @dataclass(frozen=True)
 class Setup:
-    connection: Connection
-    name: str
-    interface: Interface
+    plan: SessionPlan
     cost: Cost
-    on_the_wire: Interface  # with the watched signals
     auto_rearm: bool
     max_falls: int
     max_time_s: float
-    lock_step: bool
-    timeout_s: float | None
-    log: StrPath | None
     dry_runs: Sequence[Order] = ()  # one for each kind of agent that may come
 
 
@@ -78,5 +70,6 @@ class Tick(NamedTuple):
     fallen_signal: str
     steps: int  # in control
     longest_steps: int  # without a fall
+    still_steps: int  # since any signal moved
     missed_deadlines: int
     bad_frames: int

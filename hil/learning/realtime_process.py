@@ -23,9 +23,10 @@ from ...sim.world import World
 from ..runtime import Rig, Session, dry_run
 from ..safety import Reason, Stop
 from .messages import Order, Setup, Tick
+from .terms import saturate
 
 STEADY_S = 1.0  # in the ready window, before it re-arms by itself
-LONGEST_WAIT_S = 300.0  # to go live
+_LONGEST_WAIT_S = 300.0  # to go live
 _OLDEST_KEY_S = 1.0
 _LONGEST_OVERTIME_S = 60.0  # a first plan may have to compile
 _LONGEST_PAUSE_S = 2.0  # less than a simulated rig's watchdog in lock-step
@@ -83,7 +84,7 @@ class RealtimeProcess:
 
     def __init__(self, setup: Setup, session: Session, pipes: _Pipes) -> None:
         self._setup, self._session, self._pipes = setup, session, pipes
-        self._period_s = setup.interface.period_s
+        self._period_s = setup.plan.interface.period_s
         self._next: tuple[Order, Agent] | None = None
         self._order_number = self._steps_left = 0
         self._ticks = self._held_steps = self._longest_steps = 0
@@ -99,8 +100,15 @@ class RealtimeProcess:
 
     def work(self) -> NoReturn:
         setup, session = self._setup, self._session
-        self._rig = rig = session.attach(session.guard(True, survives_falls=True), setup.max_time_s)
-        rules = session.rules(setup.interface, setup.cost)
+        guard = session.guard(
+            armed=True,
+            survives_falls=True,
+            permit="a second in the ready window" if setup.auto_rearm else "the Enter key",
+            needs_a_first_permit=not setup.auto_rearm,
+            longest_wait_s=max(_LONGEST_WAIT_S, 100 * self._period_s),
+        )
+        self._rig = rig = session.attach(guard, setup.max_time_s)
+        rules = session.rules(setup.plan.interface, setup.cost)
         world = World(Plant(self._reset, self._step, NO_MEMORY), rules)
         while True:
             if not rig.guard.live:
@@ -124,53 +132,49 @@ class RealtimeProcess:
         rig, guard, setup = self._rig, self._rig.guard, self._setup
         self._order_number = self._held_steps = 0
         if guard.falls >= setup.max_falls:
-            raise Stop(Reason.LIMIT, f"{guard.last_fall}, and the budget of falls is spent")
-        for _ in range(max(round(LONGEST_WAIT_S / self._period_s), 100)):
+            raise Stop(Reason.LIMIT, f"{guard.last_fall.detail}, and the budget of falls is spent")
+        while True:
             rig.pause(lambda: self._next is not None, _LONGEST_PAUSE_S)
             if not setup.auto_rearm:  # a person needs time, which lock-step would race through
                 rig.pause(lambda: self._pressed_at is not None, self._period_s)
             if self._next and self._may_rearm():
-                guard.permit()
+                guard.ready.permit()
             self._pressed_at = None
-            if not guard.live:
-                rig.stand_by()
+            rig.stand_by()
             if guard.live:
                 return
-            self._tell(setup.interface.command.safe)
-        hint = "; the rig must stay ready for a second" * (setup.auto_rearm and guard.falls > 0)
-        raise Stop(Reason.NOT_READY, f"time ran out while waiting for {self._waiting_for}{hint}")
+            self._tell(setup.plan.interface.command.safe)
 
     def _may_rearm(self) -> bool:
-        steady = self._rig.guard.ready_answers
+        ready = self._rig.guard.ready
         if self._setup.auto_rearm:
-            return steady * self._period_s >= STEADY_S * (1 - 1e-9)
+            return ready.has_lasted(STEADY_S)
         # A press counts only if it is recent, and the signals have been ready ever since.
         age = None if self._pressed_at is None else self._ticks - self._pressed_at
-        return age is not None and age <= min(steady, max(_OLDEST_KEY_S / self._period_s, 1))
+        return age is not None and age < min(ready.samples, _OLDEST_KEY_S / self._period_s + 2)
 
     @property
     def _waiting_for(self) -> str:
         guard = self._rig.guard
-        if guard.live or guard.waiting_for:
-            return guard.waiting_for
-        if self._next is None:
-            return "the next plan"
-        return "a second in the ready window" if self._setup.auto_rearm else "the Enter key"
+        is_planning = self._next is None and guard.ready.waiting_for == guard.settings.permit
+        return "the next plan" if is_planning else guard.ready.waiting_for
 
     def _reset(self, memory: Bytes, random: Random, outputs: Floats) -> None:
         self._rig.reset(memory, random, outputs)
-        self._tell(self._setup.interface.command.safe)
+        self._tell(self._setup.plan.interface.command.safe)
 
     def _step(self, memory: Bytes, random: Random, command: float, outputs: Floats) -> int:
         rig, tally = self._rig, self._session.link.tally
+        command = saturate(command, self._setup.plan.interface.command)  # a warm start may ask more
         periods, bad_frames, began_s = rig.periods, tally.bad_frames, time.monotonic()
         rig.step(memory, random, command, outputs)
         is_late = time.monotonic() - began_s > _GAP_PERIODS * self._period_s
-        lost_one = is_late and tally.bad_frames > bad_frames and not self._setup.lock_step
+        lost_one = is_late and tally.bad_frames > bad_frames and not self._setup.plan.lock_step
         self._steps_left -= 1
         self._held_steps += 1
         self._longest_steps = max(self._longest_steps, self._held_steps)
-        self._tell(command, follows_a_gap=lost_one or rig.periods > periods + 1)
+        is_predicted = bool(rig.guard.jumps.complaint)
+        self._tell(command, follows_a_gap=lost_one or is_predicted or rig.periods > periods + 1)
         if self._steps_left <= 0 and rig.guard.live:
             rig.pause(lambda: self._next is not None, _LONGEST_PAUSE_S)
             if -self._steps_left > max(_LONGEST_OVERTIME_S / self._period_s, 10):
@@ -185,16 +189,17 @@ class RealtimeProcess:
         tick = Tick(
             self._ticks,
             self._order_number,
-            guard.readings.values,
+            guard.values,
             command,
             follows_a_gap,
             guard.live,
             self._waiting_for,
             guard.falls,
-            guard.last_fall,
-            guard.fallen_signal,
+            guard.last_fall.detail,
+            guard.last_fall.signal,
             rig.steps,
             self._longest_steps,
+            guard.stuck.still_samples,
             rig.timing.missed_deadlines,
             self._session.link.tally.bad_frames,
         )
@@ -204,13 +209,11 @@ class RealtimeProcess:
 def main(setup_file: str) -> None:
     pipes, setup = _Pipes(), pickle.loads(Path(setup_file).read_bytes())
     try:
-        session = Session(
-            setup.on_the_wire, setup.name, setup.lock_step, setup.timeout_s, setup.log
-        )
-        dry_run(setup.interface, [order.agent() for order in setup.dry_runs])
+        session = Session(setup.plan)
+        dry_run(setup.plan.interface, [order.agent() for order in setup.dry_runs])
         process = RealtimeProcess(setup, session, pipes)
         process.await_first_order()
-        ending = session.run(setup.connection, process.work, {})
+        ending = session.run(process.work, {})
     except (InputError, Stop) as error:
         ending = error if isinstance(error, InputError) else None
     except (Interrupted, Exception) as error:

@@ -1,6 +1,7 @@
 """The terms on which a task is learned on a rig: its [rig] table, with the defaults filled in."""
 
 import math
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,13 +12,17 @@ from ...controller.learner import Learner, find_learner
 from ...sim import Task
 from ...sim.checkpoint import Checkpoint, Progress
 from ...sim.goal import Goal
+from ..safety import float32
 
 _USUAL_EXPLORATION = 0.5  # of the way from the safe value to the farther end of the command
 
 
 @dataclass(frozen=True)
 class Terms:
-    exploration: float  # in the command's unit
+    # Distances from the safe value, in the command's unit:
+    exploration: float  # of what is tried at random
+    cap: float | None  # of all that is sent, if the user has set one
+    reach: float  # the cap, or else that of the command
     max_falls: int
     max_time_s: float
     episode_s: float  # and so the most practice that a crash can lose
@@ -35,8 +40,8 @@ class Terms:
         max_time_s: float | None,
     ) -> Self:
         """What is given replaces the task's, as does a resumed run's cap. Raises InputError."""
-        learner, earlier_cap = progress.origin.learner, progress.rig_exploration
-        exploration = earlier_cap if exploration is None else exploration
+        learner, earlier = progress.origin.learner, progress.rig_exploration
+        exploration = progress.rig_cap if exploration is None else exploration
         if task.is_scheduler:
             raise InputError(
                 f"{task.name} is priced by its simulation, so it cannot be learned on a rig"
@@ -48,13 +53,16 @@ class Terms:
         hold_s = plan.hold_s or max(20.0, file.duration_s)
         if file.cost.warm_up_s >= hold_s:
             raise InputError("rig.hold_s must be longer than cost.warm_up_s")
-        cap = min(plan.exploration or _usual_exploration(task, learner), _reach(file.command))
-        if earlier_cap not in (None, cap) and not find_learner(learner).caps_exploration:
+        cap, reach = plan.exploration, min(plan.exploration or math.inf, _reach(file.command))
+        exploration = min(cap or earlier or _usual_exploration(task, learner), reach)
+        if earlier not in (None, exploration) and not find_learner(learner).explores_by_dither:
             raise InputError(
-                f"{learner} cannot change its actions; resume with --exploration {earlier_cap:g}"
+                f"{learner} cannot change its actions; resume with --exploration {earlier:g}"
             )
         return cls(
+            exploration,
             cap,
+            reach,
             plan.max_failures or find_learner(learner).max_falls,
             plan.max_time_s or max(600.0, 4 * (practice_s + hold_s)),
             min(max(10.0, 100 * period_s), file.duration_s),
@@ -63,16 +71,19 @@ class Terms:
             _goal(task, learner, hold_s),
         )
 
+    def capped(self, task: Task) -> Task:
+        """With no command beyond the cap, so that the guard passes none. Raises InputError."""
+        return _narrowed(task, self.reach)
+
     def learner_from(self, start: Checkpoint, task: Task) -> Learner:
-        """One that tries every action is told of no command beyond the cap. Raises InputError."""
+        """One that tries every action is told of none beyond `exploration`. Raises InputError."""
         name, command = start.progress.origin.learner, task.interface.command
         kind, tables = find_learner(name), task.file.learners
         task = task.changed(learners=tables | {name: {**kind.rig_settings, **tables.get(name, {})}})
-        if kind.caps_exploration or self.exploration >= _reach(command):
-            learner = start.learner_for(task)
-        else:
-            with within(f"with exploration capped at {self.exploration:g} {command.unit}".rstrip()):
-                learner = start.learner_for(task.changed(command=self._capped(command)))
+        reach = self.reach if kind.explores_by_dither else self.exploration
+        narrowed = _narrowed(task, reach)
+        with _capped_at(reach, command) if narrowed is not task else nullcontext():
+            learner = start.learner_for(narrowed)
         agent, *others = learner.next_round().agents
         if others or not (is_kernel(agent.observe) and is_kernel(agent.act)):
             raise InputError(f"{name} needs a simulation; on a rig, try --learner model or pod")
@@ -80,16 +91,28 @@ class Terms:
             raise InputError(f'a rig cannot be previewed; set learners.{name}.greedy = "one_step"')
         return learner
 
-    def _capped(self, command: Command) -> dict[str, Any]:
-        low, high = command.safe - self.exploration, command.safe + self.exploration
+
+def saturate(value: float, command: Command) -> float:
+    return min(max(value, float32(command.span[0])), float32(command.span[1]))
+
+
+def _narrowed(task: Task, reach: float) -> Task:
+    command = task.interface.command
+    if reach >= _reach(command):
+        return task
+    low, high = command.safe - reach, command.safe + reach
+    with _capped_at(reach, command):
         if not command.levels:
-            return dict(command) | {
-                "range": (max(low, command.span[0]), min(high, command.span[1]))
-            }
-        kept = [level for level in command.levels if low <= level <= high]
-        if len(kept) < 2:
+            change = {"range": (max(low, command.span[0]), min(high, command.span[1]))}
+        elif len(kept := [level for level in command.levels if low <= level <= high]) > 1:
+            change = {"levels": kept}
+        else:
             raise InputError(f"too few of the levels {[*command.levels]} are left to try")
-        return dict(command) | {"levels": kept}
+        return task.changed(command=dict(command) | change)
+
+
+def _capped_at(reach: float, command: Command) -> AbstractContextManager[None]:
+    return within(f"with exploration capped at {reach:g} {command.unit}".rstrip())
 
 
 def _reach(command: Command) -> float:

@@ -1,7 +1,7 @@
 """Training on a rig as users call it: where it starts from, and which files it leaves."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,12 +16,11 @@ from ...sim.backend import ClosedError
 from ...sim.checkpoint import Checkpoint
 from ...sim.experience import Experience
 from ...sim.interrupts import Interrupted, Interrupts
-from ...sim.rig_plan import check_safe_is_stated
 from ...sim.trainer import Trainer
 from ...sim.training import check_request, free_checkpoint_name, teacher_for
 from ..protocol import Connection
-from ..runtime import RunReport, dry_run, duration_or_forever
-from ..safety import Reason
+from ..runtime import RunReport, SessionPlan, dry_run, duration_or_forever
+from ..safety import Reason, dwell_samples
 from .backend import RigBackend
 from .messages import Setup, Tick
 from .progress import RigStatus
@@ -56,21 +55,21 @@ def train(
     duration_s: float | None = None,
     lock_step: bool = False,
     timeout_s: float | None = None,
+    waive: Iterable[str] = (),
     log: StrPath | None = None,
     on_start: Callable[[Terms, Path | None], None] | None = None,
     on_progress: Callable[[RigStatus], None] | None = None,
 ) -> RigTraining:
     """Learn a policy on a rig. It moves the machine, so `arm` must be true.
 
-    After a fall it goes live again with `auto_rearm`, or when `key_pressed`. That is asked at each
-    sample whether there has been a press since, and raises EOFError if there can be no more. With
-    `output`, a checkpoint beside it is renewed after each episode; `on_start` is told its name.
+    At first, and after each fall, it goes live with `auto_rearm`, or when `key_pressed`. That is
+    asked at each sample whether there has been a press since, and raises EOFError if there can be
+    no more. Nothing is sent that is farther than `exploration` from the safe value. With `output`,
+    a checkpoint beside it is renewed after each episode; `on_start` is told its name.
     No callback can delay a command. Raises as `run` does.
     """
     if not arm:
         raise InputError("learning moves the machine, so it needs --arm; try `rigloop check` first")
-    if not lock_step:
-        check_safe_is_stated(task.text)
     check_request(output, resume, warm_start, max_episodes)
     if duration_s is not None:
         duration_or_forever(duration_s, task.interface.period_s)
@@ -83,27 +82,31 @@ def train(
     else:
         start = Checkpoint.resumed(resume, task, learner, seed, is_for_a_rig=True)
     terms = Terms.of(task, start.progress, exploration, max_failures, duration_s)
-    start = start.on_a_rig(terms.exploration)
-    started = terms.learner_from(start, task)
+    start, capped = start.on_a_rig(terms.exploration, terms.cap), terms.capped(task)
+    pupil = terms.learner_from(start, task)
     teacher = None if warm_start is None else teacher_for(task, warm_start)
-    setup = Setup(
+    if teacher and capped is not task:  # it is saturated, so it teaches but is not judged
+        teacher = teacher[0], None
+    plan = SessionPlan.checked(
         connection,
         task.name,
-        task.interface,
-        task.file.cost,
-        task.rig_interface,
-        auto_rearm,
-        terms.max_falls,
-        terms.max_time_s,
-        lock_step,
-        timeout_s,
-        log,
+        capped.interface,
+        capped.rig_interface,
+        capped.machine,
+        arm=True,
+        lock_step=lock_step,
+        timeout_s=timeout_s,
+        waive=waive,
+        log=log,
     )
+    if not (auto_rearm or key_pressed):
+        raise InputError("it starts at a key, so give key_pressed; or auto_rearm, for no key")
+    setup = Setup(plan, task.file.cost, auto_rearm, terms.max_falls, terms.max_time_s)
     checkpoint = None if output is None else free_checkpoint_name(Path(output))
-    keys = None if auto_rearm else key_pressed or _no_keys
+    keys = None if auto_rearm else key_pressed
     with Interrupts(suspending=True) as interrupts:
         trainer = _RigTrainer(
-            task, terms, started, start, setup, checkpoint, interrupts, keys, on_progress
+            capped, terms, pupil, start, setup, checkpoint, interrupts, keys, on_progress
         )
         if on_start:
             on_start(terms, checkpoint)
@@ -111,10 +114,6 @@ def train(
     if interrupts.received:
         raise Interrupted(training)
     return training
-
-
-def _no_keys() -> bool:
-    raise EOFError
 
 
 class _RigTrainer:
@@ -136,6 +135,7 @@ class _RigTrainer:
         self._before = start.progress.experience
         self._policy: Policy | None = None
         self._is_stranded = False
+        self._press_lasts_until = 0  # the number of a tick
         self._sound_checkpoint = b""
         self._falls = self._watched_falls = 0
         self._rig = RemoteRig(setup, self._follow)
@@ -183,15 +183,18 @@ class _RigTrainer:
     def _follow(self, tick: Tick) -> None:
         if tick.falls > self._falls:
             # It stays on view while the learner plans, and no key counts until then.
+            self._press_lasts_until = 0
             self._falls, tick = tick.falls, tick._replace(waiting_for="the next plan")
             self._watched_falls += tick.fallen_signal not in self._task.interface.names
         if self._on_progress:
             self._on_progress(self._status(tick))
         try:
-            if self._key_pressed and self._key_pressed():
+            # What was typed before the first sample, as a second Enter, was no answer to the view.
+            if self._key_pressed and self._key_pressed() and tick.number > 1:
                 self._rig.press_key()
+                self._press_lasts_until = tick.number + 2 * dwell_samples(self._task.file.period_s)
         except EOFError:
-            if tick.falls and not tick.is_live:
+            if not tick.is_live and tick.number > self._press_lasts_until:
                 self._is_stranded = True
                 self._rig.stop()
 
@@ -210,13 +213,15 @@ class _RigTrainer:
         )
 
     def _save(self) -> None:
-        """What has diverged, or come from a sham, would only spoil the last good checkpoint."""
-        experience, is_spoilt = self._experience, self._trainer.diverged or self._backend.is_sham
+        """What has diverged, or come from a stuck rig, would spoil the last good checkpoint."""
+        experience, report = self._experience, self._rig.report
+        is_stuck = report is not None and report.stop_reason == Reason.STUCK
+        is_spoilt = self._trainer.diverged or is_stuck
         if self._checkpoint and experience != self._before and not is_spoilt:
             self._trainer.checkpoint(experience).save(self._checkpoint)
             if not self._backend.is_still:
                 self._sound_checkpoint = self._checkpoint.read_bytes()
-        elif self._checkpoint and self._backend.is_sham:  # back to when the rig last moved
+        elif self._checkpoint and is_stuck:  # back to when the rig last moved
             if self._sound_checkpoint:
                 write_atomically(self._checkpoint, self._sound_checkpoint)
             else:
@@ -231,12 +236,17 @@ class _RigTrainer:
             return "the process that held the link was killed"
         if report.stop_reason == Reason.DURATION:
             return f"its budget of {self._terms.max_time_s:g} s is spent{trainer.missed_goal}"
+        if report.stop_reason == Reason.JUMP:
+            return (
+                f"{report.detail}. A rig that resets itself must first send a sample that is "
+                "beyond the task's limits"
+            )
         if report.stop_reason != Reason.FINISHED:
             return f"{report.detail}{trainer.missed_goal}"
         if self._is_stranded:
             return (
-                "it fell, and there is no keyboard to arm it again; if the rig resets itself, "
-                "add --auto-rearm"
+                "it goes live at the Enter key, and there is no keyboard; if the rig needs no "
+                "hand, add --auto-rearm"
             )
         return trainer.shortfall
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ...controller import InputError, Interface
-from ...controller.files import StrPath
+from ...controller.files import StrPath, write_atomically
 from ..safety import Reason, Stop
 from ..transport import SideProcess
 
@@ -70,6 +70,7 @@ class Log:
         self._pack = struct.Struct(f"{len(columns)}d").pack
         self._period_s = interface.period_s
         self._rows = 0
+        self._has_a_summary = False
         self._start_s = 0.0
         self._waiting = bytearray()
         self._hand_over_s = 0.0
@@ -128,15 +129,12 @@ class Log:
         return reason, f"{detail}; and {fault}"
 
     def summarise(self, facts: Mapping[str, Any]) -> None:
-        """The rows matter more, so a full disk is no fault."""
-        path, created = summary_path(self.path), False
-        try:
-            with path.open("x") as file:
-                created = True
-                json.dump({**self._facts, **facts}, file, indent=2)
-        except OSError:
-            if created:
-                path.unlink(missing_ok=True)
+        """It replaces only its own. The rows matter more, so a full disk is no fault."""
+        path = summary_path(self.path)
+        if self._has_a_summary or not os.path.lexists(path):
+            with suppress(InputError):
+                write_atomically(path, json.dumps({**self._facts, **facts}, indent=2).encode())
+                self._has_a_summary = True
 
 
 def _create(path: StrPath | None, name: str) -> IO[bytes]:

@@ -20,8 +20,6 @@ from ..safety import Reason, Stop, timeout_or_default
 from .faults import Fault, FaultyLink
 from .server import LockStepServer, PlantServer, RealTimeServer
 
-_LOCK_STEP_TIMEOUT_S = 5.0  # no plant time passes in lock-step, so waiting is harmless
-
 
 @dataclass(frozen=True)
 class PlayReport:
@@ -65,9 +63,7 @@ def play(
     """
     task = with_watched_signals(task)
     interface, planned = task.interface, [Fault.parse(text) for text in faults]
-    if lock_step and timeout_s is None:
-        timeout_s = _LOCK_STEP_TIMEOUT_S
-    timeout_s = timeout_or_default(timeout_s, interface.period_s)
+    timeout_s = timeout_or_default(timeout_s, interface.period_s, lock_step)
     check_log(log)
     world = task.world(seed, duration_s=duration_or_forever(duration_s, interface.period_s))
     compile_sides(world.plant.reset, world.plant.step, interpreted=True)

@@ -22,9 +22,12 @@ class Pty:
         self._terminal = Terminal()
         self.port = self._terminal.port
 
+    def link(self, interface: Interface) -> Link:
+        return self._rig.link(interface)
+
     def open(self, interface: Interface, timeout_s: float) -> Link:
         try:
-            link = self._rig.link(interface)
+            link = self.link(interface)
             if not link.is_broadcast:
                 link.port = DescriptorPort(self._terminal)
                 return link

@@ -10,7 +10,7 @@ from ...controller.compiled import Bytes, Floats
 from ...sim.interrupts import Interrupts
 from ..logs import Log
 from ..protocol import Link
-from ..safety import Reason, SampleClock, Stop, float32
+from ..safety import Reason, Stop, dwell_samples, float32, time_to_measure_s
 from .faults import FaultyLink
 
 _LOCK_STEP_REPEAT_S = 0.5  # of the first sample, which a host loses if it opens its port later
@@ -51,7 +51,8 @@ class PlantServer:
         self._is_asked = self._has_replied = False
         self._sample: list[float] = []
         self._is_held = True
-        self._patience_s = _LONG_PATIENCE_S if resets_itself else self._time_to_go_live_s
+        long_patience = max(_LONG_PATIENCE_S / interface.period_s, 2 * self._answers_to_go_live)
+        self._patience = long_patience if resets_itself else self._answers_to_go_live  # answers
         self._command = self._safe = float32(interface.command.safe)
         self._span = [float32(end) for end in interface.command.span]
         self._heard_s = -math.inf
@@ -101,8 +102,8 @@ class PlantServer:
             self._record(is_live=False)
 
     @property
-    def _time_to_go_live_s(self) -> float:
-        return 0.0
+    def _answers_to_go_live(self) -> float:
+        return dwell_samples(self._interface.period_s)
 
     @property
     def _is_host_quiet(self) -> bool:
@@ -123,8 +124,7 @@ class PlantServer:
         while True:
             answered += self._await_answer()
             answered *= not self._is_host_quiet
-            has_waited = answered * self._interface.period_s > self._patience_s
-            if self._command != self._safe or has_waited:
+            if self._command != self._safe or answered >= self._patience:
                 return
             self._publish()
 
@@ -190,8 +190,9 @@ class RealTimeServer(PlantServer):
     _deadline_s: float | None = None
 
     @property
-    def _time_to_go_live_s(self) -> float:
-        return 2 * SampleClock(self._interface.period_s).shortest_window_s
+    def _answers_to_go_live(self) -> float:
+        period_s = self._interface.period_s
+        return 2 * time_to_measure_s(period_s) / period_s + 1
 
     def _await_command(self) -> None:
         """The newest command by the end of this period acts over all of it."""

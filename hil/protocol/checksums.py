@@ -11,6 +11,8 @@ import anycrc
 
 from ...controller import InputError
 
+CHECKSUM_NAME = re.compile("checksum|chksum|crc", re.IGNORECASE)
+
 
 class Checksum(NamedTuple):
     bits: int

@@ -81,6 +81,7 @@ class SignalConversion(Conversion):
         self._unavailable |= dict.fromkeys(given.unavailable, "listed as unavailable")
         self._turn = abs((given.wrap or given.unwrap or 0.0) / field.scale * self._gain)
         self._unwraps = given.unwrap is not None
+        self.wrap = self._turn if given.wrap else None  # in the task's unit
         self._near: float | None = None if self._unwraps else 0.0
 
     @property

@@ -1,7 +1,10 @@
 """Rolling counters, which tell a new frame from a repeated or an overtaken one."""
 
+import re
+
 from ..transport import Tally
 
+COUNTER_NAME = re.compile("counter|alive", re.IGNORECASE)
 _RESTARTED_AFTER = 8  # frames that count up from an old value
 
 

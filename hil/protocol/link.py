@@ -4,6 +4,7 @@ import math
 import time
 from array import array
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -45,6 +46,8 @@ class Link:
             with within(f"{'signals' if name in units else 'watch'}.{name}"):
                 unit, is_state = units.get(name), name in states
                 self._signals.append(SignalConversion(field, source, unit, self.tally, is_state))
+        turns = {name: item.wrap for name, item in zip(wired, self._signals, strict=True)}
+        self.channels = [replace(item, turn=turns.get(item.name)) for item in self.channels]
         with within("command"):
             self._command = CommandConversion(
                 self._command_codec.fields[0], wiring.command, interface.command, self.tally
@@ -58,7 +61,7 @@ class Link:
         """Fields that look like a counter or a checksum, which the rig file does not name."""
         return list(dict.fromkeys([*self._sample_codec.unchecked, *self._command_codec.unchecked]))
 
-    def check_fit_to_arm(self) -> None:
+    def require_a_whole_stop_message(self) -> None:
         """Raises InputError if the rig might take commands, and then ignore the order to stop."""
         if names := self._command_codec.unfilled_on_stop:
             raise InputError(
@@ -150,6 +153,10 @@ class Link:
 class Connection(Protocol):
     """Where a link leads."""
 
+    def link(self, interface: Interface) -> Link:
+        """Not open. Raises InputError if it does not fit the task."""
+        ...
+
     def open(self, interface: Interface, timeout_s: float) -> Link:
         """Raises InputError."""
         ...
@@ -180,10 +187,12 @@ def _sources(interface: Interface, wiring: Wiring, is_broadcast: bool) -> dict[s
 
 
 def _channels(interface: Interface, wiring: Wiring, sources: dict[str, Source]) -> list[Channel]:
-    signals = [
-        Channel.of(signal, source.timeout_s)._replace(is_constant=source.constant is not None)
-        for signal, source in zip(interface.signals, sources.values(), strict=False)
+    signals = [Channel.of(signal) for signal in interface.signals]
+    watched = [
+        replace(Channel.watched(name, watch.window), before_arm=wiring.before_arm(name))
+        for name, watch in wiring.watch.items()
     ]
-    return signals + [
-        Channel.watched(name, watch.window, watch.timeout_s) for name, watch in wiring.watch.items()
+    return [
+        replace(channel, timeout_s=source.timeout_s, is_constant=source.constant is not None)
+        for channel, source in zip(signals + watched, sources.values(), strict=True)
     ]

@@ -55,8 +55,11 @@ class Serial:
         self.baud = baud
         check_serial(self.port, baud)
 
+    def link(self, interface: Interface) -> Link:
+        return PLAIN.at_baud(self.baud).link(interface)
+
     def open(self, interface: Interface, timeout_s: float) -> Link:
-        return PLAIN.at_baud(self.baud).link(interface).open(self.port, timeout_s)
+        return self.link(interface).open(self.port, timeout_s)
 
 
 def load_rig(path: StrPath, port: StrPath | None = None, baud: int | None = None) -> RigFile:

@@ -1,5 +1,6 @@
 """The tables of a rig file that are the same for every wire format."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -7,7 +8,9 @@ from pydantic import BeforeValidator, Field, model_validator
 from ...controller import InputError
 from ...controller.schema import Interval, Model, Name, Number, Positive, Seconds, Whole
 from ...controller.signals import Unit
+from ..safety import Waiver, parse_waivers
 
+_DRIVE_STATE = re.compile(r"((drive|axis|motor)\d*_)?(state|armed|enabled|error)_*", re.IGNORECASE)
 Occasion = Literal["poll", "on_open", "on_arm", "on_stop"]
 _Messages = Annotated[
     tuple[Any, ...],
@@ -69,11 +72,22 @@ class Source(Scaling):
         return self
 
 
+_BeforeArm = tuple[Number, ...] | Literal["any"]
+
+
+def _values_or_any(given: Any) -> Any:
+    values = given if isinstance(given, list | tuple) else [given]
+    if given != "any" and not all(type(value) in (int, float) for value in values):
+        raise InputError('should be a number, a list of numbers, or "any"')
+    return given if given == "any" else values
+
+
 class Watch(Source):
     """A value that only the guard looks at."""
 
     equals: Number | None = None
     limits: Interval | None = None
+    before_arm: Annotated[_BeforeArm, BeforeValidator(_values_or_any)] | None = None
 
     @property
     def window(self) -> tuple[float, float]:
@@ -121,6 +135,10 @@ class SerialSettings(Model):
     baud: Whole = 115200
 
 
+def _waivers(given: Any) -> list[Waiver]:
+    return sorted(parse_waivers(map(str, given if isinstance(given, list | tuple) else [given])))
+
+
 class Wiring(Model):
     version: Literal[1] = 1
     description: str = ""
@@ -129,3 +147,19 @@ class Wiring(Model):
     watch: Annotated[dict[Name, Watch], Field(max_length=64)] = {}
     command: Target = Target()
     send: Send = Send()
+    waive: Annotated[tuple[Waiver, ...], BeforeValidator(_waivers)] = ()
+
+    def before_arm(self, name: str) -> _BeforeArm:
+        """What else a watched value may be until `on_arm`. A drive's own state may be anything."""
+        watch = self.watch[name]
+        if watch.before_arm is not None:
+            return watch.before_arm
+        is_the_drives = watch.equals is not None and _DRIVE_STATE.fullmatch(name)
+        return "any" if is_the_drives and self.send.on_arm else ()
+
+    @model_validator(mode="after")
+    def _check_before_arm(self) -> Self:
+        for name, watch in self.watch.items():
+            if watch.before_arm and not self.send.on_arm:
+                raise InputError(f"watch.{name}.before_arm: there is no send.on_arm to change it")
+        return self

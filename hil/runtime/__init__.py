@@ -1,9 +1,10 @@
 """The host's loop: the guarded link, its pacing, and a session from opening to safe."""
 
+from .plan import SessionPlan, duration_or_forever
 from .real_time import real_time_priority, without_collection_pauses
 from .rig import Exchange, Rig
 from .run import on_the_wire, run
-from .session import RunReport, Session, dry_run, duration_or_forever
+from .session import RunReport, Session, dry_run
 from .timing import Histogram, Percentiles
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "Rig",
     "RunReport",
     "Session",
+    "SessionPlan",
     "dry_run",
     "duration_or_forever",
     "on_the_wire",

@@ -25,8 +25,7 @@ class GuardedLink:
         self._safe = safe
         self._is_polled_by_command = link.wiring.send.is_polled_by_command
         self._greeted_s = -math.inf
-        self._is_to_arm = guard.armed
-        self._has_sent = self._has_polled_by_command = False
+        self._has_enabled = self._has_polled_by_command = False
 
     def listen(self, wait_s: float) -> int:
         """Give the guard all that has come, or comes within `wait_s`. Counts whole samples."""
@@ -51,14 +50,13 @@ class GuardedLink:
 
     def send(self, command: float) -> None:
         guard = self.guard
-        # A drive is enabled only once it has had the safe value, in place of any old command.
-        if self._is_to_arm and not guard.is_starting and (self._has_sent or guard.live):
-            self._is_to_arm = False
+        # By then the drive has had the safe value, in place of any old command.
+        if not self._has_enabled and guard.may_enable_the_drive:
+            self._has_enabled = True
             self.link.send_fixed("on_arm")
         released = guard.release(command, time.monotonic())
         if released is not None:
             self.link.send_command(released)
-            self._has_sent = True
         elif self._is_polled_by_command:
             self.poll()
 
@@ -73,8 +71,8 @@ class GuardedLink:
     def make_safe(self) -> bool:
         """Shut the guard; send the safe value, then `on_stop`. True if the link took the value."""
         self.guard.shut()
-        self._is_to_arm = sent = False
-        if not self.guard.armed:
+        sent = False
+        if not self.guard.settings.armed:
             return self._has_polled_by_command
         for _ in range(_SAFE_REPEATS):
             with suppress(Stop):

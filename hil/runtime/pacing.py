@@ -1,5 +1,6 @@
 """When the next sample is taken: as the rig sends it, by a poll, or on the host's own clock."""
 
+import math
 import time
 from collections.abc import Callable
 
@@ -134,7 +135,7 @@ class Broadcast(Streamed):
             has_paused = time.monotonic() - wire.guard.readings.newest_s > self._timeout_s / 5
             if (
                 self._lock_step
-                and wire.guard.live
+                and wire.sampled_s > -math.inf
                 and has_paused
                 and (samples := wire.pass_over_states())
             ):

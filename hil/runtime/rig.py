@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ...controller import Interface
@@ -19,6 +19,13 @@ _MAKE_WAY_S = 50e-6
 _PAUSE_LOOK_S = 0.001
 _LATENCY_TIMER_S = 0.016  # an FTDI adapter's, as it comes
 _RUNNING, _FAILED = Status.RUNNING.value, Status.FAILED.value  # Numba is slow to read an enum
+_HINTS = {
+    Reason.JUMP: "see to its sensor and the link; if it can move that fast, add --waive jump",
+    Reason.STUCK: (
+        "see that the drive is on, the rig free to move, and the sensor alive; if the signal may "
+        "stand still so, add --waive stuck"
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,7 @@ class Rig:
         self.guard = wire.guard
         self.periods = 0  # in control; missed ones count, so that a slow host does not overrun
         self.timing = Timing(interface.period_s)
+        self._has_a_sample = False
         self._interface = interface
         self._signal_count = len(interface.signals)
         self._wire = wire
@@ -63,50 +71,42 @@ class Rig:
 
     def stand_by(self) -> None:
         """Answer one sample with the safe value, and wait for the next; at first, only wait."""
-        if self.guard.first_sample_s is None:
-            self._pacing.next_sample()
-        else:
+        if self._has_a_sample:
             self._exchange(self._interface.command.safe)
+        else:
+            self._await_sample()
 
     def pause(self, is_over: Callable[[], bool], longest_s: float) -> None:
         """In lock-step, hold back the answer. A rig that sends anyway gets it at once."""
         last_s = time.monotonic()
         until_s = last_s + longest_s * self._lock_step
         while not is_over() and (now_s := time.monotonic()) < until_s:
-            self.guard.excuse(now_s - last_s)
+            self.guard.discount_pause(now_s - last_s)
             last_s = now_s
             if self._wire.listen(_PAUSE_LOOK_S):
                 break
 
     def reset(self, memory: Bytes, random: Random, outputs: Floats) -> None:
         """Answer with the safe value until the guard goes live."""
-        guard, timing_in_control = self.guard, self.timing if self.steps else None
-        # The wait is bounded too, but leaves the guard the time to judge the sample rate.
-        longest_wait_s = max(self._duration_s, guard.verdict_s + self._interface.period_s)
-        while not guard.live:
+        timing_in_control = self.timing if self.steps else None
+        while not self.guard.live:
             self.stand_by()
-            waited_s = time.monotonic() - (guard.first_sample_s or math.inf)
-            if waited_s > longest_wait_s and not guard.live:
-                reason = (
-                    Reason.DURATION if guard.is_link_sound and not guard.armed else Reason.NOT_READY
-                )
-                raise Stop(reason, f"time ran out while waiting for {guard.waiting_for}")
         self.timing = timing_in_control or Timing(self._interface.period_s)
-        outputs[:] = guard.readings.values
+        outputs[:] = self.guard.values
 
     def step(self, memory: Bytes, random: Random, command: float, outputs: Floats) -> int:
         self.periods += self._exchange(command)
         if self.periods > self._last_period:
             raise Stop(Reason.DURATION, f"{self._duration_s:g} s have passed")
-        outputs[:] = self.guard.readings.values
+        outputs[:] = self.guard.values
         return _RUNNING if self.guard.live else _FAILED
 
     def make_safe(self) -> bool:
         """True if the link took the safe value. The log ends with the sample that stopped it."""
         now_s = time.monotonic()
         was_sent = self._wire.make_safe()
-        if self.guard.first_sample_s is not None:
-            self._record(self._interface.command.safe, 0.0, now_s)
+        if self._has_a_sample or all(map(math.isfinite, self.guard.readings.values)):
+            self._record(self.guard.readings.values, self._interface.command.safe, 0.0, now_s)
         return was_sent
 
     def verdict(self, stop: Stop) -> tuple[Reason, str]:
@@ -115,22 +115,32 @@ class Rig:
         if reason == Reason.DURATION and not self._lock_step and missed_fraction > PERIOD_TOLERANCE:
             missed = f"{detail}, but {missed_fraction:.0%} of the deadlines were missed"
             return Reason.SAMPLE_RATE, f"{missed}: {self._pacing.hint() or MISSED_HINT}"
-        is_unsound = reason == Reason.NOT_READY and not self.guard.is_link_sound
-        if (is_unsound or reason in (Reason.SILENCE, Reason.SAMPLE_RATE)) and (
-            hint := self._hint(stop)
-        ):
-            detail += f": {hint}"
-        return reason, detail
+        hint = self._hint(stop)
+        return reason, f"{detail}: {hint}" if hint else detail
 
     def _hint(self, stop: Stop) -> str:
+        wiring = self._wire.link.wiring
+        if stop.reason == Reason.NOT_READY and stop.signal:
+            may_follow = stop.signal in wiring.watch and wiring.send.on_arm
+            return "only if it is on_arm that puts it right, give it a before_arm" * bool(
+                may_follow
+            )
+        is_unsound = stop.reason == Reason.NOT_READY and not self.guard.ready.is_link_sound
+        if is_unsound or stop.reason in (Reason.SILENCE, Reason.SAMPLE_RATE):
+            return self._link_hint(stop)
+        return _HINTS.get(stop.reason, "")
+
+    def _link_hint(self, stop: Stop) -> str:
         guard = self.guard
         if hint := self._pacing.hint() or self._wire.link.hint(guard.readings.oldest_s):
             return hint
         if self._lock_step:
-            return "" if guard.armed else "a rig in lock-step waits for answers, so add --arm"
-        if guard.lagging:
+            return (
+                "" if guard.settings.armed else "a rig in lock-step waits for answers, so add --arm"
+            )
+        if stop.signal:
             other = " or raise --timeout" * (stop.reason == Reason.SILENCE)
-            return f"if {guard.lagging} is meant to come less often, give it a timeout_s{other}"
+            return f"if {stop.signal} is meant to come less often, give it a timeout_s{other}"
         is_fast = self._interface.period_s < _LATENCY_TIMER_S
         if is_fast and stop.reason == Reason.SAMPLE_RATE and MISSED_HINT not in stop.detail:
             return "at this rate, a USB adapter's latency timer must be set to 1 ms"
@@ -145,33 +155,45 @@ class Rig:
         except Stop:
             if self.guard.live:  # the link failed, but the command may have got through
                 self.steps += 1
-                self._record(command, 0.0, time.monotonic())
+                self._record(self.guard.values, command, 0.0, time.monotonic())
             raise
         sent_s = time.monotonic()
         if not self._lock_step:
             time.sleep(_MAKE_WAY_S)
+        if complaint := self.guard.jumps.complaint:
+            self._wire.link.tally.reject(complaint)
         latency_s = sent_s - pacing.due_s
         self.steps += self.guard.live
         timing.note(latency_s, sent_s)
         timing.missed_deadlines += latency_s > self._late_after_s
-        time_s = self._record(command, latency_s, sent_s)
+        time_s = self._record(self.guard.values, command, latency_s, sent_s)
         if self._on_exchange:
-            signals = tuple(self.guard.readings.values[: self._signal_count])
+            signals = tuple(self.guard.values[: self._signal_count])
             counts = timing.missed_deadlines, self._wire.link.tally.bad_frames
-            self._on_exchange(Exchange(signals, command, self.guard.waiting_for, time_s, *counts))
-        periods = pacing.next_sample()
+            self._on_exchange(
+                Exchange(signals, command, self.guard.ready.waiting_for, time_s, *counts)
+            )
+        self.guard.review(command)
+        periods = self._await_sample()
         timing.missed_deadlines += periods - 1
         return periods
 
-    def _record(self, command: float, latency_s: float, now_s: float) -> float:
+    def _await_sample(self) -> int:
+        periods, self._has_a_sample = self._pacing.next_sample(), True
+        self.guard.accept(periods, self._pacing.due_s)
+        return periods
+
+    def _record(
+        self, values: Sequence[float], command: float, latency_s: float, now_s: float
+    ) -> float:
         guard = self.guard
         time_s = self._log.next_time_s(None if self._lock_step else now_s)
         self._log.record(
             time_s,
-            *guard.readings.values,
+            *values,
             command,
             guard.live,
-            guard.armed,
+            guard.settings.armed,
             latency_s,
             self.timing.missed_deadlines,
             self._wire.link.tally.bad_frames,

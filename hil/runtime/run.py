@@ -1,6 +1,6 @@
 """Running a policy against a rig."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NoReturn
 
 from ...controller import Interface, Policy
@@ -10,12 +10,15 @@ from ...controller.errors import within
 from ...controller.files import StrPath
 from ...controller.toml_files import parse_toml
 from ...sim.plant import Plant
-from ...sim.rig_plan import RigPlan, check_safe_is_stated
+from ...sim.rig_plan import RigPlan
 from ...sim.task import FORMAT_VERSION
+from ...sim.task_files import machine_of
 from ...sim.world import World
 from ..protocol import Connection
+from ..safety import LONGEST_WAIT_S
+from .plan import SessionPlan, duration_or_forever
 from .rig import Exchange
-from .session import RunReport, Session, dry_run, duration_or_forever
+from .session import RunReport, Session, dry_run
 
 
 def run(
@@ -27,32 +30,45 @@ def run(
     dither: float = 0.0,
     lock_step: bool = False,
     timeout_s: float | None = None,
+    waive: Iterable[str] = (),
     log: StrPath | None = None,
     on_exchange: Callable[[Exchange], None] | None = None,
 ) -> RunReport:
     """Control a rig for `duration_s`, or until a fault. No command is sent unless `arm` is true.
 
     `dither` is the most that is added to each command at random, so that a log shows more.
+    `waive` names checks to go without: stuck, jump, counters or limits.
 
     Armed, every way out sends the safe value. `on_exchange` is called inside the loop, so it must
     not block. Raises InputError, and after Ctrl-C or the like Interrupted, which holds the report.
     Any other error is raised once the rig is safe, with the report as its `result` too.
     """
     agent = dithered(policy, dither) if dither else frozen_agent(policy)
-    interface, wide = policy.interface, on_the_wire(policy)
-    if arm and not lock_step:
-        check_safe_is_stated(policy.origin.task_text)
+    interface = policy.interface
     duration_s = duration_or_forever(duration_s, interface.period_s)
-    session = Session(wide, policy.origin.task_name or "run", lock_step, timeout_s, log)
+    plan = SessionPlan.checked(
+        connection,
+        policy.origin.task_name or "run",
+        interface,
+        on_the_wire(policy),
+        machine_of(policy),
+        arm=arm,
+        lock_step=lock_step,
+        timeout_s=timeout_s,
+        waive=waive,
+        log=log,
+    )
+    session, wait_s = Session(plan), min(duration_s, LONGEST_WAIT_S) if arm else duration_s
     dry_run(interface, [agent])
 
     def work() -> NoReturn:
-        rig = session.attach(session.guard(arm), duration_s, on_exchange, interface)
+        guard = session.guard(arm, longest_wait_s=wait_s)
+        rig = session.attach(guard, duration_s, on_exchange, interface)
         world = World(Plant(rig.reset, rig.step, NO_MEMORY), session.rules(interface))
         while True:  # only an unarmed run gets past a limit
             world.run(agent, 1)
 
-    return session.run(connection, work, {"policy": policy.fingerprint, "dither": dither})
+    return session.run(work, {"policy": policy.fingerprint, "dither": dither})
 
 
 def on_the_wire(policy: Policy) -> Interface:

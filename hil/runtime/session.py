@@ -4,22 +4,22 @@ import math
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NoReturn
 
 from ...controller import InputError, Interface
 from ...controller.agent import NO_MEMORY, Agent, Status
 from ...controller.cost import Cost
-from ...controller.files import StrPath
 from ...sim.interrupts import Interrupted, Interrupts
 from ...sim.plant import Plant
 from ...sim.rules import Rules, make_rules
 from ...sim.world import World
-from ..logs import Log, check_log
-from ..protocol import Connection, Link
-from ..safety import Guard, Reason, Stop, timeout_or_default
+from ..logs import Log
+from ..protocol import Link
+from ..safety import Guard, GuardSettings, Reason, Stop, Waiver
 from .guarded_link import GuardedLink
 from .pacing import pacing_for
+from .plan import SessionPlan
 from .real_time import real_time_priority, without_collection_pauses
 from .rig import Exchange, Rig
 from .timing import Percentiles
@@ -40,6 +40,7 @@ class RunReport:
     jitter_ms: Percentiles | None
     real_time_priority: bool
     log: str
+    waived: tuple[Waiver, ...]
 
     @property
     def ok(self) -> bool:
@@ -47,51 +48,41 @@ class RunReport:
 
 
 class Session:
-    """`interface` has every signal that the rig sends for the task, the watched ones too."""
-
     link: Link
     _log: Log
     _rig: Rig
 
-    def __init__(
-        self,
-        interface: Interface,
-        name: str,
-        lock_step: bool,
-        timeout_s: float | None,
-        log: StrPath | None,
-    ) -> None:
-        self.timeout_s = timeout_or_default(timeout_s, interface.period_s)
+    def __init__(self, plan: SessionPlan) -> None:
+        self.plan = plan
         self.job: Callable[[], None] = lambda: None  # done at each look at the wire
-        check_log(log)
-        self._interface, self._name = interface, name
-        self._lock_step, self._log_path = lock_step, log
         self._interrupts = Interrupts(suspending=True)
 
-    def run(
-        self, connection: Connection, work: Callable[[], NoReturn], facts: Mapping[str, Any]
-    ) -> RunReport:
+    def run(self, work: Callable[[], NoReturn], facts: Mapping[str, Any]) -> RunReport:
         """`work` begins with `attach`, and ends with Stop. `facts` go into the log's summary.
 
         Raises InputError, and after Ctrl-C or the like Interrupted, which holds the report. Any
         other error is raised once the rig is safe, with the report as its `result` too.
         """
-        interface, error = self._interface, None
+        plan, interface, error = self.plan, self.plan.on_the_wire, None
+        waived = tuple(sorted(plan.waived))
+        facts = {**facts, "lock_step": plan.lock_step, "waived": waived}
         with (
             self._interrupts,
-            closing(connection.open(interface, self.timeout_s)) as self.link,
-            closing(Log(self._log_path, self._name, interface, [*self.link.wiring.watch])) as log,
+            closing(plan.connection.open(interface, plan.timeout_s)) as self.link,
+            closing(Log(plan.log, plan.name, interface, [*self.link.wiring.watch])) as log,
             without_collection_pauses,
-            real_time_priority(not self._lock_step) as has_priority,
+            real_time_priority(not plan.lock_step) as has_priority,
         ):
             self._log = log
+            if waived:  # now, so that it is on record even if the run is killed
+                log.summarise(facts)
             self.attach(self.guard(armed=False))
             try:
                 work()
             except Stop as raised:
                 stop = raised
             except Exception as raised:
-                if isinstance(raised, InputError) and not self._rig.guard.armed:
+                if isinstance(raised, InputError) and not self._rig.guard.settings.armed:
                     raise
                 stop, error = Stop(Reason.ERROR, f"{type(raised).__name__}: {raised}"), raised
             finally:
@@ -108,8 +99,9 @@ class Session:
                 timing.jitter.percentiles_ms(),
                 has_priority,
                 str(log.path),
+                waived,
             )
-            log.summarise({**facts, "lock_step": self._lock_step} | asdict(report))
+            log.summarise(facts | asdict(report))
         if error:
             vars(error)["result"] = report
             raise error
@@ -117,10 +109,31 @@ class Session:
             raise Interrupted(report)
         return report
 
-    def guard(self, armed: bool, survives_falls: bool = False) -> Guard:
-        link, now_s = self.link, time.monotonic()
-        settings = armed, self._lock_step, self.timeout_s, now_s, link.channels, link.is_broadcast
-        return Guard(self._interface, *settings, survives_falls)
+    def guard_settings(self, armed: bool, **others: Any) -> GuardSettings:
+        plan, channels = self.plan, self.link.channels
+        if plan.lock_step:  # no value ages faster than the rest
+            channels = [
+                replace(item, timeout_s=max(item.timeout_s, plan.timeout_s))
+                if item.timeout_s
+                else item
+                for item in channels
+            ]
+        return GuardSettings(
+            interface=plan.on_the_wire,
+            policy_signals=len(plan.interface.signals),
+            machine=plan.machine,
+            channels=channels,
+            timeout_s=plan.timeout_s,
+            armed=armed,
+            is_to_be_armed=plan.arm,
+            lock_step=plan.lock_step,
+            is_broadcast=self.link.is_broadcast,
+            waived=plan.waived,
+            **others,
+        )
+
+    def guard(self, armed: bool, **others: Any) -> Guard:
+        return Guard(self.guard_settings(armed, **others), time.monotonic())
 
     def attach(
         self,
@@ -131,14 +144,12 @@ class Session:
     ) -> Rig:
         """The rig behind this guard. It replaces any earlier one, which must not have been armed.
 
-        Exchanges hold the signals of `shown`, or else all. Raises InputError.
+        Exchanges hold the signals of `shown`, or else all.
         """
-        if guard.armed:
-            self.link.check_fit_to_arm()
-        interface, lock_step = shown or self._interface, self._lock_step
+        plan, interface = self.plan, shown or self.plan.on_the_wire
         wire = GuardedLink(self.link, guard, interface.command.safe, self._tend)
-        pacing = pacing_for(wire, interface.period_s, self.timeout_s, lock_step)
-        self._rig = Rig(interface, wire, pacing, self._log, lock_step, duration_s, on_exchange)
+        pacing = pacing_for(wire, interface.period_s, plan.timeout_s, plan.lock_step)
+        self._rig = Rig(interface, wire, pacing, self._log, plan.lock_step, duration_s, on_exchange)
         return self._rig
 
     def rules(self, interface: Interface, cost: Cost | None = None) -> Rules:
@@ -156,11 +167,3 @@ def dry_run(interface: Interface, agents: Iterable[Agent]) -> None:
     world = World(_NO_PLANT, make_rules(interface, [signal.name for signal in interface.signals]))
     for agent in agents:
         world.run(agent.copy(), 1)
-
-
-def duration_or_forever(duration_s: float | None, period_s: float) -> float:
-    if duration_s is not None and not duration_s >= period_s:
-        raise InputError(
-            f"the duration must be at least a period, {period_s:g} s, not {duration_s:g}"
-        )
-    return duration_s or math.inf

@@ -1,18 +1,17 @@
 """The guard and its checks. Nothing here does I/O or reads a clock."""
 
-from .guard import (
-    MAX_MISSED_FRACTION,
-    MISSED_HINT,
-    PERIOD_TOLERANCE,
-    TIMEOUT_PERIODS,
-    Guard,
-    timeout_or_default,
-)
-from .rate import SampleClock
-from .readings import Channel, Frame, float32
+from .arming import Waiver, parse_waivers, require_bounds, require_declared
+from .channel import Channel, float32
+from .freshness import TIMEOUT_PERIODS, timeout_or_default
+from .guard import Guard
+from .rate import MAX_MISSED_FRACTION, MISSED_HINT, PERIOD_TOLERANCE, time_to_measure_s
+from .readings import Frame
+from .ready import LONGEST_WAIT_S, dwell_samples
+from .settings import GuardSettings
 from .stop import Reason, Stop
 
 __all__ = [
+    "LONGEST_WAIT_S",
     "MAX_MISSED_FRACTION",
     "MISSED_HINT",
     "PERIOD_TOLERANCE",
@@ -20,9 +19,15 @@ __all__ = [
     "Channel",
     "Frame",
     "Guard",
+    "GuardSettings",
     "Reason",
-    "SampleClock",
     "Stop",
+    "Waiver",
+    "dwell_samples",
     "float32",
+    "parse_waivers",
+    "require_bounds",
+    "require_declared",
+    "time_to_measure_s",
     "timeout_or_default",
 ]

@@ -1,48 +1,14 @@
 """The newest value of each signal, and when it came."""
 
 import math
-from array import array
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Self
 
-from ...controller import Signal
-from ...controller.signals import describe_breach
+from .channel import Channel
+from .settings import GuardSettings
 
 Frame = tuple[float | None, ...]  # None for a value that this frame does not carry
-
-
-def float32(value: float) -> float:
-    return array("f", (value,))[0]
-
-
-class Channel(NamedTuple):
-    """What the guard knows of one value from the rig."""
-
-    name: str
-    unit: str
-    allowed: tuple[float, float]
-    ready: tuple[float, float]
-    timeout_s: float | None = None  # of its own, if it comes less often than each period
-    is_discrete: bool = False  # a state, such as a gear, and not a measurement
-    is_constant: bool = False  # the rig file gives it, and it is part of every frame
-
-    @classmethod
-    def of(cls, signal: Signal, timeout_s: float | None = None) -> Self:
-        windows = signal.allowed, signal.ready_window
-        return cls(signal.name, signal.unit, *windows, timeout_s, signal.categories is not None)
-
-    @classmethod
-    def watched(cls, name: str, window: tuple[float, float], timeout_s: float | None) -> Self:
-        window = float32(window[0]), float32(window[1])
-        return cls(name, "", window, window, timeout_s, is_discrete=window[0] == window[1])
-
-    def wish(self) -> str:
-        low, high = self.ready
-        window = f"{low:g}" if low == high else f"within {low:g} to {high:g} {self.unit}"
-        return f"{self.name} to be {window}".rstrip()
-
-    def breach(self, value: float) -> str:
-        return describe_breach(self.name, self.unit, self.allowed, value)
+_LONGEST_GAP = 0.6  # periods, between the parts of one sample of a stream
 
 
 class Readings:
@@ -55,8 +21,8 @@ class Readings:
         self,
         channels: Sequence[Channel],
         timeout_s: float,
-        awaits_discrete: bool = True,
-        longest_gap_s: float = math.inf,
+        awaits_discrete: bool,
+        longest_gap_s: float,
     ) -> None:
         self.values: Sequence[float] = [math.nan] * len(channels)
         self.fresh_until_s = -math.inf
@@ -73,7 +39,15 @@ class Readings:
         self._missing = self._awaited
         self._longest_gap_s = longest_gap_s
 
-    def take(self, frame: Sequence[float | None], now_s: float) -> bool:
+    @classmethod
+    def of(cls, settings: GuardSettings) -> Self:
+        is_a_stream = not (settings.lock_step or settings.is_broadcast)
+        longest_gap_s = _LONGEST_GAP * settings.interface.period_s if is_a_stream else math.inf
+        return cls(
+            settings.channels, settings.timeout_s, not settings.host_keeps_time, longest_gap_s
+        )
+
+    def take(self, frame: Frame, now_s: float) -> bool:
         """True if this frame makes a sample whole."""
         if None not in frame:
             self.values = frame  # pyright: ignore[reportAttributeAccessIssue]

@@ -7,6 +7,8 @@ class Reason(StrEnum):
     DURATION = "duration"
     FINISHED = "finished"
     LIMIT = "limit"
+    JUMP = "jump"
+    STUCK = "stuck"
     SAMPLE_RATE = "sample_rate"
     SILENCE = "silence"
     NOT_READY = "not_ready"
@@ -18,9 +20,10 @@ class Reason(StrEnum):
 
 
 class Stop(Exception):  # noqa: N818 (reaching the duration is no error)
-    """Ends a run from wherever its cause is noticed."""
+    """Ends a run from wherever its cause is noticed. `signal` names the cause, if only some are."""
 
-    def __init__(self, reason: Reason, detail: str) -> None:
+    def __init__(self, reason: Reason, detail: str, signal: str = "") -> None:
         super().__init__(detail)
         self.reason = reason
         self.detail = detail
+        self.signal = signal

@@ -115,6 +115,7 @@ MODEL = BuiltIn(
     reset=reset,
     step=step,
     scenario=("start_angle_rad",),
+    end_stops=("position",),
     states={
         "position": State("position_m"),
         "velocity": State("velocity_m_s", rate_of="position"),

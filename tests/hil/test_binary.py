@@ -14,7 +14,7 @@ from tests.hil.imitations import maxim_crc8, packet_for, samples_in, taped
 
 CARTPOLE = Policy.load(ROOT / "tests/stored/1/cartpole-model.policy")
 LEANS = [0.01, 0.02, 0.04, -0.03, 0.15, -0.15]
-OPTIONS = {"arm": True, "lock_step": True, "timeout_s": 20}
+OPTIONS = {"arm": True, "lock_step": True, "timeout_s": 20, "waive": ["jump"]}  # LEANS do leap
 
 
 def read_exactly(wire, size):
@@ -28,6 +28,7 @@ def read_exactly(wire, size):
 
 def check(seen, sent, positions_m, count_n, count_rad):
     """The host read what the rig meant, and the rig got what the policy said."""
+    seen = [item for item in seen if not item.waiting_for]
     assert [item.signals[0] for item in seen] == pytest.approx(positions_m, abs=1e-6)
     assert [item.signals[1] for item in seen] == pytest.approx(LEANS, abs=count_rad)
     assert sent == pytest.approx([item.command for item in seen], abs=count_n * 1.01)
@@ -41,7 +42,9 @@ def test_the_physical_cartpole(wire, background):
     def state(step, lean_rad):
         angle = round(lean_rad / math.tau * 4096) % 4096
         time_us = (2**32 - 50_000 + 20_000 * step) % 2**32
-        payload = struct.pack("<hfhfhBIIHH", angle, 0, -100 * step, 0, 0, 0, 20_000, time_us, 0, 0)
+        payload = struct.pack(
+            "<hfhfhBIIHH", angle, 0, -100 * max(step, 0), 0, 0, 0, 20_000, time_us, 0, 0
+        )
         return sealed(bytes([0xAA, 0xCC, 31]) + payload)
 
     def motor():
@@ -54,6 +57,9 @@ def test_the_physical_cartpole(wire, background):
     seen, sent, rig = [], [], load_rig(example_rig("physical-cartpole"), wire.port)
     running = background(run, CARTPOLE, rig, on_exchange=seen.append, **OPTIONS)
     assert read_exactly(wire, 5) == sealed(b"\xaa\xc1\x05\x01")
+    for step in range(-24, 0):
+        wire.write(state(step, LEANS[0]))
+        assert motor() == 0
     for step, lean_rad in enumerate(LEANS):
         frame = state(step, lean_rad)
         assert len(frame) == 31
@@ -73,13 +79,16 @@ def test_the_furuta_pendulum(wire, background):
 
     def reply(step, lean_rad):
         turns = 0.5 + lean_rad / math.tau - step  # it counts on, however often it swings round
-        wire.write(struct.pack("<iiI", step, round(turns * 20480), 20_000 * step))
+        wire.write(struct.pack("<iiI", max(step, 0), round(turns * 20480), 20_000 * (step + 24)))
 
     seen, sent, rig = [], [], load_rig(example_rig("furuta"), wire.port)
     running = background(run, CARTPOLE, rig, on_exchange=seen.append, **OPTIONS)
     assert request() == 0
     wire.write(b"\x00" * 5)  # the end of an older reply, which the next poll must flush
     assert request() == 0
+    for step in range(-24, 0):
+        reply(step, LEANS[0])
+        assert request() == 0
     for step, lean_rad in enumerate(LEANS):
         reply(step, lean_rad)
         sent.append(next(filter(None, iter(request, None))))  # past any poll that was repeated

@@ -223,7 +223,9 @@ def test_it_is_not_armed_while_the_order_to_stop_might_be_ignored(tmp_path):
         with pytest.raises(InputError, match=r"may be ignored without OFF\.CRC"):
             run(mirror_policy(), rig_from(tmp_path, text, dbc=dbc), arm=True)
         assert bus.recv(0) is None
-    taped(tmp_path, text.replace('"OFF"', '"OFF", values.CRC = 0'), dbc).check_fit_to_arm()
+    taped(
+        tmp_path, text.replace('"OFF"', '"OFF", values.CRC = 0'), dbc
+    ).require_a_whole_stop_message()
 
 
 def test_a_bare_frame_and_a_remote_poll(tmp_path):
@@ -375,14 +377,14 @@ def test_a_bus_that_takes_no_more_is_a_fault_and_nothing_old_is_retried(bus, tmp
 
         def send(self, message, timeout=None):
             self.tried.append(message.data[0])
-            if len(self.tried) > 10:
+            if len(self.tried) > 19:
                 raise can.CanOperationError("No buffer space available")
 
     adapter(Full)
     report = run_on(bus, tmp_path, lock_step=True, duration_s=30)
     assert (report.stop_reason, report.safe_value_sent) == (Reason.LINK, False)
     assert "No buffer space" in report.detail
-    assert Full.tried == [256 - 2] * 11 + [5] * 3
+    assert Full.tried == [5] * 9 + [256 - 2] * 11 + [5] * 3
 
 
 def test_a_frame_that_a_filter_passes_over_holds_back_no_later_one(bus):
@@ -490,7 +492,7 @@ def test_an_odrive_is_fed_while_it_arms_and_idled_at_the_end(wire, background, t
     while not Path("log.csv").exists():
         assert not running.done()
         time.sleep(0.01)
-    for _ in range(30):
+    for _ in range(52):
         drive.broadcast()
         assert drive.take()
     drive.state = 1
@@ -499,12 +501,12 @@ def test_an_odrive_is_fed_while_it_arms_and_idled_at_the_end(wire, background, t
     while drive.take(0.05):
         pass
     assert drive.requests == [
-        (0x18, "", 2),
-        (0x0B, "0100000001000000", 2),
-        (0x07, "0800000000000000", 2),
-        (0x07, "0100000000000000", 33),
+        (0x18, "", 24),
+        (0x0B, "0100000001000000", 24),
+        (0x07, "0800000000000000", 24),
+        (0x07, "0100000000000000", 55),
     ]
-    assert drive.torques[:27] + drive.torques[30:] == [(1, 0)] * 30
+    assert drive.torques[:49] + drive.torques[52:] == [(1, 0)] * 52
     assert seen[-1].signals == pytest.approx((0.02 * math.pi, 0.005 * math.tau), abs=1e-5)
-    assert drive.torques[29] == (8, pytest.approx(seen[-1].command * 0.02))
+    assert drive.torques[51] == (8, pytest.approx(seen[-1].command * 0.02))
     assert seen[-1].command != 0

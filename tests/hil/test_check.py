@@ -45,7 +45,9 @@ def test_one_small_pulse_finds_the_sign_and_delay_of_an_unknown_machine(pulsed):
     assert (check.ok, check.sign, check.delay_samples) == (True, 1, 2)
     assert [signal.resolution for signal in check.signals] == [0.0001, 0.003068]
     assert "force.delay_samples = 2" in check.findings[0].text
-    commands = hil.read_log(check.report.log).command.values
+    log = hil.read_log(check.report.log)
+    assert not log.command.values[:24].any()
+    commands = log.command.values[24:]
     assert commands.tolist() == [1] * check.pulse_steps + [0] * (len(commands) - check.pulse_steps)
     assert check.pulse_steps < 10
 

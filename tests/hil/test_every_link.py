@@ -16,6 +16,7 @@ from rigloop.sim import Interrupted
 from tests.hil.imitations import LINKS, SAFE, mirror_policy, rig_from
 
 POLICY = mirror_policy()
+DWELL = 25  # samples in half a second
 
 
 def over(links):
@@ -62,7 +63,17 @@ class Bench:
     def start(self, **options):
         """Returns once the host is live, and has answered x = 0.1."""
         self.open(**options)
+        self.dwell()
         self.exchange(0.1)
+
+    def dwell(self):
+        """All but the last of the samples that it takes to go live. Each gets the safe value."""
+        for _ in range(DWELL - 1):
+            self.rig.give(self.rig.sample(0.1))
+            heard = len(self.rig.heard)
+            while len(self.rig.heard) == heard:
+                self.rig.listen(0.05)
+        assert set(self.rig.heard) == {SAFE}
 
     def exchange(self, x, data=None):
         self.rig.give(self.rig.sample(x) if data is None else data)
@@ -139,13 +150,15 @@ def test_a_repeated_frame_and_a_late_one_are_not_answered(rig, bench):
 def test_a_backlog_is_never_worked_through(rig, bench):
     def queue_up(exchange):
         """While the host is busy. A polled host must drop it, since it did not ask."""
-        if exchange.time_s == 0 and not rig.is_polled_by_command:
-            rig.wire.write(backlog)
+        if not (exchange.waiting_for or backlog_sent) and not rig.is_polled_by_command:
+            backlog_sent.append(rig.wire.write(backlog))
             time.sleep(0.1)
 
+    backlog_sent = []
+    bench.open(on_exchange=queue_up)
+    bench.dwell()
     first = rig.sample(0.1)
     backlog = b"".join(rig.sample(x) for x in [0.2] * 20 + [0.3])
-    bench.open(on_exchange=queue_up)
     bench.exchange(0.1, first)
     if rig.is_polled_by_command:
         rig.give(backlog)
@@ -204,6 +217,7 @@ def test_a_slow_boot_is_waited_for_and_gets_no_command(rig, bench):
     time.sleep(0.5)
     rig.give(rig.garbage)
     assert set(rig.heard) == ({SAFE} if rig.is_polled_by_command else set())
+    bench.dwell()
     bench.exchange(0.1)
     bench.end_at_a_limit([-0.2])
 
@@ -213,6 +227,7 @@ def test_a_slow_boot_is_waited_for_and_gets_no_command(rig, bench):
 def test_a_signal_ends_the_run(rig, bench, background, name):
     def interrupt():
         bench.await_host()
+        bench.dwell()
         bench.exchange(0.1)
         os.kill(os.getpid(), signal.Signals[name])
 
@@ -249,10 +264,10 @@ def test_a_full_disk_ends_the_run_with_whole_rows(rig, bench):
         return rig.sample(0.2)
 
     bench.start()
-    resource.prlimit(writer_of(bench.log), resource.RLIMIT_FSIZE, (301, 301))
+    resource.prlimit(writer_of(bench.log), resource.RLIMIT_FSIZE, (1301, 1301))
     bench.repeat_until_it_stops(next_sample)
     bench.check_end(Reason.LOG, "File too large")
-    assert 250 < bench.log.stat().st_size <= 301
+    assert 1250 < bench.log.stat().st_size <= 1301
 
 
 @every_link

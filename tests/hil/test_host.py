@@ -19,6 +19,8 @@ from tests.hil.imitations import mirror_policy, rig_from
 
 LEANING = b"0.02,0\n"  # the policy answers -3
 SAFE = [b"0"] * 3
+# A pole that stands still under full force, and has no rail.
+STILL = {"arm": True, "timeout_s": 2, "waive": ["stuck", "limits"]}
 INTERFACE = mirror_policy().interface
 
 
@@ -29,7 +31,7 @@ def lock_step(pendulum, wire, background):
     def start(**options):
         options = {"arm": True, "lock_step": True, "timeout_s": 5} | options
         running = background(run, pendulum, Serial(wire.port), **options)
-        assert wire.greet(LEANING) == b"-3"
+        assert wire.hold_until_live(LEANING) == b"-3"
         return running
 
     return start
@@ -47,7 +49,7 @@ def test_nothing_is_sent_without_arm(pendulum, wire):
 
 def test_in_real_time_it_is_safe_then_live_then_safe(pendulum, wire):
     with wire.streaming(LEANING, 0.02):
-        report = run(pendulum, Serial(wire.port), arm=True, duration_s=2, timeout_s=2)
+        report = run(pendulum, Serial(wire.port), duration_s=2, **STILL)
     sent = wire.rest()
     waited = sent.index(b"-3")
     assert report.ok
@@ -60,7 +62,7 @@ def test_in_real_time_it_is_safe_then_live_then_safe(pendulum, wire):
 @pytest.mark.parametrize("period_s", [0.01, 0.04])
 def test_a_wrong_sample_rate_gets_only_the_safe_value(pendulum, wire, period_s):
     with wire.streaming(LEANING, period_s):
-        report = run(pendulum, Serial(wire.port), arm=True, duration_s=1, timeout_s=2)
+        report = run(pendulum, Serial(wire.port), duration_s=1, **STILL)
     assert report.stop_reason == Reason.SAMPLE_RATE
     assert set(wire.rest()) == {b"0"}
 
@@ -70,8 +72,8 @@ def test_a_host_that_cannot_keep_up_is_not_called_good(pendulum, wire):
         time.sleep(0.0 if exchange.waiting_for else 0.06)
 
     with wire.streaming(LEANING, 0.02):
-        options = {"duration_s": 0.12, "timeout_s": 2, "on_exchange": dawdle}
-        report = run(pendulum, Serial(wire.port), arm=True, **options)
+        options = {"duration_s": 0.12, "on_exchange": dawdle} | STILL
+        report = run(pendulum, Serial(wire.port), **options)
     assert (report.ok, report.stop_reason) == (False, Reason.SAMPLE_RATE)
 
 
@@ -117,21 +119,21 @@ def test_silence_ends_the_run_safely_and_bad_lines_are_not_fresh(lock_step, wire
 def test_garbage_is_counted_and_half_a_line_waits_for_the_rest(lock_step, wire):
     seen = []
     running = lock_step(duration_s=0.06, on_exchange=seen.append)
-    wire.write(b"\xff\xff3,0.4\n\r\n-0.02,-0.")
+    wire.write(b"\xff\xff3,0.4\n\r\n0.011,-0.")
     assert wire.line(0.2) is None
-    wire.write(b"25\r\n")
+    wire.write(b"75\r\n")
     assert wire.line() == b"3"
     wire.write(LEANING + LEANING)
     report = running.result()
-    assert seen[1].signals[1] == -0.25
+    assert [item.signals[1] for item in seen if not item.waiting_for][1] == -0.75
     assert (report.bad_frames, report.missed_deadlines, report.ok) == (1, 1, True)
 
 
 def test_nothing_is_sent_to_a_board_that_is_still_booting(pendulum, wire, background):
-    running = background(run, pendulum, Serial(wire.port), arm=True, lock_step=True)
+    running = background(run, pendulum, Serial(wire.port), arm=True, lock_step=True, timeout_s=1)
     assert wire.line(1.8) is None
     wire.write(b"boot ok\r\n")
-    assert wire.greet(LEANING) == b"-3"
+    assert wire.hold_until_live(LEANING) == b"-3"
     assert running.result().bad_frames == 1
 
 
@@ -141,7 +143,7 @@ def test_nothing_is_sent_to_a_board_that_is_still_booting(pendulum, wire, backgr
 def test_every_signal_that_can_be_caught_ends_the_run_safely(pendulum_file, wire, name):
     options = ["--serial", wire.port, "--arm", "--lock-step", "--timeout", 30, "--json"]
     with start_rigloop("run", pendulum_file, *options) as host:
-        assert wire.greet(LEANING) == b"-3"
+        assert wire.hold_until_live(LEANING) == b"-3"
         host.send_signal(signal.Signals[name])
         result, messages = host.communicate(timeout=30)
     assert (host.returncode, json.loads(result)["stop_reason"]) == (1, "interrupted")
@@ -219,13 +221,13 @@ def test_a_stream_is_started_and_a_drive_enabled_and_disabled_in_order(wire, bac
     running = background(run, mirror_policy(), rig, arm=True, lock_step=True, timeout_s=20)
     assert [wire.line(), wire.line()] == [b"stream"] * 2  # the first may find a board booting
     heard = []
-    for sample in [b"3,0\n"] * 3 + [b"0,0\n", b"3,0\n"]:
+    for sample in [b"3,0\n"] * 30 + [b"0,0\n"] * 25 + [b"3,0\n"]:
         wire.write(sample)
         while not (line := wire.line())[-1:].isdigit():
             heard += [line] * (line != b"stream")
         heard.append(round(float(line), 2))
     running.result()
-    assert heard == [0.5, 0.5, b"clear", b"enable", 0.5, 0, 0.5]
+    assert heard == [0.5] * 54 + [b"clear", b"enable", 0, 0.5]
     assert wire.rest() == [b"0.5", b"0.5", b"disable"]
 
 

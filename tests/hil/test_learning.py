@@ -80,7 +80,7 @@ def test_a_watched_signal_protects_the_rail_in_learning_and_in_a_run(wire, backg
 
     options = {"arm": True, "lock_step": True, "timeout_s": 20}
     running = background(hil.run, training.policy, Serial(wire.port), **options)
-    assert wire.greet(b"0.01,0,0.1\n") in (b"3", b"-3")
+    assert wire.hold_until_live(b"0.01,0,0.1\n") in (b"3", b"-3")
     wire.write(b"0.01,0,0.11\n")
     assert running.result().stop_reason == Reason.LIMIT
     assert "position was 0.11" in running.result().detail

@@ -17,7 +17,8 @@ from tests.helpers import start_rigloop
 
 READY, LEANING, FALLEN = b"0.01,0\n", b"0.01,0.5\n", b"0.055,0\n"
 SAFE, LIVE = {b"0"}, {b"3", b"-3"}
-LINK = {"arm": True, "lock_step": True, "timeout_s": 20}
+LINK = {"arm": True, "auto_rearm": True, "lock_step": True, "timeout_s": 20}
+BY_HAND = LINK | {"waive": ["stuck", "jump"]}  # its samples follow no equation
 
 
 def answers(wire, sample, count=1):
@@ -28,32 +29,36 @@ def answers(wire, sample, count=1):
     return sent
 
 
-def take_over(wire):
+def take_over(wire, press=None):
     """Until the host is live, and has answered every greeting."""
     wire.greet(READY)
     wire.rest()
-    assert set(answers(wire, READY, 5)) <= LIVE
+    if press:
+        assert set(answers(wire, READY, 60)) == SAFE
+        press()
+    assert {wire.hold_until_live(READY), *answers(wire, READY, 5)} <= LIVE
 
 
 def start(wire, *words, **options):
     link = ["--serial", wire.port, "--arm", "--lock-step", "--timeout", 20, "--json"]
+    link += ["--waive", "stuck", "--waive", "jump"]
     return start_rigloop("train", "pendulum", *link, *words, **options)
 
 
-def test_after_a_fall_only_a_key_pressed_in_the_ready_window_arms_it(wire):
+def test_at_first_and_after_a_fall_only_a_key_pressed_in_the_ready_window_arms_it(wire):
     with start(wire, stdin=subprocess.PIPE) as host:
 
         def press():
             host.stdin.write("\n")
             host.stdin.flush()
 
-        take_over(wire)
+        take_over(wire, press)
         press()
         assert set(answers(wire, READY, 10)) <= LIVE
         assert set(answers(wire, FALLEN, 5) + answers(wire, READY, 75)) == SAFE
         assert set(answers(wire, LEANING, 3)) == SAFE
         press()
-        assert set(answers(wire, LEANING, 25) + answers(wire, READY, 25)) == SAFE
+        assert set(answers(wire, LEANING, 25) + answers(wire, READY, 30)) == SAFE
         press()
         assert answers(wire, READY, 25)[-1] in LIVE
         host.stdin.close()  # as when there is no keyboard: the next fall is the last
@@ -69,7 +74,7 @@ def test_after_a_fall_only_a_key_pressed_in_the_ready_window_arms_it(wire):
 
 def test_it_rearms_by_itself_after_an_unbroken_second_and_a_fault_ends_it(wire, background):
     task = sim.load_task("pendulum")
-    learning = background(hil.train, task, Serial(wire.port), auto_rearm=True, **LINK)
+    learning = background(hil.train, task, Serial(wire.port), **BY_HAND)
     take_over(wire)
     waiting = answers(wire, FALLEN) + answers(wire, READY, 49) + answers(wire, LEANING)
     assert set(waiting + answers(wire, READY, 50)) == SAFE
@@ -86,7 +91,7 @@ def test_a_learner_that_is_held_up_delays_no_command(wire, background):
         is_held.set()
         may_go_on.wait()
 
-    options = LINK | {"on_progress": block}
+    options = BY_HAND | {"on_progress": block, "max_failures": 1}
     learning = background(hil.train, sim.load_task("pendulum"), Serial(wire.port), **options)
     try:
         take_over(wire)
@@ -121,7 +126,9 @@ def test_what_was_learned_survives_and_the_rig_is_left_safe(way_out, wire):
     if way_out != "SIGKILL":
         assert (host.returncode, json.loads(printed)["learned"]) == (1, False)
     if way_out == "SIGINT":
-        with start(wire, "--resume", "pendulum.checkpoint", "--max-failures", 1) as host:
+        with start(
+            wire, "--resume", "pendulum.checkpoint", "--max-failures", 1, "--auto-rearm"
+        ) as host:
             take_over(wire)
             answers(wire, FALLEN)
             assert json.loads(host.communicate(timeout=60)[0])["failures"] == 2
@@ -135,7 +142,7 @@ def test_a_run_that_ends_while_the_learner_is_busy_says_why(wire, background):
         if status.falls:
             resumed.wait()
 
-    options = {"auto_rearm": True, "max_failures": 1, "on_progress": dawdle} | LINK
+    options = {"max_failures": 1, "on_progress": dawdle} | BY_HAND
     training = background(hil.train, sim.load_task("pendulum"), Serial(wire.port), **options)
     take_over(wire)
     answers(wire, FALLEN)
@@ -145,7 +152,7 @@ def test_a_run_that_ends_while_the_learner_is_busy_says_why(wire, background):
 
 
 def test_a_lost_sample_is_not_learned_as_a_step(wire, background):
-    options = LINK | {"output": "a.policy", "max_failures": 1}
+    options = BY_HAND | {"output": "a.policy", "max_failures": 1}
     learning = background(hil.train, sim.load_task("pendulum"), Serial(wire.port), **options)
     take_over(wire)
     far = b"0.01,1.4\n"
@@ -180,5 +187,5 @@ def test_a_rig_that_does_not_move_is_not_learned(learner, noise, wire, backgroun
 
 def test_a_rig_that_resets_unseen_is_not_learned(wire, background):
     learning = background(hil.train, sim.load_task("cartpole"), Serial(wire.port), **LINK)
-    samples = [(0, 0.01 * (step % 21)) for step in range(400)]
+    samples = [(0, 0.01)] * 25 + [(0, 0.01 * (step % 21)) for step in range(400)]
     assert "angle leapt from 0.2 to 0" in play_until_it_ends(wire, learning, samples).shortfall

@@ -51,7 +51,7 @@ def test_no_log_replaces_another(pendulum, wire):
     refused = [(logs[0].path, "exists already"), ("deleted.csv", r"deleted\.csv\.json exists")]
     for path, cause in [*refused, ("no/folder.csv", "cannot write")]:
         with pytest.raises(InputError, match=cause):
-            run(pendulum, Serial(wire.port), arm=True, log=path)
+            run(pendulum, Serial(wire.port), arm=True, lock_step=True, log=path)
     assert (logs[0].path.read_bytes(), wire.rest()) == (before, [])
 
 

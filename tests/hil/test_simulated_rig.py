@@ -27,7 +27,7 @@ def test_lock_step_gives_the_same_episode_as_simulation(name, request, backgroun
     options = {"duration_s": task.file.duration_s, "lock_step": True, "timeout_s": 10}
     playing = background(play, task, pty, seed=7, episode=5, **options)
     report = run(policy, Serial(pty.port), arm=True, on_exchange=seen.append, **options)
-    expected = simulate(policy, seed=7, episode=5)
+    expected, seen = simulate(policy, seed=7, episode=5), [e for e in seen if not e.waiting_for]
     assert report.ok
     assert playing.result().ok
     assert np.array_equal([exchange.signals for exchange in seen], expected.signals)
@@ -199,7 +199,8 @@ def test_a_whole_episode_across_two_processes(task, name):
         rig.communicate(timeout=60)
     log = read_log(result["log"])
     first, second = (column.values[len(log.live) // 2 :] for column in log.signals[:2])
-    assert (rig.returncode, log.time_s[-1], result["bad_frames"]) == (0, duration_s, 0)
+    assert (rig.returncode, result["bad_frames"]) == (0, 0)
+    assert log.time_s[-1] - log.time_s[log.live][0] == pytest.approx(duration_s)
     assert np.abs(first - second if task == "cruise" else second).max() < (
         0.447 if task == "cruise" else 0.05
     )
@@ -215,7 +216,7 @@ def test_a_plant_that_finishes_goes_straight_on_with_its_next_episode(background
     playing = background(play, task, pty, **options)
     assert run(always, Serial(pty.port), arm=True, on_exchange=seen.append, **options).ok
     assert playing.result().ok
-    assert np.array_equal([exchange.signals for exchange in seen], expected)
+    assert np.array_equal([item.signals for item in seen if not item.waiting_for], expected)
 
 
 def test_a_rig_that_resets_itself_is_the_same_machine_at_a_new_start(wire, background):
@@ -240,6 +241,7 @@ def test_dither_shakes_the_command_within_its_bound(background):
     report = run(policy, Serial(pty.port), arm=True, dither=0.5, on_exchange=seen.append, **options)
     assert report.ok
     assert playing.result().ok
+    seen = [item for item in seen if not item.waiting_for]
     first = policy.step(seen[0].signals)
     assert 0 < abs(seen[0].command - first) <= 0.5
     with pytest.raises(InputError, match=r"from 0 to 1\.5"):

@@ -41,6 +41,16 @@ class Wire:
                 return answer
         raise AssertionError("the host never answered")
 
+    def hold_until_live(self, sample, safe=b"0"):
+        """Returns the first answer that is not the safe value."""
+        answer = self.greet(sample)
+        for _ in range(200):
+            if answer != safe:
+                return answer
+            self.write(sample)
+            answer = self.line()
+        raise AssertionError("the host never went live")
+
     def read(self, wait_s):
         """Whatever comes first; nothing if the time passes."""
         ready = self.end is not None and select.select([self.end], [], [], wait_s)[0]

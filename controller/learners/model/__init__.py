@@ -44,7 +44,7 @@ class ModelLearner(Learner):
     max_episodes = 5_000
     max_failures = 100
     max_falls = 20
-    caps_exploration = True
+    explores_by_dither = True
 
     def __init__(self, brief: Brief, settings: ModelSettings) -> None:
         if not brief.cost.terms:

@@ -16,7 +16,7 @@ from ....controller.schema import Flag, Whole
 from ...safety import float32
 from ...transport import Tally
 from ..codec import POLL, Codec, Field, Format, Frame, Plan, quoted
-from ..counter import Counter
+from ..counter import COUNTER_NAME, Counter
 from ..wiring import Occasion
 
 MAX_LINE_BYTES = 4096
@@ -150,6 +150,9 @@ class _Columns(_Samples):
                 raise InputError(f"text.columns: {unknown('column', name, self._columns)}")
             if self._columns.count(name) > 1:
                 raise InputError(f"text.columns: {name!r} is there twice")
+        if not text.counter:
+            unused = (name for name in self._columns if name not in wanted)
+            self.unchecked = [*filter(COUNTER_NAME.search, unused)]
         if text.separator is None:
             separator, other = _ANY_SEPARATOR, rb"[!-+\--~]++"
         else:

@@ -63,13 +63,14 @@ class Gym(PlantModel):
     def task_defaults(self, parameters: Parameters, given: Mapping[str, Any]) -> dict[str, Any]:
         """A whole task, as a policy carries it, needs no pilot episodes."""
         needed = ("period_s", "duration_s", "learner", "signals", "command", "cost", "goals")
-        guess = {"safe": command_of(self._pool.lease().item)["safe"]}
+        command = given.get("command")
+        stated = command.keys() if isinstance(command, dict) else set()
+        safe = command_of(self._pool.lease().item)["safe"]
+        guess = {"safe": safe, "safe_is_a_guess": "safe" not in stated}
         if all(key in given for key in needed):
             return {"command": guess}
-        command = given.get("command")
-        if not (isinstance(command, dict) and command.keys() & {"levels", "range"}):
-            return self.defaults
-        return self.defaults | {"command": {"name": "action"} | guess}
+        named = {"name": "action"} if stated & {"levels", "range"} else self.defaults["command"]
+        return self.defaults | {"command": named | guess}
 
     def check_command(self, nominal: Mapping[str, Any], command: Command) -> None:
         super().check_command(nominal, command)

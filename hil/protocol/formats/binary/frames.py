@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from cobs import cobs
 
 from .....controller import InputError
-from ...checksums import find_checksum
+from ...checksums import CHECKSUM_NAME, find_checksum
 from ...codec import Codec, Frame, Plan
-from ...counter import Counter
+from ...counter import COUNTER_NAME, Counter
 from .layout import ByteOrder, Layout
 
 
@@ -33,6 +33,13 @@ class Frames(Codec):
                 raise InputError(f"{layout.counter} cannot be both the counter and a value")
             bits = layout.fields[self._counter_index].bits
             self._counter = Counter(layout.counter, 2**bits, plan.tally)
+        self.unchecked = [
+            member.name
+            for member in layout.fields
+            if member.name not in (*names, *plan.wiring.command.beside)
+            if (COUNTER_NAME.search(member.name) and not layout.counter)
+            or (CHECKSUM_NAME.search(member.name) and not layout.checksum)
+        ]
         self._defaults: list[float] = [0] * len(layout.fields)
         self._known: Mapping[bytes, Frame | None] = {}  # other messages that share the wire
         self._unread = b""

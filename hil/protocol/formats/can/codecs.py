@@ -31,9 +31,10 @@ class _Signals(Codec):
             pages = [message.page_of(name) for owner, name in self._wanted if owner is message]
             pages = [page for at, page in enumerate(pages) if page and page not in pages[:at]]
             given = message.raws_for(beside)
+            used = [*beside, *(name for owner, name in self._wanted if owner is message)]
+            self.unchecked = [*self.unchecked, *message.unchecked(used)]
             for page in pages or [{}]:
                 self._frames.append((message, message.resting() | given | page))
-        self.unchecked = [name for item in self._messages.values() for name in item.unchecked]
         self._unheard = set(self._messages)
         self._other_frames = 0
 
@@ -122,8 +123,7 @@ class Commands(_Signals):
         if message and not given.remote:
             raws = message.resting() | message.raws_for(given.values)
             message.check(raws)
-            stated = [f"{message.name}.{name}" for name in given.values]
-            unchecked = [name for name in message.unchecked if name not in stated]
+            unchecked = message.unchecked(given.values)
             if when == "on_stop":
                 self.unfilled_on_stop = [*self.unfilled_on_stop, *unchecked]
             self.unchecked = [*self.unchecked, *unchecked]

@@ -1,8 +1,7 @@
 """A DBC's messages on the bus: their raw signals, rolling counters and checksums."""
 
 import math
-import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import can
@@ -13,12 +12,11 @@ from .....controller import InputError
 from .....controller.errors import unknown, within
 from .....controller.signals import LARGEST_FLOAT32
 from ....transport import Tally
+from ...checksums import CHECKSUM_NAME
 from ...codec import Field
-from ...counter import Counter
+from ...counter import COUNTER_NAME, Counter
 from .dbc import LISTED, Dbc
 from .protection import Protection
-
-_PROTECTING = re.compile("counter|alive|checksum|crc", re.IGNORECASE)
 
 
 def field_of(message: Message, signal: Signal) -> Field:
@@ -66,11 +64,14 @@ class BusMessage:
             own_bits = self._bits_of(protection.checksum)
             self._checksum = protection.checksum_function(*self.key, own_bits)
 
-    @property
-    def unchecked(self) -> list[str]:
-        declared = self._protection.counter, self._protection.checksum
+    def unchecked(self, used: Iterable[str]) -> list[str]:
+        """Those that look like a counter or a checksum, and are neither declared nor `used`."""
+        declared = self._protection.counter, self._protection.checksum, *used
         names = (signal.name for signal in self.definition.signals if signal.name not in declared)
-        return [f"{self.name}.{name}" for name in names if _PROTECTING.search(name)]
+        suspects = (
+            name for name in names if COUNTER_NAME.search(name) or CHECKSUM_NAME.search(name)
+        )
+        return [f"{self.name}.{name}" for name in suspects]
 
     def signal(self, name: str) -> Signal:
         names = [signal.name for signal in self.definition.signals]

@@ -1,0 +1,140 @@
+"""The check for jumps: a gate on each signal's change, with dead reckoning through a bad sample.
+
+    |y[k] - y[k-1]| <= (sudden + 3 * peak) * periods
+
+`sudden` is what the machine can do from rest. `peak` is its largest recent change, and so stands
+for its momentum, its noise and the steps of its sensor.
+"""
+
+import math
+from collections.abc import Sequence
+
+from .arming import Waiver
+from .channel import float32
+from .settings import GuardSettings, Measured
+from .stop import Reason, Stop
+
+_MODEL_MARGIN = 2  # times the largest second difference that the task's plant showed
+_PEAKS = 3
+_PEAK_DECAY = 0.95  # in each sample
+_MOST_PERIODS = 5  # after a longer gap the machine may be anywhere, but a policy would see a jump
+_FASTEST_KNOCK = 4  # times the gate
+# Each bad sample scores 1, and each good one takes off a quarter: two in a row are survived.
+_FORGIVEN, _MOST_SCORE = 0.25, 2.5
+
+
+class Gate:
+    def __init__(self, signal: Measured, period_s: float) -> None:
+        self.position, self.channel = signal.position, signal.channel
+        self.value = math.nan  # as the policy last got it
+        self._change = self._peak = self._refused = 0.0
+        periods = max((self.channel.timeout_s or period_s) / period_s, 1)
+        from_rest = _MODEL_MARGIN * signal.dynamics.max_second_difference * periods
+        self._sudden = max(from_rest, signal.visible)
+
+    @property
+    def width(self) -> float:
+        """The largest change in one period."""
+        return self._sudden + _PEAKS * self._peak
+
+    def admits(self, value: float, periods: int) -> bool:
+        """Also a value that goes on from the refused one, as after a knock.
+
+        A sensor's faults are spikes and steps, which do not go on.
+        """
+        change, first, widest = self._change_to(value), self._refused, self.width * periods
+        is_knock = 0 < abs(first) <= _FASTEST_KNOCK * widest and 1.5 <= change / first <= 5
+        return abs(change) <= widest or is_knock
+
+    def take(self, value: float, periods: int) -> None:
+        self._change = self._change_to(value) / periods
+        self._peak = max(abs(self._change), _PEAK_DECAY * self._peak)
+        self.value, self._refused = value, 0.0
+
+    def predict(self, refused: float) -> float:
+        """At its last speed, but not past a limit, where a policy would latch."""
+        low, high = self.channel.allowed
+        self.value = min(max(self.value + self._change, low), high)
+        self._refused = self._change_to(refused)
+        return self.value
+
+    def restart_at(self, value: float) -> None:
+        """The gate opens a little each time, so that it comes to admit a noisy sensor."""
+        self.value, self._change = value, 0.0
+        self._peak += self._sudden / 4
+
+    def _change_to(self, value: float) -> float:
+        change, turn = value - self.value, self.channel.turn
+        return math.remainder(change, turn) if turn and math.isfinite(change) else change
+
+
+class JumpCheck:
+    """While live, each `screen` is followed by a `settle`."""
+
+    def __init__(self, settings: GuardSettings) -> None:
+        self.complaint = ""  # about the newest sample, if it was replaced
+        period_s = settings.interface.period_s
+        signals = () if Waiver.JUMP in settings.waived else settings.measured
+        self._gates = [Gate(signal, period_s) for signal in signals]
+        self._windows: list[tuple[int, float, float]] = []  # a sample within these is admitted
+        self._rate_hz = 0.0 if settings.lock_step else 1 / period_s
+        self._last_s = math.inf
+        self._score = 0.0
+
+    def follow(self, values: Sequence[float], periods: int, now_s: float) -> bool:
+        """While nothing is in control, any value is taken. True if the machine could make it."""
+        is_plausible, periods = True, self._passed(periods, now_s)
+        for gate in self._gates:
+            if gate.admits(values[gate.position], periods):
+                gate.take(values[gate.position], periods)
+            else:
+                gate.restart_at(values[gate.position])
+                is_plausible = False
+        self.complaint, self._score = "", 0.0
+        self._await_the_next(now_s)
+        return is_plausible
+
+    def screen(self, values: Sequence[float], periods: int, now_s: float) -> Sequence[float]:
+        """The sample, or a prediction in its place. Raises Stop if too many have been bad."""
+        for position, low, high in self._windows:  # a command is waiting, so this is the short way
+            if not low <= values[position] <= high:
+                periods = self._passed(periods, now_s)
+                for gate in self._gates:
+                    if not gate.admits(values[gate.position], periods):
+                        return self._replace(values, gate)
+                break
+        self.complaint = ""
+        return values
+
+    def settle(self, values: Sequence[float], periods: int, now_s: float) -> None:
+        """Move the gates on to the sample that was screened."""
+        if not self.complaint:
+            self._score, periods = max(self._score - _FORGIVEN, 0.0), self._passed(periods, now_s)
+            for gate in self._gates:
+                gate.take(values[gate.position], periods)
+        self._await_the_next(now_s)
+
+    def _await_the_next(self, now_s: float) -> None:
+        self._last_s = now_s
+        self._windows = [
+            (gate.position, gate.value - gate.width, gate.value + gate.width)
+            for gate in self._gates
+        ]
+
+    def _passed(self, periods: int, now_s: float) -> int:
+        """A sample that was lost whole shows only on the clock."""
+        by_clock = (now_s - self._last_s) * self._rate_hz
+        return min(round(by_clock) if by_clock > periods else periods, _MOST_PERIODS)
+
+    def _replace(self, values: Sequence[float], shut: Gate) -> Sequence[float]:
+        """Every signal, since a smaller fault of the same sample may have passed its gate."""
+        channel, replaced = shut.channel, [*values]
+        leap = f"from {shut.value:.4g} to {values[shut.position]:.4g} {channel.unit}".rstrip()
+        self.complaint = self.complaint or f"{channel.name} leapt {leap}"
+        self._score += 1
+        if self._score > _MOST_SCORE:
+            detail = f"{self.complaint} in one sample, which the machine cannot do"
+            raise Stop(Reason.JUMP, detail, channel.name)
+        for gate in self._gates:
+            replaced[gate.position] = float32(gate.predict(values[gate.position]))
+        return replaced

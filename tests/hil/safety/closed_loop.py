@@ -1,0 +1,100 @@
+"""A policy, a guard and a simulated machine in a loop, with no wire between them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rigloop.hil.safety import Channel, Guard, GuardSettings, Stop, float32
+from rigloop.sim.plants.car import Car
+from rigloop.sim.rules import prepare
+
+
+def guard_for(task, machine=None):
+    interface = task.interface
+    settings = GuardSettings(
+        interface=interface,
+        policy_signals=len(interface.signals),
+        machine=machine or task.machine,
+        channels=[*map(Channel.of, interface.signals)],
+        timeout_s=1.0,
+        armed=True,
+        lock_step=True,
+    )
+    return Guard(settings, 0.0)
+
+
+def give(guard, sample):
+    """The first sample is held until the guard is live, as `plant` holds it."""
+    while True:
+        guard.inspect([sample], 0.0)
+        guard.accept(1, 0.0)
+        if guard.live:
+            return guard.values
+        guard.review(guard.release(math.nan, 0.0))
+
+
+def objection(task, trace, machine=None):
+    """What the guard has against a recorded episode, which is taken as ready; empty if nothing."""
+    signals = [signal.model_copy(update={"ready": None}) for signal in task.interface.signals]
+    guard = guard_for(task.changed(signals=signals), machine or task.machine)
+    try:
+        for sample, command in zip(trace.signals.tolist(), trace.commands.tolist(), strict=True):
+            give(guard, tuple(sample))
+            if complaint := guard.jumps.complaint:
+                return complaint
+            guard.review(guard.release(command, 0.0))
+    except Stop as stop:
+        return stop.detail
+    return ""
+
+
+class Drive(NamedTuple):
+    stop: Stop | None
+    worst_error_m_s: float
+
+
+def drive(task, policy, episode, sensor, event=None, steps=600, **plant):
+    """The car of `cruise`. `sensor(step, speed)` reads it, and `event(step, car)` may change it."""
+    world, guard, worst = task.world(1, plant=plant), guard_for(task), 0.0
+    memory, random, outputs = world.plant.memory, world.rules.random, world.rules.outputs
+    prepare(world.rules, episode, memory)
+    world.plant.reset(memory, random, outputs)
+    policy.reset()
+    try:
+        for step in range(steps):
+            speed, set_speed, gear = outputs.tolist()
+            worst = max(worst, abs(speed - set_speed))
+            seen = give(guard, (float32(sensor(step, speed)), float32(set_speed), gear))
+            pedal = guard.release(policy.step(seen), 0.0)
+            guard.review(pedal)
+            if event:
+                event(step, Car.at(memory))
+            world.plant.step(memory, random, pedal, outputs)
+    except Stop as stop:
+        return Drive(stop, worst)
+    return Drive(None, worst)
+
+
+def exact(step, speed):
+    return speed
+
+
+def whole_km_h(step, speed):
+    return round(speed * 3.6) / 3.6
+
+
+def noisy(sensor, deviation):
+    random = np.random.default_rng(0)
+    return lambda step, speed: sensor(step, speed) + deviation * random.normal()
+
+
+def stuck_at(value, from_step, until_then=exact):
+    return lambda step, speed: value if step >= from_step else until_then(step, speed)
+
+
+def set_speed_step(size_m_s, at_step=150):
+    def event(step, car):
+        car.set_speed_m_s += size_m_s * (step == at_step)
+
+    return event
