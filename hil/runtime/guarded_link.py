@@ -2,11 +2,11 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 
 from ..protocol import Link
-from ..safety import Frame, Guard, Stop
+from ..safety import Guard, Stop
 
 # A rig may lose a message, and an adapter what it holds when the port closes.
 _SAFE_REPEATS = 3
@@ -32,14 +32,17 @@ class GuardedLink:
         if self.guard.is_starting:
             self._greet()
         self.rest(0.0)
-        emptied_s = self.link.read_s
-        return self._inspect(self.link.receive_samples(wait_s), emptied_s)
+        emptied_s, frames = self.link.read_s, self.link.receive_samples(wait_s)
+        if samples := self.guard.inspect(frames, self.link.read_s, emptied_s):
+            self.sampled_s = self.link.read_s
+        return samples
 
     def pass_over_states(self) -> int:
         """In lock-step: if a sample lacks only a state, such as a gear, that comes less often."""
         if not self.guard.readings.stop_awaiting_states():
             return 0
-        return self._inspect([(None,) * len(self.link.channels)], math.inf)
+        self.sampled_s = self.link.read_s
+        return self.guard.inspect([(None,) * len(self.link.channels)], time.monotonic())
 
     def rest(self, wait_s: float) -> None:
         """As `listen`, but leaving the wire unread."""
@@ -83,12 +86,6 @@ class GuardedLink:
             self.link.send_fixed("on_stop")
         time.sleep(_SAFE_GAP_S * len(self.link.wiring.send.on_stop))
         return sent
-
-    def _inspect(self, frames: Sequence[Frame], emptied_s: float) -> int:
-        samples = self.guard.inspect(frames, time.monotonic(), emptied_s)
-        if samples:
-            self.sampled_s = self.link.read_s
-        return samples
 
     def _greet(self) -> None:
         now_s = time.monotonic()
