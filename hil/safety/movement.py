@@ -3,6 +3,7 @@
 _NOISE_SAMPLES = 32
 _SIGNIFICANT = 2.5  # times `_noise`, so about five standard deviations
 _MONOTONE_RUN = 7  # changes; white noise makes so many in one direction once in 20,000 samples
+_SMOOTHING_SAMPLES, _SMOOTHED_NOISE = 4, 0.45  # what is left of white noise, and of the mean's
 _GRAINS = 3
 
 
@@ -15,7 +16,7 @@ class Movement:
         self._visible, self._lag_samples = visible, lag_samples
         self._value = self._mean = value
         self._resolution = visible
-        self._change = self._speed = self._noise = self._cusum = 0.0
+        self._change = self._speed = self._noise = self._cusum = self._smoothed = 0.0
         self._seen = self._run = 0
         self.still_samples = 1
 
@@ -24,20 +25,31 @@ class Movement:
         """Whether it has lately been moving, rather than creeping."""
         return abs(self._speed) * self._lag_samples > _GRAINS * self.grain
 
+    @property
+    def is_wobbling(self) -> bool:
+        """About its mean, which a CUSUM would miss."""
+        return (
+            self.has_changed and abs(self._smoothed) > _SIGNIFICANT * _SMOOTHED_NOISE * self._noise
+        )
+
     def has_moved_to(self, value: float) -> bool:
         change, self._value = value - self._value, value
         self._estimate(change)
         self.still_samples += 1
         offset = value - self._mean
         self._cusum += offset
+        self._smoothed += (offset - self._smoothed) / _SMOOTHING_SAMPLES
         self._mean += offset / self.still_samples
+        band = _SIGNIFICANT * self._noise
         has_moved = self.has_changed and (
-            abs(offset) > max(self._visible / 4, _SIGNIFICANT * self._noise)
+            band > self._visible  # a response could hide in that, or be what it is made of
+            or abs(offset) > max(self._visible / 4, band)
             or self._run >= _MONOTONE_RUN
-            or self._cusum**2 > (_SIGNIFICANT * self._noise) ** 2 * self.still_samples
+            or self._cusum**2 > band**2 * self.still_samples
         )
         if has_moved:
-            self._mean, self._cusum, self.still_samples = value, 0.0, 1
+            self._mean, self.still_samples = value, 1
+            self._cusum = self._smoothed = 0.0
         return has_moved
 
     def _estimate(self, change: float) -> None:

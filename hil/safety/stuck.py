@@ -22,7 +22,8 @@ _AT_AN_END, _HELD_THERE = 0.05, 0.25
 _STICTION = 0.1  # that a real machine may have beyond its task's
 # A coarse or noisy sensor may hide a balance of forces, so it gets up to this many impulses.
 _MOST_IMPULSES, _IMPULSES_PER_GRAIN = 3.5, 16
-_MOST_SWINGS, _SWINGS_MEMORY = 4, 40  # the memory is in time constants
+_SWING_IMPULSES = 1.5  # since a machine moves less under an oscillation than under a step
+_MOST_SWINGS, _SWINGS_MEMORY = 5, 40  # the memory is in time constants
 
 
 class StuckLimits(NamedTuple):
@@ -101,7 +102,7 @@ class Swings:
     def __init__(self, limits: StuckLimits) -> None:
         self.count = 0.0
         self._dead_band = limits.dead_band
-        self._gain = min(limits.dead_band / limits.impulse, 1.0)
+        self._gain = min(limits.dead_band / limits.impulse / _SWING_IMPULSES, 1.0)
         self._filtered = self._extreme = limits.safe
         self._direction = 0.0
 
@@ -127,8 +128,9 @@ class Answer:
     def is_overdue(self, value: float, command: float) -> bool:
         """`command` was sent in answer to `value`."""
         movement, push, swings, limits = self.movement, self._push, self._swings, self._limits
-        if movement.has_moved_to(value):
+        if has_moved := movement.has_moved_to(value):
             push.restart(movement.is_fast)
+        if has_moved or movement.is_wobbling:
             swings.count = 0.0
         push.add(command, movement.has_changed)
         swings.add(command)
