@@ -200,6 +200,20 @@ def test_a_dbc_from_windows_gives_the_same(tmp_path, encoding):
         taped(tmp_path, RIG)
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("CM_ BO_", "CM_\n" * 2**20 + "CM_ BO_", "1,048,576 lines"),
+        ("CM_ BO_", "CM_;" * 2**19 + "\nCM_ BO_", "524,288 statements"),
+        (" SG_ Y", ' SG_ Z : 0|1@1+ (1,0) [0|1] "" HOST\n' * 30_000 + " SG_ Y", "a message, with"),
+    ],
+    ids=["lines", "statements", "message"],
+)
+def test_a_dbc_beyond_its_limits_is_refused(tmp_path, old, new, cause):
+    with pytest.raises(InputError, match=cause):
+        taped(tmp_path, RIG, DBC.replace(old, new, 1))
+
+
 def test_a_scale_replaces_the_unit_and_a_constant_needs_no_frame(tmp_path):
     text = RIG.replace('"STATE.X"', '"STATE.X", scale = 0.002, offset = 1')
     link = taped(tmp_path, text.replace('from = "STATE.Y"', "constant = 1.5"), DBC)

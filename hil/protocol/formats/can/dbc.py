@@ -16,6 +16,7 @@ from .....controller import InputError
 from .....controller.errors import unknown
 
 MAX_CHARACTERS = 2**25
+MAX_LINES, MAX_STATEMENTS, MAX_MESSAGE_CHARACTERS = 2**20, 2**19, 2**20
 LISTED = 20  # names in an error; a DBC may have thousands
 # A comment may hold lines that look like statements.
 _COMMENT = re.compile(r'^[ \t]*+CM_[^"\\\n]*+\n?[ \t]*+"(?:\\"|[^"])*+"\s*+;', re.MULTILINE)
@@ -47,7 +48,10 @@ class Dbc:
         self._path = path
         text = _COMMENT.sub(lambda comment: "CM_ " + "\n" * comment[0].count("\n"), _read(path))
         self._statements, line = [], 1
-        for piece in _STATEMENT_START.split(text):
+        pieces = _STATEMENT_START.split(text, MAX_STATEMENTS)
+        if len(pieces) > MAX_STATEMENTS:
+            raise InputError(f"{path}: a DBC file holds at most {MAX_STATEMENTS:,} statements")
+        for piece in pieces:
             self._statements.append(_Statement(line, piece))
             line += piece.count("\n")
         long_names = dict(_LONG_NAME.findall(text))
@@ -72,6 +76,9 @@ class Dbc:
         if twins:
             raise self._fault(twins[0][1].line, f"{name} is defined on line {header.line} too")
         kept = [item for item in self._statements if item is header or _bears_on(item, number)]
+        if sum(len(item.text) for item in kept) > MAX_MESSAGE_CHARACTERS:
+            cause = f"a message, with its labels, has at most {MAX_MESSAGE_CHARACTERS:,} characters"
+            raise self._fault(header.line, cause)
         text, line = "", 1
         for statement in kept:
             text += "\n" * (statement.line - line) + statement.text
@@ -116,6 +123,8 @@ def _read(path: Path) -> str:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"{path}: a DBC file holds at most {MAX_CHARACTERS:,} characters")
+    if text.count("\n") > MAX_LINES:
+        raise InputError(f"{path}: a DBC file holds at most {MAX_LINES:,} lines")
     if "\0" in text:
         raise InputError(f"{path} is UTF-16, or no text; save it as UTF-8 or Windows-1252")
     return text.translate(_LATIN_1).replace("\xa0", " ").rstrip("\x1a")
