@@ -8,7 +8,7 @@ import pytest
 from rigloop.hil import read_measurements
 from rigloop.sim import evaluate, fit, load_task, parse_task, train
 from rigloop.sim.baselines.lqr import Settings, lqr_law
-from rigloop.sim.task_edits import edited
+from rigloop.sim.task.edits import edited
 from tests.logs import dithered, logged, run_against, write_csv
 
 TASK = load_task("cartpole")

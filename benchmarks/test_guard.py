@@ -2,7 +2,7 @@
 
 import pytest
 
-from rigloop.controller.agent import frozen_agent
+from rigloop.controller.policy.agent import frozen_agent
 from rigloop.sim import load_task, train
 from tests.hil.safety.closed_loop import (
     drive,
@@ -29,8 +29,8 @@ def cruise_control(request):
 )
 def test_no_false_stop_in_a_built_in_task(name, learner):
     task = load_task(name)
-    agent, world = frozen_agent(train(task, learner).policy), task.world(6000)
-    found = [objection(task, world.trace(agent, episode)) for episode in range(EPISODES)]
+    agent, simulator = frozen_agent(train(task, learner).policy), task.simulator(6000)
+    found = [objection(task, simulator.trace(agent, episode)) for episode in range(EPISODES)]
     print(f"\n{name}, {learner}: {sum(map(bool, found))} false alarms in {EPISODES} episodes")
     assert not any(found)
 

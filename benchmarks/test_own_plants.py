@@ -59,10 +59,10 @@ def test_a_python_plant_is_about_as_fast_as_the_built_in(tmp_path):
     tasks = {"built in": load_task("pendulum"), "Python": parse_task(text, folder=tmp_path)}
     agent, times_ns = tasks["built in"].baseline.agent, {}
     for name, task in tasks.items():
-        world, trials = task.world(0), []
+        simulator, trials = task.simulator(0), []
         for _ in range(6):
             started_s = time.process_time()
-            steps = world.run(agent, 400).steps.sum()
+            steps = simulator.run(agent, 400).steps.sum()
             trials.append((time.process_time() - started_s) / steps * 1e9)
         times_ns[name] = min(trials)
         print(f"\n{name}: {times_ns[name]:.0f} ns a step under the LQR")

@@ -5,7 +5,7 @@ import time
 import numpy as np
 import pytest
 
-from rigloop.controller.agent import frozen_agent
+from rigloop.controller.policy.agent import frozen_agent
 from rigloop.firmware_export import verify
 from rigloop.sim import evaluate, load_task, train
 from tests.helpers import ROOT, edited_task
@@ -69,7 +69,7 @@ def test_the_gps_tracker():
 
 def test_the_radars_heuristic():
     task = load_task("radar")
-    outcomes = task.world(EVALUATION_SEED).measure(task.baseline.agent, RADAR_EPISODES)
+    outcomes = task.simulator(EVALUATION_SEED).measure(task.baseline.agent, RADAR_EPISODES)
     pulses = outcomes.tallies["energy_spent"].reshape(-1, 16).mean(axis=0)
     correlation = np.corrcoef(pulses, THESIS)[0, 1]
     print(
@@ -98,8 +98,8 @@ def test_the_radar_on_four_routes_that_it_never_flew():
     kept = [route for route in range(1, 17) if route not in left_out]
     task = edited_task("radar", str(list(range(1, 17))), str(kept))
     ((training, _),) = study(task, RADAR_EPISODES, seeds=SEEDS[:1])
-    world = task.world(EVALUATION_SEED, plant={"route": {"each": left_out}})
+    simulator = task.simulator(EVALUATION_SEED, plant={"route": {"each": left_out}})
     agents = frozen_agent(training.policy), task.baseline.agent
-    ours, theirs = (world.measure(agent, RADAR_EPISODES).cost.mean() for agent in agents)
+    ours, theirs = (simulator.measure(agent, RADAR_EPISODES).cost.mean() for agent in agents)
     print(f"left out: cost {ours:.2f}, baseline {theirs:.2f}, ratio {ours / theirs:.3f}")
     assert ours < theirs

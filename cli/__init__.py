@@ -7,7 +7,7 @@ __all__ = ["main"]
 
 def main() -> None:
     try:
-        from .app import run
+        from .commands import run
     except KeyboardInterrupt:
         sys.exit("interrupted")
     run()

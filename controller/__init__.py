@@ -1,12 +1,8 @@
 """Everything that decides: the interface, the policy and its file, and the learners."""
 
-from .axes import Cells, Edges, Knots
-from .command import Command
-from .errors import InputError
-from .interface import Interface
-from .policy import History, Origin, Policy
-from .signals import Input, Signal
-from .tables import Curve, Hashing, Head, Table
+from .interface import Command, Input, Interface, Signal
+from .policy import Cells, Curve, Edges, Hashing, Head, History, Knots, Origin, Policy, Table
+from .support import InputError
 
 __all__ = [
     "Cells",

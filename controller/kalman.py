@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .compiled import Floats, FloatTable, Struct, kernel
+from .jit import Floats, FloatTable, Struct, kernel
 
 
 class Filter(Struct):

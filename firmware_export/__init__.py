@@ -1,11 +1,10 @@
 """Everything in C: exporting a policy and its firmware, verifying it, and emulating a chip."""
 
+from .codegen import export
 from .emulation import Board, RigBoard, emulate_controller, emulate_image, emulate_rig
-from .emulator import Emulator
-from .header import export
-from .project import Project, export_project
-from .tools import MissingToolError
-from .verification import Verification, verify
+from .library import Project, export_project
+from .targets import Emulator, MissingToolError
+from .verify import Verification, verify
 
 __all__ = [
     "Board",

@@ -1,12 +1,11 @@
 """Everything simulated: tasks, plants, the episode loop, training, evaluation, fits and sweeps."""
 
-from ..controller.outcomes import Trace
-from .evaluation import Evaluation, evaluate, simulate
-from .fitting import Fit, Measurements, fit
-from .interrupts import Interrupted
-from .sweeping import Between, Sweep, sweep
-from .task import Task
-from .task_files import copy_task, load_task, parse_task, task_names
+from ..controller.policy import Trace
+from .analysis import Evaluation, evaluate, simulate
+from .engine import Interrupted
+from .identification import Fit, Measurements, fit
+from .sweep import Between, Sweep, sweep
+from .task import Task, copy_task, load_task, parse_task, task_names
 from .training import Training, train
 
 __all__ = [

@@ -5,14 +5,11 @@ from typing import Any
 import numpy as np
 
 from ..controller import InputError
-from ..controller.agent import Status
-from ..controller.files import StrPath
-from ..controller.program import assemble, hold, reset, sense
-from ..controller.tables import Head
-from .imperfections import driven
-from .rules import Rules, judge, measure, prepare
-from .task import MAX_SEED, Task
-from .task_files import load_task, task_names
+from ..controller.policy import Head, Status, hold, reset
+from ..controller.policy.program import assemble, sense
+from ..controller.support import StrPath
+from .engine import Rules, driven, judge, measure, prepare
+from .task import MAX_SEED, Task, load_task, task_names
 
 try:
     import gymnasium
@@ -42,15 +39,15 @@ class TaskEnv(gymnasium.Env[np.ndarray, Any]):
             self.action_space = gymnasium.spaces.Box(*np.array(command.span, np.float32)[:, None])
         self._count_size = command.counts.step
         self._bounds = assemble(interface, [], Head())  # it holds commands as a policy's are held
-        self._world, self._episode, self._is_running = None, 0, False
+        self._simulator, self._episode, self._is_running = None, 0, False
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
-        if seed is not None or self._world is None:
-            self._world, self._episode = self.task.world(self.np_random_seed % MAX_SEED), 0
-        plant, rules = self._world.plant, self._world.rules
+        if seed is not None or self._simulator is None:
+            self._simulator, self._episode = self.task.simulator(self.np_random_seed % MAX_SEED), 0
+        plant, rules = self._simulator.plant, self._simulator.rules
         prepare(rules, self._episode, plant.memory)
         plant.reset(plant.memory, rules.random, rules.outputs)
         measure(rules, 0.0)
@@ -59,9 +56,9 @@ class TaskEnv(gymnasium.Env[np.ndarray, Any]):
         return self._observation(rules), {}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        if self._world is None or not self._is_running:
+        if self._simulator is None or not self._is_running:
             raise gymnasium.error.ResetNeeded("no episode is running; call reset")
-        plant, rules = self._world.plant, self._world.rules
+        plant, rules = self._simulator.plant, self._simulator.rules
         command = hold(self._bounds, round(self._command_for(action) / self._count_size))
         acting = driven(rules.imperfections, command)
         status = judge(

@@ -8,11 +8,9 @@ from itertools import takewhile
 from typing import Any, Literal
 
 from ..controller import InputError, Policy
-from ..controller.agent import Agent, frozen_agent
-from ..controller.outcomes import Outcomes
-from .evaluation import fitting_task
-from .parameters import Parameters
-from .rules import steps_in
+from ..controller.policy import Agent, Outcomes, frozen_agent
+from .analysis import fitting_task
+from .engine import Parameters, steps_in
 from .task import Task
 
 MAX_COST_RATIO = 2.0
@@ -120,7 +118,7 @@ def margins(policy: Policy, task: Task | None = None, seed: int = 0) -> Margins:
     """
     task = fitting_task(policy, task)
     period_s = task.interface.period_s
-    budget = _STEPS_PER_TRIAL if task.world(seed).is_plain else _STEPS_PER_SLOW_TRIAL
+    budget = _STEPS_PER_TRIAL if task.simulator(seed).is_plain else _STEPS_PER_SLOW_TRIAL
     steps = min(steps_in(task.file.duration_s, period_s), _STEPS_PER_TRIAL // _FEWEST_EPISODES)
     episodes = min(max(budget // steps, _FEWEST_EPISODES), _MOST_EPISODES)
     duration_s, extra_failures = steps * period_s, int(_EXTRA_FAILURES_SHARE * episodes)
@@ -128,7 +126,7 @@ def margins(policy: Policy, task: Task | None = None, seed: int = 0) -> Margins:
 
     def robustness(agent: Agent) -> Robustness:
         def run(**keys: Any) -> Outcomes:
-            return task.world(seed, duration_s=duration_s, **keys).measure(agent, episodes)
+            return task.simulator(seed, duration_s=duration_s, **keys).measure(agent, episodes)
 
         def climb(change: Change, ladder: tuple[float, ...]) -> Iterator[Trial]:
             for amount in ladder:
@@ -198,7 +196,7 @@ def _allowed(task: Task, change: Change) -> Change:
 
     def is_valid(amount: float) -> bool:
         try:
-            task.world(0, **change.keys(amount))
+            task.simulator(0, **change.keys(amount))
         except InputError:
             return False
         return True

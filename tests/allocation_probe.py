@@ -14,9 +14,9 @@ from numba.core import types
 from numba.core.runtime import rtsys
 
 import rigloop
-from rigloop.controller.agent import frozen_agent
-from rigloop.controller.compiled import Bytes, Floats, is_kernel, signature_of
-from rigloop.controller.discovery import module_names
+from rigloop.controller.jit import Bytes, Floats, is_kernel, signature_of
+from rigloop.controller.policy.agent import frozen_agent
+from rigloop.controller.support.discovery import module_names
 from rigloop.sim import load_task, task_names
 
 ALLOCATING_CALL = re.compile(r"call [^\n]*@\"?NRT_(MemInfo_alloc|MemInfo_new|Allocate)")
@@ -62,9 +62,9 @@ def extra_allocations(task, agent):
     """In many episodes as long as the task's, beyond those in one episode of one step."""
     counts = []
     for episodes, duration_s in ((1, task.file.period_s),) * 2 + ((100, None),):
-        world = task.world(0, duration_s=duration_s)
+        simulator = task.simulator(0, duration_s=duration_s)
         before = rtsys.get_allocation_stats().alloc
-        world.run(agent, min(episodes, world.batch, 3 if task.is_scheduler else episodes))
+        simulator.run(agent, min(episodes, simulator.batch, 3 if task.is_scheduler else episodes))
         counts.append(rtsys.get_allocation_stats().alloc - before)
     return counts[2] - counts[1]
 

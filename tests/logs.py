@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rigloop.controller.agent import NO_MEMORY, Agent
+from rigloop.controller.policy.agent import NO_MEMORY, Agent
 from rigloop.hil import Pty, Serial, play, run
 from rigloop.sim import Measurements
 
@@ -18,7 +18,7 @@ def logged(task, decide, seed=0, duration_s=20, **changes):
         latest[:] = signals
 
     agent = Agent(observe, lambda memory: float(decide(latest)), NO_MEMORY)
-    trace = task.world(seed, duration_s=duration_s, **changes).trace(agent)
+    trace = task.simulator(seed, duration_s=duration_s, **changes).trace(agent)
     names = [signal.name for signal in task.interface.signals]
     time_s = task.interface.period_s * np.arange(len(trace.commands))
     return Measurements(time_s, dict(zip(names, trace.signals.T, strict=True)), trace.commands)

@@ -13,7 +13,16 @@ import pytest
 from tests.helpers import ROOT
 
 LAYERS = ["controller", "sim", "hil", "firmware_export", "cli"]
+# Modules that the manual names, and so stay where they are.
+PUBLIC_MODULES = {"sim": {"gym_env.py", "margins.py"}, "cli": {"__main__.py"}}
 PARTS = {
+    "controller": ["support", "jit", "kalman.py", "interface", "policy", "design", "learners"],
+    "sim": [
+        *("engine", "task", "plants", "baselines", "scheduling"),
+        *("analysis", "training", "identification", "sweep"),
+    ],
+    "firmware_export": ["codegen", "library", "targets", "verify", "emulation"],
+    "cli": ["console", "report", "commands"],
     "hil": [
         *("safety", "transport", "protocol", "logs", "runtime"),
         *("commissioning", "learning", "plant_server"),
@@ -41,22 +50,25 @@ def test_a_folder_imports_only_those_before_it(layer):
 
 @pytest.mark.parametrize(("layer", "part"), [(x, part) for x in PARTS for part in PARTS[x]])
 def test_a_part_imports_only_those_before_it(layer, part):
-    files = (ROOT / layer / part).rglob("*.py")
+    files = [ROOT / layer / part] if part.endswith(".py") else (ROOT / layer / part).rglob("*.py")
     names = {name for path in files for name in imported_modules(path)}
     ours = {name.split(".")[2] for name in names if name.startswith(f"rigloop.{layer}.")}
-    assert ours <= set(PARTS[layer][: PARTS[layer].index(part) + 1])
+    later = {name.removesuffix(".py") for name in PARTS[layer][PARTS[layer].index(part) + 1 :]}
+    assert not ours & later
 
 
 @pytest.mark.parametrize("layer", PARTS)
 def test_a_folder_holds_only_its_parts_and_each_is_entered_by_its_init(layer):
     held = {path.relative_to(ROOT / layer).parts[0] for path in (ROOT / layer).rglob("*.py")}
-    assert held == {"__init__.py", *PARTS[layer]}
+    assert held == {"__init__.py", *PARTS[layer], *PUBLIC_MODULES.get(layer, ())}
     for path in (path for folder in LAYERS for path in (ROOT / folder).rglob("*.py")):
         for name in imported_modules(path):
             module = name.split(".")[1:-1]
             is_within = path.is_relative_to(ROOT.joinpath(*module[:2]))
             if name.startswith(f"rigloop.{layer}.") and not is_within:
-                assert ROOT.joinpath(*module).is_dir(), f"{path} reaches into {name}"
+                assert len(module) <= 2 or ROOT.joinpath(*module).is_dir(), (
+                    f"{path} reaches into {name}"
+                )
 
 
 @pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.name)

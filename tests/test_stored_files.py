@@ -12,7 +12,7 @@ from rigloop.controller import Policy
 from rigloop.hil import load_rig, read_log
 from rigloop.hil.logs import replay
 from rigloop.sim import evaluate, load_task, train
-from rigloop.sim.checkpoint import Checkpoint
+from rigloop.sim.training.checkpoint import Checkpoint
 from tests.hil.imitations import Tape
 
 STORED = Path(__file__).with_name("stored")
@@ -36,7 +36,7 @@ def test_a_stored_policy_decides_as_it_did(path):
 @each("*.toml")
 def test_a_stored_task_runs(path):
     task = load_task(path)
-    assert task.world(0).run(task.baseline.agent, 3).failures == 0
+    assert task.simulator(0).run(task.baseline.agent, 3).failures == 0
 
 
 @each("*.checkpoint")

@@ -5,8 +5,8 @@ import subprocess
 from pathlib import Path
 
 from rigloop import sim
-from rigloop.controller.agent import frozen_agent
 from rigloop.controller.learners.pod.kernels import Counts
+from rigloop.controller.policy.agent import frozen_agent
 
 from .stepping import run_long, step_time_s
 from .table import within
@@ -24,16 +24,16 @@ class Loops:
         subprocess.run(["gcc", "-O2", "-I", folder, source, "-o", self._program, "-lm"], check=True)
 
     def rows(self, kind, work):
-        world = self._task.world(0)
+        simulator = self._task.simulator(0)
 
         def new_agent():
             return frozen_agent(self._policy) if kind == "frozen" else self._learner(kind).agent
 
-        usual_s = step_time_s(world, new_agent, 50, repeats=5)
-        run_long(world, new_agent())
-        outcomes, ours, theirs = world.run(new_agent(), EPISODES), [], []
+        usual_s = step_time_s(simulator, new_agent, 50, repeats=5)
+        run_long(simulator, new_agent())
+        outcomes, ours, theirs = simulator.run(new_agent(), EPISODES), [], []
         for _ in range(REPEATS):
-            ours.append(step_time_s(world, new_agent, EPISODES, repeats=1))
+            ours.append(step_time_s(simulator, new_agent, EPISODES, repeats=1))
             printed = subprocess.check_output([self._program, kind, str(EPISODES)])
             steps, cost, took_s = map(float, printed.split())
             theirs.append(took_s / steps)
@@ -48,7 +48,7 @@ class Loops:
     def _header(self):
         task, tiles = self._task, self._learner("sarsa").tiles
         plant, parameters = task.parameters().nominal, task.parameters()
-        pod, rules = Counts.at(self._learner("pod").agent.memory), task.world(0).rules
+        pod, rules = Counts.at(self._learner("pod").agent.memory), task.simulator(0).rules
         start = parameters.spreads["start_angle_rad"].between
         numbers = {
             "CART_MASS": plant["cart_mass_kg"],

@@ -8,33 +8,33 @@ import numpy as np
 
 from rigloop import sim
 from rigloop.controller import Cells, Command, Interface, Policy, Signal, Table, kalman
-from rigloop.controller.agent import Status, frozen_agent
-from rigloop.controller.compiled import Bytes, Floats, FloatTable, Random, kernel, uniform
-from rigloop.controller.cost import Cost
-from rigloop.controller.learner import Brief, find_learner
-from rigloop.sim import tailoring
-from rigloop.sim.plant import Plant
-from rigloop.sim.rules import make_rules
-from rigloop.sim.world import World
+from rigloop.controller.interface.cost import Cost
+from rigloop.controller.jit import Bytes, Floats, FloatTable, Random, kernel, uniform
+from rigloop.controller.learners._base import Brief, find_learner
+from rigloop.controller.policy.agent import Status, frozen_agent
+from rigloop.sim.engine import tailoring
+from rigloop.sim.engine.plant import Plant
+from rigloop.sim.engine.rules import make_rules
+from rigloop.sim.engine.simulator import Simulator
 
 from .table import HERE, faster, from_peer
 
 
-def step_time_s(world, new_agent, episodes, repeats=9):
+def step_time_s(simulator, new_agent, episodes, repeats=9):
     """The least CPU time of several runs."""
     times_s = []
     for _ in range(repeats):
         agent, started_s = new_agent(), time.process_time()
-        steps = world.run(agent, episodes).steps.sum()
+        steps = simulator.run(agent, episodes).steps.sum()
         times_s.append((time.process_time() - started_s) / steps)
     return min(times_s)
 
 
-def run_long(world, agent):
+def run_long(simulator, agent):
     """As a long job does, until it has its tailored loop."""
     steps = 0
     while steps < 1.05 * tailoring.STEPS_WORTH_COMPILING:
-        steps += world.run(agent, world.batch).steps.sum()
+        steps += simulator.run(agent, simulator.batch).steps.sum()
 
 
 @kernel
@@ -60,29 +60,29 @@ def sarsa_rows():
         {"grid": {"x": {"cells": 8}, "v": {"cells": 8}}, "discount": 0.99}
     )
     rules = make_rules(interface, ["x", "v", "cost"], 200, Cost(episode="sum"))
-    world = World(Plant(release_car, drive_car, np.zeros(8, np.uint8)), rules, "sum")
+    simulator = Simulator(Plant(release_car, drive_car, np.zeros(8, np.uint8)), rules, "sum")
     agent = kind(Brief(interface, Cost(), 200), settings).agent
     theirs_s = from_peer("sarsa_pyfixedreps")["step_s"]
     work, peer = "A step of tile-coded SARSA(λ)", "PyFixedReps with Gymnasium"
-    usual_s = step_time_s(world, lambda: agent, 300, repeats=5)
-    run_long(world, agent)
-    assert world.run(agent, 100).steps.mean() < 200  # it does learn
-    yield faster(work, step_time_s(world, lambda: agent, 2000), peer, theirs_s, 100)
+    usual_s = step_time_s(simulator, lambda: agent, 300, repeats=5)
+    run_long(simulator, agent)
+    assert simulator.run(agent, 100).steps.mean() < 200  # it does learn
+    yield faster(work, step_time_s(simulator, lambda: agent, 2000), peer, theirs_s, 100)
     yield faster("In a short job", usual_s, "The same", theirs_s)
 
 
 def vector_rows():
     task = sim.load_task(HERE / "cartpole_v1.toml")
-    interface, world = task.interface, task.world(0)
+    interface, simulator = task.interface, task.simulator(0)
     axes = [Cells.over(interface, name, 64) for name in ("angle", "spin")]
     angle, spin = (np.linspace(*interface.span(axis.input), 129)[1::2] for axis in axes)
     pushes = np.add.outer(angle, 0.25 * spin) > 0
     table = Table.zeros(axes).holding(pushes * interface.command.exact_count(1))
     agent = frozen_agent(Policy(interface, [table]))
     theirs_s = from_peer("vector_gymnasium")
-    usual_s = step_time_s(world, lambda: agent, 256, repeats=5)
-    run_long(world, agent)
-    ours_s, peer = step_time_s(world, lambda: agent, 1024), "Gymnasium's vectorised CartPole"
+    usual_s = step_time_s(simulator, lambda: agent, 256, repeats=5)
+    run_long(simulator, agent)
+    ours_s, peer = step_time_s(simulator, lambda: agent, 1024), "Gymnasium's vectorised CartPole"
     yield faster("A step of 1024 episodes, on one core", ours_s, peer, theirs_s["1024"], 2)
     yield faster("In a short job", usual_s, "The same", theirs_s["1024"])
     yield faster("Of 16,384 episodes", ours_s, "The same", theirs_s["16384"])

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...controller import InputError, Policy
-from ...controller.files import StrPath, check_replaceable, write_atomically
+from ...controller.support import StrPath, check_replaceable, write_atomically
 
 if TYPE_CHECKING:
     from ...hil import Recording

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ...controller import Interface
-from ...controller.scales import LogScale
+from ...controller.interface import LogScale
 
 Figure = dict[str, Any]
 

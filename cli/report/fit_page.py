@@ -1,7 +1,7 @@
 """The page that `fit --report` writes."""
 
 from ...sim import Fit
-from ..fit_summary import error_rows, errors_caption, opening, parameter_rows
+from ..console import error_rows, errors_caption, opening, parameter_rows
 from .figures import BASELINE_COLOUR, INK, POLICY_COLOUR, Figure, label
 from .rendering import render
 from .timelines import line, stacked

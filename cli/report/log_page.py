@@ -38,7 +38,7 @@ def log_page_text(recording: Recording, policy: Policy | None) -> str:
 
 def _history(recording: Recording, policy: Policy | None, replayed: np.ndarray | None) -> Figure:
     columns, time_s = [*recording.signals, recording.command], recording.time_s
-    traces = [line(time_s, column.values, place) for place, column in enumerate(columns, 1)]
+    traces = [line(time_s, column.values, index) for index, column in enumerate(columns, 1)]
     traces[-1]["line"]["shape"] = "hv"  # a command holds until the next
     shapes = _waits(recording)
     if replayed is not None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...sim import Task
 from ...sim.margins import Change, Margin, Margins, Reach, Result
-from ..wording import counted
+from ..console import counted
 
 _TIMES = "\N{MULTIPLICATION SIGN}"
 _MINUS = "\N{MINUS SIGN}"

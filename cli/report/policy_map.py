@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ...controller import Input, Knots, Policy, Signal, Table
-from ...controller.compiled import Floats, Ints, IntTable
-from ...controller.replay import counts_of, held, read_at
+from ...controller.jit import Floats, Ints, IntTable
+from ...controller.policy import counts_of, held, read_at
 from ...sim import Trace
 from .figures import INK, Figure, figure, input_axis, label, numbers
 
@@ -127,8 +127,8 @@ def _inputs_to_draw(policy: Policy, used: list[str], path: IntTable, centre: Int
 
 def _influence(policy: Policy, name: str, path: IntTable, centre: Ints) -> float:
     """How much the episode's commands would differ if this input stood still."""
-    place, frozen = policy.interface.index(name), path.copy()
-    frozen[:, place] = centre[place]
+    index, frozen = policy.interface.index(name), path.copy()
+    frozen[:, index] = centre[index]
     return float(np.abs(read_at(policy, frozen)[0] - read_at(policy, path)[0]).mean())
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import jinja2
 from plotly.offline import get_plotlyjs
 
-from ..wording import amount, counted
+from ..console import amount, counted
 
 
 def render(template: str, **context: Any) -> str:

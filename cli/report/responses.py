@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ...controller import Policy
-from ...controller.agent import frozen_agent
-from ...controller.compiled import Floats
+from ...controller.jit import Floats
+from ...controller.policy import frozen_agent
 from ...sim import Evaluation, Task, Trace
 from .figures import (
     BASELINE_COLOUR,
@@ -42,14 +42,14 @@ class Response:
 def responses(policy: Policy, evaluation: Evaluation) -> tuple[Response, Response]:
     """The median episode and the worst. Any failure is worse than any cost, an early one most."""
     task, outcomes = evaluation.task, evaluation.outcomes
-    world = task.world(evaluation.seed)
+    simulator = task.simulator(evaluation.seed)
     ranked = np.lexsort((outcomes.cost, -outcomes.steps * outcomes.failed, outcomes.failed))
 
     def response(title: str, episode: int) -> Response:
-        trace = world.trace(frozen_agent(policy), episode)
+        trace = simulator.trace(frozen_agent(policy), episode)
         runs = [("policy", POLICY_COLOUR, trace)]
         if task.baseline is not None:
-            theirs = world.trace(task.baseline.agent.copy(), episode)
+            theirs = simulator.trace(task.baseline.agent.copy(), episode)
             runs.insert(0, (plain(task.baseline.name), BASELINE_COLOUR, theirs))
         return Response(title, episode, trace, _figure(task, runs))
 

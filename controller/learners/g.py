@@ -4,9 +4,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from ..errors import InputError
-from ..learner import Brief
-from ..schema import Number
+from ..support import InputError, Number
+from ._base import Brief
 from ._tiles import Rule, TileLearner, TileSettings
 
 _MAX_STRETCH = 3

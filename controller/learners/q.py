@@ -1,6 +1,6 @@
 """Q-learning: each action's value is trained on its cost plus the next state's best value."""
 
-from ..learner import Brief
+from ._base import Brief
 from ._tiles import Rule, TileLearner, TileSettings
 
 

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ..learner import Brief
-from ..schema import Share
+from ..support import Share
+from ._base import Brief
 from ._tiles import Rule, TileLearner, TileSettings
 
 _MAX_TRACE_STEPS = 1000

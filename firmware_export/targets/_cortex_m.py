@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from ..c_text import render
-from ..target import Chip
-from ..tools import require
+from ..codegen import render
+from ._target import Chip
+from ._tools import require
 
 # QEMU has no cycle counter. With -icount its clock advances by 2**shift ns for each instruction,
 # which is several ticks of SysTick; so that timer counts instructions exactly.

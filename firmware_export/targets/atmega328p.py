@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from ..c_text import render
-from ..target import Chip
-from ..tools import attempt, call, not_installed, require, scratch_folder
+from ..codegen import render
+from ._target import Chip
+from ._tools import attempt, call, not_installed, require, scratch_folder
 from .host import find_compiler
 
 _PACKAGES = "gcc-avr avr-libc libsimavr-dev"

@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 
 from ...controller import InputError
-from ..target import Target
-from ..tools import MissingToolError, attempt, scratch_folder
+from ._target import Target
+from ._tools import MissingToolError, attempt, scratch_folder
 
 # `undefined` alone misses a float that does not fit its cast. In a position-independent program,
 # the address sanitizer of GCC 12 crashes at random on newer kernels.

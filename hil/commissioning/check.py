@@ -9,14 +9,11 @@ from typing import NoReturn
 import numpy as np
 
 from ...controller import InputError
-from ...controller.agent import NO_MEMORY
-from ...controller.files import StrPath
-from ...controller.machine import Machine
-from ...controller.schedule import schedule_agent
+from ...controller.interface import Machine
+from ...controller.policy import NO_MEMORY, schedule_agent
+from ...controller.support import StrPath
 from ...sim import Task
-from ...sim.interrupts import Interrupted
-from ...sim.plant import Plant
-from ...sim.world import World
+from ...sim.engine import Interrupted, Plant, Simulator
 from ..protocol import Connection
 from ..runtime import Exchange, Percentiles, RunReport, Session, SessionPlan, dry_run
 from ..safety import LONGEST_WAIT_S, GuardSettings, Reason, Stop, Waiver
@@ -157,8 +154,8 @@ class _Commissioning:
 
         window_s = len(pulse.commands) * self._interface.period_s
         rig = session.attach(guard, on_exchange=keep)
-        world = World(Plant(rig.reset, rig.step, NO_MEMORY), session.rules(self._interface))
-        world.copy(window_s).run(schedule_agent(pulse.commands), 1)
+        simulator = Simulator(Plant(rig.reset, rig.step, NO_MEMORY), session.rules(self._interface))
+        simulator.copy(window_s).run(schedule_agent(pulse.commands), 1)
         self._after.append(tuple(guard.readings.values[:count]))
         self._is_unbroken = rig.periods == rig.steps
 

@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 
 from ...controller import InputError
-from ...controller.compiled import Floats, FloatTable
-from ...controller.schedule import schedule_agent
+from ...controller.jit import Floats, FloatTable
+from ...controller.policy import schedule_agent
 from ...sim import Task
-from ...sim.rules import lift_limits, steps_in
+from ...sim.engine import lift_limits, steps_in
 from ...sim.task import Purpose
 from .values import narrowest_span
 
@@ -89,10 +89,14 @@ def _responses(task: Task, commands: Floats) -> tuple[FloatTable, np.ndarray]:
     interface = task.interface
     ideal = {signal.name: {"noise": 0.0, "step": 0.0} for signal in interface.signals}
     ideal[interface.command.name] = {"delay_samples": 0.0}
-    world = task.world(0, Purpose.DESIGN, None, ideal, (len(commands) + 1) * interface.period_s)
-    lift_limits(world.rules)
+    simulator = task.simulator(
+        0, Purpose.DESIGN, None, ideal, (len(commands) + 1) * interface.period_s
+    )
+    lift_limits(simulator.rules)
     agents = schedule_agent(commands), schedule_agent([interface.command.safe])
-    pairs = [[world.trace(agent, start).signals for agent in agents] for start in range(_STARTS)]
+    pairs = [
+        [simulator.trace(agent, start).signals for agent in agents] for start in range(_STARTS)
+    ]
     whole = np.array([pair for pair in pairs if min(map(len, pair)) > len(commands)])
     if not len(whole):
         raise InputError(f"{task.name}: its plant does not last through a pulse; try a smaller one")

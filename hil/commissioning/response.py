@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...controller.compiled import Floats, FloatTable
+from ...controller.jit import Floats, FloatTable
 from ...sim import Task
 from ..protocol import Wiring, mistakable_units
 from .findings import Finding, rig_file_line

@@ -10,16 +10,13 @@ from itertools import takewhile
 
 import numpy as np
 
-from ...controller.agent import NO_MEMORY, Agent, Status
-from ...controller.compiled import Bytes, Floats, Random
-from ...controller.learner import Round
-from ...controller.outcomes import Outcomes, Trace
+from ...controller.jit import Bytes, Floats, Random
+from ...controller.learners import Round
+from ...controller.policy import NO_MEMORY, Agent, Outcomes, Status, Trace
 from ...sim import Task
-from ...sim.backend import ClosedError
-from ...sim.goal import Goal, GoalResult
-from ...sim.plant import Plant
-from ...sim.rules import make_rules, steps_in
-from ...sim.world import World
+from ...sim.engine import Plant, Simulator, make_rules, steps_in
+from ...sim.task import Goal, GoalResult
+from ...sim.training import ClosedError
 from .cost_meter import CostMeter
 from .messages import Tick
 from .remote_rig import RemoteRig
@@ -51,7 +48,7 @@ class RigBackend:
         steps = steps_in(wanted.duration_s or self._terms.episode_s, self._period_s)
         for _ in range(wanted.episodes):
             ticks = self._episode(agent, steps, _until_a_gap)
-            parts.append(self._world(ticks, steps).run(agent, 1))
+            parts.append(self._simulator(ticks, steps).run(agent, 1))
             self._steady_steps += len(ticks) - 1
             if ticks[-1].falls > self._falls and ticks[-1].fallen_signal in self._names:
                 self._steady_steps = 0
@@ -62,7 +59,7 @@ class RigBackend:
         self.doing = "running the warm start"
         steps = steps_in(self._terms.episode_s, self._period_s)
         ticks = self._episode(teacher, steps, _until_a_gap)
-        trace = self._world(ticks, steps).trace(teacher)
+        trace = self._simulator(ticks, steps).trace(teacher)
         trace.commands[:] = [tick.command for tick in ticks[1:]]  # as they were saturated
         return [trace]
 
@@ -93,14 +90,14 @@ class RigBackend:
         meter = CostMeter(self._task, goal.max_cost, steps)
         if meter.has_a_bound:
             ticks = self._episode(agent, steps, meter.until_settled)
-            if (outcomes := self._world(ticks, steps).run(agent, 1)).failures:
+            if (outcomes := self._simulator(ticks, steps).run(agent, 1)).failures:
                 yield outcomes
                 return
         while done < goal_steps:
             ticks = self._episode(agent, steps, meter.until_too_dear)
             if ticks[-1].is_live and len(ticks) <= steps and self._rig.is_over:
                 raise self._closed()
-            outcomes = self._world(ticks, steps).run(agent, 1)
+            outcomes = self._simulator(ticks, steps).run(agent, 1)
             yield outcomes
             done += goal_steps if goal.misses(outcomes) else len(ticks) - 1
 
@@ -115,7 +112,7 @@ class RigBackend:
     def _closed(self) -> ClosedError:
         return ClosedError("the run on the rig ended")
 
-    def _world(self, ticks: Sequence[Tick], steps: int) -> World:
+    def _simulator(self, ticks: Sequence[Tick], steps: int) -> Simulator:
         """The episode again. Beyond a watched signal's limit it ends, but the learner, which cannot
         see that signal, is not told that it failed."""
         count, last = len(self._names), ticks[-1]
@@ -137,4 +134,4 @@ class RigBackend:
 
         cost = self._task.file.cost
         rules = make_rules(self._task.interface, self._names, steps * self._period_s, cost)
-        return World(Plant(reset, step, NO_MEMORY), rules, cost.episode)
+        return Simulator(Plant(reset, step, NO_MEMORY), rules, cost.episode)

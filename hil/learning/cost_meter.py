@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 from itertools import islice
 
-from ...controller.agent import Status
+from ...controller.policy import Status
 from ...sim import Task
-from ...sim.rules import Rules, judge, make_rules
+from ...sim.engine import Rules, judge, make_rules
 from .messages import Tick
 
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ...controller.agent import Agent
-from ...controller.cost import Cost
+from ...controller.interface import Cost
+from ...controller.policy import Agent
 from ..runtime import SessionPlan
 
 

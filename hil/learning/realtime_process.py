@@ -15,11 +15,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from ...controller import InputError
-from ...controller.agent import NO_MEMORY, Agent, Status
-from ...controller.compiled import Bytes, Floats, Random
-from ...sim.interrupts import Interrupted
-from ...sim.plant import Plant
-from ...sim.world import World
+from ...controller.jit import Bytes, Floats, Random
+from ...controller.policy import NO_MEMORY, Agent, Status
+from ...sim.engine import Interrupted, Plant, Simulator
 from ..runtime import Rig, Session, dry_run
 from ..safety import Reason, Stop
 from .messages import Order, Setup, Tick
@@ -109,14 +107,14 @@ class RealtimeProcess:
         )
         self._rig = rig = session.attach(guard, setup.max_time_s)
         rules = session.rules(setup.plan.interface, setup.cost)
-        world = World(Plant(self._reset, self._step, NO_MEMORY), rules)
+        simulator = Simulator(Plant(self._reset, self._step, NO_MEMORY), rules)
         while True:
             if not rig.guard.live:
                 self._stand_by()
             assert self._next is not None
             (order, agent), self._next = self._next, None
             self._order_number, self._steps_left = order.number, order.steps
-            world.run(agent, 1)
+            simulator.run(agent, 1)
 
     def _read_orders(self) -> None:
         for line in self._pipes.receive():

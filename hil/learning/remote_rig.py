@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ...controller import InputError
-from ...controller.agent import Agent
+from ...controller.policy import Agent
 from ..runtime import RunReport
 from .messages import Order, Setup, Tick
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from ...controller import Command, InputError
-from ...controller.compiled import is_kernel
-from ...controller.errors import within
-from ...controller.learner import Learner, find_learner
+from ...controller.jit import is_kernel
+from ...controller.learners import Learner, find_learner
+from ...controller.support import within
 from ...sim import Task
-from ...sim.checkpoint import Checkpoint, Progress
-from ...sim.goal import Goal
+from ...sim.task import Goal
+from ...sim.training import Checkpoint, Progress
 from ..safety import float32
 
 _USUAL_EXPLORATION = 0.5  # of the way from the safe value to the farther end of the command

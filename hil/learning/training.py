@@ -8,16 +8,20 @@ from pathlib import Path
 from typing import Literal
 
 from ...controller import InputError, Policy
-from ...controller.agent import Agent, frozen_agent
-from ...controller.files import StrPath, write_atomically
-from ...controller.learner import Learner
+from ...controller.learners import Learner
+from ...controller.policy import Agent, frozen_agent
+from ...controller.support import StrPath, write_atomically
 from ...sim import Task, Training
-from ...sim.backend import ClosedError
-from ...sim.checkpoint import Checkpoint
-from ...sim.experience import Experience
-from ...sim.interrupts import Interrupted, Interrupts
-from ...sim.trainer import Trainer
-from ...sim.training import check_request, free_checkpoint_name, teacher_for
+from ...sim.engine import Interrupted, Interrupts
+from ...sim.training import (
+    Checkpoint,
+    ClosedError,
+    Experience,
+    Trainer,
+    check_request,
+    free_checkpoint_name,
+    teacher_for,
+)
 from ..protocol import Connection
 from ..runtime import RunReport, SessionPlan, dry_run, duration_or_forever
 from ..safety import Reason, dwell_samples

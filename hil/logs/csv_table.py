@@ -15,7 +15,7 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from ...controller import InputError
-from ...controller.errors import within
+from ...controller.support import within
 
 _MAX_LINE_CHARACTERS = 2**16
 _MAX_COLUMNS = 2**14  # as many as a spreadsheet has
@@ -136,7 +136,7 @@ def _headings(above: Sequence[list[str]], numbers: list[str]) -> list[Heading]:
     width = _Shape.of(numbers).numeric.bit_length()
     names = above[-1] if above else []
     if sum(map(bool, names)) < 2:  # a title at most
-        return [Heading(str(place), "") for place in range(1, len(numbers) + 1)]
+        return [Heading(str(index), "") for index in range(1, len(numbers) + 1)]
     units = [cell.strip("()[] ").removeprefix("-") for cell in names]
     is_bracketed = all(cell[0] in "([-" for cell in names if cell)
     has_units = is_bracketed or any(unit.casefold() in _UNITS_OF_TIME for unit in units)
@@ -155,16 +155,16 @@ def _headings(above: Sequence[list[str]], numbers: list[str]) -> list[Heading]:
 
 
 def _numbers(
-    rows: Iterable[Row], width: int, places: Sequence[int], allow_empty: bool
+    rows: Iterable[Row], width: int, indices: Sequence[int], allow_empty: bool
 ) -> np.ndarray:
-    numbers, short_line, marks, last = array("d"), 0, _Marks(len(places)), max(places)
+    numbers, short_line, marks, last = array("d"), 0, _Marks(len(indices)), max(indices)
     for line, cells in rows:
         if short_line or any(cells[width:]):
             raise InputError(f"line {short_line or line} does not have a cell for each heading")
         if len(cells) <= last or not (allow_empty or cells[last]):
             short_line = line
             continue
-        chosen = [cells[place] for place in places]
+        chosen = [cells[index] for index in indices]
         marks.note(chosen, line)
         for cell in chosen:
             if (value := math.nan if allow_empty and not cell else _number(cell)) is None:
@@ -173,7 +173,7 @@ def _numbers(
     if not numbers:
         raise InputError("it has no rows of numbers")
     marks.check()
-    return np.frombuffer(numbers).reshape(-1, len(places))
+    return np.frombuffer(numbers).reshape(-1, len(indices))
 
 
 class _Marks:
@@ -199,9 +199,9 @@ class _Marks:
                 self._with_hundreds.add(column)
 
     def check(self) -> None:
-        for column, place in self._undecided.items():
-            if place and column in self._with_hundreds:
-                raise InputError(f"{place} may be thousands or decimals; use no digit grouping")
+        for column, index in self._undecided.items():
+            if index and column in self._with_hundreds:
+                raise InputError(f"{index} may be thousands or decimals; use no digit grouping")
 
 
 def _number(cell: str) -> float | None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ...controller import InputError, Interface
-from ...controller.files import StrPath, write_atomically
+from ...controller.support import StrPath, write_atomically
 from ..safety import Reason, Stop
 from ..transport import SideProcess
 

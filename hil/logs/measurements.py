@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...controller import InputError, Interface
-from ...controller.errors import unknown, within
-from ...controller.files import StrPath
+from ...controller.support import StrPath, unknown, within
 from ...sim import Measurements, Task
 from ..protocol import unit_conversion
 from .csv_table import Heading, read_table

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...controller import InputError
-from ...controller.files import StrPath
+from ...controller.support import StrPath
 from .csv_table import Heading, read_table
 from .log import LOOP_COLUMNS, TIME_COLUMN, summary_path
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...controller import InputError, Policy
-from ...controller.errors import unknown
+from ...controller.support import unknown
 from ..safety import PERIOD_TOLERANCE
 from .log import heading
 from .reader import Column, Recording

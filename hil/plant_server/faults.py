@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
 from ...controller import InputError
-from ...controller.errors import unknown
+from ...controller.support import unknown
 from ..protocol import Link
 from ..safety import Reason, Stop
 from ..transport import Congested

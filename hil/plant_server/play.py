@@ -7,12 +7,10 @@ from itertools import count
 
 import numpy as np
 
-from ...controller.agent import NO_MEMORY, Agent, Status
-from ...controller.files import StrPath
+from ...controller.policy import NO_MEMORY, Agent, Status
+from ...controller.support import StrPath
 from ...sim import Task
-from ...sim.interrupts import Interrupted, Interrupts
-from ...sim.loop import compile_sides
-from ...sim.world import World
+from ...sim.engine import Interrupted, Interrupts, Simulator, compile_sides
 from ..logs import Log, check_log
 from ..protocol import Connection
 from ..runtime import duration_or_forever, real_time_priority, without_collection_pauses
@@ -65,8 +63,8 @@ def play(
     interface, planned = task.interface, [Fault.parse(text) for text in faults]
     timeout_s = timeout_or_default(timeout_s, interface.period_s, lock_step)
     check_log(log)
-    world = task.world(seed, duration_s=duration_or_forever(duration_s, interface.period_s))
-    compile_sides(world.plant.reset, world.plant.step, interpreted=True)
+    simulator = task.simulator(seed, duration_s=duration_or_forever(duration_s, interface.period_s))
+    compile_sides(simulator.plant.reset, simulator.plant.step, interpreted=True)
     with (
         Interrupts() as interrupts,
         closing(connection.open(interface, timeout_s)) as link,
@@ -76,18 +74,18 @@ def play(
     ):
         if on_ready:
             on_ready()
-        wire, max_steps = FaultyLink(link, planned, seed), world.rules.max_steps
+        wire, max_steps = FaultyLink(link, planned, seed), simulator.rules.max_steps
         server = (LockStepServer if lock_step else RealTimeServer)(
             interface, link, wire, rows, interrupts, timeout_s, max_steps, self_reset
         )
         try:
             for number in count(episode):
-                ending = _play_episode(world, server, number, self_reset)
+                ending = _play_episode(simulator, server, number, self_reset)
                 if ending == Status.FINISHED:
                     continue
                 if ending == Status.OUT_OF_TIME or not self_reset or server.steps == max_steps:
                     break
-                keep_the_machine(task, world)
+                keep_the_machine(task, simulator)
                 server.reset()
             reason, detail = server.farewell(server.status == Status.FAILED and not self_reset)
         except Stop as stop:
@@ -110,11 +108,13 @@ def with_watched_signals(task: Task) -> Task:
     return task.changed(signals=task.rig_interface.signals, rig={})
 
 
-def _play_episode(world: World, server: PlantServer, number: int, outlives_the_host: bool) -> int:
+def _play_episode(
+    simulator: Simulator, server: PlantServer, number: int, outlives_the_host: bool
+) -> int:
     """Returns the Status that it ended with."""
-    world.rules.max_steps = server.max_steps - server.steps
+    simulator.rules.max_steps = server.max_steps - server.steps
     try:
-        if world.run(Agent(server.observe, server.act, NO_MEMORY), 1, number).failures:
+        if simulator.run(Agent(server.observe, server.act, NO_MEMORY), 1, number).failures:
             server.status = Status.FAILED
     except Stop as stop:
         if not (outlives_the_host and stop.reason == Reason.SILENCE):
@@ -122,12 +122,12 @@ def _play_episode(world: World, server: PlantServer, number: int, outlives_the_h
     return server.status
 
 
-def keep_the_machine(task: Task, world: World) -> None:
+def keep_the_machine(task: Task, simulator: Simulator) -> None:
     """From now on only the scenario is drawn. A real rig keeps its masses, friction and offsets."""
-    parameters, flaws = task.parameters(), world.rules.imperfections
+    parameters, flaws = task.parameters(), simulator.rules.imperfections
     varied = [name for name in parameters.nominal if name in parameters.spreads]
-    for name, draw in zip(varied, world.rules.draws, strict=True):
+    for name, draw in zip(varied, simulator.rules.draws, strict=True):
         if name not in task.model.scenario:
-            draw.values[:] = world.plant.memory.view(np.float64)[draw.slot]
+            draw.values[:] = simulator.plant.memory.view(np.float64)[draw.slot]
     for draw in flaws.draws:
         draw.values[:] = flaws.settings[draw.slot]

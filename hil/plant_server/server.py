@@ -5,9 +5,9 @@ import time
 from contextlib import suppress
 
 from ...controller import Interface
-from ...controller.agent import Status
-from ...controller.compiled import Bytes, Floats
-from ...sim.interrupts import Interrupts
+from ...controller.jit import Bytes, Floats
+from ...controller.policy import Status
+from ...sim.engine import Interrupts
 from ..logs import Log
 from ..protocol import Link
 from ..safety import Reason, Stop, dwell_samples, float32, time_to_measure_s

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from ...controller import InputError
-from ...controller.schema import Model
+from ...controller.support import Model
 from ..safety import Frame
 from ..transport import Port, Tally, open_serial
 from .wiring import Occasion, Wiring

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ...controller import InputError, Interface
-from ...controller.errors import unknown, within
+from ...controller.support import unknown, within
 from ..safety import Channel, float32
 from ..transport import Congested, Port, Tally
 from .codec import Format, Frame, Plan

@@ -5,10 +5,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...controller import InputError, Interface
-from ...controller.discovery import find_module, module_names
-from ...controller.errors import unknown, within
-from ...controller.files import StrPath, check_new, write_atomically
-from ...controller.toml_files import parse_toml, read_text
+from ...controller.support import (
+    StrPath,
+    check_new,
+    find_module,
+    module_names,
+    parse_toml,
+    read_text,
+    unknown,
+    within,
+    write_atomically,
+)
 from ..transport import check_serial
 from .codec import Format
 from .formats.text import Text
@@ -110,7 +117,7 @@ def _parse(text: str) -> tuple[Format, Wiring]:
     name, *others = [key for key in data if key in formats] or ["text"]
     if others:
         raise InputError(f"give one format, not both [{name}] and [{others[0]}]")
-    format = find_module(_FORMATS, "format", name).FORMAT.parse(data.pop(name, {}), name)
+    format = find_module("format", name, _FORMATS).FORMAT.parse(data.pop(name, {}), name)
     if format.is_broadcast and "serial" in data:
         raise InputError(f"give [serial] or [{name}], not both")
     return format, Wiring.parse(data)

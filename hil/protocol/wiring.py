@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from ...controller import InputError
-from ...controller.schema import Interval, Model, Name, Number, Positive, Seconds, Whole
-from ...controller.signals import Unit
+from ...controller.interface import Unit
+from ...controller.support import Interval, Model, Name, Number, Positive, Seconds, Whole
 from ..safety import Waiver, parse_waivers
 
 _DRIVE_STATE = re.compile(r"((drive|axis|motor)\d*_)?(state|armed|enabled|error)_*", re.IGNORECASE)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from ...controller import InputError, Interface
-from ...controller.files import StrPath
-from ...controller.machine import Machine
+from ...controller.interface import Machine
+from ...controller.support import StrPath
 from ..logs import check_log
 from ..protocol import Connection, Link
 from ..safety import Waiver, parse_waivers, require_bounds, require_declared, timeout_or_default

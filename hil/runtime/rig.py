@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ...controller import Interface
-from ...controller.agent import Status
-from ...controller.compiled import Bytes, Floats, Random
+from ...controller.jit import Bytes, Floats, Random
+from ...controller.policy import Status
 from ..logs import Log
 from ..safety import MISSED_HINT, PERIOD_TOLERANCE, Reason, Stop
 from .guarded_link import GuardedLink

@@ -4,16 +4,10 @@ from collections.abc import Callable, Iterable
 from typing import NoReturn
 
 from ...controller import Interface, Policy
-from ...controller.agent import NO_MEMORY, frozen_agent
-from ...controller.dither import dithered
-from ...controller.errors import within
-from ...controller.files import StrPath
-from ...controller.toml_files import parse_toml
-from ...sim.plant import Plant
-from ...sim.rig_plan import RigPlan
-from ...sim.task import FORMAT_VERSION
-from ...sim.task_files import machine_of
-from ...sim.world import World
+from ...controller.policy import NO_MEMORY, dithered, frozen_agent
+from ...controller.support import StrPath, parse_toml, within
+from ...sim.engine import Plant, Simulator
+from ...sim.task import FORMAT_VERSION, RigPlan, machine_of
 from ..protocol import Connection
 from ..safety import LONGEST_WAIT_S
 from .plan import SessionPlan, duration_or_forever
@@ -64,9 +58,9 @@ def run(
     def work() -> NoReturn:
         guard = session.guard(arm, longest_wait_s=wait_s)
         rig = session.attach(guard, duration_s, on_exchange, interface)
-        world = World(Plant(rig.reset, rig.step, NO_MEMORY), session.rules(interface))
+        simulator = Simulator(Plant(rig.reset, rig.step, NO_MEMORY), session.rules(interface))
         while True:  # only an unarmed run gets past a limit
-            world.run(agent, 1)
+            simulator.run(agent, 1)
 
     return session.run(work, {"policy": policy.fingerprint, "dither": dither})
 

@@ -8,12 +8,9 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, NoReturn
 
 from ...controller import InputError, Interface
-from ...controller.agent import NO_MEMORY, Agent, Status
-from ...controller.cost import Cost
-from ...sim.interrupts import Interrupted, Interrupts
-from ...sim.plant import Plant
-from ...sim.rules import Rules, make_rules
-from ...sim.world import World
+from ...controller.interface import Cost
+from ...controller.policy import NO_MEMORY, Agent, Status
+from ...sim.engine import Interrupted, Interrupts, Plant, Rules, Simulator, make_rules
 from ..logs import Log
 from ..protocol import Link
 from ..safety import Guard, GuardSettings, Reason, Stop, Waiver
@@ -164,6 +161,8 @@ class Session:
 
 def dry_run(interface: Interface, agents: Iterable[Agent]) -> None:
     """Compile, and make each first call, which is slow, before anything depends on it."""
-    world = World(_NO_PLANT, make_rules(interface, [signal.name for signal in interface.signals]))
+    simulator = Simulator(
+        _NO_PLANT, make_rules(interface, [signal.name for signal in interface.signals])
+    )
     for agent in agents:
-        world.run(agent.copy(), 1)
+        simulator.run(agent.copy(), 1)

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Sequence
 from enum import StrEnum
 
 from ...controller import InputError
-from ...controller.errors import unknown
-from ...controller.machine import Machine
+from ...controller.interface import Machine
+from ...controller.support import unknown
 from .channel import Channel
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 from ...controller import Signal
-from ...controller.signals import describe_breach
+from ...controller.interface import describe_breach
 
 Window = tuple[float, float]
 

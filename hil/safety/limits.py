@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from ...controller.signals import describe_breach
+from ...controller.interface import describe_breach
 from .channel import is_within
 from .readings import Frame
 from .settings import GuardSettings

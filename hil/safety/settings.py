@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...controller import Interface
-from ...controller.machine import VISIBLE_FRACTION, Dynamics, Machine
+from ...controller.interface import VISIBLE_FRACTION, Dynamics, Machine
 from .arming import Waiver
 from .channel import Channel
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from ...controller import Interface
-from ...controller.machine import StepResponse
+from ...controller.interface import StepResponse
 from .arming import Waiver
 from .movement import Movement
 from .settings import GuardSettings, Measured

@@ -6,15 +6,13 @@ from typing import Any
 import numpy as np
 
 from ...controller import InputError
-from ...controller.agent import Agent, Status
-from ...controller.compiled import Bytes, Floats, FloatTable, kernel
+from ...controller.design import EFFORT_WEIGHT, lqr_gains
+from ...controller.jit import Bytes, Floats, FloatTable, kernel
 from ...controller.kalman import dot
-from ...controller.linear import EFFORT_WEIGHT, lqr_gains
-from ...controller.program import Program, assemble, hold, reset, sense
-from ...controller.tables import Head
-from ..baseline import Baseline, Rule, last_command
-from ..plants._own import OwnModel
-from ..task import Task
+from ...controller.policy import Agent, Head, Program, Status, hold, reset
+from ...controller.policy.program import assemble, sense
+from ..plants import OwnModel
+from ..task import Baseline, Rule, Task, last_command
 from ._operating_point import OperatingPoint, operating_point
 
 # Of each step's cost against the one before. Just below 1, it admits a set point among the states.

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ...controller import InputError
-from ...controller.compiled import Bytes, Floats, FloatTable, Random
-from ..plants._own import start_of
+from ...controller.jit import Bytes, Floats, FloatTable, Random
+from ..plants import start_of
 from ..task import Task
 
 # Both are shares of what the whole range of the command does to a state in a few periods.

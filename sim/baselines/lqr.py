@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 
 from ...controller import InputError, Interface
-from ...controller.agent import frozen_agent
-from ...controller.compiled import Random
-from ...controller.linear import LinearLaw, LinearModel, design_lqr
-from ...controller.schema import Model
-from ..baseline import Baseline
-from ..plants._own import OwnModel
-from ..task import Task
+from ...controller.design import LinearLaw, LinearModel, design_lqr
+from ...controller.jit import Random
+from ...controller.policy import frozen_agent
+from ...controller.support import Model
+from ..plants import OwnModel
+from ..task import Baseline, Task
 from ._observed import observed_lqr
 
 _NUDGE = 1e-6
@@ -36,7 +35,7 @@ def lqr_law(task: Task, settings: Settings) -> LinearLaw:
     interface, readings = _readings(task)
     transition, drive = _linearise(task, settings)
     # States that nothing measures are left out, as the cart is in `pendulum`.
-    kept = [place for place, state in enumerate(task.model.states) if state in readings]
+    kept = [index for index, state in enumerate(task.model.states) if state in readings]
     flaws = task.flaws[interface.command.name].nominal
     model = LinearModel(
         states=list(readings.values()),

@@ -6,11 +6,10 @@ import numpy as np
 from pydantic import model_validator
 
 from ...controller import InputError
-from ...controller.agent import NO_MEMORY, Agent
-from ...controller.pi import pi_agent, tune_pi
-from ...controller.schema import Model, Number
-from ..baseline import Baseline
-from ..task import Task
+from ...controller.design import pi_agent, tune_pi
+from ...controller.policy import NO_MEMORY, Agent
+from ...controller.support import Model, Number
+from ..task import Baseline, Task
 
 _BUMP_STEPS = 50
 _BUMP_SHARES = (0.45, 0.55)  # of the command's range
@@ -49,11 +48,11 @@ def _step_response(task: Task) -> np.ndarray:
     # One step of a sensor would pass for the steepest slope.
     ideal = {signal.name: {"noise": 0, "step": 0} for signal in interface.signals}
     duration_s, nominal = _BUMP_STEPS * interface.period_s, task.parameters().nominal
-    world = task.world(0, plant=nominal, imperfections=ideal, duration_s=duration_s)
+    simulator = task.simulator(0, plant=nominal, imperfections=ideal, duration_s=duration_s)
     commands = np.interp(_BUMP_SHARES, (0, 1), interface.command.span).tolist()
     errors = []
     for command in commands:
-        signals = world.trace(
+        signals = simulator.trace(
             Agent(lambda *_: None, lambda _, held=command: held, NO_MEMORY)
         ).signals
         minus = signals[:, interface.index(term.minus)] if term.minus else 0.0

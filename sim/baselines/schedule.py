@@ -6,10 +6,9 @@ import numpy as np
 from pydantic import Field
 
 from ...controller import InputError
-from ...controller.schedule import schedule_agent
-from ...controller.schema import Count, Model, Number
-from ..baseline import Baseline
-from ..task import Task
+from ...controller.policy import schedule_agent
+from ...controller.support import Count, Model, Number
+from ..task import Baseline, Task
 
 
 class Run(Model):

@@ -7,11 +7,8 @@ from typing import Annotated, Any, TypeVar
 from pydantic import Field, create_model
 
 from ...controller import InputError
-from ...controller.errors import unknown
-from ...controller.schema import Model, Name, Number
-from ..matrices import MAX_SIZE
-from ..parameters import Parameters
-from ..plant import COST, PlantModel, State, UnnamedPlantError
+from ...controller.support import Model, Name, Number, unknown
+from ..engine import COST, MAX_SIZE, Parameters, PlantModel, State, UnnamedPlantError
 from ..task import TaskFile
 
 START = "start_"

@@ -9,11 +9,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ...controller.agent import Status
-from ...controller.compiled import Bytes, Floats, Random, Struct, kernel
-from ...controller.errors import InputError
-from ...controller.schema import NonNegative, Number, Positive, Share
-from ..plant import BuiltIn, NonNegativeList, PositiveList, RisingList
+from ...controller.jit import Bytes, Floats, Random, Struct, kernel
+from ...controller.policy import Status
+from ...controller.support import InputError, NonNegative, Number, Positive, Share
+from ..engine import BuiltIn, NonNegativeList, PositiveList, RisingList
 
 _MAX_STEP_S = 0.02
 _GRAVITY_M_S2 = 9.81
@@ -94,8 +93,8 @@ def _full_torque_n_m(car: Car, rpm: float) -> float:
         return torques[0]
     for high in range(1, len(speeds)):
         if rpm < speeds[high]:
-            share = (rpm - speeds[high - 1]) / (speeds[high] - speeds[high - 1])
-            return torques[high - 1] + share * (torques[high] - torques[high - 1])
+            fraction = (rpm - speeds[high - 1]) / (speeds[high] - speeds[high - 1])
+            return torques[high - 1] + fraction * (torques[high] - torques[high - 1])
     return torques[len(speeds) - 1]
 
 

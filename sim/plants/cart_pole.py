@@ -6,10 +6,10 @@
 
 import math
 
-from ...controller.agent import Status
-from ...controller.compiled import Bytes, Floats, Random, Struct, kernel, sine_and_cosine
-from ...controller.schema import NonNegative, Number, Positive
-from ..plant import BuiltIn, State
+from ...controller.jit import Bytes, Floats, Random, Struct, kernel, sine_and_cosine
+from ...controller.policy import Status
+from ...controller.support import NonNegative, Number, Positive
+from ..engine import BuiltIn, State
 
 _MAX_STEP_S = 0.02
 _MAX_STEP_WITH_FRICTION_S = 0.005

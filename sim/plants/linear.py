@@ -8,13 +8,11 @@ from typing import Any
 import numpy as np
 
 from ...controller import InputError
-from ...controller.agent import Status
-from ...controller.compiled import Bytes, Floats, FloatTable, Random, Struct, kernel
-from ...controller.errors import unknown, within
+from ...controller.jit import Bytes, Floats, FloatTable, Random, Struct, kernel
 from ...controller.kalman import dot
-from ...controller.schema import Flag, Model
-from ..matrices import Matrix, check_shape
-from ..plant import Plant
+from ...controller.policy import Status
+from ...controller.support import Flag, Model, unknown, within
+from ..engine import Matrix, Plant, check_shape
 from ..task import TaskFile
 from ._own import Names, OwnModel, check_distinct, parse_keys, start_of
 
@@ -47,8 +45,8 @@ def _multiply(matrix: FloatTable, vector: Floats, product: Floats) -> None:
 
 @kernel
 def _move_to(system: System, state: Floats, outputs: Floats) -> None:
-    for place in range(len(state)):
-        system.now[place] = state[place]
+    for index in range(len(state)):
+        system.now[index] = state[index]
     _multiply(system.sensing, system.now, outputs)
 
 
@@ -80,9 +78,9 @@ class Linear(OwnModel):
         super().__init__(task, keys, {}, states)
         system = self._system(np.zeros(len(states)), task.period_s)
         self._slots = {
-            name: (array.ctypes.data - system.memory.ctypes.data) // array.itemsize + place
+            name: (array.ctypes.data - system.memory.ctypes.data) // array.itemsize + index
             for array, names in ((system.now, states), (system.start, map(start_of, states)))
-            for place, name in enumerate(names)
+            for index, name in enumerate(names)
         }
 
     def new_plant(self, nominal: Mapping[str, Any], period_s: float, steps: int) -> Plant:

@@ -12,9 +12,9 @@ import pytest
 from rigloop import hil
 from rigloop.controller import Hashing, Policy, Table
 from rigloop.firmware_export import MissingToolError
-from rigloop.firmware_export.target import find_target
+from rigloop.firmware_export.targets._target import find_target
 from rigloop.sim import simulate
-from rigloop.sim.task_files import task_of
+from rigloop.sim.task.files import task_of
 from tests.helpers import ROOT, start_rigloop
 
 CHIPS = ["cortex-m0", "cortex-m4", "atmega328p"]

@@ -1,7 +1,7 @@
 import pytest
 
 from rigloop.controller import InputError, Policy
-from rigloop.controller.agent import frozen_agent
+from rigloop.controller.policy.agent import frozen_agent
 from rigloop.sim import load_task
 from rigloop.sim.margins import Reach, Result, Trial, margins
 from tests.helpers import edited_task
@@ -56,12 +56,12 @@ def test_a_margin_holds_when_run_again_and_the_next_amount_does_not(
     pendulum, task, found, controller, kind, name, side, keys
 ):
     agent = frozen_agent(pendulum) if controller == "policy" else task.baseline.agent.copy()
-    usual = task.world(SEED).run(agent, found.episodes)
+    usual = task.simulator(SEED).run(agent, found.episodes)
     margin = getattr(found, controller).margin(kind, name)
     reach, ladder = getattr(margin, side), getattr(margin.change, side)
 
     def survives(amount):
-        outcomes = task.world(SEED, **keys(amount)).run(agent, found.episodes)
+        outcomes = task.simulator(SEED, **keys(amount)).run(agent, found.episodes)
         few_failures = outcomes.failures <= usual.failures + 0.02 * found.episodes
         return few_failures and outcomes.cost.mean() <= 2 * usual.cost.mean()
 
@@ -81,8 +81,8 @@ def test_a_survival_beyond_a_costly_amount_does_not_widen_the_margin():
 def test_a_start_that_an_offset_puts_beyond_a_limit_is_not_held_against_the_policy(
     pendulum, task, found
 ):
-    world = task.world(SEED, imperfections={"angle": {"offset": 0.005}})
-    assert (world.run(frozen_agent(pendulum), found.episodes).steps == 0).sum() > 2
+    simulator = task.simulator(SEED, imperfections={"angle": {"offset": 0.005}})
+    assert (simulator.run(frozen_agent(pendulum), found.episodes).steps == 0).sum() > 2
     assert found.policy.margin("offset", "angle").up.survived >= 0.005
 
 

@@ -6,8 +6,8 @@ from typing import Final
 
 import numpy as np
 
-from ...agent import Status
-from ...compiled import (
+from ...interface import Reflection, reflect
+from ...jit import (
     Bytes,
     Floats,
     FloatTable,
@@ -21,8 +21,8 @@ from ...compiled import (
     rarely,
     uniform,
 )
-from ...mirror import Reflection, reflect
-from ...program import Program, even_cell, hold, load_state, locate, reset, save_state, sense
+from ...policy import Program, Status, even_cell, hold, load_state, locate, reset, save_state
+from ...policy.program import sense
 
 _DIVERGED = 1e3  # times the largest value that the costs so far can justify
 

@@ -6,17 +6,24 @@ from math import ceil, prod
 
 import numpy as np
 
-from ...agent import Agent
-from ...compiled import Random
-from ...errors import InputError
-from ...grid import action_counts
-from ...learner import Brief, DivergenceError, Learner, Round, Verdict, check_memory
-from ...mirror import check_symmetric, reflection
-from ...outcomes import Outcomes, Trace
-from ...policy import MAX_TABLES, History, Policy
-from ...program import assemble
-from ...scales import TOP_COUNT
-from ...tables import Head, Table, check_size, tables_holding
+from ...interface import TOP_COUNT, check_symmetric, reflection
+from ...jit import Random
+from ...policy import (
+    MAX_TABLES,
+    Agent,
+    Head,
+    History,
+    Outcomes,
+    Policy,
+    Table,
+    Trace,
+    check_size,
+    tables_holding,
+)
+from ...policy.program import assemble
+from ...support import InputError
+from .._base import Brief, DivergenceError, Learner, Round, Verdict, check_memory
+from .._grid import action_counts
 from . import kernels
 from .kernels import Rule
 from .settings import TileSettings

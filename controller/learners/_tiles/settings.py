@@ -4,10 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ...errors import InputError
-from ...grid import GroupedSettings
-from ...schema import Count, Flag, Number, Rising, Share
-from ...tables import MAX_VALUES
+from ...policy import MAX_VALUES
+from ...support import Count, Flag, InputError, Number, Rising, Share
+from .._grid import GroupedSettings
 
 Actions = Annotated[Rising[Number], Field(min_length=2, max_length=255)]
 

@@ -5,9 +5,8 @@ from math import prod
 
 import numpy as np
 
-from ...axes import Cells, Edges
-from ...compiled import IntTable
-from ...tables import Hashing, Table
+from ...jit import IntTable
+from ...policy import Cells, Edges, Hashing, Table
 
 _USUAL_SLOTS = 2**16  # a layer with more cells than this is hashed
 

@@ -9,18 +9,25 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from ...agent import Agent, Status
-from ...compiled import FloatTable, IntTable, Random
-from ...errors import InputError
-from ...grid import action_counts
-from ...learner import MAX_MEMORY_BYTES, Brief, DivergenceError, Learner, Round, Verdict
-from ...outcomes import Outcomes, Trace
-from ...policy import MAX_TABLES, History, Policy
-from ...program import assemble
-from ...replay import counts_of
-from ...scales import TOP_COUNT
-from ...schema import Count, Model, Name, Number, Rising, Share
-from ...tables import Head, check_size, tables_holding
+from ...interface import TOP_COUNT
+from ...jit import FloatTable, IntTable, Random
+from ...policy import (
+    MAX_TABLES,
+    Agent,
+    Head,
+    History,
+    Outcomes,
+    Policy,
+    Status,
+    Trace,
+    check_size,
+    counts_of,
+    tables_holding,
+)
+from ...policy.program import assemble
+from ...support import Count, InputError, Model, Name, Number, Rising, Share
+from .._base import MAX_MEMORY_BYTES, Brief, DivergenceError, Learner, Round, Verdict
+from .._grid import action_counts
 from . import kernels
 from .kernels import ACTION, COUNTS, STATUS
 from .layout import MARKS, marks_of, shapes_for, tables_at

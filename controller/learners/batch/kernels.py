@@ -7,20 +7,9 @@ import numpy as np
 from numba.core.types import float32, int32
 from numpy.typing import NDArray
 
-from ...agent import Status
-from ...compiled import (
-    Bytes,
-    Floats,
-    FloatTable,
-    Ints,
-    IntTable,
-    Random,
-    Struct,
-    below,
-    kernel,
-    uniform,
-)
-from ...program import Program, hold, locate, reset, sense
+from ...jit import Bytes, Floats, FloatTable, Ints, IntTable, Random, Struct, below, kernel, uniform
+from ...policy import Program, Status, hold, locate, reset
+from ...policy.program import sense
 
 # Half as wide as the usual ones: a sweep mostly waits for memory.
 Weights = Annotated[NDArray[np.float32], float32[:, ::1]]  # by row of any table, then action
@@ -94,16 +83,16 @@ def _read(weights: Weights, rows: Rows, sample: int, values: Floats) -> int:
 
 @kernel
 def _add(weights: Weights, rows: Rows, sample: int, action: int, change: float) -> None:
-    share = np.float32(change / rows.shape[1])
+    fraction = np.float32(change / rows.shape[1])
     for table in range(rows.shape[1]):
-        weights[np.uint32(rows[sample, table]), action] += share
+        weights[np.uint32(rows[sample, table]), action] += fraction
 
 
 @kernel
 def _find_rows(program: Program, counts: Ints, rows: Rows, sample: int) -> None:
     first_row = 0
-    for place, table in enumerate(program.tables):
-        rows[sample, place] = first_row + locate(table, counts)
+    for index, table in enumerate(program.tables):
+        rows[sample, index] = first_row + locate(table, counts)
         first_row += table.rows
 
 
@@ -118,18 +107,20 @@ def observe(memory: Bytes, signals: Floats, cost: float, status: int) -> None:
     explorer = Explorer.at(memory)
     if status == Status.FIRST:
         reset(explorer.program)
-        share = explorer.random_share
-        share = 1.0 if share == 1 else min(2 * share * uniform(explorer.random), 1.0)
+        fraction = explorer.random_share
+        fraction = 1.0 if fraction == 1 else min(2 * fraction * uniform(explorer.random), 1.0)
         explorer.burst_limit = limit = 1.001 * explorer.longest_burst ** uniform(explorer.random)
-        explorer.burst_chance = share / (share + (limit - 1) / math.log(limit) * (1 - share))
+        explorer.burst_chance = fraction / (
+            fraction + (limit - 1) / math.log(limit) * (1 - fraction)
+        )
         explorer.burst_left = 0
     sense(explorer.program, signals)
     sample, counts = explorer.recorded, explorer.program.counts
     if sample < len(explorer.costs):
         explorer.samples[sample, ACTION] = explorer.action
         explorer.samples[sample, STATUS] = status
-        for place in range(len(counts)):
-            explorer.samples[sample, COUNTS + place] = counts[place]
+        for index in range(len(counts)):
+            explorer.samples[sample, COUNTS + index] = counts[index]
         explorer.costs[sample] = cost
         explorer.recorded += 1
 

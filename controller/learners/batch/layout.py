@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...axes import Edges
-from ...compiled import FloatTable, IntTable
-from ...scales import TOP_COUNT
-from ...tables import Table
+from ...interface import TOP_COUNT
+from ...jit import FloatTable, IntTable
+from ...policy import Edges, Table
 
 MARKS = 257  # along each input, evenly in its blend of quantiles and distance
 _QUANTILE_SHARE = 0.7  # of that blend
@@ -59,14 +58,14 @@ def marks_of(counts: IntTable) -> FloatTable:
 
 
 def tables_at(shapes: Sequence[Shape], names: Sequence[str], marks: FloatTable) -> list[Table]:
-    def axis(place: int, cells: int, shift: float) -> Edges:
-        shares = (np.arange(cells) + shift) / cells
-        points = np.ceil(np.interp(shares, np.linspace(0, 1, MARKS), marks[place]))
+    def axis(index: int, cells: int, shift: float) -> Edges:
+        fractions = (np.arange(cells) + shift) / cells
+        points = np.ceil(np.interp(fractions, np.linspace(0, 1, MARKS), marks[index]))
         # An input that is mostly at its lowest, such as a switch, is still told from the rest.
-        points = points.clip(marks[place, 0] + 1, None).clip(-TOP_COUNT, TOP_COUNT)
-        return Edges(input=names[place], points=tuple(np.unique(points).astype(int).tolist()))
+        points = points.clip(marks[index, 0] + 1, None).clip(-TOP_COUNT, TOP_COUNT)
+        return Edges(input=names[index], points=tuple(np.unique(points).astype(int).tolist()))
 
     return [
-        Table.zeros([axis(place, cells, by) for place, by in zip(inputs, shifts, strict=True)])
+        Table.zeros([axis(index, cells, by) for index, by in zip(inputs, shifts, strict=True)])
         for inputs, cells, shifts in shapes
     ]

@@ -11,16 +11,11 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from ... import dither
-from ...agent import Agent
-from ...compiled import Random
-from ...errors import InputError
-from ...identification import Fit
-from ...learner import Brief, Learner, Round, Verdict
-from ...outcomes import Outcomes, Trace
-from ...policy import History, Policy
-from ...replay import counts_of, read_at
-from ...schema import Count, Model, Share, Whole
+from ...design import Fit
+from ...jit import Random
+from ...policy import Agent, History, Outcomes, Policy, Trace, counts_of, dither, read_at
+from ...support import Count, InputError, Model, Share, Whole
+from .._base import Brief, Learner, Round, Verdict
 from .planner import Planner
 
 _RANDOM_EPISODES = 2
@@ -81,8 +76,8 @@ class ModelLearner(Learner):
     def next_round(self) -> Round:
         interface, settings = self._brief.interface, self._settings
         counts = interface.command.counts
-        share = settings.dither / 2 if self._guide else settings.dither if self._has_plan else 1
-        amplitude = share * (counts.highest - counts.lowest) / 2
+        fraction = settings.dither / 2 if self._guide else settings.dither if self._has_plan else 1
+        amplitude = fraction * (counts.highest - counts.lowest) / 2
         self._recorder = dither.Recorder(
             program=(self._guide or self._law).program(),
             random=Random(state=self._random_state),

@@ -7,15 +7,21 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ...errors import InputError
-from ...grid import categories_of
-from ...identification import Fit, Recording, identify
-from ...learner import Brief
-from ...linear import LinearLaw, LinearModel, cost_weights, design_lqr, priced_quantity
-from ...outcomes import Trace
-from ...policy import Policy
-from ...scales import LogScale
-from ...signals import Signal
+from ...design import (
+    Fit,
+    LinearLaw,
+    LinearModel,
+    Recording,
+    cost_weights,
+    design_lqr,
+    identify,
+    priced_quantity,
+)
+from ...interface import LogScale, Signal
+from ...policy import Policy, Trace
+from ...support import InputError
+from .._base import Brief
+from .._grid import categories_of
 from .relief import Relief
 from .tuning import Conditions, tune
 
@@ -95,12 +101,12 @@ class Planner:
     def _with_a_sum(self, fit: Fit) -> Policy:
         """Of the output that pulls least on the others, since an offset displaces that most."""
         pulls = np.linalg.norm(fit.transition - np.eye(len(fit.drive)), axis=0)
-        place = min(self._rates, key=lambda place: (not self._is_priced[place], pulls[place]))
-        if self._centres[place] or not self._is_priced[place]:
+        index = min(self._rates, key=lambda index: (not self._is_priced[index], pulls[index]))
+        if self._centres[index] or not self._is_priced[index]:
             raise InputError("only an output whose target is zero can be summed")
         interface = self._brief.interface
-        reach = self._sizes[place] * _SUM_STEPS * self._pace * interface.period_s
-        interface, name = interface.with_input("sum", self._outputs[place], span=(-reach, reach))
+        reach = self._sizes[index] * _SUM_STEPS * self._pace * interface.period_s
+        interface, name = interface.with_input("sum", self._outputs[index], span=(-reach, reach))
         brief = replace(self._brief, interface=interface)
         return Planner(brief, self._max_delay, self._pace, True)._tuned(fit, name)
 
@@ -146,7 +152,7 @@ class Planner:
 
     def _inputs_of_outputs(self, kind: str) -> dict[int, str]:
         found = (self._brief.interface.find_input(kind, name) for name in self._outputs)
-        return {place: name for place, name in enumerate(found) if name}
+        return {index: name for index, name in enumerate(found) if name}
 
     def _recording(self, trace: Trace) -> Recording:
         interface, columns = self._brief.interface, []

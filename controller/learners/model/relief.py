@@ -5,11 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from ...axes import Knots
+from ...design import LinearModel
 from ...interface import Interface
-from ...linear import LinearModel
-from ...policy import Policy
-from ...tables import Table
+from ...policy import Knots, Policy, Table
 
 _SHARE = 0.9  # of the friction; more than all of it would make the machine shudder
 _LARGEST = 0.1  # of the command's span
@@ -28,14 +26,14 @@ class Relief:
         """For the largest friction that the drive can undo, if there is one."""
         sizes = np.array([np.ptp(interface.span(name)) for name in model.states])
         drive, found = model.drive / sizes, []
-        for place, name in enumerate(model.states):
-            pull, grip = -frictions[:, place] / sizes, -frictions[place, place]
+        for index, name in enumerate(model.states):
+            pull, grip = -frictions[:, index] / sizes, -frictions[index, index]
             along = float(drive @ pull)
             if grip > 0 and abs(along) > _ALIGNED * np.linalg.norm(drive) * np.linalg.norm(pull):
                 most = _LARGEST * np.ptp(interface.command.span)
                 size = np.clip(_SHARE * along / (drive @ drive), -most, most)
                 creep = np.clip(
-                    _CREEP_SAMPLES * grip, 2 * interface.scales[name].step, sizes[place] / 8
+                    _CREEP_SAMPLES * grip, 2 * interface.scales[name].step, sizes[index] / 8
                 )
                 found.append(cls(name, float(size), float(creep)))
         return max(found, key=lambda relief: abs(relief.size), default=None)

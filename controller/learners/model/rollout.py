@@ -1,6 +1,6 @@
 """Running a fitted model under a linear law, as a policy would close the loop."""
 
-from ...compiled import Floats, FloatTable, Ints, Struct, kernel
+from ...jit import Floats, FloatTable, Ints, Struct, kernel
 
 
 class Loop(Struct):
@@ -35,17 +35,17 @@ class Loop(Struct):
 def _command(loop: Loop, gains: Floats, step: int) -> float:
     """The gains are those of the states, then of the commands on their way, from the oldest."""
     size, command = len(loop.state), 0.0
-    for place in range(size):
-        source = loop.sources[place]
+    for index in range(size):
+        source = loop.sources[index]
         if source < 0:
-            loop.last_readings[place] = loop.readings[place]
-            loop.readings[place] = loop.state[place] + loop.noise[step, place]
+            loop.last_readings[index] = loop.readings[index]
+            loop.readings[index] = loop.state[index] + loop.noise[step, index]
         elif step:
             change = loop.readings[source] - loop.last_readings[source]
-            loop.readings[place] = change / loop.period_s
+            loop.readings[index] = change / loop.period_s
         else:
-            loop.readings[place] = 0.0
-        command += gains[place] * loop.readings[place]
+            loop.readings[index] = 0.0
+        command += gains[index] * loop.readings[index]
     for age in range(len(gains) - size):
         command += gains[len(gains) - 1 - age] * loop.sent[age]
     command += loop.relief * min(max(loop.readings[loop.relieved] / loop.creep, -1.0), 1.0)
@@ -65,9 +65,9 @@ def _advance(loop: Loop, release: int, push: float) -> bool:
     for rate in range(size):
         grip = -loop.frictions[rate, rate]
         if grip > 0:  # friction can stop a movement, but not turn it round
-            share = min(max(loop.next_state[rate] / grip, -1.0), 1.0)
+            fraction = min(max(loop.next_state[rate] / grip, -1.0), 1.0)
             for row in range(size):
-                loop.next_state[row] += loop.frictions[row, rate] * share
+                loop.next_state[row] += loop.frictions[row, rate] * fraction
     for row in range(size):
         loop.state[row] = min(max(loop.next_state[row], -loop.clamps[row]), loop.clamps[row])
         is_within &= abs(loop.state[row]) <= loop.limits[row]
@@ -79,8 +79,8 @@ def mean_cost(loop: Loop, gains: Floats, strength: float, delay: int) -> float:
     """Over the releases, with a drive of this strength and delay."""
     size, total = len(loop.state), 0.0
     for release in range(len(loop.starts)):
-        for place in range(size):
-            loop.state[place] = loop.starts[release, place]
+        for index in range(size):
+            loop.state[index] = loop.starts[release, index]
         for age in range(len(loop.sent)):
             loop.sent[age] = 0.0
         cost = 0.0
@@ -90,8 +90,8 @@ def mean_cost(loop: Loop, gains: Floats, strength: float, delay: int) -> float:
                 loop.sent[age] = loop.sent[age - 1]
             loop.sent[0] = command
             priced = loop.effort * command * command
-            for place in range(size):
-                priced += loop.weights[place] * loop.readings[place] ** 2
+            for index in range(size):
+                priced += loop.weights[index] * loop.readings[index] ** 2
             cost += loop.step_weights[step] * priced
             if not _advance(loop, release, strength * loop.sent[delay] + loop.noise[step, size]):
                 cost = loop.failure_cost

@@ -9,11 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...compiled import Floats, compiled
-from ...cost import Cost
-from ...interface import Interface
-from ...linear import LinearLaw, LinearModel, cost_weights, design_lqr
-from ...signals import Input, Signal
+from ...design import LinearLaw, LinearModel, cost_weights, design_lqr
+from ...interface import Cost, Input, Interface, Signal
+from ...jit import Floats, compiled
 from .relief import Relief
 from .rollout import Loop, mean_cost
 

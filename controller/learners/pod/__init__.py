@@ -11,17 +11,13 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from ...agent import Agent
-from ...compiled import Random
-from ...errors import InputError
-from ...grid import GridSettings, action_counts, categories_of
-from ...learner import Brief, Learner, Round, Verdict, check_memory
-from ...mirror import check_symmetric, reflection
-from ...outcomes import Outcomes, Trace
-from ...policy import History, Policy
-from ...program import assemble
-from ...schema import Count, Flag, Number, Rising, Share
-from ...tables import Head, Table
+from ...interface import check_symmetric, reflection
+from ...jit import Random
+from ...policy import Agent, Head, History, Outcomes, Policy, Table, Trace
+from ...policy.program import assemble
+from ...support import Count, Flag, InputError, Number, Rising, Share
+from .._base import Brief, Learner, Round, Verdict, check_memory
+from .._grid import GridSettings, action_counts, categories_of
 from . import kernels
 
 _USUAL_CELLS = 12
@@ -143,11 +139,11 @@ class Pod(Learner):
             uses = np.take_along_axis(tries, choices[..., np.newaxis], -1)[..., 0]
             known |= (fewest_tries > 0) & (uses >= max(self._settings.evidence, _HABIT_USES))
         # The same cell in another category is the best guess, so those axes come first.
-        for place, _ in sorted(
+        for index, _ in sorted(
             enumerate(self._grid.axes),
             key=lambda item: categories_of(self._interface, item[1].input) is None,
         ):
-            commands, known = _fill_from_nearest(commands, known, place)
+            commands, known = _fill_from_nearest(commands, known, index)
         gain = gcd(*levels.tolist())  # keeps the table's values, and so its C type, small
         history = History(visited=tried.any(axis=-1).ravel())
         table = self._grid.holding(commands // gain)

@@ -5,23 +5,12 @@ from typing import Final
 
 import numpy as np
 
-from ...agent import Status
-from ...compiled import (
-    Bytes,
-    Floats,
-    FloatTable,
-    Index,
-    Ints,
-    IntTable,
-    Random,
-    Struct,
-    kernel,
-    rarely,
-)
-from ...compiled import below as random_below
-from ...compiled import uniform as random_uniform
-from ...mirror import Reflection, reflect
-from ...program import Program, ProgramTable, hold, locate, reset, sense
+from ...interface import Reflection, reflect
+from ...jit import Bytes, Floats, FloatTable, Index, Ints, IntTable, Random, Struct, kernel, rarely
+from ...jit import below as random_below
+from ...jit import uniform as random_uniform
+from ...policy import Program, ProgramTable, Status, hold, locate, reset
+from ...policy.program import sense
 
 FAILURE_REWARD = -1.0  # both the extra reward for failing, and the value of having failed
 
@@ -94,8 +83,8 @@ def _count(pod: Counts, state: int, action: int, successor: int, reward: float) 
     for other in range(len(pod.levels)):
         tried = _pair(pod, state, other)
         if pod.tries[tried]:
-            shares = pod.tries[tried] * pod.successor_totals[tried]
-            value = max(value, pod.reward_sums[tried] / shares)
+            fractions = pod.tries[tried] * pod.successor_totals[tried]
+            value = max(value, pod.reward_sums[tried] / fractions)
     pod.values[np.uint64(state)] = value
 
 

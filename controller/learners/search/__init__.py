@@ -10,15 +10,11 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from ...agent import Frozen, frozen_agent
-from ...errors import InputError
-from ...grid import GroupedSettings
-from ...learner import Brief, Learner, Round, Verdict
-from ...mirror import mirror_signs
-from ...outcomes import Outcomes, Trace
-from ...policy import History, Policy
-from ...replay import counts_of
-from ...schema import Count, Flag, Interval, NonNegative, Positive, Share
+from ...interface import mirror_signs
+from ...policy import Frozen, History, Outcomes, Policy, Trace, counts_of, frozen_agent
+from ...support import Count, Flag, InputError, Interval, NonNegative, Positive, Share
+from .._base import Brief, Learner, Round, Verdict
+from .._grid import GroupedSettings
 from .output import output_for
 from .shapes import Shapes
 

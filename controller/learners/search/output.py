@@ -5,10 +5,9 @@ from math import ceil
 
 import numpy as np
 
-from ...command import Command
-from ...errors import InputError
-from ...scales import TOP_COUNT
-from ...tables import Curve, Head
+from ...interface import TOP_COUNT, Command
+from ...policy import Curve, Head
+from ...support import InputError
 
 _LARGEST_SUM = 16  # of one table
 UNIT = TOP_COUNT // _LARGEST_SUM
@@ -65,8 +64,8 @@ class _Switches(Output):
         levels = command.levels or ()
         if not 0 < len(levels) < 256 or any(level < 0 or level % 1 for level in levels):
             raise InputError("switches need a command with up to 255 whole levels from 0 up")
-        places = np.arange(int(max(levels)).bit_length())[:, np.newaxis]
-        bits = np.array(levels, np.int64) >> places & 1
+        indices = np.arange(int(max(levels)).bit_length())[:, np.newaxis]
+        bits = np.array(levels, np.int64) >> indices & 1
         self._bits = bits[np.ptp(bits, axis=1) > 0]
         self._choices = tuple(map(command.exact_count, levels))
         self.head, self.spare_weights = Head(choices=self._choices), len(levels)

@@ -10,15 +10,11 @@ from math import prod
 
 import numpy as np
 
-from ...axes import Axis, Knots
-from ...compiled import IntTable
-from ...errors import InputError
-from ...grid import Division, axis_for, categories_of
-from ...interface import Interface
-from ...policy import Policy
-from ...replay import read_at
-from ...scales import TOP_COUNT
-from ...tables import MAX_KNOT_AXES, Table, tables_holding
+from ...interface import TOP_COUNT, Interface
+from ...jit import IntTable
+from ...policy import MAX_KNOT_AXES, Axis, Knots, Policy, Table, read_at, tables_holding
+from ...support import InputError
+from .._grid import Division, axis_for, categories_of
 from .output import UNIT, Output
 
 MAX_WEIGHTS = 1000
@@ -127,7 +123,7 @@ class Shapes:
         ]
         shapes = reduce(np.kron, along)
         if signs:
-            flipped = [place for place, axis in enumerate(table.axes) if signs[axis.input] < 0]
+            flipped = [index for index, axis in enumerate(table.axes) if signs[axis.input] < 0]
             grid = shapes.reshape(*table.values.shape[:-1], -1)
             shapes = ((grid - np.flip(grid, tuple(flipped))) / 2).reshape(shapes.shape)
         # The same distribution of tables, with no weight to spare.

@@ -11,8 +11,7 @@ from pydantic import Field as Bounds
 from pydantic import model_validator
 
 from ....controller import InputError
-from ....controller.errors import unknown, within
-from ....controller.schema import Flag, Whole
+from ....controller.support import Flag, Whole, unknown, within
 from ...safety import float32
 from ...transport import Tally
 from ..codec import POLL, Codec, Field, Format, Frame, Plan, quoted

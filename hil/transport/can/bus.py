@@ -8,7 +8,7 @@ from typing import Any
 import can
 
 from ....controller import InputError
-from ....controller.errors import unknown
+from ....controller.support import unknown
 from ..port import Congested, Tally, broken
 from ..serial_port import advice_on, check_serial
 from .slcan_driver import SlcanDriver

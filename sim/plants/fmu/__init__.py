@@ -10,11 +10,10 @@ import numpy as np
 from pydantic import Field
 
 from ....controller import InputError
-from ....controller.agent import Status
-from ....controller.compiled import Bytes, Floats, Random
-from ....controller.errors import unknown, within
-from ....controller.schema import Count, Model, Name, Number
-from ...plant import Plant
+from ....controller.jit import Bytes, Floats, Random
+from ....controller.policy import Status
+from ....controller.support import Count, Model, Name, Number, unknown, within
+from ...engine import Plant
 from ...task import TaskFile
 from .._own import Names, OwnModel, check_distinct, find_code, parse_keys, start_of
 from .._pool import Lease, Pool

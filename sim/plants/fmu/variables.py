@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ....controller import InputError
-from ....controller.errors import unknown
+from ....controller.support import unknown
 from .._own import START
 
 _LISTED = 30  # names in a message; an FMU may have thousands

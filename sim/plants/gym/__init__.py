@@ -8,11 +8,10 @@ from typing import Any
 import tomlkit
 
 from ....controller import Command, InputError
-from ....controller.agent import NO_MEMORY
-from ....controller.compiled import Bytes, Floats, Random, below
-from ....controller.schema import Model
-from ...parameters import Parameters
-from ...plant import COST, Plant, PlantModel, UnnamedPlantError
+from ....controller.jit import Bytes, Floats, Random, below
+from ....controller.policy import NO_MEMORY
+from ....controller.support import Model
+from ...engine import COST, Parameters, Plant, PlantModel, UnnamedPlantError
 from .._dependencies import data_read_by, modules_in, noting_reads
 from .._pool import Pool
 from .defaults import command_of, signal_names, task_defaults

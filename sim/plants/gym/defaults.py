@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ....controller import InputError
-from ....controller.agent import Status
+from ....controller.policy import Status
 from .environment import Environment
 
 _PILOT_STEPS, _PILOT_EPISODES, _LONGEST_HOLD = 5000, 10, 30  # at least, at least, and at most
@@ -25,7 +25,7 @@ class _Episode:
 
 
 def signal_names(environment: Environment) -> list[str]:
-    return [f"observation_{place}" for place in range(len(environment.bounds))]
+    return [f"observation_{index}" for index in range(len(environment.bounds))]
 
 
 def task_defaults(environment: Environment) -> dict[str, Any]:
@@ -34,8 +34,8 @@ def task_defaults(environment: Environment) -> dict[str, Any]:
     pilot = _pilot(environment, command, min(steps, _MOST_STEPS))
     seen = np.concatenate([episode.observations for episode in pilot])
     if not np.isfinite(seen).all():
-        place = int(np.isfinite(seen).all(axis=0).argmin())
-        raise InputError(f"observation_{place} was not a finite number in a pilot episode")
+        index = int(np.isfinite(seen).all(axis=0).argmin())
+        raise InputError(f"observation_{index} was not a finite number in a pilot episode")
     ranges = map(_range, environment.bounds, seen.min(axis=0), seen.max(axis=0))
     return {
         "period_s": environment.period_s,

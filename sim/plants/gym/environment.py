@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from ....controller import InputError
-from ....controller.agent import Status
 from ....controller.interface import MAX_SIGNALS
-from ...plant import UnnamedPlantError
+from ....controller.policy import Status
+from ...engine import UnnamedPlantError
 
 
 class Environment:

@@ -10,10 +10,9 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from ....controller import InputError
-from ....controller.compiled import Bytes
-from ....controller.errors import unknown
-from ....controller.schema import Count, Model, Number
-from ...plant import Plant
+from ....controller.jit import Bytes
+from ....controller.support import Count, Model, Number, unknown
+from ...engine import Plant
 from ...task import TaskFile
 from .._own import Names, OwnModel, check_distinct, find_code, parse_keys, start_of
 from .checker import MAX_SUBSTEPS, Checker

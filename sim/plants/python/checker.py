@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from ....controller import InputError, Signal
-from ....controller.compiled import Floats, FloatTable, Random, compiled, kernel, reseed
-from ...parameters import Parameters
-from ...plant import Reset, Step
+from ....controller.jit import Floats, FloatTable, Random, compiled, kernel, reseed
+from ...engine import Parameters, Reset, Step
 from ...task import TaskFile
 from .._own import start_of
 from .equations import Equations
@@ -172,8 +171,8 @@ def _bounds(signal: Signal) -> tuple[float, float]:
 @kernel
 def _is_within(outputs: Floats, bounds: FloatTable) -> bool:
     is_within = True
-    for place in range(len(outputs)):
-        is_within &= bounds[place, 0] <= outputs[place] <= bounds[place, 1]
+    for index in range(len(outputs)):
+        is_within &= bounds[index, 0] <= outputs[index] <= bounds[index, 1]
     return is_within
 
 

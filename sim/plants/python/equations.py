@@ -13,9 +13,9 @@ import numba
 import numpy as np
 from numba.core import types
 
-from ....controller.agent import Status
-from ....controller.compiled import Bytes, Floats, as_floats, compiled, normal
-from ...plant import Reset, Step
+from ....controller.jit import Bytes, Floats, as_floats, compiled, normal
+from ....controller.policy import Status
+from ...engine import Reset, Step
 from ...task import TaskFile
 from .._own import start_of
 from .source import Source, error_in

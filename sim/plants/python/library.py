@@ -7,7 +7,7 @@ import numba
 import numpy as np
 from numba.extending import overload
 
-from ....controller.compiled import sine_and_cosine
+from ....controller.jit import sine_and_cosine
 
 # Numba wants each overload to have its lambda's very signature.
 # ruff: noqa: ANN001, ANN202

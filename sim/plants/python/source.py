@@ -19,8 +19,8 @@ from numba.core.errors import NumbaWarning
 from numba.extending import register_jitable
 
 from ....controller import InputError
-from ....controller.compiled import is_kernel
-from ....controller.errors import unknown
+from ....controller.jit import is_kernel
+from ....controller.support import unknown
 from .._dependencies import data_read_by, forget_reads, modules_in, noting_reads
 from .library import quickened
 
@@ -77,8 +77,8 @@ class Source:
             text = _COLOURS.sub("", str(error))
             reason = (_REASON.findall(text) or [text.strip().partition("\n")[0]])[-1]
             reason = reason.removesuffix(". Raised from None")
-            places = [(Path(item["file"] or ""), item["line"]) for item in _PLACE.finditer(text)]
-            own = [(file, int(line)) for file, line in places if file.resolve() in self._files]
+            indices = [(Path(item["file"] or ""), item["line"]) for item in _PLACE.finditer(text)]
+            own = [(file, int(line)) for file, line in indices if file.resolve() in self._files]
             if undefined := _UNDEFINED.search(reason):  # for which Numba gives no line
                 own = self._uses_of(undefined[1]) or own
             raise _error_at(
@@ -92,11 +92,11 @@ class Source:
         if isinstance(error, SyntaxError) and error.filename:
             return _error_at(Path(error.filename), error.lineno or 1, f"SyntaxError: {error.msg}")
         frames = traceback.extract_tb(error.__traceback__)
-        places = [(Path(frame.filename), frame.lineno or 1) for frame in frames]
+        indices = [(Path(frame.filename), frame.lineno or 1) for frame in frames]
         # A neighbour whose import failed is not listed.
         own = [
             (file, line)
-            for file, line in places
+            for file, line in indices
             if file.resolve() in self._files or file.parent == self.path.parent
         ]
         what = f"{type(error).__name__}: {error}".removesuffix(": ")

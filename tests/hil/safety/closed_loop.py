@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rigloop.hil.safety import Channel, Guard, GuardSettings, Stop, float32
+from rigloop.sim.engine.rules import prepare
 from rigloop.sim.plants.car import Car
-from rigloop.sim.rules import prepare
 
 
 def guard_for(task, machine=None):
@@ -56,10 +56,14 @@ class Drive(NamedTuple):
 
 def drive(task, policy, episode, sensor, event=None, steps=600, **plant):
     """The car of `cruise`. `sensor(step, speed)` reads it, and `event(step, car)` may change it."""
-    world, guard, worst = task.world(1, plant=plant), guard_for(task), 0.0
-    memory, random, outputs = world.plant.memory, world.rules.random, world.rules.outputs
-    prepare(world.rules, episode, memory)
-    world.plant.reset(memory, random, outputs)
+    simulator, guard, worst = task.simulator(1, plant=plant), guard_for(task), 0.0
+    memory, random, outputs = (
+        simulator.plant.memory,
+        simulator.rules.random,
+        simulator.rules.outputs,
+    )
+    prepare(simulator.rules, episode, memory)
+    simulator.plant.reset(memory, random, outputs)
     policy.reset()
     try:
         for step in range(steps):
@@ -70,7 +74,7 @@ def drive(task, policy, episode, sensor, event=None, steps=600, **plant):
             guard.review(pedal)
             if event:
                 event(step, Car.at(memory))
-            world.plant.step(memory, random, pedal, outputs)
+            simulator.plant.step(memory, random, pedal, outputs)
     except Stop as stop:
         return Drive(stop, worst)
     return Drive(None, worst)

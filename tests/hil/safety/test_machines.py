@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from rigloop.controller import Policy
-from rigloop.controller.agent import frozen_agent
-from rigloop.controller.outcomes import Trace
+from rigloop.controller.policy.agent import frozen_agent
+from rigloop.controller.policy.outcomes import Trace
 from rigloop.hil import Reason
 from rigloop.sim import load_task, parse_task, train
-from rigloop.sim.task_files import machine_of
+from rigloop.sim.task.files import machine_of
 from tests.helpers import ROOT, edited_task
 from tests.hil.safety.closed_loop import (
     drive,
@@ -64,7 +64,7 @@ def held(sample, commands):
 def test_it_has_nothing_against_simulated_episodes(stored):
     policy = Policy.load(STORED / f"{stored}.policy")
     task = load_task(policy.origin.task_name)
-    traces = (task.world(3).trace(frozen_agent(policy), episode) for episode in range(12))
+    traces = (task.simulator(3).trace(frozen_agent(policy), episode) for episode in range(12))
     assert {objection(task, trace, machine_of(policy)) for trace in traces} == {""}
 
 
@@ -78,8 +78,8 @@ def test_it_has_nothing_against_simulated_episodes(stored):
 )
 def test_nor_against_a_machine_that_its_task_does_not_describe(plant, flaws):
     agent = frozen_agent(Policy.load(STORED / "cartpole-model.policy"))
-    world = CARTPOLE.world(3, plant=plant, imperfections=flaws)
-    assert {objection(CARTPOLE, world.trace(agent, episode)) for episode in range(5)} == {""}
+    simulator = CARTPOLE.simulator(3, plant=plant, imperfections=flaws)
+    assert {objection(CARTPOLE, simulator.trace(agent, episode)) for episode in range(5)} == {""}
 
 
 @pytest.mark.parametrize("sensor", [exact, whole_km_h, noisy(exact, 0.05)])
@@ -128,7 +128,9 @@ def test_a_heater_may_rest_at_any_power_but_must_answer_full_power(heater, power
 def test_a_heaters_dead_time_is_no_stuck_sensor(heater):
     assert objection(heater, held([50.0], [0] * 500 + [100] * 45)) == ""
     agent = frozen_agent(train(heater, "model").policy)
-    assert {objection(heater, heater.world(3).trace(agent, number)) for number in range(5)} == {""}
+    assert {objection(heater, heater.simulator(3).trace(agent, number)) for number in range(5)} == {
+        ""
+    }
 
 
 @pytest.mark.parametrize(("force_n", "is_stuck"), [(0, False), (0.6, False), (-3, True)])

@@ -1,7 +1,7 @@
 """Binary frames: start bytes, fields, a checksum and end bytes, each optional; or those in COBS."""
 
 from .....controller import InputError
-from .....controller.errors import within
+from .....controller.support import within
 from ...codec import Codec, Format, Plan
 from .commands import Commands
 from .frames import Frames, Replies

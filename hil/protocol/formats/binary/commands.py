@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .....controller import InputError
-from .....controller.errors import within
+from .....controller.support import within
 from ...codec import POLL, Field, Frame, Plan
 from ...wiring import Occasion, hex_bytes
 from .frames import Frames

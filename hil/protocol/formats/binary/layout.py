@@ -6,9 +6,8 @@ from pydantic import BeforeValidator
 from pydantic import Field as Bounds
 
 from .....controller import InputError
-from .....controller.errors import unknown
-from .....controller.schema import Flag, Model, Whole
-from .....controller.signals import LARGEST_FLOAT32
+from .....controller.interface import LARGEST_FLOAT32
+from .....controller.support import Flag, Model, Whole, unknown
 from ...codec import Field
 from ...wiring import Hex
 

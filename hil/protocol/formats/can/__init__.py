@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
-from .....controller.schema import Count, Flag
+from .....controller.support import Count, Flag
 from ....transport import Port
 from ....transport.can import open_bus
 from ...codec import Codec, Format, Plan

@@ -7,8 +7,7 @@ import can
 from pydantic import Field, model_validator
 
 from .....controller import InputError
-from .....controller.errors import within
-from .....controller.schema import Flag, Model, Number, Whole
+from .....controller.support import Flag, Model, Number, Whole, within
 from ...codec import Codec, Frame, Plan
 from ...wiring import Hex, Occasion
 from .messages import BusMessage, Catalogue, field_of

@@ -13,7 +13,7 @@ from cantools.database import Message
 from cantools.database.errors import UnsupportedDatabaseFormatError
 
 from .....controller import InputError
-from .....controller.errors import unknown
+from .....controller.support import unknown
 
 MAX_CHARACTERS = 2**25
 MAX_LINES, MAX_STATEMENTS, MAX_MESSAGE_CHARACTERS = 2**20, 2**19, 2**20

@@ -9,8 +9,8 @@ from can.util import dlc2len, len2dlc
 from cantools.database import DecodeError, Message, Signal
 
 from .....controller import InputError
-from .....controller.errors import unknown, within
-from .....controller.signals import LARGEST_FLOAT32
+from .....controller.interface import LARGEST_FLOAT32
+from .....controller.support import unknown, within
 from ....transport import Tally
 from ...checksums import CHECKSUM_NAME
 from ...codec import Field

@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import model_validator
 
 from .....controller import InputError
-from .....controller.schema import Model
+from .....controller.support import Model
 from ...checksums import find_checksum
 from ...wiring import Hex
 

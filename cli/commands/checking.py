@@ -1,0 +1,130 @@
+"""The command to run first on a new rig: check."""
+
+from dataclasses import asdict
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from ..console import amount, command_line, counted, show
+from .link_options import (
+    Baud,
+    LockStep,
+    LogFile,
+    Port,
+    Rig,
+    Timeout,
+    Waive,
+    connect,
+    describe_ending,
+    describe_signals,
+    however_it_ends,
+)
+from .options import Json, TaskName
+
+if TYPE_CHECKING:
+    from ...controller import Interface
+    from ...hil import Check, Exchange
+    from ...hil.commissioning import Measured
+
+_HEADINGS = {"problem": "CHANGE", "doubt": "UNKNOWN", "advice": "NOTE"}
+_VERDICTS = {
+    "doubt": "No problem is certain; see UNKNOWN.",
+    "advice": "The rig needs no change, but see NOTE before you train in simulation.",
+}
+
+
+def check(
+    task_name: TaskName,
+    port: Port = None,
+    rig: Rig = None,
+    baud: Baud = None,
+    arm: Annotated[
+        bool, Option("--arm", help="Then send one small pulse, to find the sign and the delay.")
+    ] = False,
+    pulse: Annotated[
+        float | None, Option(metavar="COMMAND", help="Default: a third of the command's reach.")
+    ] = None,
+    duration: Annotated[
+        float | None, Option(metavar="SECONDS", help="How long to listen. Default: 3.")
+    ] = None,
+    lock_step: LockStep = False,
+    timeout: Timeout = None,
+    waive: Waive = None,
+    log: LogFile = None,
+    as_json: Json = False,
+) -> bool:
+    """Measure a new rig's rate and signals, and say what to change."""
+    from ... import hil, sim
+    from ..console import live_view
+
+    task, connection = sim.load_task(task_name), connect(port, rig, baud)
+    interface = task.rig_interface
+
+    def describe(exchange: "Exchange") -> str:
+        state = f"waiting for {exchange.waiting_for}" if exchange.waiting_for else "PULSE"
+        return f"{describe_signals(interface, exchange.signals)} ({state})"
+
+    with live_view("Waiting for the first sample.", describe) as update:
+        work = partial(
+            hil.check,
+            task,
+            connection,
+            arm=arm,
+            pulse=pulse,
+            duration_s=duration,
+            lock_step=lock_step,
+            timeout_s=timeout,
+            waive=waive or (),
+            log=log,
+            on_exchange=update,
+        )
+        result = however_it_ends(hil.Check, work)
+    fields = asdict(result)
+    report = fields.pop("report")
+    kept = "bad_frames", "stop_reason", "safe_value_sent", "log", "waived"
+    fields |= {key: report[key] for key in kept}
+    show(_describe(result, interface, arm, rig is not None), as_json, {"ok": result.ok} | fields)
+    return result.ok
+
+
+def _describe(result: "Check", interface: "Interface", armed: bool, has_rig_file: bool) -> str:
+    lines = []
+    if result.rate_hz:
+        lines.append(
+            f"Rate: {result.rate_hz:.1f} Hz. Jitter in ms, as median / 99th percentile / worst: "
+            f"{result.jitter_ms}."
+        )
+    lines += map(_describe_signal, result.signals)
+    if result.pulse is not None:
+        command, sign = (
+            interface.command,
+            {1: "right", -1: "REVERSED", None: "unknown"}[result.sign],
+        )
+        delay = (
+            "unknown" if result.delay_samples is None else counted(result.delay_samples, "sample")
+        )
+        lines.append(
+            f"Pulse: {amount(result.pulse, command.unit)} for "
+            f"{counted(result.pulse_steps, 'sample')}. Sign: {sign}. Delay: {delay}."
+        )
+        lines.append(describe_ending(interface, True, result.report.safe_value_sent))
+    findings = sorted(result.findings, key=lambda finding: [*_HEADINGS].index(finding.kind))
+    lines += [f"{_HEADINGS[finding.kind]}: {finding.text}" for finding in findings]
+    if not has_rig_file and any("rig file" in finding.text for finding in findings):
+        lines.append("A rig file needs only those lines. Name it with --rig, beside --serial.")
+    if result.ok:
+        verdict = _VERDICTS[findings[0].kind] if findings else "Nothing needs changing."
+        lines.append(verdict + " To test the sign, add --arm." * (not armed))
+    return "\n".join([*lines, f"The log: {command_line('report', result.report.log)}"])
+
+
+def _describe_signal(signal: "Measured") -> str:
+    span = amount(signal.highest, signal.unit)
+    if signal.lowest != signal.highest:
+        span = f"{amount(signal.lowest)} to {span}"
+    steps = f"in steps of {amount(signal.resolution)}" if signal.resolution else "no steps seen"
+    return f"{signal.name}: {span}, {steps}, noise {amount(signal.noise, digits=2)}."
+
+
+COMMANDS = {"check": check}

@@ -1,0 +1,109 @@
+"""The command that measures a policy: eval."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from ..console import amount, counted, live_line, show
+from .options import Json, PolicyFile, Seed, refuse_to_overwrite
+
+if TYPE_CHECKING:
+    from ...controller.policy import Outcomes
+    from ...sim import Evaluation, Task
+    from ...sim.task import GoalResult
+
+
+def evaluate(
+    policy: PolicyFile,
+    task: Annotated[
+        str | None,
+        Option("--task", metavar="TASK", help="Default: the one that it was trained on."),
+    ] = None,
+    episodes: Annotated[int, Option(metavar="N", help="How many to run.")] = 1000,
+    seed: Seed = 0,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Also write a page of plots and margins.")
+    ] = None,
+    as_json: Json = False,
+) -> bool:
+    """Measure a policy on fresh episodes, and against its task's goals."""
+    from ... import sim
+    from ...controller import Policy
+    from ..report import check_report, write_report
+
+    loaded, chosen_task = Policy.load(policy), sim.load_task(task) if task else None
+    if report:
+        refuse_to_overwrite(report, policy, task)
+        check_report(report)
+    with live_line(lambda: "Evaluating."):
+        evaluation = sim.evaluate(loaded, chosen_task, episodes, seed)
+    if report:
+        with live_line(lambda: "Finding the margins."):
+            write_report(loaded, evaluation, report)
+    fields = {
+        key: getattr(evaluation, key)
+        for key in ("episodes", "failures", "mean_cost", "baseline_cost", "baseline_wins")
+    }
+    baseline = evaluation.baseline
+    fields |= {
+        "tallies": evaluation.outcomes.mean_tallies,
+        "baseline_tallies": None if baseline is None else baseline.mean_tallies,
+        "travel": float(evaluation.outcomes.travel.mean()),
+        "baseline_travel": None if baseline is None else float(baseline.travel.mean()),
+        "baseline_failures": None if baseline is None else baseline.failures,
+    }
+    fields["goals"] = [
+        {
+            "name": result.goal.name,
+            "episodes": len(result.outcomes),
+            "misses": result.misses,
+            "met": result.met,
+            "mean_cost": float(result.outcomes.cost.mean()),
+            "worst_cost": float(result.outcomes.cost.max()),
+            "worst_settled_cost": float(result.outcomes.settled_cost.max()),
+        }
+        for result in evaluation.goals
+    ]
+    fields["report"] = report and str(report)
+    show(
+        describe_evaluation(evaluation) + (f"\nWrote {report}." if report else ""), as_json, fields
+    )
+    return True
+
+
+def describe_evaluation(evaluation: "Evaluation") -> str:
+    task = evaluation.task
+    lines = [
+        f"{task.name}, {counted(evaluation.episodes, 'fresh episode')}:",
+        f"Policy: {_describe_outcomes(evaluation.outcomes, task)}.",
+    ]
+    if task.baseline is not None and evaluation.baseline is not None:
+        lines += [
+            f"{task.baseline.name} baseline: {_describe_outcomes(evaluation.baseline, task)}.",
+            *[f"The baseline's law: {task.baseline.law}."] * task.is_scheduler,
+            evaluation.verdict,
+        ]
+    lines += [_describe_goal(result, task.file.cost.unit) for result in evaluation.goals]
+    return "\n".join(lines)
+
+
+def _describe_outcomes(outcomes: "Outcomes", task: "Task") -> str:
+    command, cost = task.interface.command, amount(outcomes.cost.mean(), task.file.cost.unit, 5)
+    opening = f"{counted(outcomes.failures, 'failure')}, mean cost {cost}"
+    if tallies := [f"{name} {amount(mean)}" for name, mean in outcomes.mean_tallies.items()]:
+        return f"{opening}; in a mean episode, {', '.join(tallies)}"
+    return (
+        f"{opening}, {command.name} travel {amount(outcomes.travel.mean(), command.unit)} a second"
+    )
+
+
+def _describe_goal(result: "GoalResult", unit: str) -> str:
+    goal, outcomes = result.goal, result.outcomes
+    parts = [f"{len(outcomes) - result.misses:,} of {counted(len(outcomes), 'episode')}"]
+    for name, value, bound, is_cost in result.figures:
+        parts.append(f"{name} {amount(value, unit * is_cost, 5)} (at most {bound:g})")
+    return f"Goal '{goal.name}': {'met' if result.met else 'MISSED'}; {', '.join(parts)}."
+
+
+COMMANDS = {"eval": evaluate}

@@ -1,0 +1,59 @@
+"""The commands that read the log of a run: report and replay."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ..console import amount, counted, show
+from .options import Json, PolicyFile, refuse_to_overwrite
+
+LogFile = Annotated[Path, Argument(metavar="LOG", help="A file that `run` or `plant` wrote.")]
+
+
+def report(
+    log: LogFile,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE.html", help="Default: the log's name, in .html."),
+    ] = None,
+    policy_file: Annotated[
+        Path | None,
+        Option("--policy", metavar="POLICY", help="Also draw its limits, and what it would send."),
+    ] = None,
+    as_json: Json = False,
+) -> bool:
+    """Plot a log's signals, commands and timing, in one offline page."""
+    from ... import hil
+    from ...controller import Policy
+    from ..report import write_log_report
+
+    recording = hil.read_log(log)
+    output = output or log.with_suffix(".html")
+    refuse_to_overwrite(output, log, policy_file)
+    write_log_report(recording, output, Policy.load(policy_file) if policy_file else None)
+    rows = len(recording.time_s)
+    show(
+        f"Wrote {output}, of {counted(rows, 'row')}.",
+        as_json,
+        {"report": str(output), "rows": rows},
+    )
+    return True
+
+
+def replay(policy_file: PolicyFile, log: LogFile, as_json: Json = False) -> bool:
+    """Give a policy a log's signals, and compare its commands with the logged ones."""
+    from ... import hil
+    from ...controller import Policy
+
+    policy = Policy.load(policy_file)
+    result = hil.replay(policy, hil.read_log(log))
+    text = f"{counted(result.steps, 'step')}, {counted(result.mismatches, 'mismatch')}."
+    if result.mismatches:
+        largest = amount(result.largest_difference, policy.interface.command.unit)
+        text += f" The first is at {result.first_mismatch_s:g} s, and the largest is {largest}."
+    show(text, as_json, {key: value for key, value in vars(result).items() if key != "commands"})
+    return result.mismatches == 0
+
+
+COMMANDS = {"report": report, "replay": replay}

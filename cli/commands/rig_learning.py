@@ -1,0 +1,146 @@
+"""What `train` shows and reads while it learns on a rig."""
+
+import os
+import threading
+from contextlib import suppress
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..console import amount, command_line, counted, live_line, note
+from .link_options import (
+    describe_counts,
+    describe_ending,
+    describe_signals,
+    describe_waivers,
+    however_it_ends,
+    quantity,
+)
+
+if TYPE_CHECKING:
+    from ...hil import RigFile, RigStatus, RigTraining, Serial
+    from ...hil.learning import Terms
+    from ...sim import Task
+
+
+class EnterKey:
+    """Tells whether Enter has been pressed since it was last asked."""
+
+    def __init__(self) -> None:
+        self._is_pressed = self._has_ended = False
+        threading.Thread(target=self._read, daemon=True).start()
+
+    def __call__(self) -> bool:
+        is_pressed, self._is_pressed = self._is_pressed, False
+        if self._has_ended and not is_pressed:
+            raise EOFError
+        return is_pressed
+
+    def _read(self) -> None:
+        with suppress(OSError):
+            while typed := os.read(0, 4096):
+                self._is_pressed |= b"\n" in typed or b"\r" in typed
+        self._has_ended = True
+
+
+def train_on_rig(
+    task: "Task",
+    connection: "Serial | RigFile",
+    learner: str | None,
+    seed: int | None,
+    **options: Any,
+) -> "RigTraining":
+    from ... import hil
+
+    newest: RigStatus | None = None
+
+    def keep(status: "RigStatus") -> None:
+        nonlocal newest
+        newest = status
+
+    def announce(terms: "Terms", checkpoint: Path | None) -> None:
+        command = task.interface.command
+        safe = quantity(command.name, command.safe, command.unit, "g")
+        reach = f"It sends nothing farther than {amount(terms.reach, command.unit)} from {safe}"
+        if terms.cap is None:
+            reach += "; --exploration lowers that"
+        start = "by itself" if options["auto_rearm"] else "when you press Enter"
+        note(
+            f"{reach}.\nIt goes live {start}, once the signals are ready, for at most "
+            f"{counted(terms.max_falls, 'fall')} and {terms.max_time_s:g} s. Ctrl-C stops it.\n"
+            f"After each episode it saves {checkpoint}, which --resume goes on from."
+        )
+
+    def describe() -> str:
+        return _describe_status(newest, task) if newest else "Waiting for the first sample."
+
+    keys = None if options["auto_rearm"] else EnterKey()
+    with live_line(describe):
+        work = partial(
+            hil.train,
+            task,
+            connection,
+            learner,
+            seed,
+            key_pressed=keys,
+            on_start=announce,
+            on_progress=keep,
+            **options,
+        )
+        return however_it_ends(hil.RigTraining, work)
+
+
+def describe_rig_training(training: "RigTraining", task: "Task") -> str:
+    status, report = training.status, training.report
+    if training.kept_warm_start:
+        lines = ["Nothing beat the warm start's policy on the rig, so that is kept."]
+    elif training.learned:
+        lines = [f"Learned {task.name} on the rig with {training.origin.learner}."]
+    else:
+        lines = [f"Did not learn {task.name}: {training.shortfall}."]
+    if status:
+        missed = (report or status).missed_deadlines
+        lines.append(f"{_describe_record(status)}; {describe_counts(missed, status.bad_frames)}.")
+    if training.watched_falls:
+        lines.append(
+            f"{counted(training.watched_falls, 'fall')} came from a watched signal, which the "
+            "policy cannot see. `run` will stop there too."
+        )
+    if report or status:
+        lines.append(describe_ending(task.interface, True, bool(report and report.safe_value_sent)))
+    if report:
+        lines[-1] += describe_waivers(report)
+        lines.append(f"The log: {command_line('report', report.log)}")
+    return "\n".join(lines)
+
+
+def rig_fields(training: "RigTraining") -> dict[str, Any]:
+    status, report = training.status, training.report
+    fields = asdict(report) if report else {}
+    fields.pop("steps", None)
+    return fields | {
+        "rig_time_s": status.time_s if status else 0.0,
+        "longest_balance_s": status.longest_balance_s if status else 0.0,
+        "watched_falls": training.watched_falls,
+    }
+
+
+def _describe_status(status: "RigStatus", task: "Task") -> str:
+    interface = task.rig_interface
+    command = quantity(interface.command.name, status.command, interface.command.unit)
+    if not status.waiting_for:
+        state = f"LIVE, {status.doing}."
+    else:
+        fall = f" It fell: {status.last_fall}." * bool(status.falls)
+        state = f"SAFE, waiting for {status.waiting_for}.{fall}"
+    counts = describe_counts(status.missed_deadlines, status.bad_frames)
+    values = describe_signals(interface, status.signals)
+    return f"{state}\n{_describe_record(status)}; {counts}\n{values}; sending {command}"
+
+
+def _describe_record(status: "RigStatus") -> str:
+    return (
+        f"{counted(status.falls, 'fall')} in {status.time_s:.1f} s of rig time, longest balance "
+        f"{status.longest_balance_s:.1f} s"
+    )

@@ -1,0 +1,24 @@
+"""What the terminal shows."""
+
+from .fit_summary import advice, error_rows, errors_caption, opening, parameter_rows
+from .live_view import live_view
+from .output import complain, live_line, note, only_results_on_stdout, show
+from .wording import amount, command_line, counted, table
+
+__all__ = [
+    "advice",
+    "amount",
+    "command_line",
+    "complain",
+    "counted",
+    "error_rows",
+    "errors_caption",
+    "live_line",
+    "live_view",
+    "note",
+    "only_results_on_stdout",
+    "opening",
+    "parameter_rows",
+    "show",
+    "table",
+]

@@ -1,0 +1,45 @@
+"""What a controller sees and sends: signals, references, commands, the cost and the mirror."""
+
+from .command import Command
+from .cost import Cost, TermData, step_cost
+from .interface import MAX_SIGNALS, Interface
+from .machine import (
+    ASSUMED_DEAD_BAND,
+    VISIBLE_FRACTION,
+    Dynamics,
+    Machine,
+    StepResponse,
+    assumed_dynamics,
+)
+from .mirror import Reflection, check_symmetric, mirror_signs, reflect, reflection
+from .scales import NO_SLEW_LIMIT, TOP_COUNT, LogScale, float_bits
+from .signals import LARGEST_FLOAT32, Input, Signal, Unit, describe_breach
+
+__all__ = [
+    "ASSUMED_DEAD_BAND",
+    "LARGEST_FLOAT32",
+    "MAX_SIGNALS",
+    "NO_SLEW_LIMIT",
+    "TOP_COUNT",
+    "VISIBLE_FRACTION",
+    "Command",
+    "Cost",
+    "Dynamics",
+    "Input",
+    "Interface",
+    "LogScale",
+    "Machine",
+    "Reflection",
+    "Signal",
+    "StepResponse",
+    "TermData",
+    "Unit",
+    "assumed_dynamics",
+    "check_symmetric",
+    "describe_breach",
+    "float_bits",
+    "mirror_signs",
+    "reflect",
+    "reflection",
+    "step_cost",
+]

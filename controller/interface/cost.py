@@ -1,0 +1,74 @@
+"""The cost of a step. Its terms depend on the signals and the command alone, so they work on a rig.
+
+A scheduler's plant prices its own steps, and needs no terms.
+"""
+
+from collections.abc import Sequence
+from typing import Annotated, Final, Literal
+
+from pydantic import Field
+
+from ..jit import Floats, Struct, kernel
+from ..support import Model, Name, NonNegative, Number, Positive, Share, Whole, unknown
+from .interface import Interface
+
+
+class Term(Model):
+    """weight * |(of - minus - target) / scale| ** power"""
+
+    of: Name
+    minus: Name | None = None
+    target: Number = 0.0
+    scale: Positive = 1.0
+    power: Annotated[Whole, Field(ge=1, le=2)] = 2
+    weight: NonNegative = 1.0
+
+
+class TermData(Struct):
+    """`of` and `minus` index the signals, then the command, then a zero."""
+
+    of: Final[int]
+    minus: Final[int]
+    target: Final[float]
+    per_scale: Final[float]
+    squared: Final[int]
+    weight: Final[float]
+
+
+class Cost(Model):
+    terms: Annotated[tuple[Term, ...], Field(max_length=256)] = ()
+    episode: Literal["mean", "rms", "sum"] = "mean"
+    discount: Annotated[Share, Field(gt=0)] = 1.0  # each step counts this share of the one before
+    warm_up_s: NonNegative = 0.0  # the start of an episode, which does not count
+    settled_for_s: Positive = 10.0  # the end of an episode, over which it counts as settled
+    unit: Annotated[str, Field(max_length=40)] = ""
+
+    def data(self, interface: Interface) -> list[TermData]:
+        """Raises InputError for a name that is neither a signal nor the command."""
+        names = [*(signal.name for signal in interface.signals), interface.command.name]
+
+        def place(name: str | None) -> int:
+            if name is not None and name not in names:
+                raise unknown("signal or command", name, names)
+            return len(names) if name is None else names.index(name)
+
+        return [
+            TermData(
+                of=index(term.of),
+                minus=index(term.minus),
+                target=term.target,
+                per_scale=1 / term.scale,
+                squared=term.power == 2,
+                weight=term.weight,
+            )
+            for term in self.terms
+        ]
+
+
+@kernel
+def step_cost(terms: Sequence[TermData], operands: Floats) -> float:
+    cost = 0.0
+    for term in terms:
+        size = abs((operands[term.of] - operands[term.minus] - term.target) * term.per_scale)
+        cost += term.weight * (size * size if term.squared else size)
+    return cost

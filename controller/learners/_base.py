@@ -1,0 +1,112 @@
+"""What every learner is to the training loop."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..interface import Cost, Interface
+from ..policy import Agent, Outcomes, Policy, Trace
+from ..support import InputError, Model, find_module
+
+MAX_MEMORY_BYTES = 2**28
+
+
+@dataclass(frozen=True)
+class Brief:
+    """All that a learner is told. Nothing in it describes the plant."""
+
+    interface: Interface
+    cost: Cost
+    episode_steps: int
+    mirror: tuple[str, ...] = ()
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Round:
+    """The experience that a learner wants next. Its agents all get the same episodes."""
+
+    agents: Sequence[Agent]
+    episodes: int = 1
+    duration_s: float | None = None  # to end them sooner than the task does
+
+
+class Verdict(Enum):
+    PRACTISE = auto()
+    CANDIDATE = auto()  # evaluate the frozen policy, and keep it if it is the best so far
+    FINISHED = auto()  # the same, and stop if the best one meets the goals
+
+
+class DivergenceError(ArithmeticError):
+    """What was learned has grown without bound, and must not be frozen."""
+
+
+class Learner(ABC):
+    """Acts and observes through its agents, and improves between rounds of episodes.
+
+    A learner is one file in `learners/`, which gives it its name and sets `LEARNER` to its class.
+    Its constructor raises InputError for settings that do not suit the task.
+    """
+
+    Settings: ClassVar[type[Model]]
+    # When training gives up, unless the task says otherwise.
+    max_episodes: int = 20_000
+    max_failures: int = 2_000
+    max_steps: int | None = None
+    max_falls: int = 100  # on a rig
+    # Defaults that differ on a rig, where new starts are few: it must stray to meet other states.
+    rig_settings: ClassVar[Mapping[str, Any]] = {}
+    # Whether it explores by adding dither to a plan. Others try each action that they are given.
+    explores_by_dither: ClassVar[bool] = False
+
+    @abstractmethod
+    def __init__(self, brief: Brief, settings: Any) -> None: ...
+
+    @abstractmethod
+    def next_round(self) -> Round: ...
+
+    @abstractmethod
+    def improve(self, outcomes: Sequence[Outcomes]) -> Verdict:
+        """Digest the round just run, with outcomes for each agent. Raises DivergenceError."""
+
+    @abstractmethod
+    def freeze(self) -> Policy:
+        """The best policy that is known now."""
+
+    @abstractmethod
+    def snapshot(self) -> dict[str, np.ndarray]:
+        """All that has been learned. Users store it, so its names and meanings are a format."""
+
+    @abstractmethod
+    def restore(self, snapshot: Mapping[str, np.ndarray]) -> None:
+        """Take up a snapshot whose names, shapes and types are those of this learner's own."""
+
+    def score(self, outcomes: Outcomes) -> float:
+        """What ranks its frozen policies, after their failures. Lower is better."""
+        return float(outcomes.cost.mean())
+
+    def prepare_for_rig(self, exploration: float, guide: Policy | None) -> None:  # noqa: B027
+        """Called before any round on a rig, where an episode may begin in full motion.
+
+        `exploration` is in the command's unit. `guide` is a policy that may well work there.
+        """
+
+    def warm_start(self, traces: Sequence[Trace]) -> None:
+        """Begin from episodes that another controller ran."""
+        raise InputError("this learner has no warm start")
+
+
+def find_learner(name: str) -> type[Learner]:
+    return find_module("learner", name, str(__package__)).LEARNER
+
+
+def check_memory(cells: int, needed_bytes: int) -> None:
+    if needed_bytes > MAX_MEMORY_BYTES:
+        raise InputError(
+            f"a table of {cells:,} cells would need {needed_bytes >> 20:,} MiB to learn, and the "
+            f"memory limit is {MAX_MEMORY_BYTES >> 20} MiB; use fewer cells or inputs in grid"
+        )

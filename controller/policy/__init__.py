@@ -1,0 +1,88 @@
+"""The integer policy: its blocks, its file, and running it as an agent."""
+
+from .agent import NO_MEMORY, Act, Agent, Frozen, Observe, Status, frozen_agent
+from .axes import Axis, Cells, Edges, Knots
+from .dither import dithered
+from .outcomes import Outcomes, Trace
+from .policy import MAX_TABLES, History, Origin, Policy
+from .program import (
+    AxisKind,
+    InputKind,
+    Program,
+    ProgramAxis,
+    ProgramCurve,
+    ProgramInput,
+    ProgramSignal,
+    ProgramTable,
+    count_visits,
+    even_cell,
+    hold,
+    load_state,
+    locate,
+    quantise,
+    reset,
+    save_state,
+    step,
+)
+from .replay import counts_of, held, read_at
+from .schedule import schedule_agent
+from .tables import (
+    MAX_KNOT_AXES,
+    MAX_VALUES,
+    Curve,
+    Hashing,
+    Head,
+    Table,
+    check_size,
+    tables_holding,
+)
+
+__all__ = [
+    "MAX_KNOT_AXES",
+    "MAX_TABLES",
+    "MAX_VALUES",
+    "NO_MEMORY",
+    "Act",
+    "Agent",
+    "Axis",
+    "AxisKind",
+    "Cells",
+    "Curve",
+    "Edges",
+    "Frozen",
+    "Hashing",
+    "Head",
+    "History",
+    "InputKind",
+    "Knots",
+    "Observe",
+    "Origin",
+    "Outcomes",
+    "Policy",
+    "Program",
+    "ProgramAxis",
+    "ProgramCurve",
+    "ProgramInput",
+    "ProgramSignal",
+    "ProgramTable",
+    "Status",
+    "Table",
+    "Trace",
+    "check_size",
+    "count_visits",
+    "counts_of",
+    "dithered",
+    "even_cell",
+    "frozen_agent",
+    "held",
+    "hold",
+    "load_state",
+    "locate",
+    "quantise",
+    "read_at",
+    "reset",
+    "save_state",
+    "schedule_agent",
+    "step",
+    "tables_holding",
+]

@@ -1,0 +1,66 @@
+"""What comes of running episodes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..jit import Floats, FloatTable, Ints
+from .agent import Status
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """One entry for each episode."""
+
+    steps: Ints
+    failed: NDArray[np.bool_]
+    cost: Floats  # in the task's convention: the mean, RMS or sum of its steps' costs
+    settled_cost: Floats  # the highest cost of a step near the end, or at the failure
+    travel: Floats  # how far the command moved, per second
+    reversals: Ints  # of direction, in signals with categories: a gearbox's hunting
+    tallies: Mapping[str, Floats]  # what the plant counts, such as a radar's pulses
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        names = [field.name for field in fields(cls) if field.name != "tallies"]
+        arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        tallies = {
+            name: np.concatenate([part.tallies[name] for part in parts])
+            for name in parts[0].tallies
+        }
+        return cls(**arrays, tallies=tallies)
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    @property
+    def failures(self) -> int:
+        return int(self.failed.sum())
+
+    @property
+    def mean_tallies(self) -> dict[str, float]:
+        return {name: float(counts.mean()) for name, counts in self.tallies.items()}
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One episode: each sample, the command that answered it, and the cost of that step."""
+
+    signals: FloatTable
+    commands: Floats
+    costs: Floats
+    failed: bool
+
+    def samples(self) -> Iterator[tuple[Status, Floats, float, float | None]]:
+        """As an agent would observe them: status, signals and cost. Then the command that
+        answered, except for the last, whose result is not known."""
+        for index, signals in enumerate(self.signals):
+            if index == 0:
+                yield Status.FIRST, signals, 0.0, self.commands[0]
+            elif index < len(self.signals) - 1:
+                yield Status.RUNNING, signals, self.costs[index - 1], self.commands[index]
+            else:
+                yield Status.OUT_OF_TIME, signals, self.costs[index - 1], None

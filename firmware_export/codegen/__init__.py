@@ -1,0 +1,24 @@
+"""Writing C: a policy's header, and the protocol that the firmware speaks."""
+
+from .bounded import narrowest_type
+from .c_text import render
+from .header import C_NAME, HEADER_SUFFIXES, c_name, export, header_text, prefix_for
+from .protocol import KINDS, Protocol
+from .steering import FLOATS_PER_COUNT, Floating, Sequences, allowed_counts
+
+__all__ = [
+    "C_NAME",
+    "FLOATS_PER_COUNT",
+    "HEADER_SUFFIXES",
+    "KINDS",
+    "Floating",
+    "Protocol",
+    "Sequences",
+    "allowed_counts",
+    "c_name",
+    "export",
+    "header_text",
+    "narrowest_type",
+    "prefix_for",
+    "render",
+]

@@ -1,0 +1,5 @@
+"""Proving that a header decides as its policy does."""
+
+from .verification import Verification, verify
+
+__all__ = ["Verification", "verify"]

@@ -1,0 +1,5 @@
+"""Measuring a frozen policy."""
+
+from .evaluation import Evaluation, check_fit, evaluate, fitting_task, simulate
+
+__all__ = ["Evaluation", "check_fit", "evaluate", "fitting_task", "simulate"]

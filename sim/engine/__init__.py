@@ -1,0 +1,72 @@
+"""The episode loop, and what it does for every plant."""
+
+from .imperfections import MAX_DELAY_SAMPLES, DriveFlaws, SensorFlaws, driven, parse_imperfections
+from .interrupts import Interrupted, Interrupts, signals_deferred
+from .loop import compile_sides
+from .matrices import MAX_SIZE, Matrix, check_covariance, check_shape
+from .parameters import Parameters, Spread
+from .pilot import pilot_episodes
+from .plant import (
+    COST,
+    BuiltIn,
+    Digests,
+    NonNegativeList,
+    Plant,
+    PlantModel,
+    PositiveList,
+    Reset,
+    RisingList,
+    State,
+    Step,
+    UnnamedPlantError,
+    digests_of,
+    find_plant_model,
+    find_plant_module,
+)
+from .rules import Rules, judge, lift_limits, make_rules, measure, prepare, steps_in
+from .simulator import Simulator, cores
+from .step_tests import measure_dynamics
+
+__all__ = [
+    "COST",
+    "MAX_DELAY_SAMPLES",
+    "MAX_SIZE",
+    "BuiltIn",
+    "Digests",
+    "DriveFlaws",
+    "Interrupted",
+    "Interrupts",
+    "Matrix",
+    "NonNegativeList",
+    "Parameters",
+    "Plant",
+    "PlantModel",
+    "PositiveList",
+    "Reset",
+    "RisingList",
+    "Rules",
+    "SensorFlaws",
+    "Simulator",
+    "Spread",
+    "State",
+    "Step",
+    "UnnamedPlantError",
+    "check_covariance",
+    "check_shape",
+    "compile_sides",
+    "cores",
+    "digests_of",
+    "driven",
+    "find_plant_model",
+    "find_plant_module",
+    "judge",
+    "lift_limits",
+    "make_rules",
+    "measure",
+    "measure_dynamics",
+    "parse_imperfections",
+    "pilot_episodes",
+    "prepare",
+    "signals_deferred",
+    "steps_in",
+]

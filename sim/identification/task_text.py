@@ -1,0 +1,61 @@
+"""Writing what a fit found into the task's own text."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..task import Keys, Task
+from .entries import Entries
+from .estimates import Estimate
+from .unknowns import Unknown, delay_name
+
+_MOST_DELAYS = 5
+_REACH, _LONGEST_REACH = "max_delay_samples", 16
+
+
+def changes_to(
+    task: Task,
+    unknowns: Sequence[Unknown],
+    estimates: Mapping[str, Estimate],
+    noise: Mapping[str, float],
+) -> dict[Keys, Any]:
+    changes, entries = {}, Entries(task)
+    for item in unknowns:
+        estimate = estimates.get(item.name)
+        if estimate is None or not estimate.has_moved:
+            continue
+        if item.name in entries.keys:  # a matrix cannot vary
+            changes["plant", *entries.keys[item.name]] = float(f"{estimate.value:.6g}")
+        elif (value := _spread(item, estimate)) is not None:
+            table = "imperfections" if item.is_imperfection else "plant"
+            changes[table, *item.name.split(".")] = value
+    if (delay := estimates.get(delay_name(task))) and delay.interval:
+        some = sorted({round(value) for value in np.linspace(*delay.interval, _MOST_DELAYS)})
+        value = {"each": some} if len(some) > 1 else some[0]
+        changes["imperfections", *delay_name(task).split(".")] = value
+        # The model learner looks for the delay too, and must look far enough.
+        if task.file.learner == "model" and some[-1] > dict(task.settings("model"))[_REACH]:
+            changes["learners", "model", _REACH] = min(some[-1], _LONGEST_REACH)
+    for name, deviation in noise.items():
+        if deviation or "noise" in task.file.imperfections.get(name, {}):
+            changes["imperfections", name, "noise"] = float(f"{deviation:.2g}")
+    return changes
+
+
+def _spread(item: Unknown, estimate: Estimate) -> float | dict[str, list[float]] | None:
+    """None if the task's own will do."""
+    if estimate.interval is None:
+        return estimate.value
+    low, high = estimate.interval
+    if item.name.endswith(".offset") and item.spread:  # it differs each time that a rig is zeroed
+        lowest, highest = min(item.spread.values), max(item.spread.values)
+        if lowest <= estimate.value <= highest:
+            return None
+        low, high = min(low, lowest), max(high, highest)
+    # Outward, to two digits of its width.
+    decimals = 1 - math.floor(math.log10(max(high - low, 1e-4 * abs(low), 1e-6 * item.knee)))
+    ends = math.floor(low * 10**decimals), math.floor(high * 10**decimals) + 1
+    low, high = (min(max(round(end / 10**decimals, decimals), item.low), item.high) for end in ends)
+    return {"between": [low, high]} if low < high else low

@@ -1,0 +1,69 @@
+"""Whether a fitted task can be trusted."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ..engine import MAX_DELAY_SAMPLES
+from ..task import Task
+from .check import Check
+from .estimates import Estimate
+from .misfit import Misfit
+from .unknowns import Role, Unknown, delay_name
+
+_FAR = 5.0  # a factor
+
+
+def shortfall(
+    task: Task,
+    checked: Check,
+    left: Misfit,
+    bounded: Sequence[Unknown],
+    estimates: Mapping[str, Estimate],
+) -> str:
+    """Why not, or empty. `bounded` are the unknowns that should come out near the task's."""
+    if not any(item.interval for item in estimates.values()):
+        return "the log determines nothing; record one in which the command moves the plant more"
+    if (delay := estimates.get(delay_name(task))) and delay.value == MAX_DELAY_SAMPLES:
+        return (
+            f"the delay is at least {MAX_DELAY_SAMPLES} samples, the most that a task can have; "
+            "lengthen period_s"
+        )
+    if checked.poor:
+        return (
+            f"the fitted plant does not predict {' and '.join(checked.poor)}; check the log's "
+            "columns, units and signs, and the plant's equations"
+        ) + (not task.model.states) * (
+            ". This plant's state cannot be set, so it must be stable, and the log must begin "
+            "where its episodes do"
+        )
+    if worse := [name for name, item in checked.signals.items() if item.is_worse]:
+        return (
+            f"the fitted plant predicts {' and '.join(worse)} worse than the task did; check the "
+            "log for a faulty sensor or a change in the machine, and the plant's equations"
+        )
+    # One number may have been misjudged. A wrong unit or column moves several.
+    far = [item.name for item in bounded if _is_far(item, estimates.get(item.name))]
+    if len(far) > 1:
+        return (
+            f"{', '.join(far)} come out over {_FAR:g} times larger or smaller than in the task; "
+            "check the log's columns, units and signs. If they may be so, name them with --free"
+        )
+    if left.patterned:
+        return (
+            f"the equations do not explain the log: the errors in {' and '.join(left.patterned)} "
+            "follow the command, so neither the intervals nor the delay can be trusted; check "
+            "that each row has the command sent just after its signals were read, and the "
+            "plant's equations"
+        )
+    return ""
+
+
+def _is_far(item: Unknown, estimate: Estimate | None) -> bool:
+    """From a value or a spread that the task states. A first guess may be far off."""
+    if estimate is None or (item.role == Role.SOUGHT and not item.spread):
+        return False
+    ends = np.array(item.spread.values if item.spread else [item.guess])
+    if ends.min() <= 0 <= ends.max():
+        return False
+    return not np.abs(ends).min() / _FAR < abs(estimate.value) < np.abs(ends).max() * _FAR

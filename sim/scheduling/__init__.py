@@ -1,0 +1,1 @@
+"""Filters that pay for their measurements, as plants, and their baselines."""

@@ -1,0 +1,97 @@
+"""Any linear Kalman filter, whose measurements are to be scheduled. See `docs/scheduling.md`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .....controller import Command, InputError
+from .....controller.jit import Struct
+from .....controller.kalman import Filter, independent_rows
+from ....engine import COST, BuiltIn, Parameters
+from . import kernels
+from .defaults import task_defaults
+from .description import Description, Sensor
+
+
+class Kalman(BuiltIn):
+    def outputs_of(self, nominal: Mapping[str, Any]) -> Mapping[str, str]:
+        variances = Description.model_construct(**nominal).variance_names
+        names = [COST, "budget_left", "steps_left", "budget_per_step", *variances]
+        return dict.fromkeys([*names, *self.tallies_of(nominal)], "")
+
+    def tallies_of(self, nominal: Mapping[str, Any]) -> tuple[str, ...]:
+        return tuple(f"{name}_uses" for name in Description.model_construct(**nominal).sensor_names)
+
+    def new_state(self, nominal: Mapping[str, Any], period_s: float, steps: int) -> Struct:
+        given = Description.model_construct(**nominal)
+        noise, start = _symmetric(given.W), _symmetric(given.P0)
+        return kernels.Tracker(
+            transition=np.array(given.A),
+            given_noise=noise,
+            given_start=start,
+            weight=np.array(given.L or np.empty((0, 0))),
+            final_weight=np.array(given.final_weight or np.empty((0, 0))),
+            final_delay_steps=given.final_delay_steps,
+            meters=[_meter(sensor) for sensor in given.sensors],
+            has_one_sensor=len(given.sensors) == 1,
+            budget=given.budget or 0.0,
+            last_step=steps * given.has_end,
+            P0_scale=given.P0_scale,
+            W_scale=given.W_scale,
+            knows_start=given.knows_start,
+            outage_steps=given.outage_steps,
+            kalman=Filter.starting_at(np.zeros(len(start)), start),
+            noise=noise,
+        )
+
+    def check_command(self, nominal: Mapping[str, Any], command: Command) -> None:
+        super().check_command(nominal, command)
+        if (
+            command.levels
+            and command.prices
+            and nominal["budget"]
+            and min(command.prices[1:]) > nominal["budget"]
+        ):
+            raise InputError(f"a budget of {nominal['budget']:g} pays for no measurement")
+        subsets = range(2 ** len(nominal["sensors"]))
+        if len(subsets) > 2 and not set(command.levels or [-1]) <= set(subsets):
+            raise InputError(
+                f"with several sensors, it needs levels from 0 to {subsets[-1]}: add 1 for the "
+                "first sensor, 2 for the second, 4 for the third"
+            )
+
+    def task_defaults(self, parameters: Parameters, given: Mapping[str, Any]) -> dict[str, Any]:
+        return task_defaults(parameters, given)
+
+
+def _symmetric(matrix: Any) -> np.ndarray:
+    return (np.array(matrix) + np.transpose(matrix)) / 2
+
+
+def _meter(sensor: Sensor) -> kernels.Meter:
+    _, rows, variances = independent_rows(np.array(sensor.C), _symmetric(sensor.R))
+    return kernels.Meter(rows=rows, variances=variances, cost=sensor.cost, miss=sensor.miss)
+
+
+MODEL = Kalman(
+    parameters=Description,
+    state=kernels.Tracker,
+    outputs={COST: ""},
+    command_unit="",
+    reset=kernels.reset,
+    step=kernels.step,
+    command_range=(0.0, np.inf),
+    scenario=(
+        "A",
+        "W",
+        "P0",
+        "L",
+        "final_weight",
+        "sensors",
+        "states",
+        "budget",
+        "knows_start",
+        "outage_steps",
+    ),
+)

@@ -1,0 +1,86 @@
+"""The rest of a task, from the filter alone. Whatever the file itself says stands."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .....controller import Command, InputError
+from .....controller.support import Model, Positive
+from ....engine import Parameters, steps_in
+from .description import Description, is_random
+from .learning import learning_defaults
+
+# All that a logarithmic signal can span, in counts of 0.4 to 0.8 %. Pilot episodes then find the
+# part that tables should cover.
+_WIDEST_RANGE = [1e-30, 1e30]
+_FEWEST_STEPS, _CYCLES, _LONGEST_CYCLE = 500, 20, 2000
+
+
+class _Timing(Model):
+    period_s: Positive = 1.0
+    duration_s: Positive | None = None
+
+
+def task_defaults(parameters: Parameters, given: Mapping[str, Any]) -> dict[str, Any]:
+    description = Description.model_construct(**parameters.nominal)
+    timing = _Timing.parse({key: given[key] for key in _Timing.model_fields if key in given})
+    if description.has_end and timing.duration_s is None:
+        raise InputError("duration_s: this key is required with a budget or a final_weight")
+    duration_s = timing.duration_s or _enough_steps(description) * timing.period_s
+    steps = steps_in(duration_s, timing.period_s)
+    varies = is_random(parameters, given.get("imperfections"))
+    return learning_defaults(description, steps, varies, given) | {
+        "period_s": timing.period_s,
+        "duration_s": duration_s,
+        "signals": _signals(description, steps),
+        "command": _command(description, given.get("command", {})),
+        "cost": {"episode": "mean" if description.final_weight is None else "sum"},
+        "baseline": {"kind": "fixed_period"},
+    }
+
+
+def _signals(description: Description, steps: int) -> list[dict[str, Any]]:
+    logarithmic = {"range": _WIDEST_RANGE, "scale": "log"}
+    signals = [logarithmic | {"name": name} for name in description.variance_names]
+    if description.budget is not None:
+        signals.append({"name": "budget_left", "range": [0, description.budget]})
+    if description.final_weight is not None:
+        signals.append({"name": "steps_left", "range": [0, steps + 1]})
+    elif description.budget is not None:
+        signals.append(logarithmic | {"name": "budget_per_step"})
+    return signals
+
+
+def _command(description: Description, given: Any) -> Any:
+    if not isinstance(given, dict):
+        return {}
+    sensors = len(description.sensors)
+    command: dict[str, Any] = {"name": "sensors" if sensors > 1 else "energy", "safe": 0}
+    if "range" not in given:
+        command["levels"] = list(range(2**sensors))
+    if description.budget is not None and any(sensor.cost for sensor in description.sensors):
+        parsed = Command.parse(command | given, "command")
+        prices = [description.price(max(value, 0)) for value in parsed.levels or parsed.span]
+        command |= {"below": "budget_left", "prices": prices}
+    return command
+
+
+def _enough_steps(description: Description) -> int:
+    """For many cycles of the dearest sensor. A cycle is about as long as it pays to wait.
+
+    After a perfect measurement, the mean cost of waiting k steps and measuring again is least
+    where k * (the k-th step's cost) - (the first k steps' costs) reaches the sensor's cost.
+    """
+    transition, noise, weight = map(np.array, (description.A, description.W, description.L))
+    price = max(sensor.cost for sensor in description.sensors)
+    covariance, total, cost = np.zeros_like(noise), 0.0, 0.0
+    for wait in range(1, _LONGEST_CYCLE + 1):
+        covariance = transition @ covariance @ transition.T + description.W_scale * noise
+        cost, last_cost = float((weight * covariance).sum()), cost
+        total += cost
+        if wait * cost - total >= price or np.abs(covariance).max() > _WIDEST_RANGE[1]:
+            return max(_CYCLES * wait, _FEWEST_STEPS)
+        if wait > len(noise) and np.isclose(cost, last_cost, rtol=1e-9, atol=0):
+            return _FEWEST_STEPS  # the error has levelled off, and that sensor never pays
+    return _CYCLES * _LONGEST_CYCLE

@@ -1,0 +1,45 @@
+"""Task files: reading, checking and editing them."""
+
+from .baseline import Baseline, Rule, last_command
+from .edits import Keys, edited, toml_text
+from .files import (
+    copy_task,
+    earlier_task,
+    load_task,
+    machine_of,
+    parse_task,
+    save_task,
+    task_names,
+    task_of,
+)
+from .goal import MAX_EPISODES, Goal, GoalResult, Tally
+from .rig_plan import RigPlan
+from .task import FORMAT_VERSION, MAX_SEED, Purpose, Task, TaskFile, check_seed
+
+__all__ = [
+    "FORMAT_VERSION",
+    "MAX_EPISODES",
+    "MAX_SEED",
+    "Baseline",
+    "Goal",
+    "GoalResult",
+    "Keys",
+    "Purpose",
+    "RigPlan",
+    "Rule",
+    "Tally",
+    "Task",
+    "TaskFile",
+    "check_seed",
+    "copy_task",
+    "earlier_task",
+    "edited",
+    "last_command",
+    "load_task",
+    "machine_of",
+    "parse_task",
+    "save_task",
+    "task_names",
+    "task_of",
+    "toml_text",
+]

@@ -1,0 +1,42 @@
+"""The classical controller that a learned policy is compared with."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ...controller import InputError
+from ...controller.jit import Bytes, Struct, kernel
+from ...controller.policy import Agent
+from ...controller.support import Model, find_module
+
+_PACKAGES = "rigloop.sim.baselines", "rigloop.sim.scheduling.baselines"
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """Each kind is one file in `baselines/`, with `Settings` and `design(task, settings)`."""
+
+    name: str
+    law: str  # its gains, in words
+    agent: Agent
+
+
+class Rule(Struct):
+    """The start of a baseline's memory, if it decides as it observes."""
+
+    command: float = 0.0
+
+
+@kernel
+def last_command(memory: Bytes) -> float:
+    """The `act` of any Rule."""
+    return Rule.at(memory).command
+
+
+def find_baseline(given: Mapping[str, Any]) -> tuple[Callable[..., Baseline], Model]:
+    """The design function and settings that a task's [baseline] names. Raises InputError."""
+    settings = dict(given)
+    if "kind" not in settings:
+        raise InputError('baseline.kind: this key is required, as in kind = "lqr"')
+    module = find_module("baseline", str(settings.pop("kind")), *_PACKAGES)
+    return module.design, module.Settings.parse(settings, "baseline")

@@ -1,0 +1,50 @@
+"""A task's [rig] table: what differs when the plant is a real machine."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from ...controller import Interface, Signal
+from ...controller.interface import Unit
+from ...controller.learners import find_learner
+from ...controller.support import Count, Interval, Model, Name, Number, Positive, Seconds, within
+
+
+class Watched(Model):
+    """A signal that the rig sends after the task's own, and that only the guard looks at."""
+
+    name: Name
+    unit: Unit = ""
+    limits: Interval
+    ready: Interval | None = None
+
+    @property
+    def signal(self) -> Signal:
+        low, high = self.limits
+        wide = (low - (high - low) / 10, high + (high - low) / 10)
+        return Signal.parse(self.model_dump() | {"range": wide}, f"rig.watch.{self.name}")
+
+
+class RigPlan(Model):
+    learner: str | None = None
+    exploration: Positive | None = None  # the farthest from the safe value that is sent
+    max_failures: Count | None = None
+    max_time_s: Seconds | None = None
+    practice_s: Seconds | None = None
+    hold_s: Seconds | None = None
+    max_cost: Number | None = None
+    watch: Annotated[tuple[Watched, ...], Field(max_length=16)] = ()
+
+    def on_the_wire(self, interface: Interface) -> Interface:
+        """With the watched signals after its own. Raises InputError."""
+        if not self.watch:
+            return interface
+        signals = (*interface.signals, *(item.signal for item in self.watch))
+        parts = {key: getattr(interface, key) for key in Interface.model_fields}
+        return Interface.parse(parts | {"signals": signals}, "rig.watch")
+
+    def check(self, interface: Interface) -> None:
+        self.on_the_wire(interface)
+        if self.learner is not None:
+            with within("rig.learner"):
+                find_learner(self.learner)

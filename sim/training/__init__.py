@@ -1,0 +1,21 @@
+"""The course of training, in simulation or behind another backend."""
+
+from .backend import ClosedError
+from .checkpoint import Checkpoint, Progress
+from .experience import Experience, Update
+from .trainer import Trainer
+from .training import Training, check_request, free_checkpoint_name, teacher_for, train
+
+__all__ = [
+    "Checkpoint",
+    "ClosedError",
+    "Experience",
+    "Progress",
+    "Trainer",
+    "Training",
+    "Update",
+    "check_request",
+    "free_checkpoint_name",
+    "teacher_for",
+    "train",
+]

@@ -1,0 +1,95 @@
+"""Where training runs its episodes: in simulation, here, or on a rig."""
+
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+from ...controller import InputError
+from ...controller.learners import Round
+from ...controller.policy import Agent, Outcomes, Trace
+from ..task import Goal, GoalResult, Purpose, Task
+
+_DEMONSTRATIONS = 12
+_HOPELESS_STARTS = 50
+
+
+class ClosedError(Exception):
+    """No more episodes can be run. The message says why."""
+
+
+class TrainingBackend(Protocol):
+    """`first` numbers the first episode. Whatever runs episodes may raise ClosedError."""
+
+    goals: Sequence[Goal]
+
+    def practise(self, wanted: Round, first: int) -> list[Outcomes]: ...
+
+    def demonstrate(self, teacher: Agent, first: int) -> list[Trace]:
+        """The episodes of a warm start."""
+        ...
+
+    def compare(self, agent: Agent) -> Outcomes:
+        """The episodes that rank a frozen policy, as alike as can be each time."""
+        ...
+
+    def attempt(self, goal: Goal, agent: Agent, first: int) -> Iterator[Outcomes]:
+        """The goal's episodes, in batches."""
+        ...
+
+    def judge(self, goal: Goal, outcomes: Outcomes, first: int) -> GoalResult: ...
+
+    def calls_for_a_check(self) -> bool:
+        """Whether it is time for one after this round, whatever the learner says."""
+        ...
+
+
+class Simulation:
+    def __init__(self, task: Task, learner: str, seed: int) -> None:
+        self.goals: Sequence[Goal] = task.goals_for(learner)
+        self._task, self._seed = task, seed
+        self._practice_plant = task.practice_plant(learner)
+        self._simulator = task.simulator(seed, Purpose.TRAINING, self._practice_plant)
+        self._episodes = self._steps = 0
+
+    def practise(self, wanted: Round, first: int) -> list[Outcomes]:
+        simulator = (
+            self._simulator.copy(wanted.duration_s) if wanted.duration_s else self._simulator
+        )
+        outcomes = simulator.run_each(wanted.agents, wanted.episodes, first)
+        if not self._steps:
+            self._episodes += sum(map(len, outcomes))
+            self._steps = sum(int(part.steps.sum()) for part in outcomes)
+            if not self._steps and self._episodes >= _HOPELESS_STARTS:
+                raise self._hopeless_start(wanted.agents[0])
+        return outcomes
+
+    def demonstrate(self, teacher: Agent, first: int) -> list[Trace]:
+        traces = [
+            self._simulator.trace(teacher, first + number) for number in range(_DEMONSTRATIONS)
+        ]
+        if not any(len(trace.commands) for trace in traces):
+            raise self._hopeless_start(teacher)
+        return traces
+
+    def compare(self, agent: Agent) -> Outcomes:
+        simulator = self._task.simulator(self._seed, Purpose.RANKING, self._practice_plant)
+        return simulator.measure(agent, self._task.file.training.ranking_episodes)
+
+    def attempt(self, goal: Goal, agent: Agent, first: int) -> Iterator[Outcomes]:
+        """Batches grow from one episode, so that a poor policy costs few failures."""
+        simulator, done = self._task.simulator(self._seed, Purpose.CHECKING, goal.plant), 0
+        while done < goal.episodes:
+            batch = min(done // 2 + 1, 2 * simulator.batch, goal.episodes - done)
+            yield simulator.measure(agent, batch, first + done)
+            done += batch
+
+    def judge(self, goal: Goal, outcomes: Outcomes, first: int) -> GoalResult:
+        simulator = self._task.simulator(self._seed, Purpose.CHECKING, goal.plant)
+        return self._task.judge(goal, simulator, outcomes, first)
+
+    def calls_for_a_check(self) -> bool:
+        return False
+
+    def _hopeless_start(self, agent: Agent) -> InputError:
+        self._simulator.run(agent, 1)
+        breach = self._task.breach_in(self._simulator)
+        return InputError(f"{self._task.name}: every episode fails at its start: {breach}")

@@ -1,0 +1,159 @@
+"""The course of training: practise, freeze, keep the best, and check it against the goals."""
+
+from collections.abc import Callable
+
+from ...controller import Policy
+from ...controller.learners import DivergenceError, Learner, Verdict
+from ...controller.policy import Agent, History, Outcomes, frozen_agent
+from ...controller.support import within
+from ..engine import Interrupts
+from ..task import Task
+from .backend import ClosedError, TrainingBackend
+from .checkpoint import Checkpoint, Progress
+from .experience import Experience, Update
+
+
+class Trainer:
+    def __init__(
+        self,
+        task: Task,
+        learner: Learner,
+        start: Checkpoint,
+        backend: TrainingBackend,
+        interrupts: Interrupts,
+    ) -> None:
+        progress = start.progress
+        self.origin = progress.origin.model_copy(
+            update={"task_name": task.name, "task_text": task.text}
+        )
+        self.experience = progress.experience
+        self.shortfall = ""
+        self.diverged = False
+        self.kept_warm_start = False
+        self.missed_goal = ""  # in words that can follow the shortfall
+        self._task, self._learner = task, learner
+        self._backend = backend
+        self._interrupts = interrupts
+        self._curve = start.curve
+        self._best = start.best
+        self._best_rank = progress.best_rank
+        self._is_check_due = progress.is_check_due
+        self._practised = progress.practice_episodes
+        self._rig_exploration, self._rig_cap = progress.rig_exploration, progress.rig_cap
+        self._plant_digests = () if self.origin.on_a_rig else task.model.digests
+
+    @property
+    def teacher(self) -> Policy | None:
+        """The warm start's policy, while nothing has beaten it."""
+        return self._best if self._best and self._best.origin.learner else None
+
+    def warm_start(self, teacher: Agent, policy: Policy | None) -> None:
+        """Show the learner the teacher's episodes. A policy is also the one to beat."""
+        traces = self._backend.demonstrate(teacher, self._practised)
+        with within(self.origin.learner):
+            self._learner.warm_start(traces)
+        self._practised += len(traces)
+        self.experience = self.experience.plus_traces(traces)
+        if policy is not None:
+            # Learners leave the origin empty, so this tells the teacher from their policies.
+            origin = policy.origin.model_copy(update={"learner": policy.origin.learner or "user"})
+            self._best = policy.with_record(origin)
+
+    def until_learned(
+        self, on_progress: Callable[[Update], None], **budgets: int | None
+    ) -> Policy | None:
+        """Within so many more `failures`, `episodes` and `steps`."""
+        ends = {key: getattr(self.experience, key) + most for key, most in budgets.items() if most}
+        try:
+            while not self._interrupts.received:
+                if self._is_check_due and (best := self._best):
+                    if self._meets_goals(best, on_progress):
+                        self.kept_warm_start, self._is_check_due = best is self.teacher, False
+                        return self._signed(best)
+                    continue
+                for key, end in ends.items():
+                    if getattr(self.experience, key) >= end:
+                        raise ClosedError(f"its budget of {key} is spent")
+                self._practise(on_progress)
+            self.shortfall = f"it was interrupted by {self._interrupts.received}"
+        except ClosedError as error:
+            self.shortfall = f"{error}{self.missed_goal}"
+        except DivergenceError as error:
+            self.shortfall, self.diverged = f"it diverged: {error}", True
+        return None
+
+    def checkpoint(self, experience: Experience | None = None) -> Checkpoint:
+        progress = Progress(
+            origin=self.origin,
+            rig_exploration=self._rig_exploration,
+            rig_cap=self._rig_cap,
+            plant_digests=self._plant_digests,
+            experience=experience or self.experience,
+            practice_episodes=self._practised,
+            best_rank=self._best_rank,
+            is_check_due=self._is_check_due,
+        )
+        return Checkpoint(progress, self._curve, self._best, self._learner.snapshot())
+
+    def _practise(self, on_progress: Callable[[Update], None]) -> None:
+        wanted = self._learner.next_round()
+        outcomes = self._backend.practise(wanted, self._practised)
+        self._practised += wanted.episodes
+        latest = Outcomes.joined(outcomes)
+        self.experience = self.experience.plus(latest)
+        self._curve.add(self.experience, latest)
+        verdict = self._learner.improve(outcomes)
+        if self._backend.calls_for_a_check():
+            verdict = Verdict.FINISHED
+        on_progress(Update(**dict(self.experience)))
+        if verdict != Verdict.PRACTISE:
+            self._keep_if_best(self._learner.freeze())
+        self._is_check_due = verdict == Verdict.FINISHED
+
+    def _signed(self, best: Policy) -> Policy:
+        """With this task and this run's curve. A teacher keeps its own learner, seed and curve."""
+        origin = self.origin.model_copy(update={"machine": self._task.machine})
+        history = History(self._curve.rows, best.history.visited)
+        if self.kept_warm_start:
+            origin = origin.model_copy(update=best.origin.model_dump(include={"learner", "seed"}))
+            history = best.history
+        return best.with_record(origin, history)
+
+    def _keep_if_best(self, candidate: Policy) -> None:
+        """The last policy is often not the best. Without a rival, none is ranked."""
+        if self._best is None:
+            self._best, self._best_rank = candidate, None
+            return
+        self._best_rank = self._best_rank or self._rank(self._best)
+        rank = self._rank(candidate)
+        if rank < self._best_rank:
+            self._best, self._best_rank = candidate, rank
+
+    def _rank(self, policy: Policy) -> tuple[float, float]:
+        """Failures first, then the cost."""
+        outcomes = self._backend.compare(frozen_agent(policy))
+        self.experience = self.experience.plus(outcomes)
+        return outcomes.failures, float(self._learner.score(outcomes))
+
+    def _meets_goals(self, best: Policy, on_progress: Callable[[Update], None]) -> bool:
+        agent, tally = frozen_agent(best), self.experience
+        for goal in self._backend.goals:
+            first, parts, misses = tally.episodes, [], 0
+            for outcomes in self._backend.attempt(goal, agent, first):
+                tally, misses = tally.plus(outcomes), misses + goal.misses(outcomes)
+                parts.append(outcomes)
+                checking = f"{goal.name!r}, {tally.episodes - first:,} of {goal.episodes:,}"
+                on_progress(Update(**dict(self.experience), checking=checking))
+                if self._interrupts.received:  # a resumed run does this check again
+                    return False
+                if misses > goal.max_misses:
+                    break
+            result = self._backend.judge(goal, Outcomes.joined(parts), first)
+            if not result.met:
+                self.experience, self._best, self._best_rank = tally, None, None
+                self._is_check_due = False
+                self.missed_goal = f", and the last policy missed the goal {goal.name!r}"
+                for name, value, bound, _ in result.figures:
+                    self.missed_goal += f" ({name} {value:.6g}, above {bound:g})" * (value > bound)
+                return False
+        return True

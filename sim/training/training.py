@@ -1,0 +1,135 @@
+"""Training as users call it: where it starts from, and which files it leaves."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Literal
+
+from ...controller import InputError, Origin, Policy
+from ...controller.policy import Agent, frozen_agent
+from ...controller.support import StrPath, check_replaceable
+from ..analysis import check_fit
+from ..engine import Interrupted, Interrupts
+from ..task import Task
+from .backend import Simulation
+from .checkpoint import Checkpoint
+from .experience import Update
+from .trainer import Trainer
+
+
+@dataclass(frozen=True)
+class Training:
+    """The counts are of all experience, except the check that the policy passed."""
+
+    policy: Policy | None  # None unless it met every goal
+    origin: Origin
+    episodes: int
+    failures: int
+    steps: int
+    shortfall: str = ""  # why it stopped without a policy
+    checkpoint: Path | None = None
+    kept_warm_start: bool = False  # nothing beat the policy that it started from
+
+    @property
+    def learned(self) -> bool:
+        return self.policy is not None
+
+
+def train(
+    task: Task,
+    learner: str | None = None,
+    seed: int | None = None,
+    *,
+    output: StrPath | None = None,
+    resume: StrPath | None = None,
+    warm_start: Policy | Literal["baseline"] | None = None,
+    max_episodes: int | None = None,
+    on_progress: Callable[[Update], None] | None = None,
+) -> Training:
+    """Learn a policy in simulation. The same seed, by default 0, gives the same policy.
+
+    With `output`, a learned policy is saved there. Otherwise that file is left alone, and a
+    checkpoint to `resume` from is saved beside it. Raises InputError before any long work, and
+    Interrupted, which holds the result, after Ctrl-C.
+    """
+    check_request(output, resume, warm_start, max_episodes)
+    with Interrupts() as interrupts:
+        if resume is None:
+            start = Checkpoint.fresh(learner or task.file.learner, seed, task.pilot)
+        else:
+            start = Checkpoint.resumed(resume, task, learner, seed, is_for_a_rig=False)
+        origin, plan = start.progress.origin, task.file.training
+        pupil = start.learner_for(task)
+        backend = Simulation(task, origin.learner, origin.seed)
+        if not backend.goals:
+            raise InputError(f"{task.name} has no goal for {origin.learner}")
+        trainer = Trainer(task, pupil, start, backend, interrupts)
+        if warm_start is not None:
+            trainer.warm_start(*teacher_for(task, warm_start))
+        max_episodes = max_episodes or plan.max_episodes
+        policy = trainer.until_learned(
+            on_progress or (lambda _: None),
+            failures=plan.max_failures or pupil.max_failures,
+            episodes=max_episodes or pupil.max_episodes,
+            steps=None if max_episodes else pupil.max_steps,
+        )
+        checkpoint = None
+        if output is not None and policy is not None:
+            policy.save(output)
+        elif output is not None and not trainer.diverged:
+            checkpoint = free_checkpoint_name(Path(output))
+            trainer.checkpoint().save(checkpoint)
+    counts = dict(trainer.experience)
+    training = Training(
+        policy,
+        trainer.origin,
+        **counts,
+        shortfall=trainer.shortfall,
+        checkpoint=checkpoint,
+        kept_warm_start=trainer.kept_warm_start,
+    )
+    if interrupts.received:
+        raise Interrupted(training)
+    return training
+
+
+def check_request(
+    output: StrPath | None, resume: StrPath | None, warm_start: object, max_episodes: int | None
+) -> None:
+    if max_episodes is not None and max_episodes < 1:
+        raise InputError(f"max_episodes must be at least 1, not {max_episodes}")
+    if resume is not None and warm_start is not None:
+        raise InputError("a run either resumes or has a warm start, not both")
+    if output is not None:
+        check_replaceable(output, "policy", _is_a_policy)
+
+
+def _is_a_policy(path: Path) -> bool:
+    """Its suffix is enough, so that training again mends a damaged one."""
+    try:
+        return path.suffix == ".policy" or bool(Policy.load(path))
+    except InputError:
+        return False
+
+
+def teacher_for(task: Task, teacher: Policy | Literal["baseline"]) -> tuple[Agent, Policy | None]:
+    """A warm start's agent; and its policy, if that could be handed back as the result."""
+    if isinstance(teacher, Policy):
+        check_fit(teacher, task)
+        # A policy with other limits or another safe value may teach, but is not handed back.
+        ours, theirs = task.interface, teacher.interface
+        is_eligible = (ours.signals, ours.command) == (theirs.signals, theirs.command)
+        return frozen_agent(teacher), teacher if is_eligible else None
+    if teacher != "baseline":
+        raise InputError(f"a warm start is a Policy or 'baseline', not {teacher!r}")
+    if task.baseline is None:
+        raise InputError(f"{task.name} has no [baseline] to start from")
+    return task.baseline.agent.copy(), None
+
+
+def free_checkpoint_name(output: Path) -> Path:
+    """An older checkpoint may hold hours of work, so none is ever replaced."""
+    suffixes = (".checkpoint" if number == 1 else f".{number}.checkpoint" for number in count(1))
+    return next(path for path in map(output.with_suffix, suffixes) if not os.path.lexists(path))

@@ -1,0 +1,62 @@
+"""docs/tutorial.md, block by block."""
+
+import re
+import shlex
+from contextlib import ExitStack
+from pathlib import Path
+
+from typer.testing import CliRunner
+
+from rigloop.cli.commands.app import app
+from rigloop.hil import read_log
+from rigloop.sim import load_task
+from tests.firmware_export.tools import need
+from tests.helpers import ROOT, edited, start_rigloop
+
+BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
+
+
+def apply_diff(path, diff):
+    text = path.read_text()
+    for old, new in re.findall(r"^([- ].*)\n((?:\+.*\n)+)", diff, re.MULTILINE):
+        lines = [old[1:]] * (old[0] == " ") + [line[1:] for line in new.splitlines()]
+        text = edited(text, old[1:], "\n".join(lines))
+    path.write_text(text)
+
+
+def run_commands(block):
+    """What each printed. `plant` goes on beside the others, as in a second terminal."""
+    with ExitStack() as beside:
+        port = ""
+        for line in block.splitlines():
+            words = shlex.split(line.replace("/dev/pts/3", port))[1:]
+            if words[0] == "plant":
+                rig = beside.enter_context(start_rigloop(*words))
+                beside.callback(rig.kill)
+                port = next(filter(None, (re.search(r"/dev/\S+\d", x) for x in rig.stderr)))[0]
+            else:
+                done = CliRunner().invoke(app, words, catch_exceptions=False)
+                assert done.exit_code == 0, done.output
+                yield done.stdout
+
+
+def test_the_tutorial_leads_from_equations_to_a_verified_header():
+    need("atmega328p")
+    printed = ""
+    for kind, block in BLOCKS:
+        if kind == "sh":
+            printed += "".join(run_commands(block))
+        elif kind == "diff":
+            apply_diff(Path(block.split()[1]), block)
+        elif kind != "text":
+            Path(block.split()[1]).write_text(block)
+
+    fitted, truth = load_task("fitted.toml"), load_task("bench.toml").parameters().nominal
+    for name in ("pull_m_s2", "drag_per_s", "lag_s"):
+        low, high = fitted.parameters().spreads[name].between
+        assert low < truth[name] < high
+    assert fitted.parameters().spreads["lag_s"].between[0] > 0.1
+    before, after = map(float, re.findall(r"Policy: 0 failures, mean cost ([\d.]+)", printed))
+    assert after < 0.8 * before
+    assert abs(read_log("second.csv").signals[0].values[-100:]).max() < 0.02
+    assert "\n0 mismatches" in printed

@@ -1,0 +1,161 @@
+"""`check` against rigs that are wired wrongly, in the ways that new rigs are."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from rigloop import hil, sim
+from rigloop.controller import InputError
+from rigloop.controller.policy.schedule import schedule_agent
+from rigloop.hil import Pty, Serial
+from rigloop.hil.commissioning.pulse import Pulse
+from rigloop.hil.commissioning.response import Response
+from tests.helpers import edited_task, rigloop
+from tests.hil import plants
+from tests.hil.wires import repeating
+
+CARTPOLE = sim.load_task("cartpole")
+LOCK_STEP = {"lock_step": True, "timeout_s": 10}
+
+
+def problems(check):
+    return {item.topic: item.text for item in check.findings if item.kind == "problem"}
+
+
+def rig_file(text, port=None):
+    Path("rig.toml").write_text(f'description = ""\n{text}')
+    return hil.load_rig("rig.toml", port)
+
+
+@pytest.fixture
+def pulsed(background):
+    def check(machine, rig_sends="", host_reads=""):
+        pty = Pty(rig_file(rig_sends))
+        playing = background(hil.play, machine, pty, lock_step=True, timeout_s=1)
+        result = hil.check(CARTPOLE, rig_file(host_reads, pty.port), arm=True, **LOCK_STEP)
+        playing.result()
+        return result
+
+    return check
+
+
+def test_one_small_pulse_finds_the_sign_and_delay_of_an_unknown_machine(pulsed):
+    check = pulsed(edited_task("cartpole", *plants.UNKNOWN))
+    assert (check.ok, check.sign, check.delay_samples) == (True, 1, 2)
+    assert [signal.resolution for signal in check.signals] == [0.0001, 0.003068]
+    assert "force.delay_samples = 2" in check.findings[0].text
+    log = hil.read_log(check.report.log)
+    assert not log.command.values[:24].any()
+    commands = log.command.values[24:]
+    assert commands.tolist() == [1] * check.pulse_steps + [0] * (len(commands) - check.pulse_steps)
+    assert check.pulse_steps < 10
+
+
+@pytest.mark.parametrize(
+    ("wiring", "topic", "remedy"),
+    [
+        ("[command]\nsign = -1", "sign", "under [command], set sign = -1"),
+        ("[signals]\nangle = { sign = -1 }", "sign", "angle = { sign = -1 }"),
+        ("[signals]\nposition = { scale = 50 }", "scale", "position moved only 1/"),
+        ('[signals]\nangle = { unit = "deg" }', "scale", 'angle = { unit = "deg" }'),
+    ],
+)
+def test_it_says_what_to_change_and_that_mends_it(wiring, topic, remedy, pulsed):
+    upright = ("{ between = [-0.05235988, 0.05235988] }", "0", plants.OFFSET, "0")
+    machine = edited_task("cartpole", *upright)
+    wrong = pulsed(machine, wiring)
+    assert not wrong.ok
+    assert remedy in problems(wrong).get(topic, ""), wrong.findings
+    assert pulsed(machine, wiring, wiring).ok
+
+
+def test_it_cannot_tell_the_sign_of_a_dead_motor(pulsed):
+    check = pulsed(edited_task("cartpole", "force.delay_samples = 1", "force.gain = 0"))
+    assert (check.ok, check.sign, problems(check)) == (False, None, {})
+    assert any("cannot tell the sign" in item.text for item in check.findings)
+
+
+@pytest.mark.parametrize(
+    ("line", "period_s", "topic", "words"),
+    [
+        (b"0.00120,0.01000\n", 0.02, None, ""),
+        (b"0.00120,1.93359\n", 0.02, "range", "in degrees: in the rig file, under [signals], give"),
+        (b"0.00,0.03\n", 0.02, "resolution", "rounded to two decimals"),
+        (b"0.00120,0.01000\n", 0.04, "rate", "50 Hz. Have it sent every 0.02 s"),
+        (b"0.00120,nan\n", 0.02, "range", "not always a finite number"),
+    ],
+)
+def test_listening_finds_units_rounding_and_rate(line, period_s, topic, words, wire):
+    is_blocking = topic in ("range", "rate")  # then not even --arm sends anything
+    with wire.streaming(line, period_s):
+        check = hil.check(CARTPOLE, Serial(wire.port), arm=is_blocking, duration_s=1, timeout_s=2)
+    assert check.rate_hz == pytest.approx(1 / period_s, rel=0.1)
+    assert ([*problems(check)], check.ok) == ([topic] * bool(topic), not topic)
+    assert words in problems(check).get(topic, "")
+    assert wire.rest() == []
+    assert not any('"cm"' in item.text for item in check.findings)
+
+
+def test_it_measures_noise_and_steps(wire):
+    random = np.random.default_rng(0)
+    noisy = np.column_stack([random.normal(0, 0.004, 400), random.integers(-3, 4, 400) * 0.0025])
+    lines = (f"{position:.7f},{angle:.5f}\n".encode() for position, angle in noisy)
+    with repeating(lambda: wire.write(next(lines)), 0.02):
+        check = hil.check(CARTPOLE, Serial(wire.port), duration_s=2, timeout_s=2)
+    position, angle = check.signals
+    assert position.noise == pytest.approx(0.004, rel=0.3)
+    assert (position.resolution or 0) < 1e-6
+    assert angle.resolution == 0.0025
+    assert any("imperfections.position.noise" in item.text for item in check.findings)
+
+
+def test_the_command_checks_a_car_over_can():
+    plants.machine("cruise", *plants.OTHER_CAR)
+    rig, _ = hil.copy_rig("cruise", "car.toml")
+    link = ["--rig", rig, "--lock-step", "--timeout", 10]
+    with plants.playing(*link) as port:
+        done = rigloop("check", "cruise", *link, "--serial", port, "--arm")
+    assert done.returncode == 0, done.stdout
+    assert "Sign: right. Delay: 0 samples." in done.stdout
+
+
+@pytest.mark.parametrize("name", ["pendulum", "cartpole"])
+def test_on_random_machines_it_is_right_or_says_that_it_cannot_tell(name):
+    task, random, told = sim.load_task(name), np.random.default_rng(1), 0
+    pulse = Pulse.planned(task, None)
+    for episode in range(100):
+        delay = int(random.integers(5) if episode < 40 else random.integers(9, 30))
+        sign = int(random.choice([-1, 1]))
+        plant = {"cart_mass_kg": random.uniform(0.3, 1.2), "friction_n": random.uniform(0, 0.15)}
+        drive = {"force": {"delay_samples": delay, "gain": sign}}
+        simulator = task.simulator(
+            0, plant=plant, imperfections=drive, duration_s=len(pulse.commands) / 50
+        )
+        rows = simulator.trace(schedule_agent(pulse.commands), episode).signals
+        steps = [0.0001, 0.003068] if name == "cartpole" else [0, 0]
+        response = Response(task, pulse, rows[:1].repeat(10, 0), rows, steps)
+        assert response.sign in (None, sign)
+        assert response.delay_samples in (None, delay)
+        told += response.sign is not None
+    assert told >= 28
+
+
+def test_a_pulse_keeps_to_the_slew_limit():
+    task = edited_task("cartpole", "safe = 0 ", "slew_per_s = 10\nsafe = 0 ")
+    commands = Pulse.planned(task, None).commands
+    assert np.abs(np.diff(commands, prepend=0)).max() == pytest.approx(0.2)
+    assert commands[-1] == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"pulse": 1}, "needs --arm"),
+        ({"pulse": 4, "arm": True}, "from -3 to 3"),
+        ({"duration_s": 0}, "more than 0 s"),
+    ],
+)
+def test_bad_input_is_refused_before_the_port_is_opened(options, cause):
+    with pytest.raises(InputError, match=cause):
+        hil.check(CARTPOLE, Serial("loop://"), **options)

@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+from scipy import linalg, signal
+
+from rigloop.controller import InputError
+from rigloop.controller.policy.schedule import schedule_agent
+from rigloop.sim import evaluate, parse_task, train
+from tests.helpers import edited
+from tests.own_plants import AS_LINEAR, SPRING_A, SPRING_B, SPRING_TASK
+
+COMMANDS = np.sin(np.arange(100) / 7)
+ONE_SIGNAL = ('    { name = "velocity", unit = "m/s", range = [-8, 8] },\n', "")
+A, B, *_ = signal.cont2discrete((np.array(SPRING_A), np.array(SPRING_B), np.eye(2), 0), 0.05)
+
+
+def linear(*replacements):
+    return parse_task(edited(SPRING_TASK, *AS_LINEAR, *replacements))
+
+
+def trace(task, agent):
+    return task.simulator(0, plant={"start_position": 0.4}).trace(agent)
+
+
+@pytest.mark.parametrize(
+    "replacements",
+    [
+        (),
+        ('states = ["position", "velocity"]', ""),
+        ("B = [0, 2]", "B = [[0], [2]]\nC = { diagonal = [1, 1] }\nD = 0"),
+        ("[[0, 1], [-8, -0.6]]", f"{A.tolist()}\ndiscrete = true", "[0, 2]", str(B.tolist())),
+    ],
+)
+def test_it_follows_scipy(replacements):
+    _, wanted, _ = signal.dlsim((A, B, np.eye(2), np.zeros((2, 1)), 0.05), COMMANDS, x0=[0.4, 0])
+    found = trace(linear(*replacements), schedule_agent(COMMANDS)).signals
+    assert found == pytest.approx(wanted, abs=1e-6)
+
+
+def test_a_signal_may_mix_the_states_and_the_command_that_has_acted():
+    states = trace(linear(), schedule_agent(COMMANDS)).signals
+    mixed = linear(*ONE_SIGNAL, "B = [0, 2]", "B = [0, 2]\nC = [1, 0.5]\nD = 0.25")
+    wanted = states @ [1, 0.5] + 0.25 * np.append(0, COMMANDS[:-1])
+    assert trace(mixed, schedule_agent(COMMANDS)).signals[:, 0] == pytest.approx(wanted, abs=1e-6)
+
+
+def test_the_lqr_is_scipys():
+    value = linalg.solve_discrete_are(A, B, np.diag([1, 0]), 0.1)
+    gains = np.linalg.solve(0.1 + B.T @ value @ B, B.T @ value @ A)[0]
+    task = linear()
+    found = trace(task, task.baseline.agent)
+    assert found.commands == pytest.approx(-found.signals @ gains, abs=2e-4)
+    assert task.baseline.law == f"{-gains[0]:+.3g} position {-gains[1]:+.3g} velocity"
+
+
+@pytest.mark.parametrize("delay", [0, 3])
+def test_an_observer_loses_little_without_the_velocity(delay):
+    flaws = ("[plant]", f"imperfections.force.delay_samples = {delay}\n[plant]")
+    seeing, blind = linear(*flaws), linear(*flaws, *ONE_SIGNAL)
+    costs = [trace(task, task.baseline.agent).costs for task in (seeing, blind)]
+    assert costs[1].sum() == pytest.approx(costs[0].sum(), rel=0.02)
+    assert costs[1][-1] < 1e-4 * costs[1][0]
+
+
+def test_a_policy_carries_its_linear_plant():
+    assert evaluate(train(linear(), "model").policy, episodes=20).goals[0].met
+
+
+def test_an_lqr_that_cannot_exist_is_refused():
+    task = linear("[[0, 1], [-8, -0.6]]", "[[1, 0], [0, -1]]")
+    with pytest.raises(InputError, match="no linear feedback"):
+        task.baseline  # noqa: B018
+
+
+@pytest.mark.parametrize(
+    ("replacements", "message"),
+    [
+        (("[[0, 1], [-8, -0.6]]", "[0, 1]"), "A is 1 by 2, but must be 1 by 1"),
+        (("B = [0, 2]", "B = [[0, 1], [2, 0]]"), "must be 2 by 1: .* one command"),
+        (("B = [0, 2]", "B = [0, 2, 3]"), "B is 3 by 1, but must be 2 by 1"),
+        (("B = [0, 2]", "B = [0, 2]\nC = [1, 0]"), "C is 1 by 2, but must be 2 by 2"),
+        (("B = [0, 2]", "b = [0, 2]"), "plant.B: this key is required"),
+        (("B = [0, 2]", "B = [0, nan]"), "should be a finite number"),
+        (("-8, -0.6", "1e6, -0.6"), "period_s is too coarse"),
+        (('"velocity"]', '"speed"]'), "unknown state 'velocity'"),
+        ((*ONE_SIGNAL, 'states = ["position", "velocity"]', ""), "give C"),
+        (("start_position", "start_place"), "unknown key 'start_place'"),
+    ],
+)
+def test_a_wrong_matrix_or_name_is_named(replacements, message):
+    with pytest.raises(InputError, match=message):
+        linear(*replacements)

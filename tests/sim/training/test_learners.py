@@ -1,0 +1,168 @@
+"""Each learner on the built-in tasks. `benchmarks/test_learning.py` runs twenty seeds of each."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+
+from rigloop.controller.learners import sarsa
+from rigloop.controller.policy.agent import frozen_agent
+from rigloop.firmware_export import verify
+from rigloop.sim import evaluate, load_task, parse_task, train
+from rigloop.sim.task.task import Purpose
+from tests.helpers import edited_task, edited_text
+
+CONTINUOUS = ("levels = [-3, 3]", "range = [-3, 3]")
+
+
+def with_settings(name, learner, settings, *edits):
+    return parse_task(f"{edited_text(name, *edits)}\n[learners.{learner}]\n{settings}", name)
+
+
+def learned_and_verified(task, learner, **options):
+    training = train(task, learner, **options)
+    assert training.learned, training.shortfall
+    assert verify(training.policy).mismatches == 0
+    assert 0 < training.policy.history.visited.sum() <= training.policy.row_count
+    return training
+
+
+@pytest.mark.parametrize("learner", ["sarsa", "q", "advantage", "g"])
+@pytest.mark.parametrize(
+    ("settings", "edits"),
+    [
+        ("", ()),
+        ("greedy = 'two_step'", ()),
+        ("slots = 101\nlevelling_rate = 0.0625", ()),
+        ("", CONTINUOUS),
+        ("greedy = 'two_step'\npolicy_share = 0.5", CONTINUOUS),
+    ],
+    ids=["plain", "two-step", "hashed", "continuous", "continuous two-step"],
+)
+def test_tile_learners_balance_the_pendulum(learner, settings, edits):
+    task = with_settings("pendulum", learner, settings, "episodes = 1000", "episodes = 100", *edits)
+    training = learned_and_verified(task, learner)
+    assert training.failures < 100
+    assert evaluate(training.policy, episodes=100).failures <= 1
+
+
+def test_sarsa_holds_the_speed_with_pedal_increments():
+    policy = learned_and_verified(load_task("cruise"), "sarsa").policy
+    assert policy.head.increment
+    assert all(result.met for result in evaluate(policy, episodes=1).goals[:2])
+
+
+@pytest.mark.parametrize("learner", ["model", "search"])
+def test_the_cartpole_is_held_over_its_spread_at_less_than_the_lqrs_cost(learner):
+    training = learned_and_verified(load_task("cartpole"), learner)
+    evaluation = evaluate(training.policy)
+    assert evaluation.failures <= 10
+    assert evaluation.mean_cost <= 1.1 * evaluation.baseline_cost
+    if learner == "model":
+        assert training.failures <= 10
+        assert training.steps * 0.02 <= 120
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        ("[0.4, 0.6]", "[0.9, 1.1]", "delay_samples = 1", "delay_samples = 2"),
+        ("delay_samples = 1", "gain = -1", "to_centre_m = 0.3", "to_centre_m = 0.5"),
+        ("period_s = 0.02", "period_s = 0.005", "episodes = 1000", "episodes = 100"),
+    ],
+    ids=["heavy and later", "long and reversed", "at 200 Hz"],
+)
+def test_the_model_learner_finds_a_machine_that_it_was_not_told_of(edits):
+    assert learned_and_verified(edited_task("cartpole", *edits), "model").failures <= 10
+
+
+def test_a_learner_is_told_nothing_that_depends_on_the_plant():
+    other = edited_task("cartpole", "[0.4, 0.6]", "[1, 2]", "delay_samples = 1", "gain = -1")
+    briefs = [task.new_learner("model", 0)._brief for task in (load_task("cartpole"), other)]
+    assert dataclasses.astuple(briefs[0]) == dataclasses.astuple(briefs[1])
+
+
+def test_the_model_learner_finds_an_operating_point_and_integral_action():
+    policy = learned_and_verified(load_task("cruise"), "model").policy
+    assert "error_sum" in [table.axes[0].input for table in policy.tables]
+
+
+def test_the_default_cruise_controller_beats_the_pi_smoothly():
+    policy = learned_and_verified(load_task("cruise"), None).policy
+    evaluation = evaluate(policy)
+    ours, pi = evaluation.outcomes, evaluation.baseline
+    assert evaluation.mean_cost <= 0.95 * evaluation.baseline_cost
+    assert ours.travel.mean() <= 3 * pi.travel.mean()
+    assert ours.reversals.max() < 3
+    assert np.median(ours.settled_cost) < 0.05
+    for table in policy.tables:
+        if table.axes[0].input.startswith("error"):
+            assert (np.diff(table.values.ravel()) <= 0).all()
+    for error_m_s, pedal in ((2.5, 0), (10, 0), (-2.5, 0.7), (-10, 0.7)):
+        for gear in range(1, 6):
+            policy.reset()
+            assert policy.step([20 + error_m_s, 20, gear]) == np.float32(pedal)
+
+
+def test_a_search_can_tune_a_table_over_two_inputs():
+    task = with_settings("pendulum", "search", "tables = [['angle', 'angular_velocity']]")
+    (table,) = learned_and_verified(task, "search").policy.tables
+    assert table.values.shape == (9, 9, 1)
+
+
+@pytest.mark.parametrize("learner", ["sarsa", "g"])
+def test_a_warm_start_saves_the_falls(learner, pendulum):
+    task = load_task("pendulum")
+    cold = train(task, learner).failures
+    assert train(task, learner, warm_start="baseline").failures < cold
+    assert train(task, learner, warm_start=pendulum).failures < cold
+
+
+def test_a_warm_search_starts_from_a_controller_that_holds():
+    task = with_settings("cartpole", "search", "generations = 8")
+    warm, cold = (
+        train(task, "search", warm_start=how, max_episodes=400) for how in ("baseline", None)
+    )
+    assert warm.failures < cold.failures / 2
+
+
+def test_a_warm_search_on_cruise_starts_with_feedback_of_the_right_sign():
+    task = edited_task("cruise", "generations = 80", "generations = 12")
+    assert train(task, "search", warm_start="baseline").episodes < 40_000
+
+
+def test_a_teacher_that_nothing_beats_is_kept_under_its_own_name():
+    task = load_task("pendulum")
+    teacher = train(task, "search").policy
+    training = train(task, "q", warm_start=teacher)
+    assert training.kept_warm_start
+    assert training.policy.to_bytes() == teacher.to_bytes()
+
+
+def test_a_grid_for_one_input_leaves_the_others():
+    policy = with_settings("pendulum", "q", "grid.angle.cells = 8").new_learner("q", 0).freeze()
+    assert [axis.size for axis in policy.tables[0].axes] == [9, 5]
+
+
+def test_training_keeps_the_best_candidate_and_not_the_last(monkeypatch):
+    candidates, freeze = [], sarsa.Sarsa.freeze
+    monkeypatch.setattr(
+        sarsa.Sarsa, "freeze", lambda self: candidates.append(freeze(self)) or candidates[-1]
+    )
+    task = with_settings("pendulum", "sarsa", "candidates = 8\nstreak = 3")
+    policy = train(task, "sarsa").policy
+    costs = [
+        task.simulator(0, Purpose.RANKING).run(frozen_agent(c), 12).cost.mean() for c in candidates
+    ]
+    assert len(candidates) == 8
+    assert np.argmin(costs) != 7
+    assert policy.fingerprint == candidates[np.argmin(costs)].fingerprint
+
+
+def test_a_run_that_diverges_says_so_and_stores_nothing(tmp_path, monkeypatch):
+    task = load_task("pendulum")
+    reckless = task.settings("advantage").model_copy(update={"stretch": 50})
+    monkeypatch.setattr(task, "settings", lambda _: reckless)
+    training = train(task, "advantage", output=tmp_path / "p.policy")
+    assert training.shortfall.startswith("it diverged")
+    assert not any(tmp_path.iterdir())
