@@ -10,7 +10,7 @@ import math
 from collections.abc import Sequence
 
 from .arming import Waiver
-from .channel import float32
+from .channel import float32, is_within
 from .settings import GuardSettings, Measured
 from .stop import Reason, Stop
 
@@ -61,7 +61,8 @@ class Gate:
     def restart_at(self, value: float) -> None:
         """The gate opens a little each time, so that it comes to admit a noisy sensor."""
         self.value, self._change = value, 0.0
-        self._peak += self._sudden / 4
+        if is_within(value, self.channel.plausible):  # a missing or wild value is no noise
+            self._peak += self._sudden / 4
 
     def _change_to(self, value: float) -> float:
         change, turn = value - self.value, self.channel.turn
