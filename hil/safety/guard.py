@@ -129,10 +129,9 @@ class Guard:
             self._on(Event.STREAMING)
 
     def _judge_while_waiting(self, frame: Frame) -> None:
-        if self.state is State.FALLEN:
+        if has_fallen := self.state is State.FALLEN:
             self._limits.require_only_a_fall(self.readings.values, is_live=False)
-        else:
-            self._interlocks.require(frame)
+        self._interlocks.require(frame, has_fallen)
         self.ready.note_frame()
 
     def _pass_a_limit(self) -> None:

@@ -59,8 +59,11 @@ class InterlockCheck:
             if channel.before_arm != "any"
         ]
 
-    def require(self, frame: Frame) -> None:
+    def require(self, frame: Frame, has_fallen: bool) -> None:
+        """A fall may take a watched travel past its limits, but it explains no change of state."""
         for index, channel in self._channels:
+            if has_fallen and not channel.is_discrete:
+                continue
             value, window = frame[index], channel.ready if channel.is_discrete else channel.allowed
             if not (value is None or is_within(value, window) or value in [*channel.before_arm]):
                 breach = describe_breach(channel.name, channel.unit, window, value)
