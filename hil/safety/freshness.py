@@ -41,9 +41,13 @@ class FreshnessCheck:
         self._last_look_s = now_s
         return emptied_s if now_s - emptied_s > self._timeout_s / 4 else now_s
 
+    def follows_a_silence(self, now_s: float) -> bool:
+        """Of an arrival during start-up, when silence is no fault."""
+        return now_s - self._last_arrival_s > self._timeout_s
+
     def is_streaming_after_arrival(self, now_s: float) -> bool:
-        is_in_a_row = now_s - self._last_arrival_s <= self._timeout_s
-        self._arrivals_in_a_row = self._arrivals_in_a_row + 1 if is_in_a_row else 1
+        before = 0 if self.follows_a_silence(now_s) else self._arrivals_in_a_row
+        self._arrivals_in_a_row = before + 1
         self._last_arrival_s = now_s
         return self._arrivals_in_a_row >= _STREAMING_AFTER and not self._readings.stale(now_s)
 

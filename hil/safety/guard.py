@@ -125,8 +125,11 @@ class Guard:
     def _note_arrival(self, samples: int, now_s: float) -> None:
         self._rate.note_samples(samples, now_s, self.is_starting)
         self.ready.note_arrival()
-        if self.is_starting and self._freshness.is_streaming_after_arrival(now_s):
-            self._on(Event.STREAMING)
+        if self.is_starting:
+            if self._freshness.follows_a_silence(now_s):
+                self.ready.restart()
+            if self._freshness.is_streaming_after_arrival(now_s):
+                self._on(Event.STREAMING)
 
     def _judge_while_waiting(self, frame: Frame) -> None:
         if has_fallen := self.state is State.FALLEN:

@@ -67,13 +67,16 @@ class ReadyCheck:
     def note_frame(self) -> None:
         """Each one counts, also one that is passed over for a newer."""
         if self._unready_signal():
-            self._restart()
+            self.restart()
 
     def note_arrival(self) -> None:
         self._has_arrival = True
 
+    def restart(self) -> None:
+        self._dwell, self._has_a_permit = None, False
+
     def restart_after_a_fall(self) -> None:
-        self._restart()
+        self.restart()
         self.waiting_for = self._unready_signal() or _STAYING
         self._needs_a_permit, self._deadline_s = self._settings.armed, math.inf
 
@@ -90,7 +93,7 @@ class ReadyCheck:
         self.is_link_sound = not (stale or rate_doubt) and math.isfinite(sum(self._readings.values))
         unready = f"a valid {' and '.join(stale)}" if stale else self._unready_signal()
         if unready or not is_plausible:
-            self._restart()
+            self.restart()
         if self._has_arrival and not unready:
             self._extend()
         self._has_arrival = False
@@ -100,9 +103,6 @@ class ReadyCheck:
             return Event.ENABLED
         self._bound_the_wait(state, is_enabling=not doubt)
         return None if doubt else Event.READY
-
-    def _restart(self) -> None:
-        self._dwell, self._has_a_permit = None, False
 
     def _extend(self) -> None:
         if self._dwell:
