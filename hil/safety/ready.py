@@ -86,7 +86,7 @@ class ReadyCheck:
         """How far the newest sample lets the guard go. Raises Stop once the wait is too long."""
         settings, stale = self._settings, self._readings.stale(now_s)
         period_s = settings.interface.period_s
-        time_s = self._time_s + period_s if settings.lock_step else now_s
+        time_s = self._time_s + period_s * self._has_arrival if settings.lock_step else now_s
         if state is State.STARTING and time_s - self._time_s > time_to_measure_s(period_s):
             self._deadline_s = math.inf  # it has rebooted, so the wait begins now
         self._time_s = time_s
