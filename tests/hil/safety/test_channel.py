@@ -1,0 +1,57 @@
+import math
+from dataclasses import FrozenInstanceError, astuple
+
+import numpy as np
+import pytest
+
+from rigloop.controller import Signal
+from rigloop.hil.safety import Channel
+from tests.hil.safety.bench import GEAR, X, Y, settings
+
+VARIANCE = Signal(name="p", range=(2, 16), scale="log")
+TENTHS = tuple(np.float32([0.1, 0.3]).tolist())
+
+
+@pytest.mark.parametrize(
+    ("signal", "allowed", "ready", "plausible", "has_limits", "is_discrete"),
+    [
+        (X, (-1, 1), (-0.25, 0.25), (-6, 6), True, False),
+        (Y, (-6, 6), (-2, 2), (-6, 6), False, False),
+        (GEAR, (-8, 13), (1, 5), (-8, 13), False, True),
+        (VARIANCE, (-16, 128), (0, 16), (-16, 128), False, False),
+    ],
+)
+def test_a_signals_windows(signal, allowed, ready, plausible, has_limits, is_discrete):
+    assert astuple(Channel.of(signal)) == (
+        *(signal.name, signal.unit, allowed, ready, plausible, has_limits),
+        *(None, is_discrete, False, None, ()),
+    )
+
+
+def test_a_watched_value_has_one_window_as_float32_holds_it():
+    assert Channel.watched("v", (0.1, 0.3)) == Channel("v", "", *[TENTHS] * 3, True)
+    assert Channel.watched("v", (8, 8)) == Channel("v", "", *[(8, 8)] * 3, False, is_discrete=True)
+
+
+def test_a_ready_window_in_words():
+    channels = Channel.of(X), Channel.of(Y), Channel.watched("drive", (8, 8))
+    assert [channel.describe_ready_window() for channel in channels] == [
+        "x to be within -0.25 to 0.25 m",
+        "y to be within -2 to 2",
+        "drive to be 8",
+    ]
+
+
+def test_a_breach_in_words():
+    x, y, drive = Channel.of(X), Channel.of(Y), Channel.watched("drive", (8, 8))
+    assert x.describe_breach(1.5) == "x was 1.5, beyond its limits of -1 to 1 m"
+    assert y.describe_breach(350) == "y was 350, far outside its range"
+    assert y.describe_breach(math.inf) == "y was inf, not a finite number"
+    assert drive.describe_breach(1) == "drive was 1, not 8"
+
+
+def test_what_a_guard_was_told_cannot_be_changed():
+    with pytest.raises(FrozenInstanceError):
+        settings().armed = False
+    with pytest.raises(FrozenInstanceError):
+        Channel.of(X).allowed = (-9, 9)

@@ -1,0 +1,199 @@
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+from rigloop.controller.machine import Dynamics, Machine, StepResponse
+from rigloop.hil.safety import Waiver
+from rigloop.hil.safety.stuck import Answer, Push, StuckLimits, Swings
+from tests.hil.safety.bench import PERIOD_S, SAFE, Bench, settings
+
+# The span is 20: stiction is 2, an end is 1 wide, and a command within 5 of its mean is held.
+LIMITS = StuckLimits(
+    visible=2, patience=4, lag=4, dead_band=0.5, impulse=8, low=-4, high=16, safe=1
+)
+NO_LAG = LIMITS._replace(lag=1)
+RESPONSE = StepResponse(time_s=1 / 32, dead_band=0.5, impulse=0.25)
+ANSWERS = Dynamics(max_second_difference=1, response=RESPONSE)
+
+
+def totals(push, commands, has_changed=False):
+    return [(push.add(command, has_changed), push.total)[1] for command in commands]
+
+
+def counts(limits, commands):
+    swings = Swings(limits)
+    return [(swings.add(command), swings.count)[1] for command in commands]
+
+
+def first_overdue(limits, commands, values=None):
+    answer = Answer(limits, 0.0)
+    pairs = zip(values or [0.0] * len(commands), commands, strict=True)
+    return next((index for index, pair in enumerate(pairs) if answer.is_overdue(*pair)), None)
+
+
+def live(names="x", dynamics=ANSWERS, **options):
+    machine = Machine(dynamics=dict.fromkeys(names, dynamics))
+    bench = Bench(machine=machine, **options)
+    bench.feed(16, x=0.125, y=0.5)
+    return bench
+
+
+@pytest.mark.parametrize(
+    ("period_s", "time_s", "timeout_s", "patience", "lag"),
+    [
+        (PERIOD_S, 2, None, 96, 32),
+        (PERIOD_S, 2, 1.0, 128, 32),
+        (PERIOD_S, 1 / 64, None, 16, 1),
+        (0.5, 1, None, 5, 1),
+    ],
+)
+def test_the_limits_follow_from_the_step_response(period_s, time_s, timeout_s, patience, lag):
+    given = settings(
+        period_s=period_s, machine=Machine(dynamics={"x": ANSWERS}), x={"timeout_s": timeout_s}
+    )
+    response = StepResponse(time_s=time_s, dead_band=0.75, impulse=2)
+    limits = StuckLimits.of(given.measured[0], response, given.interface)
+    assert limits == (0.04, patience, lag, 0.75, 2 / period_s, -3, 3, SAFE)
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "each"),
+    [(3, 5.5, 0), (3, 8, 2.5), (3, -1.5, 0), (3, -2.5, -1), (0, 5, 1.5), (0, -3, -0.5), (9, 9, 0)],
+)
+def test_a_frozen_signal_is_pushed_by_what_exceeds_the_first_reaction(first, then, each):
+    """Beyond stiction and the dead band."""
+    push = Push(LIMITS)
+    assert (push.total, push.samples) == (0, 0)
+    assert totals(push, [1, 1, first, then, then]) == [0, 0, 0, each, 2 * each]
+    assert push.samples == (2 if each else 0)
+
+
+def test_a_push_leaks_by_the_dead_band_and_a_return_to_safe_is_no_new_reaction():
+    push = Push(LIMITS)
+    assert totals(push, [3, 6.5, 1, 1, 1]) == [0, 1, 0.5, 0, 0]
+    assert (push.samples, totals(push, [6.5])) == (0, [1])
+
+
+def test_a_change_of_the_signal_quarters_the_push_and_allows_a_new_reaction():
+    push = Push(NO_LAG)
+    assert totals(push, [3, 13.5]) + totals(push, [1], has_changed=True) == [0, 8, 1.5]
+    assert totals(push, [13, 1, -2]) == [1, 0.5, 0]
+
+
+@pytest.mark.parametrize(
+    ("command", "total"), [(15, 0), (15.25, 13.75), (16, 14.5), (-3, 0), (-3.25, -3.75)]
+)
+@pytest.mark.parametrize("has_changed", [False, True])
+def test_at_an_end_of_its_range_all_of_the_command_counts(command, total, has_changed):
+    assert totals(Push(NO_LAG), [command] * 2, has_changed) == [total, 2 * total]
+
+
+@pytest.mark.parametrize(("safe", "total"), [(6, 0), (6.5, 9)])
+def test_a_command_counts_as_at_an_end_only_once_it_is_held_there(safe, total):
+    assert totals(Push(LIMITS._replace(lag=2, safe=safe)), [16]) == [total]
+
+
+def test_the_level_of_rest_is_the_mean_command_when_the_signal_last_moved():
+    commands, push = [3, 9, 14, 12, 14, 14], Push(LIMITS)
+    level = 1 + lfilter([1 / 4], [1, -3 / 4], np.subtract(commands, 1))[-1]
+    totals(push, commands)
+    push.restart(was_fast=False)
+    assert totals(push, [16]) == [pytest.approx(16 - level - 0.5)]
+
+
+@pytest.mark.parametrize(
+    ("level", "command", "was_fast", "has_changed", "total"),
+    [
+        (16, 16, True, False, 14.5),
+        (16, 16, True, True, 0),
+        (16, 16, False, False, 0),
+        (-4, -4, True, False, -4.5),
+        (8, -4, True, False, -11.5),
+    ],
+)
+def test_a_signal_that_stopped_dead_was_not_at_rest(level, command, was_fast, has_changed, total):
+    push = Push(NO_LAG)
+    push.add(level, True)
+    push.restart(was_fast)
+    assert totals(push, [command], has_changed) == [total]
+
+
+def test_swings_are_reversals_of_over_the_dead_band_and_are_slowly_forgotten():
+    commands = [1.5, 1.75, 3, 2.5, 2.75, 2.25, 0, 0.5, 0, 0.75]
+    reversals = [0, 1, 0, 0, 0, 1, 0, 0, 0, 1]
+    expected = lfilter([1], [1, -39 / 40], reversals)
+    assert counts(LIMITS._replace(impulse=0.25), commands) == pytest.approx(expected)
+
+
+def test_a_swing_must_last_for_long_enough_to_move_the_signal():
+    """The filter's gain is the dead band over the impulse."""
+    filtered = lfilter([1 / 16], [1, -15 / 16], [2] * 8)
+    first = np.argmax(filtered > 0.5)
+    expected = [0] * first + [(1 - 1 / 640) ** age for age in range(8 - first)]
+    assert counts(LIMITS, [3] * 8) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("command", "index"), [(6.5, 29), (7.5, 15), (14, 5)])
+def test_an_answer_is_overdue_after_the_patience_and_three_and_a_half_impulses(command, index):
+    assert first_overdue(LIMITS, [3] + [command] * 40) == index
+
+
+def test_a_fine_sensor_gets_fewer_impulses():
+    """Its step is 1/16 of what is visible, so it gets 1 + 16 / 16 of them."""
+    assert first_overdue(LIMITS, [1] * 9 + [3] + [6.5] * 30, [0.125] * 40) == 9 + 17
+
+
+@pytest.mark.parametrize(("patience", "index"), [(1, 4), (4, 4), (5, 5), (9, 9)])
+def test_an_answer_is_overdue_after_the_patience_and_over_four_swings(patience, index):
+    limits = LIMITS._replace(impulse=0.5, patience=patience)
+    assert first_overdue(limits, [2, 0] * 10) == index
+    assert first_overdue(limits, [1] * 3 + [2, 0] * 10) == 3 + index
+
+
+@pytest.mark.parametrize("commands", [[16] * 60, [2, 0] * 30])
+def test_a_signal_that_moves_is_never_overdue(commands):
+    limits = LIMITS._replace(impulse=0.5, patience=8)
+    assert first_overdue(limits, commands, [float(step) for step in range(60)]) is None
+
+
+@pytest.mark.parametrize(("speed", "index"), [(4, 44), (1 / 64, None)])
+def test_a_signal_that_stops_dead_under_full_command_is_overdue_unless_it_crept(speed, index):
+    values = [speed * min(step, 39) for step in range(60)]
+    limits = LIMITS._replace(lag=2, patience=5 if index is None else 4)
+    assert first_overdue(limits._replace(safe=1), [1] * 10 + [16] * 50, values) == index
+
+
+@pytest.mark.parametrize(("names", "stays"), [("x", "x stays at 0.125 m"), ("y", "y stays at 0.5")])
+def test_a_signal_that_does_not_answer_stops_it(names, stays):
+    bench = live(names)
+    assert bench.feed(16, x=0.125, y=0.5, command=3.0) == [3] * 16
+    with bench.stops("stuck", f"the signals do not answer the command: {stays}", names):
+        bench.feed(x=0.125, y=0.5, command=3.0)
+
+
+def test_each_signal_must_answer_for_itself():
+    bench = live("xy")
+    with bench.stops("stuck", signal="y"):
+        for step in range(17):
+            bench.feed(x=0.125 + step / 32, y=0.5, command=3.0)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"waived": {Waiver.STUCK}}, {"armed": False}, {"dynamics": Dynamics(max_second_difference=1)}],
+)
+def test_it_is_not_judged_if_waived_or_unarmed_or_never_expected_to_answer(options):
+    bench = live(**options)
+    bench.feed(40, x=0.125, y=0.5, command=3.0)
+    assert (bench.guard.live, bench.guard.stuck.still_samples) == (True, 0)
+
+
+def test_stillness_is_counted_from_the_start_of_the_dwell_until_any_signal_moves():
+    bench = live("xy")
+    assert bench.guard.stuck.still_samples == 17
+    bench.feed(x=0.5, y=0.5)
+    bench.feed(3, x=0.125, y=0.5)
+    assert bench.guard.stuck.still_samples == 4
+    bench.feed(20, x=0.125, y=0.5, command=SAFE)
+    bench.feed(x=0.125, y=1.5, command=SAFE)
+    assert bench.guard.stuck.still_samples == 1
