@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test bench results
+.PHONY: demo test mutants bench results
 
 demo: .venv/.installed
 	$(BIN)/rigloop demo
@@ -12,6 +12,9 @@ test: .venv/.installed-dev toolchains
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+mutants: .venv/.installed-dev
+	nice $(BIN)/python tests/hil/safety/mutants.py
 
 bench: .venv/.installed-dev .venv-peers/.installed toolchains
 	RIGLOOP_PEERS_PYTHON=$(CURDIR)/.venv-peers/bin/python $(BIN)/python -m benchmarks.side_by_side

@@ -1,7 +1,5 @@
 """The check for silence: each value must be renewed within its timeout."""
 
-import math
-
 from ...controller import InputError
 from .readings import Readings
 from .settings import GuardSettings
@@ -28,8 +26,7 @@ class FreshnessCheck:
         own_timeouts_s = [channel.timeout_s for channel in settings.channels if channel.timeout_s]
         self._start_up_s = max(_START_UP_S, timeout_s, *own_timeouts_s)
         self._started_by_s = now_s + self._start_up_s
-        self._last_look_s = now_s
-        self._last_arrival_s = -math.inf
+        self._last_look_s = self._last_arrival_s = now_s
         self._arrivals_in_a_row = 0
 
     def look(self, now_s: float, emptied_s: float, is_starting: bool) -> float:

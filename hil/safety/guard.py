@@ -100,7 +100,7 @@ class Guard:
         try:
             if self.live:
                 self._rate.require_steady()
-            if self._accepted:
+            if self._accepted is not None:
                 self.jumps.settle(self.values, *self._accepted)
             self._accepted = None
             if self.ready.samples:

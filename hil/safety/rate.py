@@ -34,10 +34,10 @@ class SampleClock:
 
     def note(self, samples: int, now_s: float) -> None:
         arrivals = self._arrivals
+        while len(arrivals) > 1 and now_s - arrivals[1][0] >= self._window_s:
+            arrivals.popleft()
         self._samples += samples
         arrivals.append((now_s, self._samples))
-        while len(arrivals) > 2 and now_s - arrivals[1][0] >= self._window_s:
-            arrivals.popleft()
         first_s, samples_before = arrivals[0]
         if now_s - first_s >= self._shortest_window_s:
             samples = self._samples - samples_before

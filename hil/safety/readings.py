@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from operator import add
 from typing import Self
 
 from .channel import Channel
@@ -61,7 +62,7 @@ class Readings:
         self.values = [renewed.get(index, value) for index, value in enumerate(self.values)]
         for index in renewed:
             self._times_s[index] = now_s
-        self.fresh_until_s = min(map(sum, zip(self._times_s, self._timeouts_s, strict=True)))
+        self.fresh_until_s = min(map(add, self._times_s, self._timeouts_s))
         if missing := self._missing.difference(renewed):
             self._missing = missing
             return False

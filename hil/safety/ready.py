@@ -97,7 +97,7 @@ class ReadyCheck:
         if self._has_arrival and not unready:
             self._extend()
         self._has_arrival = False
-        doubt = rate_doubt or unready or self._dwell_doubt(state)
+        doubt = rate_doubt or unready or self._dwell_doubt()
         self.waiting_for = doubt or self._first_unready(settings.judged_channels)
         if not self.waiting_for:
             return Event.ENABLED
@@ -119,8 +119,8 @@ class ReadyCheck:
                 return channel.describe_ready_window()
         return ""
 
-    def _dwell_doubt(self, state: State) -> str:
-        if state is State.STARTING or not self.has_lasted(DWELL_S):
+    def _dwell_doubt(self) -> str:
+        if not self.has_lasted(DWELL_S):
             return _STAYING
         return self._settings.permit if self._needs_a_permit and not self._has_a_permit else ""
 

@@ -49,9 +49,9 @@ def test_a_signal_is_fast_if_its_filtered_speed_covers_three_grains_in_the_lag()
     assert 10 < sum(found) < 30
 
 
-@pytest.mark.parametrize(("step", "is_fast"), [(3, False), (3 + TICK, True)])
+@pytest.mark.parametrize(("step", "is_fast"), [(6, False), (6 + TICK, True)])
 def test_one_step_is_fast_if_it_is_over_three_grains(step, is_fast):
-    movement = Movement(0.0, 1.0, 4.0)
+    movement = Movement(0.0, 2.0, 4.0)
     for value in [0] * 32 + [step]:
         movement.has_moved_to(value)
     assert movement.is_fast == is_fast

@@ -55,6 +55,13 @@ def test_a_period_that_brings_no_sample_does_not_count():
     assert (bench.guard.ready.samples, bench.guard.ready.waiting_for) == (3, STAYING)
 
 
+def test_parts_that_make_no_sample_do_not_count():
+    bench = Bench()
+    assert not bench.guard.ready.has_lasted(0.5)
+    assert bench.give((0, None)) + bench.give((None, 0)) == [SAFE] * 2
+    assert bench.guard.ready.samples == 0
+
+
 def test_a_silence_during_start_up_is_no_part_of_the_dwell():
     bench, burst = Bench(is_broadcast=True), [(0, 0)] * 10
     assert bench.give(*burst, times=2) == [SAFE] * 2
@@ -126,7 +133,6 @@ def test_the_wait_begins_again_only_after_a_reboot(before, gap_s, samples):
 
 def test_the_first_start_may_need_a_permit():
     bench = Bench(needs_a_first_permit=True, permit="the Enter key")
-    bench.guard.ready.permit()
     assert (bench.feed(20), bench.guard.ready.waiting_for) == ([SAFE] * 20, "the Enter key")
     assert not bench.guard.may_enable_the_drive
     bench.guard.ready.permit()

@@ -150,6 +150,11 @@ def test_an_answer_is_overdue_after_the_patience_and_over_four_swings(patience, 
     assert first_overdue(limits, [1] * 3 + [2, 0] * 10) == 3 + index
 
 
+def test_swings_are_counted_afresh_when_the_signal_moves():
+    limits = LIMITS._replace(impulse=0.5, patience=1)
+    assert first_overdue(limits, [2, 0] * 10, [0.0] * 3 + [9.0] * 17) == 3 + 4
+
+
 @pytest.mark.parametrize("commands", [[16] * 60, [2, 0] * 30])
 def test_a_signal_that_moves_is_never_overdue(commands):
     limits = LIMITS._replace(impulse=0.5, patience=8)
@@ -159,8 +164,7 @@ def test_a_signal_that_moves_is_never_overdue(commands):
 @pytest.mark.parametrize(("speed", "index"), [(4, 44), (1 / 64, None)])
 def test_a_signal_that_stops_dead_under_full_command_is_overdue_unless_it_crept(speed, index):
     values = [speed * min(step, 39) for step in range(60)]
-    limits = LIMITS._replace(lag=2, patience=5 if index is None else 4)
-    assert first_overdue(limits._replace(safe=1), [1] * 10 + [16] * 50, values) == index
+    assert first_overdue(LIMITS._replace(lag=2), [1] * 10 + [16] * 50, values) == index
 
 
 @pytest.mark.parametrize(("names", "stays"), [("x", "x stays at 0.125 m"), ("y", "y stays at 0.5")])
@@ -189,6 +193,7 @@ def test_it_is_not_judged_if_waived_or_unarmed_or_never_expected_to_answer(optio
 
 
 def test_stillness_is_counted_from_the_start_of_the_dwell_until_any_signal_moves():
+    assert Bench().guard.stuck.still_samples == 0
     bench = live("xy")
     assert bench.guard.stuck.still_samples == 17
     bench.feed(x=0.5, y=0.5)
