@@ -55,7 +55,7 @@ class _Field:
         element = getattr(kind, "dtype", kind)
         self.dtype: Any = as_dtype(element) if isinstance(element, types.Number) else None
         # Three times as fast as a view of the memory, which an interpreted loop waits for.
-        self._unpack_from = Layout(self.dtype.char if self.is_number else "").unpack_from
+        self._unpack_from: Any = Layout(self.dtype.char if self.is_number else "").unpack_from
         self.dimensions = 0 if self.is_number else getattr(kind, "ndim", 1)
 
     def __get__(self, struct: "Struct", owner: type) -> Any:
