@@ -100,7 +100,7 @@ class Guard:
         try:
             if self.live:
                 self._rate.require_steady()
-            if self._accepted:
+            if self._accepted is not None:
                 self.jumps.settle(self.values, *self._accepted)
             self._accepted = None
             if self.ready.samples:
@@ -125,14 +125,16 @@ class Guard:
     def _note_arrival(self, samples: int, now_s: float) -> None:
         self._rate.note_samples(samples, now_s, self.is_starting)
         self.ready.note_arrival()
-        if self.is_starting and self._freshness.is_streaming_after_arrival(now_s):
-            self._on(Event.STREAMING)
+        if self.is_starting:
+            if self._freshness.follows_a_silence(now_s):
+                self.ready.restart()
+            if self._freshness.is_streaming_after_arrival(now_s):
+                self._on(Event.STREAMING)
 
     def _judge_while_waiting(self, frame: Frame) -> None:
-        if self.state is State.FALLEN:
+        if has_fallen := self.state is State.FALLEN:
             self._limits.require_only_a_fall(self.readings.values, is_live=False)
-        else:
-            self._interlocks.require(frame)
+        self._interlocks.require(frame, has_fallen)
         self.ready.note_frame()
 
     def _pass_a_limit(self) -> None:

@@ -67,13 +67,16 @@ class ReadyCheck:
     def note_frame(self) -> None:
         """Each one counts, also one that is passed over for a newer."""
         if self._unready_signal():
-            self._restart()
+            self.restart()
 
     def note_arrival(self) -> None:
         self._has_arrival = True
 
+    def restart(self) -> None:
+        self._dwell, self._has_a_permit = None, False
+
     def restart_after_a_fall(self) -> None:
-        self._restart()
+        self.restart()
         self.waiting_for = self._unready_signal() or _STAYING
         self._needs_a_permit, self._deadline_s = self._settings.armed, math.inf
 
@@ -83,26 +86,23 @@ class ReadyCheck:
         """How far the newest sample lets the guard go. Raises Stop once the wait is too long."""
         settings, stale = self._settings, self._readings.stale(now_s)
         period_s = settings.interface.period_s
-        time_s = self._time_s + period_s if settings.lock_step else now_s
+        time_s = self._time_s + period_s * self._has_arrival if settings.lock_step else now_s
         if state is State.STARTING and time_s - self._time_s > time_to_measure_s(period_s):
             self._deadline_s = math.inf  # it has rebooted, so the wait begins now
         self._time_s = time_s
         self.is_link_sound = not (stale or rate_doubt) and math.isfinite(sum(self._readings.values))
         unready = f"a valid {' and '.join(stale)}" if stale else self._unready_signal()
         if unready or not is_plausible:
-            self._restart()
+            self.restart()
         if self._has_arrival and not unready:
             self._extend()
         self._has_arrival = False
-        doubt = rate_doubt or unready or self._dwell_doubt(state)
+        doubt = rate_doubt or unready or self._dwell_doubt()
         self.waiting_for = doubt or self._first_unready(settings.judged_channels)
         if not self.waiting_for:
             return Event.ENABLED
         self._bound_the_wait(state, is_enabling=not doubt)
         return None if doubt else Event.READY
-
-    def _restart(self) -> None:
-        self._dwell, self._has_a_permit = None, False
 
     def _extend(self) -> None:
         if self._dwell:
@@ -119,8 +119,8 @@ class ReadyCheck:
                 return channel.describe_ready_window()
         return ""
 
-    def _dwell_doubt(self, state: State) -> str:
-        if state is State.STARTING or not self.has_lasted(DWELL_S):
+    def _dwell_doubt(self) -> str:
+        if not self.has_lasted(DWELL_S):
             return _STAYING
         return self._settings.permit if self._needs_a_permit and not self._has_a_permit else ""
 
