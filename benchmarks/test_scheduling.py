@@ -9,7 +9,7 @@ from rigloop.controller.policy.agent import frozen_agent
 from rigloop.firmware_export import verify
 from rigloop.sim import evaluate, load_task, train
 from tests.helpers import ROOT, edited_task
-from tests.sim.test_radar import THESIS
+from tests.sim.scheduling.test_radar import THESIS
 
 SEEDS = range(6000, 6003)
 EVALUATION_SEED = 6000

@@ -47,7 +47,7 @@ class Cost(Model):
         """Raises InputError for a name that is neither a signal nor the command."""
         names = [*(signal.name for signal in interface.signals), interface.command.name]
 
-        def place(name: str | None) -> int:
+        def index(name: str | None) -> int:
             if name is not None and name not in names:
                 raise unknown("signal or command", name, names)
             return len(names) if name is None else names.index(name)

@@ -104,7 +104,7 @@ class Simulator:
 
         def run(job: tuple[Agent, int, int]) -> Outcomes:
             agent, episodes, first = job
-            own.simulator = simulator = getattr(own, "world", None) or self.copy()
+            own.simulator = simulator = getattr(own, "simulator", None) or self.copy()
             return simulator.run(agent.copy() if copy_agents else agent, episodes, first)
 
         steps = jobs[0][1] * self.rules.max_steps

@@ -201,7 +201,7 @@ class Task:
     def judge(
         self, goal: Goal, simulator: Simulator, outcomes: Outcomes, first: int = 0
     ) -> GoalResult:
-        """`outcomes` are of this world's episodes from `first`. The baseline may run them too."""
+        """`outcomes` are of this simulator's episodes from `first`. The baseline may run them too."""
         if goal.max_cost_ratio is None or self.baseline is None:
             return GoalResult(goal, outcomes)
         return GoalResult(
@@ -209,7 +209,7 @@ class Task:
         )
 
     def breach_in(self, simulator: Simulator) -> str:
-        """Which signal failed the episode that this world ran last, in words."""
+        """Which signal failed the episode that this simulator ran last, in words."""
         return self.interface.breach(simulator.rules.operands[:-2].tolist())
 
     def settings(self, learner: str) -> Model:

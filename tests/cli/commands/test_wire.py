@@ -57,7 +57,7 @@ def test_run_refuses_bad_input_and_leaves_no_file(words, cause):
 
 
 def test_an_error_in_the_loop_is_a_fault_with_its_cause(monkeypatch):
-    monkeypatch.setattr("rigloop.cli.wire._describe_exchange", lambda *_: 1 / 0)
+    monkeypatch.setattr("rigloop.cli.commands.wire._describe_exchange", lambda *_: 1 / 0)
     with closing(Wire()) as wire, wire.streaming(b"20,20,4\n", 0.02):
         options = ["--serial", wire.port, "--arm", "--lock-step", "--timeout", 20, "--json"]
         result = invoke("run", POLICY, *options, status=1)

@@ -5,7 +5,7 @@ import pytest
 from rigloop.controller import InputError
 from rigloop.hil import Pty, copy_rig, load_rig
 from tests.hil.imitations import StartBytes, mirror_policy, rig_from, samples_in, taped
-from tests.hil.test_can import DBC, RIG
+from tests.hil.protocol.test_can import DBC, RIG
 
 BINARY = StartBytes.rig
 

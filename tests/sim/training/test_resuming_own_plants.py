@@ -11,7 +11,7 @@ from rigloop.sim import load_task, train
 from tests.helpers import edited, rigloop, rigloop_json
 from tests.hil.plants import playing
 from tests.own_plants import SPRING, copy_example, write_spring
-from tests.sim.test_fmu import build
+from tests.sim.plants.test_fmu import build
 
 HELPER = """from pathlib import Path
 DAMPING = float(Path(__file__).with_name("damping.txt").read_text())
