@@ -1,6 +1,7 @@
 """Everything that decides: the interface, the policy and its file, and the learners."""
 
-from .interface import Command, Input, Interface, Signal
+from .design import pid, state_space
+from .interface import Command, Input, Interface, Reference, Signal
 from .policy import Cells, Curve, Edges, Hashing, Head, History, Knots, Origin, Policy, Table
 from .support import InputError
 
@@ -18,6 +19,9 @@ __all__ = [
     "Knots",
     "Origin",
     "Policy",
+    "Reference",
     "Signal",
     "Table",
+    "pid",
+    "state_space",
 ]

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from ..controller import InputError
-from ..controller.policy import Head, Status, hold, reset
-from ..controller.policy.program import assemble, sense
+from ..controller.policy import Status, idle_policy, request, reset, sense
 from ..controller.support import StrPath
-from .engine import Rules, driven, judge, measure, prepare
+from .engine import Episode, drive, judge, measure, prepare
 from .task import MAX_SEED, Task, load_task, task_names
 
 try:
@@ -38,7 +37,7 @@ class TaskEnv(gymnasium.Env[np.ndarray, Any]):
         else:
             self.action_space = gymnasium.spaces.Box(*np.array(command.span, np.float32)[:, None])
         self._count_size = command.counts.step
-        self._bounds = assemble(interface, [], Head())  # it holds commands as a policy's are held
+        self._bounds = idle_policy(interface).program()  # it bounds commands as a policy's are
         self._simulator, self._episode, self._is_running = None, 0, False
 
     def reset(
@@ -47,30 +46,31 @@ class TaskEnv(gymnasium.Env[np.ndarray, Any]):
         super().reset(seed=seed)
         if seed is not None or self._simulator is None:
             self._simulator, self._episode = self.task.simulator(self.np_random_seed % MAX_SEED), 0
-        plant, rules = self._simulator.plant, self._simulator.rules
-        prepare(rules, self._episode, plant.memory)
-        plant.reset(plant.memory, rules.random, rules.outputs)
-        measure(rules, 0.0)
+        plant, episode = self._simulator.plant, self._simulator.episode
+        prepare(episode, self._episode, plant.memory)
+        plant.reset(plant.memory, episode.random, episode.outputs)
+        measure(episode)
         reset(self._bounds)
         self._episode, self._is_running = self._episode + 1, True
-        return self._observation(rules), {}
+        return self._observation(episode), {}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         if self._simulator is None or not self._is_running:
             raise gymnasium.error.ResetNeeded("no episode is running; call reset")
-        plant, rules = self._simulator.plant, self._simulator.rules
-        command = hold(self._bounds, round(self._command_for(action) / self._count_size))
-        acting = driven(rules.imperfections, command)
+        plant, episode = self._simulator.plant, self._simulator.episode
+        request(self._bounds, round(self._command_for(action) / self._count_size), episode.commands)
+        drive(episode.imperfections, episode.commands, episode.acting)
+        command = float(episode.commands[0])
         status = judge(
-            rules, command, plant.step(plant.memory, rules.random, acting, rules.outputs)
+            episode, plant.step(plant.memory, episode.random, episode.acting, episode.outputs)
         )
         self._is_running, failed = status == Status.RUNNING, status == Status.FAILED
-        cost = rules.cost
+        cost = episode.cost
         charge = (
-            max(cost, 0.0) * (rules.max_steps - rules.steps) * (failed and self._charge_failure)
+            max(cost, 0.0) * (episode.max_steps - episode.steps) * (failed and self._charge_failure)
         )
         return (
-            self._observation(rules),
+            self._observation(episode),
             -cost - charge,
             failed or status == Status.FINISHED,
             status == Status.OUT_OF_TIME,
@@ -87,8 +87,8 @@ class TaskEnv(gymnasium.Env[np.ndarray, Any]):
             raise InputError(f"an action is 0 to {len(command.levels) - 1}, not {action!r}")
         return command.levels[int(numbers[0])]
 
-    def _observation(self, rules: Rules) -> np.ndarray:
-        signals = rules.operands[:-2]
+    def _observation(self, episode: Episode) -> np.ndarray:
+        signals = episode.operands[: episode.sample_size]
         sense(self._bounds, signals)
         return np.fmin(np.fmax(signals.astype(np.float32), self._low), self._high)
 

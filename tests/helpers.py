@@ -7,6 +7,9 @@ import tracemalloc
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+
+from rigloop.controller.policy import NO_MEMORY, Agent
 from rigloop.sim import load_task, parse_task
 
 ROOT = Path(__file__).parents[1]
@@ -53,3 +56,8 @@ def rigloop_json(*words, status=0, **options):
     done = rigloop(*words, "--json", **options)
     assert done.returncode == status, done.stderr
     return json.loads(done.stdout)
+
+
+def python_agent(decide, observe=lambda *_: None):
+    """`decide()` gives the command, or each of several."""
+    return Agent(observe, lambda memory, commands: np.copyto(commands, decide()), NO_MEMORY)

@@ -5,19 +5,19 @@ from pathlib import Path
 
 import numpy as np
 
-from rigloop.controller.policy.agent import NO_MEMORY, Agent
 from rigloop.hil import Pty, Serial, play, run
 from rigloop.sim import Measurements
+from tests.helpers import python_agent
 
 
 def logged(task, decide, seed=0, duration_s=20, **changes):
-    """`decide(signals)` gives each command. `changes` are for `Task.world`."""
+    """`decide(signals)` gives each command. `changes` are for `Task.simulator`."""
     latest = []
 
     def observe(memory, signals, cost, status):
         latest[:] = signals
 
-    agent = Agent(observe, lambda memory: float(decide(latest)), NO_MEMORY)
+    agent = python_agent(lambda: decide(latest), observe)
     trace = task.simulator(seed, duration_s=duration_s, **changes).trace(agent)
     names = [signal.name for signal in task.interface.signals]
     time_s = task.interface.period_s * np.arange(len(trace.commands))

@@ -73,7 +73,8 @@ def in_a_copy(tmp_path):
         "from rigloop.controller.learners.pod import kernels\n"
         "from rigloop.sim import load_task\n"
         "agent = load_task('pendulum').new_learner('pod', 0).agent\n"
-        "print(abs(agent.act(agent.memory)), repr(numba.config.CACHE_DIR))"
+        "import numpy; agent.act(agent.memory, sent := numpy.empty(1));"
+        "print(abs(sent[0]), repr(numba.config.CACHE_DIR))"
     )
 
     def run(cache):
@@ -87,7 +88,7 @@ def in_a_copy(tmp_path):
 def test_an_edit_to_a_callee_in_another_file_is_seen(in_a_copy, tmp_path):
     assert in_a_copy(tmp_path / "cache") == ["3.0", "''"]
     assert any((tmp_path / "cache").rglob("*.nbc"))
-    callee = tmp_path / "rigloop/controller/program/decide.py"
+    callee = tmp_path / "rigloop/controller/policy/quantiser.py"
     callee.write_text(callee.read_text().replace("float64(scaled /", "float64(2 * scaled /"))
     assert in_a_copy(tmp_path / "cache") == ["6.0", "''"]
 

@@ -48,7 +48,7 @@ class Loops:
     def _header(self):
         task, tiles = self._task, self._learner("sarsa").tiles
         plant, parameters = task.parameters().nominal, task.parameters()
-        pod, rules = Counts.at(self._learner("pod").agent.memory), task.simulator(0).rules
+        pod, episode = Counts.at(self._learner("pod").agent.memory), task.simulator(0).episode
         start = parameters.spreads["start_angle_rad"].between
         numbers = {
             "CART_MASS": plant["cart_mass_kg"],
@@ -62,9 +62,9 @@ class Loops:
             "START_LOW": start[0],
             "START_HIGH": start[1],
             "LIMIT": task.interface.signals[0].allowed[1],
-            "PER_SCALE": rules.terms[0].per_scale,
-            "MAX_STEPS": rules.max_steps,
-            "SEED": rules.seed,
+            "PER_SCALE": episode.terms[0].per_scale,
+            "MAX_STEPS": episode.max_steps,
+            "SEED": episode.seed,
             "SLOTS": pod.successors.shape[1],
             "LAYERS": tiles.layers,
             "TRACE_STEPS": len(tiles.waiting_targets),
@@ -72,7 +72,7 @@ class Loops:
         for name in ("learning_rate", "exploration", "discount", "trace_decay", "horizon"):
             numbers[name.upper()] = getattr(tiles, name)
         arrays = {"FROZEN": self._policy.tables[0].values.ravel().tolist()}
-        for place, signal in enumerate(pod.program.signals):
+        for place, signal in enumerate(pod.program.quantisers):
             ours, tiled = (
                 pod.grid.axes[place],
                 [table.axes[place] for table in tiles.program.tables],

@@ -13,8 +13,8 @@ from rigloop.controller.jit import Bytes, Floats, FloatTable, Random, kernel, un
 from rigloop.controller.learners._base import Brief, find_learner
 from rigloop.controller.policy.agent import Status, frozen_agent
 from rigloop.sim.engine import tailoring
+from rigloop.sim.engine.episode import make_episode
 from rigloop.sim.engine.plant import Plant
-from rigloop.sim.engine.rules import make_rules
 from rigloop.sim.engine.simulator import Simulator
 
 from .table import HERE, faster, from_peer
@@ -43,8 +43,9 @@ def release_car(memory: Bytes, random: Random, outputs: Floats) -> None:
 
 
 @kernel
-def drive_car(memory: Bytes, random: Random, action: float, outputs: Floats) -> int:
+def drive_car(memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> int:
     """MountainCar-v0's equations. Its outputs are its state, and then the cost."""
+    action = commands[0]
     speed = outputs[1] + 0.001 * (action - 1) - 0.0025 * math.cos(3 * outputs[0])
     speed = min(max(speed, -0.07), 0.07)
     outputs[0] = min(max(outputs[0] + speed, -1.2), 0.6)
@@ -59,8 +60,8 @@ def sarsa_rows():
     settings = kind.Settings.parse(
         {"grid": {"x": {"cells": 8}, "v": {"cells": 8}}, "discount": 0.99}
     )
-    rules = make_rules(interface, ["x", "v", "cost"], 200, Cost(episode="sum"))
-    simulator = Simulator(Plant(release_car, drive_car, np.zeros(8, np.uint8)), rules, "sum")
+    episode = make_episode(interface, ["x", "v", "cost"], 200, Cost(episode="sum"))
+    simulator = Simulator(Plant(release_car, drive_car, np.zeros(8, np.uint8)), episode, "sum")
     agent = kind(Brief(interface, Cost(), 200), settings).agent
     theirs_s = from_peer("sarsa_pyfixedreps")["step_s"]
     work, peer = "A step of tile-coded SARSA(λ)", "PyFixedReps with Gymnasium"

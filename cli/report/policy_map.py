@@ -8,7 +8,7 @@ import numpy as np
 
 from ...controller import Input, Knots, Policy, Signal, Table
 from ...controller.jit import Floats, Ints, IntTable
-from ...controller.policy import counts_of, held, read_at
+from ...controller.policy import counts_of, read_at, saturated
 from ...sim import Trace
 from .figures import INK, Figure, figure, input_axis, label, numbers
 
@@ -79,7 +79,7 @@ def policy_map(policy: Policy, typical: Trace) -> PolicyMap:
 
 def command_label(policy: Policy) -> str:
     command = policy.interface.command
-    name = f"change of {command.name} a step" if policy.head.increment else command.name
+    name = f"change of {command.name} a step" if policy.has_increments else command.name
     return label(name, command.unit)
 
 
@@ -151,7 +151,11 @@ def _edges(policy: Policy, name: str) -> Ints:
 def _commands(policy: Policy, counts: IntTable) -> Floats:
     """An increment is shown as it is, since the command that it leads to needs a past."""
     wanted = read_at(policy, counts)[0]
-    return wanted if policy.head.increment else held(policy.interface, wanted)
+    return (
+        wanted
+        if policy.has_increments
+        else saturated(policy.interface, policy.interface.command, wanted)
+    )
 
 
 def _unvisited_tables(policy: Policy, counts: IntTable) -> Ints:
@@ -178,7 +182,7 @@ def _rounded(policy: Policy, name: str, count: int) -> float:
 
 def _heatmap(policy: Policy, commands: np.ndarray, sides: list[Any]) -> dict[str, Any]:
     low, high = policy.interface.command.span
-    if policy.head.increment:
+    if policy.has_increments:
         high = float(np.abs(commands).max()) or high - low
         low = -high
     elif low < 0 < high:

@@ -10,11 +10,15 @@ from .linear import (
     lqr_gains,
     priced_quantity,
 )
+from .linear_controller import LinearController
 from .pi import pi_agent, tune_pi
+from .pid import pid
+from .state_space import state_space
 
 __all__ = [
     "EFFORT_WEIGHT",
     "Fit",
+    "LinearController",
     "LinearLaw",
     "LinearModel",
     "Recording",
@@ -23,6 +27,8 @@ __all__ = [
     "identify",
     "lqr_gains",
     "pi_agent",
+    "pid",
     "priced_quantity",
+    "state_space",
     "tune_pi",
 ]

@@ -31,7 +31,7 @@ def pi_agent(interface: Interface, term: TermData, gain: float, integral_gain: f
         integral_gain_per_step=integral_gain * interface.period_s,
         lowest=command.span[0],
         highest=command.span[1],
-        slew=interface.slew_counts * command.counts.step,
+        slew=interface.slew_counts(command) * command.counts.step,
         safe=command.safe,
     )
     return Agent(_observe, _act, controller.memory)
@@ -70,5 +70,5 @@ def _observe(memory: Bytes, signals: Floats, cost: float, status: int) -> None:
 
 
 @kernel
-def _act(memory: Bytes) -> float:
-    return _Pi.at(memory).command
+def _act(memory: Bytes, commands: Floats) -> None:
+    commands[0] = _Pi.at(memory).command

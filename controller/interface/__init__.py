@@ -1,8 +1,8 @@
 """What a controller sees and sends: signals, references, commands, the cost and the mirror."""
 
 from .command import Command
-from .cost import Cost, TermData, step_cost
-from .interface import MAX_SIGNALS, Interface
+from .cost import Cost, Term, TermData, step_cost
+from .interface import MAX_COMMANDS, MAX_SIGNALS, Interface
 from .machine import (
     ASSUMED_DEAD_BAND,
     VISIBLE_FRACTION,
@@ -12,12 +12,13 @@ from .machine import (
     assumed_dynamics,
 )
 from .mirror import Reflection, check_symmetric, mirror_signs, reflect, reflection
-from .scales import NO_SLEW_LIMIT, TOP_COUNT, LogScale, float_bits
-from .signals import LARGEST_FLOAT32, Input, Signal, Unit, describe_breach
+from .scales import NO_SLEW_LIMIT, TOP_COUNT, LogScale, Scale, float_bits
+from .signals import LARGEST_FLOAT32, Input, Reference, Signal, Unit, describe_breach
 
 __all__ = [
     "ASSUMED_DEAD_BAND",
     "LARGEST_FLOAT32",
+    "MAX_COMMANDS",
     "MAX_SIGNALS",
     "NO_SLEW_LIMIT",
     "TOP_COUNT",
@@ -29,9 +30,12 @@ __all__ = [
     "Interface",
     "LogScale",
     "Machine",
+    "Reference",
     "Reflection",
+    "Scale",
     "Signal",
     "StepResponse",
+    "Term",
     "TermData",
     "Unit",
     "assumed_dynamics",

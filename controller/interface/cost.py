@@ -1,4 +1,4 @@
-"""The cost of a step. Its terms depend on the signals and the command alone, so they work on a rig.
+"""The cost of a step. Its terms depend on a sample and the commands alone, so they work on a rig.
 
 A scheduler's plant prices its own steps, and needs no terms.
 """
@@ -6,6 +6,7 @@ A scheduler's plant prices its own steps, and needs no terms.
 from collections.abc import Sequence
 from typing import Annotated, Final, Literal
 
+import numpy as np
 from pydantic import Field
 
 from ..jit import Floats, Struct, kernel
@@ -14,7 +15,7 @@ from .interface import Interface
 
 
 class Term(Model):
-    """weight * |(of - minus - target) / scale| ** power"""
+    """weight * |(of - minus - target) / scale| ** power. An angle goes the short way round."""
 
     of: Name
     minus: Name | None = None
@@ -25,11 +26,12 @@ class Term(Model):
 
 
 class TermData(Struct):
-    """`of` and `minus` index the signals, then the command, then a zero."""
+    """`of` and `minus` index the signals, references and commands, then a zero."""
 
     of: Final[int]
     minus: Final[int]
     target: Final[float]
+    turn: Final[float]  # 0 unless it is an angle
     per_scale: Final[float]
     squared: Final[int]
     weight: Final[float]
@@ -44,8 +46,9 @@ class Cost(Model):
     unit: Annotated[str, Field(max_length=40)] = ""
 
     def data(self, interface: Interface) -> list[TermData]:
-        """Raises InputError for a name that is neither a signal nor the command."""
-        names = [*(signal.name for signal in interface.signals), interface.command.name]
+        """Raises InputError for a name that is not a signal, a reference or a command."""
+        turns = {signal.name: signal.wrap for signal in interface.observed}
+        names = [*turns, *interface.command_names]
 
         def index(name: str | None) -> int:
             if name is not None and name not in names:
@@ -57,6 +60,7 @@ class Cost(Model):
                 of=index(term.of),
                 minus=index(term.minus),
                 target=term.target,
+                turn=turns.get(term.of) or 0.0,
                 per_scale=1 / term.scale,
                 squared=term.power == 2,
                 weight=term.weight,
@@ -69,6 +73,9 @@ class Cost(Model):
 def step_cost(terms: Sequence[TermData], operands: Floats) -> float:
     cost = 0.0
     for term in terms:
-        size = abs((operands[term.of] - operands[term.minus] - term.target) * term.per_scale)
+        error = operands[term.of] - operands[term.minus] - term.target
+        if term.turn:
+            error -= term.turn * np.rint(error / term.turn)
+        size = abs(error * term.per_scale)
         cost += term.weight * (size * size if term.squared else size)
     return cost

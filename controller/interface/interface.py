@@ -1,38 +1,68 @@
-"""A controller's whole contract with its machine: period, signals, inputs and command."""
+"""A controller's whole contract with its machine: period, signals, references, inputs, commands."""
 
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import count
 from math import floor
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, model_serializer, model_validator
 
 from ..support import InputError, Items, Model, Number, unknown, within
 from .command import Command
 from .scales import NO_SLEW_LIMIT, TOP_COUNT, LogScale, Scale
-from .signals import Input, Signal, describe_breach
+from .signals import Input, Reference, Signal, describe_breach
 
 MAX_SIGNALS = 64
 MAX_INPUTS = 64
+MAX_REFERENCES = MAX_COMMANDS = 16
 _MAX_SUM = 2**30  # leaves room in 32 bits to add a term before clamping
 
 
 class Interface(Model):
+    """`command` may stand for `commands` where there is one."""
+
     period_s: Annotated[Number, Field(ge=1e-6, le=86400)]
     signals: Annotated[Items[Signal], Field(min_length=1, max_length=MAX_SIGNALS)]
+    references: Annotated[Items[Reference], Field(max_length=MAX_REFERENCES)] = ()
     inputs: Annotated[Items[Input], Field(max_length=MAX_INPUTS)] = ()
-    command: Command
+    commands: Annotated[Items[Command], Field(min_length=1, max_length=MAX_COMMANDS)]
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Any) -> None: ...
+
+    @property
+    def command(self) -> Command:
+        """The only one. Raises InputError if there are several."""
+        if len(self.command_names) > 1:
+            raise InputError(f"this takes one command, not {' and '.join(self.command_names)}")
+        return self.commands[0]
+
+    @property
+    def command_names(self) -> list[str]:
+        return [command.name for command in self.commands]
+
+    @cached_property
+    def observed(self) -> tuple[Signal, ...]:
+        """The signals, then the references as signals: the values of one sample."""
+        signals, references = {signal.name: signal for signal in self.signals}, []
+        for reference in self.references:
+            with within(f"references.{reference.name}"):
+                if reference.of not in signals:
+                    raise unknown("signal", reference.of, signals)
+                references.append(reference.as_signal(signals[reference.of]))
+        return (*self.signals, *references)
 
     @cached_property
     def names(self) -> list[str]:
-        """The signals, then the inputs: the order of a policy's counts."""
-        return [quantity.name for quantity in (*self.signals, *self.inputs)]
+        """The signals, references and inputs: the order of a policy's counts."""
+        return [quantity.name for quantity in (*self.observed, *self.inputs)]
 
     @cached_property
     def scales(self) -> dict[str, Scale]:
-        """What the counts of each signal and input stand for."""
-        scales = {signal.name: signal.counts for signal in self.signals}
+        """What the counts of each signal, reference and input stand for."""
+        scales = {signal.name: signal.counts for signal in self.observed}
         for derived in self.inputs:
             with within(f"inputs.{derived.name}"):
                 scales[derived.name] = self._scale_of(derived, scales)
@@ -44,13 +74,35 @@ class Interface(Model):
         sides = {name for item in self.inputs if item.kind == "difference" for name in item.of}
         return [name for name in self.names if name not in sides]
 
-    @property
-    def slew_counts(self) -> int:
-        """The most that the command may move in one step."""
-        if self.command.slew_per_s is None:
+    def slew_counts(self, command: Command) -> int:
+        """The most that it may move in one step."""
+        if command.slew_per_s is None:
             return NO_SLEW_LIMIT
-        most = self.command.counts.position(self.command.slew_per_s * self.period_s)
+        most = command.counts.position(command.slew_per_s * self.period_s)
         return min(floor(most), NO_SLEW_LIMIT)
+
+    def replaced(self, **keys: Any) -> "Interface":
+        """With these keys changed. Raises InputError."""
+        kept = {key: getattr(self, key) for key in Interface.model_fields}
+        return Interface.parse(kept | _listed(keys))
+
+    def command_named(self, name: str) -> Command:
+        if name not in self.command_names:
+            raise unknown("command", name, self.command_names)
+        return self.commands[self.command_names.index(name)]
+
+    def command_of(self, derived: Input) -> Command:
+        """That of a `last_command` input."""
+        if not derived.of and len(self.command_names) > 1:
+            raise InputError(f'say which command, as in of = "{self.command_names[0]}"')
+        return self.command_named(derived.of[0]) if derived.of else self.commands[0]
+
+    def wrap(self, name: str) -> float | None:
+        """One turn, if it is an angle: a signal, a reference, or their difference or past."""
+        quantity = self.quantity(name)
+        if isinstance(quantity, Signal):
+            return quantity.wrap
+        return self.wrap(quantity.of[0]) if quantity.kind in ("difference", "previous") else None
 
     def index(self, name: str) -> int:
         if name not in self.names:
@@ -58,20 +110,24 @@ class Interface(Model):
         return self.names.index(name)
 
     def quantity(self, name: str) -> Signal | Input:
-        return (*self.signals, *self.inputs)[self.index(name)]
+        return (*self.observed, *self.inputs)[self.index(name)]
 
     def span(self, name: str) -> tuple[float, float]:
         """The values of a signal or input that tables should cover."""
         quantity = self.quantity(name)
-        if isinstance(quantity, Signal):
-            return quantity.limits or quantity.range
-        return quantity.range or (self.span(quantity.of[0]) if quantity.of else self.command.span)
+        if isinstance(quantity, Input):
+            if quantity.kind == "last_command":
+                return quantity.range or self.command_of(quantity).span
+            return quantity.range or self.span(quantity.of[0])
+        ranges = (item.range for item in self.references if item.name == name)
+        low, high = next(ranges, quantity.limits or quantity.range)
+        first, last = quantity.extent
+        return (low, high) if first <= low < high <= last else (first, last)
 
     def breach(self, sample: Sequence[float]) -> str:
         """Which of these float32 signals is beyond its limits, in words; empty if none is."""
-        for signal, value in zip(self.signals, sample, strict=True):
-            low, high = signal.allowed
-            if not low <= value <= high:
+        for signal, value in zip(self.observed, sample, strict=False):  # references may be left out
+            if not signal.is_within(signal.allowed, value):
                 return describe_breach(signal.name, signal.unit, signal.allowed, value)
         return ""
 
@@ -79,8 +135,8 @@ class Interface(Model):
         quantity = self.quantity(name)
         if isinstance(quantity, Signal):
             return quantity.unit
-        if not quantity.of:
-            return self.command.unit if quantity.kind == "last_command" else "steps"
+        if quantity.kind in ("last_command", "step_count"):
+            return self.command_of(quantity).unit if quantity.kind == "last_command" else "steps"
         unit = self.unit(quantity.of[0])
         if isinstance(self.scales[quantity.of[0]], LogScale) and quantity.kind != "previous":
             unit = "octaves"
@@ -99,10 +155,9 @@ class Interface(Model):
         if name := self.find_input(kind, *of):
             return self, name
         names = (f"{kind}_{number}" for number in count(1))
-        name = next(name for name in names if name not in [*self.names, self.command.name])
+        name = next(name for name in names if name not in [*self.names, *self.command_names])
         added = Input(name=name, kind=kind, of=of, range=span)
-        parts: dict[str, Any] = {key: getattr(self, key) for key in Interface.model_fields}
-        return Interface.model_validate(parts | {"inputs": (*self.inputs, added)}), name
+        return self.replaced(inputs=(*self.inputs, added)), name
 
     def sum_format(self, derived: Input, source: Scale) -> tuple[int, int, int]:
         """A running sum's bounds, and the divisor that makes it 16 bits.
@@ -117,13 +172,15 @@ class Interface(Model):
         return low, high, 2 ** max(0, largest.bit_length() - TOP_COUNT.bit_length())
 
     def _scale_of(self, derived: Input, earlier: dict[str, Scale]) -> Scale:
+        if derived.kind == "last_command":
+            return self.command_of(derived).counts
         for name in derived.of:
             if name not in earlier:
                 raise unknown("signal or earlier input", name, earlier)
         sources = [earlier[name] for name in derived.of]
         match derived.kind:
             case "difference":
-                if sources[0] != sources[1]:
+                if sources[0] != sources[1] or len({*map(self.wrap, derived.of)}) > 1:
                     raise InputError("give {} and {} the same range and scale".format(*derived.of))
                 return Scale(0.0, sources[0].step)
             case "rate":
@@ -140,12 +197,27 @@ class Interface(Model):
                 return Scale(0.0, step, -(-low // divisor), high // divisor)
             case "step_count":
                 return Scale(0.0, 1.0, lowest=0)
-            case "last_command":
-                return self.command.counts
+
+    @model_validator(mode="before")
+    @classmethod
+    def _list_the_command(cls, keys: Any) -> Any:
+        if isinstance(keys, dict) and not {"command", "commands"} & keys.keys():
+            raise InputError("command: this key is required, or [[commands]] for several")
+        return _listed(keys) if isinstance(keys, dict) else keys
+
+    @model_serializer(mode="wrap")
+    def _write_briefly(self, write: Any) -> dict[str, Any]:
+        """As a task file would, so that a fingerprint depends only on the keys in use."""
+        keys = write(self)
+        if not self.references:
+            keys.pop("references", None)
+        if len(self.commands) == 1 and "commands" in keys:
+            (keys["command"],) = keys.pop("commands")
+        return keys
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        names = [*self.names, self.command.name]
+        names = [*self.names, *self.command_names]
         for name in names:
             if names.count(name) > 1:
                 raise InputError(f"the name {name!r} is used twice")
@@ -154,10 +226,27 @@ class Interface(Model):
             if low < scale.lowest - 1 or high > scale.highest + 1:
                 reach = f"{scale.value(scale.lowest):g} to {scale.value(scale.highest):g}"
                 raise InputError(f"inputs.{name}: range goes beyond what it can be, {reach}")
-        if self.slew_counts < 1:
-            slowest = self.command.counts.step / self.period_s
-            raise InputError(f"command.slew_per_s: must be at least {slowest:g}")
-        budgets = [signal.name for signal in self.signals if signal.scale == "even"]
-        if self.command.below is not None and self.command.below not in budgets:
-            raise InputError(f"command.below: {unknown('signal', self.command.below, budgets)}")
+        budgets = [item.name for item in self.signals if item.scale == "even" and not item.wrap]
+        for command in self.commands:
+            key = self.key_of(command)
+            if self.slew_counts(command) < 1:
+                slowest = command.counts.step / self.period_s
+                raise InputError(f"{key}.slew_per_s: must be at least {slowest:g}")
+            if command.below is not None and command.below not in budgets:
+                raise InputError(f"{key}.below: {unknown('signal', command.below, budgets)}")
         return self
+
+    def key_of(self, command: Command) -> str:
+        """Its table in a task file, for messages."""
+        return "command" if len(self.commands) == 1 else f"commands.{command.name}"
+
+
+def _listed(keys: dict[str, Any]) -> dict[str, Any]:
+    if "command" not in keys:
+        return keys
+    if "commands" in keys:
+        raise InputError("give [command] or [[commands]], but not both")
+    if isinstance(keys["command"], list):
+        raise InputError("command: write [command] for one, or [[commands]] for several")
+    others = {key: value for key, value in keys.items() if key != "command"}
+    return others | {"commands": (Command.parse(keys["command"], "command"),)}

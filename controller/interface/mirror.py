@@ -1,4 +1,4 @@
-"""A declared symmetry: the machine behaves the same with these signals and its command negated."""
+"""A declared symmetry: the machine behaves the same with these signals and commands negated."""
 
 from collections.abc import Sequence
 from typing import Final
@@ -23,22 +23,24 @@ def mirror_signs(interface: Interface, mirror: Sequence[str]) -> dict[str, int]:
     """-1 or 1 for each signal and input; empty without a symmetry. Raises InputError."""
     if not mirror:
         return {}
-    command = interface.command
-    names = [*(signal.name for signal in interface.signals), command.name]
+    names = [*(signal.name for signal in interface.observed), *interface.command_names]
     for name in mirror:
         if name not in names:
             raise unknown("signal or command", name, names)
-    values = command.levels or command.span
-    if command.name not in mirror or command.safe or values != tuple(-v for v in values[::-1]):
-        raise InputError("it must name the command, which must be symmetric and safe at 0")
+    for command in interface.commands:
+        values = command.levels or command.span
+        if command.name not in mirror or command.safe or values != tuple(-v for v in values[::-1]):
+            raise InputError("it must name the command, which must be symmetric and safe at 0")
+    flipped = {*mirror, *(item.name for item in interface.references if item.of in mirror)}
     signs = {}
-    for signal in interface.signals:
-        signs[signal.name] = -1 if signal.name in mirror else 1
-        spans = (signal.range, signal.limits or signal.range)
-        if signal.name in mirror and any(low != -high for low, high in spans):
+    for signal in interface.observed:
+        signs[signal.name] = -1 if signal.name in flipped else 1
+        spans = (signal.range, signal.limits or interface.span(signal.name))
+        if signal.name in flipped and any(low != -high for low, high in spans):
             raise InputError(f"the range and limits of {signal.name} must be symmetric")
     for derived in interface.inputs:
-        inherited = {signs[name] for name in derived.of} or {1 - 2 * (derived.kind != "step_count")}
+        inherited = {signs.get(name, -1) for name in derived.of}  # -1 for a command
+        inherited = inherited or {1 - 2 * (derived.kind != "step_count")}
         if len(inherited) > 1:
             raise InputError("it must name both {} and {}, or neither".format(*derived.of))
         signs[derived.name] = inherited.pop()

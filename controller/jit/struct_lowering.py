@@ -1,5 +1,6 @@
 """Teaches Numba the memory layout that `struct` describes."""
 
+import operator
 from typing import Any
 
 from llvmlite import ir
@@ -7,7 +8,7 @@ from numba.core import cgutils, imputils, types
 from numba.core.datamodel import models
 from numba.core.pythonapi import NativeValue, unbox
 from numba.core.typing import templates
-from numba.extending import intrinsic, overload_method, register_model, typeof_impl
+from numba.extending import intrinsic, overload, overload_method, register_model, typeof_impl
 from numba.np.arrayobj import populate_array
 
 SLOT_BYTES = 8
@@ -158,6 +159,22 @@ def _set_field(context: Any, builder: Any, signature: Any, arguments: Any, name:
         raise AttributeError(f"{struct}.{name} is fixed: assign to its elements")
     value = context.cast(builder, value, given, field.kind)
     builder.store(value, _slot(builder, builder.extract_value(block, 0), field.slot, value.type))
+
+
+@intrinsic
+def _item(typing_context: Any, structs: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        block, position = arguments[0], builder.add(arguments[1], _SLOT(1))
+        return _moved(builder, block, _fixed(builder, block, position))
+
+    return structs.item(structs, types.int64), generate
+
+
+@overload(operator.getitem, jit_options={"forceinline": True})  # pyright: ignore
+def _get_item(structs, index):  # noqa: ANN001, ANN202 (Numba wants the lambda's very signature)
+    if isinstance(structs, StructsType):
+        return lambda structs, index: _item(structs, index)  # pyright: ignore[reportCallIssue]
+    return None
 
 
 @imputils.lower_builtin("getiter", StructsType)

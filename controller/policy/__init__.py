@@ -2,32 +2,46 @@
 
 from .agent import NO_MEMORY, Act, Agent, Frozen, Observe, Status, frozen_agent
 from .axes import Axis, Cells, Edges, Knots
+from .blocks import Block
+from .bounded import Bounded, Operation, in_order
+from .dataflow import State, Step
 from .dither import dithered
-from .outcomes import Outcomes, Trace
-from .policy import MAX_TABLES, History, Origin, Policy
+from .outcomes import Outcomes, Trace, as_rows
+from .policy import History, Origin, Policy
 from .program import (
     AxisKind,
-    InputKind,
     Program,
     ProgramAxis,
-    ProgramCurve,
-    ProgramInput,
-    ProgramSignal,
     ProgramTable,
+    as_table,
     count_visits,
+    decide,
     even_cell,
-    hold,
+    lay_out,
     load_state,
     locate,
-    quantise,
+    request,
     reset,
     save_state,
+    send,
+    sense,
     step,
 )
-from .replay import counts_of, held, read_at
+from .quantiser import (
+    Quantiser,
+    count_of,
+    counts_within,
+    nearest_count,
+    quantise,
+    quantiser_for,
+    valid_count,
+)
+from .recording import record
+from .replay import counts_of, idle_policy, read_at, requests_of, saturated
 from .schedule import schedule_agent
 from .tables import (
     MAX_KNOT_AXES,
+    MAX_TABLES,
     MAX_VALUES,
     Curve,
     Hashing,
@@ -46,6 +60,8 @@ __all__ = [
     "Agent",
     "Axis",
     "AxisKind",
+    "Block",
+    "Bounded",
     "Cells",
     "Curve",
     "Edges",
@@ -53,36 +69,51 @@ __all__ = [
     "Hashing",
     "Head",
     "History",
-    "InputKind",
     "Knots",
     "Observe",
+    "Operation",
     "Origin",
     "Outcomes",
     "Policy",
     "Program",
     "ProgramAxis",
-    "ProgramCurve",
-    "ProgramInput",
-    "ProgramSignal",
     "ProgramTable",
+    "Quantiser",
+    "State",
     "Status",
+    "Step",
     "Table",
     "Trace",
+    "as_rows",
+    "as_table",
     "check_size",
+    "count_of",
     "count_visits",
     "counts_of",
+    "counts_within",
+    "decide",
     "dithered",
     "even_cell",
     "frozen_agent",
-    "held",
-    "hold",
+    "idle_policy",
+    "in_order",
+    "lay_out",
     "load_state",
     "locate",
+    "nearest_count",
     "quantise",
+    "quantiser_for",
     "read_at",
+    "record",
+    "request",
+    "requests_of",
     "reset",
+    "saturated",
     "save_state",
     "schedule_agent",
+    "send",
+    "sense",
     "step",
     "tables_holding",
+    "valid_count",
 ]

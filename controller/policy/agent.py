@@ -8,7 +8,7 @@ import numpy as np
 
 from ..jit import Bytes, Floats, Ints, Struct, kernel, rarely
 from .policy import Policy
-from .program import Program, count_visits, reset, step
+from .program import Program, count_visits, decide, reset, send, sense
 
 
 class Status(IntEnum):
@@ -22,7 +22,7 @@ class Status(IntEnum):
 
 
 Observe = Callable[[Bytes, Floats, float, int], None]
-Act = Callable[[Bytes], float]
+Act = Callable[[Bytes, Floats], None]
 NO_MEMORY = np.empty(0, np.uint8)  # for a side of the loop that is written in Python
 
 
@@ -30,7 +30,8 @@ class Agent(NamedTuple):
     """Two bounded functions and the memory that they work in.
 
     `observe(memory, signals, cost, status)` gets every sample, the first and the last too, with the
-    cost of the step that led to it. `act(memory)` follows unless the episode is over.
+    cost of the step that led to it. A sample is the signals, then the references. Unless
+    the episode is over, `act(memory, commands)` follows, and fills them in.
 
     Before each real step come `previews` more pairs of `act` and `observe`, each on a fresh copy
     of the plant. That is how a learner looks ahead, so it works in simulation only.
@@ -49,7 +50,6 @@ class Agent(NamedTuple):
 class Frozen(Struct):
     program: Program
     visits: Ints  # of each row of each table; empty unless they are counted
-    command: float = 0.0
 
 
 def frozen_agent(policy: Policy, count_visits: bool = False) -> Agent:
@@ -64,11 +64,12 @@ def _observe(memory: Bytes, signals: Floats, cost: float, status: int) -> None:
     frozen = Frozen.at(memory)
     if rarely(status == Status.FIRST):
         reset(frozen.program)
-    frozen.command = step(frozen.program, signals)
+    sense(frozen.program, signals)
+    decide(frozen.program)
     if len(frozen.visits) and frozen.program.running:
         count_visits(frozen.program, frozen.visits)
 
 
 @kernel
-def _act(memory: Bytes) -> float:
-    return Frozen.at(memory).command
+def _act(memory: Bytes, commands: Floats) -> None:
+    send(Frozen.at(memory).program, commands)

@@ -1,38 +1,61 @@
 """An agent that runs a policy with dither, and records what happens."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from ..interface import Command
 from ..jit import Bytes, Floats, FloatTable, Random, Struct, below, kernel, uniform
 from ..support import InputError
 from .agent import Agent, Status
 from .policy import Policy
-from .program import Program, hold, read_head, reset, sense
+from .program import Program, decide, reset, send, sense
 
 LONGEST_HOLD = 4  # samples, at 50 Hz
+_NO_BOUND = 2**29
+
+
+class Dither(Struct):
+    """A random offset of one command, in its counts."""
+
+    amplitude: float
+    lowest: int  # of the request that it is added to
+    highest: int
+    value: int = 0
+    hold_left: int = 0
 
 
 class Recorder(Struct):
     program: Program
     random: Random
-    amplitude: float  # of the dither, in the command's counts
-    longest_hold: int  # of the dither, in samples
-    rows: FloatTable  # the signals, then the command
+    dithers: Sequence[Dither]
+    longest_hold: int  # of a dither, in samples
+    rows: FloatTable  # a sample, then the commands
     steps: int = 0
-    dither: int = 0
-    hold_left: int = 0
+
+
+def dither_of(command: Command, amplitude: float) -> Dither:
+    """The policy leaves room for it. If a poor one could saturate, nothing would be learned."""
+    counts = command.counts
+    room = -_NO_BOUND if command.levels else int(amplitude / counts.step / 2)
+    return Dither(
+        amplitude=amplitude / counts.step,
+        lowest=counts.lowest + room,
+        highest=counts.highest - room,
+    )
 
 
 def dithered(policy: Policy, amplitude: float) -> Agent:
-    """It records nothing. Raises InputError."""
-    command = policy.interface.command
-    if command.levels or policy.head.increment:
+    """Each command has a dither of its own. It records nothing. Raises InputError."""
+    commands = policy.interface.commands
+    if any(command.levels for command in commands) or policy.has_increments:
         raise InputError("dither needs a command with a range, and a policy without increments")
-    if not 0 < amplitude <= (most := (command.span[1] - command.span[0]) / 4):
+    if not 0 < amplitude <= (most := min(np.ptp(command.span) for command in commands) / 4):
         raise InputError(f"the dither must be from 0 to {most:g}, not {amplitude:g}")
     recorder = Recorder(
         program=policy.program(),
         random=Random(),
-        amplitude=amplitude / command.counts.step,
+        dithers=[dither_of(command, amplitude) for command in commands],
         longest_hold=LONGEST_HOLD,
         rows=np.zeros((0, 0)),
     )
@@ -44,7 +67,9 @@ def observe(memory: Bytes, signals: Floats, cost: float, status: int) -> None:
     recorder = Recorder.at(memory)
     if status == Status.FIRST:
         reset(recorder.program)
-        recorder.steps = recorder.hold_left = 0
+        recorder.steps = 0
+        for dither in recorder.dithers:
+            dither.hold_left = 0
     sense(recorder.program, signals)
     if recorder.steps < len(recorder.rows):
         for index in range(len(signals)):
@@ -52,19 +77,22 @@ def observe(memory: Bytes, signals: Floats, cost: float, status: int) -> None:
 
 
 @kernel
-def act(memory: Bytes) -> float:
+def act(memory: Bytes, commands: Floats) -> None:
     recorder = Recorder.at(memory)
-    if recorder.hold_left == 0:
-        recorder.dither = int(recorder.amplitude * (2 * uniform(recorder.random) - 1))
-        recorder.hold_left = 1 + below(recorder.random, recorder.longest_hold)
-    recorder.hold_left -= 1
-    # The policy leaves room for the dither. If a poor one could saturate, nothing would be learned.
-    program, room = recorder.program, int(recorder.amplitude / 2)
-    value = read_head(program)
-    if not len(program.levels):
-        value = min(max(value, program.lowest + room), program.highest - room)
-    command = hold(program, value + recorder.dither)
+    program = recorder.program
+    decide(program)
+    request = program.first_request
+    for dither in recorder.dithers:
+        if dither.hold_left == 0:
+            dither.value = int(dither.amplitude * (2 * uniform(recorder.random) - 1))
+            dither.hold_left = 1 + below(recorder.random, recorder.longest_hold)
+        dither.hold_left -= 1
+        wanted = min(max(program.registers[request], dither.lowest), dither.highest)
+        program.registers[request] = wanted + dither.value
+        request += 1
+    send(program, commands)
     if recorder.steps < len(recorder.rows):
-        recorder.rows[recorder.steps, recorder.rows.shape[1] - 1] = command
+        first = recorder.rows.shape[1] - len(commands)
+        for index in range(len(commands)):
+            recorder.rows[recorder.steps, first + index] = commands[index]
         recorder.steps += 1
-    return command

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..jit import Floats, FloatTable, Ints
 from .agent import Status
@@ -19,7 +19,7 @@ class Outcomes:
     failed: NDArray[np.bool_]
     cost: Floats  # in the task's convention: the mean, RMS or sum of its steps' costs
     settled_cost: Floats  # the highest cost of a step near the end, or at the failure
-    travel: Floats  # how far the command moved, per second
+    travel: Floats  # how far the commands moved, per second
     reversals: Ints  # of direction, in signals with categories: a gearbox's hunting
     tallies: Mapping[str, Floats]  # what the plant counts, such as a radar's pulses
 
@@ -47,12 +47,22 @@ class Outcomes:
 
 @dataclass(frozen=True)
 class Trace:
-    """One episode: each sample, the command that answered it, and the cost of that step."""
+    """One episode: each sample, what answered it, and the cost of that step."""
 
-    signals: FloatTable
-    commands: Floats
+    signals: FloatTable  # and then the references
+    commands: np.ndarray  # with a column for each, if there are several
     costs: Floats
     failed: bool
+
+    @classmethod
+    def of(cls, signals: FloatTable, rows: FloatTable, costs: Floats, failed: bool = False) -> Self:
+        """From commands with a column for each, however many."""
+        commands = rows[:, 0] if rows.shape[1] == 1 else rows
+        return cls(signals.copy(), commands.copy(), costs.copy(), failed)
+
+    @property
+    def command_rows(self) -> FloatTable:
+        return as_rows(self.commands)
 
     def samples(self) -> Iterator[tuple[Status, Floats, float, float | None]]:
         """As an agent would observe them: status, signals and cost. Then the command that
@@ -64,3 +74,9 @@ class Trace:
                 yield Status.RUNNING, signals, self.costs[index - 1], self.commands[index]
             else:
                 yield Status.OUT_OF_TIME, signals, self.costs[index - 1], None
+
+
+def as_rows(commands: ArrayLike) -> FloatTable:
+    """With a column for each command, even if there is one."""
+    values = np.asarray(commands, float)
+    return values[:, np.newaxis] if values.ndim == 1 else values

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import IO, Annotated, Any, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field, SerializeAsAny
 
 from ..interface import Interface, Machine
 from ..jit import Bytes, Floats, compiled, kernel
@@ -22,13 +22,19 @@ from ..support import (
     unpack,
     write_atomically,
 )
+from .blocks import Block, Lookup, parse_block
 from .program import Program, assemble, reset, step
-from .tables import Head, Table, check_size
+from .quantiser import nearest_count
+from .recording import record
+from .tables import MAX_TABLES, Head, Table, check_size
 
-FORMAT_VERSION = 2
-MAX_TABLES = 256
+FORMAT_VERSION = 3
+MAX_BLOCKS = 1024
 _MAX_UNPACKED_BYTES = 2**26  # the largest tables, their visited rows and manifest take 56 MiB
-_MAX_VALUE = 2**30  # leaves room in 32 bits to add the last command
+_StoredBlock = Annotated[
+    SerializeAsAny[Block],
+    BeforeValidator(lambda block: block if isinstance(block, Block) else parse_block(block)),
+]
 
 
 class Origin(Model):
@@ -51,14 +57,19 @@ class History(NamedTuple):
 
 
 class _Contents(Model):
+    """A last `Lookup` that gives the only command is stored as `tables` and `head`."""
+
     interface: Interface
-    tables: Annotated[Items[Table], Field(min_length=1, max_length=MAX_TABLES)]
-    head: Head
+    blocks: Annotated[Items[_StoredBlock], Field(max_length=MAX_BLOCKS)] | None = None
+    tables: Items[Table] | None = None
+    head: Head | None = None
     origin: Origin
 
 
 class Policy:
-    """Integer tables that decide the same here and in C.
+    """A list of integer blocks that decides the same here and in C.
+
+    `tables` and `head` are short for a last block, a `Lookup` that gives the only command.
 
     A policy holds the state of one controller, and starts as if just reset. `copy.copy` makes
     another. Raises InputError if its parts do not fit together.
@@ -67,33 +78,49 @@ class Policy:
     def __init__(
         self,
         interface: Interface,
-        tables: Sequence[Table],
+        tables: Sequence[Table] = (),
         head: Head | None = None,
         origin: Origin | None = None,
         history: History | None = None,
+        blocks: Sequence[Block] = (),
     ) -> None:
         self.interface = interface
-        self.tables = tuple(tables)
-        self.head = head or Head()
+        self.blocks = tuple(blocks)
+        if tables or not blocks:
+            if not 1 <= len(tables) <= MAX_TABLES:
+                raise InputError(f"a policy has 1 to {MAX_TABLES} tables, not {len(tables)}")
+            keys = {"name": interface.command.name, "tables": tuple(tables), "head": head or Head()}
+            self.blocks += (Lookup.parse(keys),)
+        self.tables = tuple(table for block in self.blocks for table in block.stored_tables)
         self.origin = origin or Origin()
         self.history = history or History()
         self._check()
         self._program: Program | None = None  # most policies are only passed on, and never step
-        self._signal_count = len(interface.signals)
-        self._signals = np.zeros(self._signal_count)
+        self._signals = np.zeros(len(interface.observed))
+        self._commands = np.zeros(len(interface.commands))
 
-    def step(self, signals: Sequence[float] | np.ndarray) -> float:
-        """The command for one sample, given in the task's order and units."""
-        if len(signals) != self._signal_count:
-            names = ", ".join(signal.name for signal in self.interface.signals)
+    def step(self, signals: Sequence[float] | np.ndarray) -> Any:
+        """The command for one sample, or an array if there are several.
+
+        A sample is the signals, then the references, in the task's order and units.
+        """
+        if len(signals) != len(self._signals):
+            names = ", ".join(signal.name for signal in self.interface.observed)
             raise InputError(f"expected a value for each of {names}, not {len(signals)} values")
         self._signals[...] = signals
-        return _step((self._program or self._begun()).memory, self._signals)
+        first = _step((self._program or self._begun()).memory, self._signals, self._commands)
+        return first if len(self._commands) == 1 else self._commands.copy()
 
-    def reset(self) -> None:
-        """Forget the past and release the latch. It also compiles, so that no step has to."""
+    def reset(self, command: float | Sequence[float] | np.ndarray | None = None) -> None:
+        """Forget the past and release the latch. It also compiles, so that no step has to.
+
+        Given the present command, or each of several, the policy takes over without a bump.
+        """
+        counts = [] if command is None else self._counts_of(np.ravel(command).tolist())
         compiled(_step)
-        reset(self._program or self._begun())
+        reset(program := self._program or self._begun())
+        if counts:
+            program.registers[program.first_state :][: len(counts) + 1] = *counts, 1
 
     @property
     def latched(self) -> bool:
@@ -104,11 +131,24 @@ class Policy:
     def fingerprint(self) -> str:
         """Changes with anything that can change a decision."""
         manifest = self._manifest()
-        del manifest["origin"], manifest["interface"]["command"]["safe_is_a_guess"]
+        del manifest["origin"]
+        for command in manifest["interface"].get("commands") or [manifest["interface"]["command"]]:
+            del command["safe_is_a_guess"]
         digest = hashlib.sha256(json.dumps(manifest, sort_keys=True).encode())
         for table in self.tables:
             digest.update(table.values.astype("<i2").tobytes())
         return digest.hexdigest()[:16]
+
+    @property
+    def head(self) -> Head | None:
+        """That of its last block, if that is a `Lookup` that gives the only command."""
+        last = self.blocks[-1]
+        is_short = isinstance(last, Lookup) and [last.name] == self.interface.command_names
+        return last.head if isinstance(last, Lookup) and is_short else None
+
+    @property
+    def has_increments(self) -> bool:
+        return any(isinstance(block, Lookup) and block.head.increment for block in self.blocks)
 
     @property
     def row_count(self) -> int:
@@ -117,11 +157,13 @@ class Policy:
     def with_record(self, origin: Origin | None = None, history: History | None = None) -> Self:
         """The same decisions, with another origin or history."""
         origin, history = origin or self.origin, history or self.history
-        return type(self)(self.interface, self.tables, self.head, origin, history)
+        return type(self)(self.interface, origin=origin, history=history, blocks=self.blocks)
 
-    def program(self) -> Program:
-        """A fresh copy for kernels to run."""
-        return assemble(self.interface, self.tables, self.head)
+    def program(self, can_take_over: bool = False) -> Program:
+        """A fresh copy for kernels to run. They may overwrite its tables and its requests."""
+        return assemble(
+            record(self.interface, self.blocks, may_change=True, can_take_over=can_take_over)
+        )
 
     def save(self, path: StrPath) -> None:
         """Write the policy file, whole or not at all."""
@@ -138,51 +180,56 @@ class Policy:
         manifest, arrays = unpack(path, "policy", FORMAT_VERSION, _MAX_UNPACKED_BYTES)
         history = History(**{name: arrays[name] for name in History._fields if name in arrays})
         try:
-            for number, table in enumerate(manifest["tables"]):
+            holders = [*manifest.get("blocks", ()), manifest]
+            for number, table in enumerate(t for item in holders for t in item.get("tables", ())):
                 table["values"] = arrays[f"table{number}"]
             _upgrade(manifest)
             parts = _Contents.parse(manifest)
-            return cls(parts.interface, parts.tables, parts.head, parts.origin, history)
+            tables, blocks = parts.tables or (), parts.blocks or ()
+            return cls(parts.interface, tables, parts.head, parts.origin, history, blocks)
         except (KeyError, TypeError, AttributeError):
             raise InputError(f"{path} is damaged: a part is missing") from None
         except InputError as error:
             raise InputError(f"{path} is damaged: {error}") from None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.interface, self.tables, self.head, self.origin, self.history)
+        return type(self), (self.interface, (), None, self.origin, self.history, self.blocks)
 
     def _begun(self) -> Program:
-        self._program = self.program()
+        self._program = self.program(can_take_over=True)
         return self._program
 
+    def _counts_of(self, values: list[float]) -> list[int]:
+        if len(values) != len(self._commands) or not np.isfinite(values).all():
+            names = ", ".join(self.interface.command_names)
+            raise InputError(f"expected a finite value for each of {names}, not {values}")
+        return [*map(nearest_count, self.interface.commands, values)]
+
     def _manifest(self) -> dict[str, Any]:
+        head = self.head
         parts = _Contents(
-            interface=self.interface, tables=self.tables, head=self.head, origin=self.origin
+            interface=self.interface,
+            blocks=(self.blocks[:-1] if head else self.blocks) or None,
+            tables=self.blocks[-1].stored_tables if head else None,
+            head=head,
+            origin=self.origin,
         )
         return parts.model_dump(mode="json", exclude_none=True)
 
     def _check(self) -> None:
-        if not 1 <= len(self.tables) <= MAX_TABLES:
-            raise InputError(f"a policy has 1 to {MAX_TABLES} tables, not {len(self.tables)}")
+        if len(self.blocks) > MAX_BLOCKS or len(self.tables) > MAX_TABLES:
+            raise InputError(f"a policy has at most {MAX_BLOCKS} blocks and {MAX_TABLES} tables")
         check_size(sum(table.values.size for table in self.tables))
-        for axis in (axis for table in self.tables for axis in table.axes):
-            self.interface.index(axis.input)
-        if any(table.columns != self.head.columns for table in self.tables):
-            raise InputError(f"the head needs tables of {self.head.columns} column(s)")
-        largest_sum = sum(int(np.abs(table.values).max()) for table in self.tables)
-        if largest_sum * self.head.gain > _MAX_VALUE:
-            raise InputError("the tables' sum times the head's gain does not fit 32 bits")
+        record(self.interface, self.blocks).check_bounds()
         curve, visited = self.history
         if curve.shape[1:] != (4,) or visited.shape not in ((0,), (self.row_count,)):
             raise InputError("its history does not fit its tables")
-        if self.head.increment and self.interface.command.levels:
-            raise InputError("increments need a command with a range, not levels")
 
 
 def _upgrade(manifest: dict[str, Any]) -> None:
     """In version 1, only the text of a Gymnasium task showed that its safe value was a guess."""
-    command = manifest["interface"]["command"]
-    if "safe_is_a_guess" not in command:
+    command = manifest["interface"].get("command")
+    if command and "safe_is_a_guess" not in command:
         match load_toml(manifest["origin"].get("task_text", "")):
             case {"command": {"safe": _}}:
                 pass
@@ -191,6 +238,7 @@ def _upgrade(manifest: dict[str, Any]) -> None:
 
 
 @kernel
-def _step(memory: Bytes, signals: Floats) -> float:
+def _step(memory: Bytes, signals: Floats, commands: Floats) -> float:
     # Bytes cross from Python three times as fast as a struct does.
-    return step(Program.at(memory), signals)
+    step(Program.at(memory), signals, commands)
+    return commands[0]

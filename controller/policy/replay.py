@@ -2,51 +2,80 @@
 
 import numpy as np
 
-from ..interface import Interface
+from ..interface import Command, Interface
 from ..jit import Floats, FloatTable, Ints, IntTable, kernel
+from .blocks import Linear, Row
 from .outcomes import Trace
 from .policy import Policy
-from .program import Program, assemble, count_visits, hold, read_head, sense
-from .tables import Head
+from .program import Program, count_visits, decide, request, send, sense, step
+
+
+def idle_policy(interface: Interface) -> Policy:
+    """It asks for the safe values. Its program derives inputs, and bounds what others request."""
+    rows = {c.name: Row(gains=(), offset=c.exact_count(c.safe)) for c in interface.commands}
+    return Policy(interface, blocks=[Linear(inputs=(), outputs=rows)])
 
 
 def counts_of(interface: Interface, trace: Trace) -> IntTable:
-    """For each step, the counts of the signals and inputs, given the commands that were sent."""
+    """For each step, the counts of the interface's names, given the commands that were sent."""
     counts = np.empty((len(trace.commands), len(interface.names)), np.int64)
-    sent = np.rint(trace.commands / interface.command.counts.step).astype(np.int64)
-    _sense_all(assemble(interface, [], Head()), trace.signals, sent, counts)
+    steps = np.array([command.counts.step for command in interface.commands])
+    sent = np.rint(trace.command_rows / steps).astype(np.int64, order="C")
+    _sense_all(idle_policy(interface).program(), trace.signals, sent, steps, counts)
     return counts
 
 
-def read_at(policy: Policy, counts: IntTable) -> tuple[Floats, Ints]:
-    """The head's value for each row of counts, in the command's unit and before any bound on it;
-    and how often each row of each table was read."""
+def read_at(policy: Policy, counts: IntTable, command: int = 0) -> tuple[Floats, Ints]:
+    """What is requested of a command at each row of counts, in its unit and before any bound on
+    it; and how often each row of each table was read. Blocks keep the state of their reset."""
     values, visits = np.empty(len(counts), np.int64), np.zeros(policy.row_count, np.int64)
-    _read_all(policy.program(), np.ascontiguousarray(counts, np.int64), values, visits)
-    return values.astype(np.float64) * policy.interface.command.counts.step, visits
+    _read_all(policy.program(), np.ascontiguousarray(counts, np.int64), command, values, visits)
+    return values.astype(np.float64) * policy.interface.commands[command].counts.step, visits
 
 
-def held(interface: Interface, values: Floats) -> Floats:
-    """The command for each of a head's values. The slew rate and a budget need a past: left out."""
-    command = interface.command.model_copy(update={"slew_per_s": None, "below": None})
-    bounds = assemble(interface.model_copy(update={"command": command}), [], Head())
-    counts = np.rint(values / command.counts.step).astype(np.int64)
-    return np.array([hold(bounds, count) for count in counts.tolist()])
+def requests_of(policy: Policy, samples: FloatTable) -> tuple[FloatTable, FloatTable]:
+    """From a reset, in the commands' units: what the blocks ask for, and what is then sent."""
+    requests, sent = np.empty((2, len(samples), len(policy.interface.commands)))
+    _run_all(policy.program(), np.ascontiguousarray(samples, float), requests, sent)
+    return requests * [command.counts.step for command in policy.interface.commands], sent
+
+
+def saturated(interface: Interface, command: Command, values: Floats) -> Floats:
+    """The command for each request. The slew rate and a budget need a past: they are left out."""
+    bare = command.model_copy(update={"slew_per_s": None, "below": None})
+    program = idle_policy(interface.replaced(command=bare, inputs=())).program()
+    sent = np.empty((len(values), 1))
+    for value, row in zip(values.tolist(), sent, strict=True):
+        request(program, round(value / command.counts.step), row)
+    return sent[:, 0]
 
 
 @kernel
-def _sense_all(program: Program, signals: FloatTable, sent: Ints, counts: IntTable) -> None:
-    for step in range(len(sent)):
-        sense(program, signals[step])
-        program.command = sent[step]
-        for index in range(len(program.counts)):
-            counts[step, index] = program.counts[index]
+def _run_all(program: Program, samples: FloatTable, requests: FloatTable, sent: FloatTable) -> None:
+    for row in range(len(samples)):
+        step(program, samples[row], sent[row])
+        for index in range(requests.shape[1]):
+            requests[row, index] = program.registers[program.first_request + index]
 
 
 @kernel
-def _read_all(program: Program, counts: IntTable, values: Ints, visits: Ints) -> None:
+def _sense_all(
+    program: Program, signals: FloatTable, sent: IntTable, spare: Floats, counts: IntTable
+) -> None:
+    for row in range(len(sent)):
+        sense(program, signals[row])
+        for index in range(counts.shape[1]):
+            counts[row, index] = program.registers[index]
+        send(program, spare)
+        for index in range(len(spare)):
+            program.registers[program.first_state + index] = sent[row, index]
+
+
+@kernel
+def _read_all(program: Program, counts: IntTable, command: int, values: Ints, visits: Ints) -> None:
     for row in range(len(counts)):
-        for index in range(len(program.counts)):
-            program.counts[index] = counts[row, index]
-        values[row] = read_head(program)
+        for index in range(counts.shape[1]):
+            program.registers[index] = counts[row, index]
+        decide(program)
+        values[row] = program.registers[program.first_request + command]
         count_visits(program, visits)

@@ -1,20 +1,20 @@
 """An agent that plays a list of commands, whatever it sees."""
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from ..jit import Bytes, Floats, Struct, kernel
+from ..jit import Bytes, Floats, FloatTable, Struct, kernel
 from .agent import Agent, Status
+from .outcomes import as_rows
 
 
 class _Schedule(Struct):
-    commands: Floats
+    rows: FloatTable
     steps: int = 0
 
 
 def schedule_agent(commands: ArrayLike) -> Agent:
-    """It starts over when they run out. There must be at least one."""
-    return Agent(_observe, _act, _Schedule(commands=np.asarray(commands, float)).memory)
+    """One for each step, or a row of several. It starts over when they run out."""
+    return Agent(_observe, _act, _Schedule(rows=as_rows(commands)).memory)
 
 
 @kernel
@@ -24,6 +24,7 @@ def _observe(memory: Bytes, signals: Floats, cost: float, status: int) -> None:
 
 
 @kernel
-def _act(memory: Bytes) -> float:
+def _act(memory: Bytes, commands: Floats) -> None:
     schedule = _Schedule.at(memory)
-    return schedule.commands[schedule.steps % len(schedule.commands)]
+    for index in range(len(commands)):
+        commands[index] = schedule.rows[schedule.steps % len(schedule.rows), index]

@@ -12,6 +12,7 @@ from ..support import Flag, InputError, Items, Model, Rising, Whole
 from .axes import Axis, Knots, Short
 
 MAX_VALUES = 2**24  # in all of a policy's tables: 32 MiB
+MAX_TABLES = 256
 MAX_AXES = 24
 MAX_KNOT_AXES = 4  # each one doubles the values read
 

@@ -20,11 +20,13 @@ from .schema import (
     Name,
     NonNegative,
     Number,
+    Pair,
     Positive,
     Rising,
     Seconds,
     Share,
     Whole,
+    ordered,
 )
 from .toml_files import MAX_DEPTH, load_toml, parse_toml, read_text
 
@@ -39,6 +41,7 @@ __all__ = [
     "Name",
     "NonNegative",
     "Number",
+    "Pair",
     "Positive",
     "Rising",
     "Seconds",
@@ -52,6 +55,7 @@ __all__ = [
     "find_module",
     "load_toml",
     "module_names",
+    "ordered",
     "pack",
     "parse_toml",
     "read_text",

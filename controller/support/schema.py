@@ -85,7 +85,7 @@ def _pair(value: Any) -> Any:
     return value
 
 
-def _ordered(interval: tuple[float, float]) -> tuple[float, float]:
+def ordered(interval: tuple[float, float]) -> tuple[float, float]:
     low, high = interval
     if low >= high:
         raise InputError(f"[{low:g}, {high:g}] is inverted or empty; write the lower end first")
@@ -123,7 +123,8 @@ Whole = Annotated[int, Field(strict=True)]
 Count = Annotated[Whole, Field(ge=1, le=10**9)]
 Flag = Annotated[bool, Field(strict=True)]
 Name = Annotated[str, AfterValidator(_identifier)]
-Interval = Annotated[tuple[Number, Number], BeforeValidator(_pair), AfterValidator(_ordered)]
+Pair = Annotated[tuple[Number, Number], BeforeValidator(_pair)]
+Interval = Annotated[Pair, AfterValidator(ordered)]
 # pydantic would otherwise keep an error, of 2 kB, for each wrong item of however long a list.
 Items = Annotated[tuple[Anything, ...], Field(fail_fast=True)]
 Rising = Annotated[Items[Item], Field(min_length=1, max_length=4096), AfterValidator(_rising)]

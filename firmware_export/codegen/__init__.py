@@ -1,7 +1,7 @@
 """Writing C: a policy's header, and the protocol that the firmware speaks."""
 
-from .bounded import narrowest_type
 from .c_text import render
+from .expression import narrowest_type
 from .header import C_NAME, HEADER_SUFFIXES, c_name, export, header_text, prefix_for
 from .protocol import KINDS, Protocol
 from .steering import FLOATS_PER_COUNT, Floating, Sequences, allowed_counts

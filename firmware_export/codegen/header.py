@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from ...controller import InputError, Policy
+from ...controller.policy import counts_within
 from ...controller.support import StrPath, check_replaceable, write_atomically
 from ...hil.runtime import on_the_wire
 from . import self_test
@@ -11,7 +12,7 @@ from .c_text import render
 from .lookups import Lookups
 from .protocol import interface_tag
 from .steering import allowed_counts
-from .step_text import Step
+from .step_text import StepText
 
 HEADER_SUFFIXES = ".h", ".hpp"
 C_NAME = "[A-Za-z][A-Za-z0-9_]*"
@@ -53,8 +54,8 @@ def prefix_for(stem: str, path: Path) -> str:
 
 def header_text(policy: Policy, name: str) -> str:
     """The same policy and name always give the same text."""
-    program, lookups = policy.program(), Lookups(name)
-    step, arrays = Step(policy, lookups), lookups.arrays
+    interface, program, lookups = policy.interface, policy.program(), Lookups(name)
+    step, arrays = StepText(policy, lookups), lookups.arrays
     wide = on_the_wire(policy)
     sizes = [array.values.nbytes for array in arrays]
     return render(
@@ -63,17 +64,21 @@ def header_text(policy: Policy, name: str) -> str:
         P=name.upper(),
         origin=policy.origin,
         fingerprint=policy.fingerprint,
-        interface=policy.interface,
+        interface=interface,
         interface_tag=interface_tag(wide),
-        watched=wide.signals[len(policy.interface.signals) :],
-        command=policy.interface.command,
-        program=program,
-        signals=program.signals,
-        allowed_counts=allowed_counts(program),
+        watched=wide.signals[len(interface.signals) :],
+        commands=interface.commands,
+        formats=program.commands,
+        signals=program.quantisers,
+        allowed_counts=allowed_counts(interface),
+        ready_counts=[
+            counts_within(item, item.ready or item.limits or item.extent)
+            for item in interface.signals
+        ],
         step=step,
         arrays=arrays,
         array_bytes=sum(sizes),
-        fits_avr=max(sizes) <= _LARGEST_AVR_ARRAY and sum(sizes) <= _AVR_REACH,
+        fits_avr=max(sizes, default=0) <= _LARGEST_AVR_ARRAY and sum(sizes) <= _AVR_REACH,
         array_types={str(dtype) for array in arrays for _, dtype in array.numbers},
         helpers=lookups.helpers,
         checksum=self_test.checksum(arrays),

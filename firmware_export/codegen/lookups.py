@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...controller.policy import AxisKind, ProgramAxis, ProgramCurve, ProgramTable
-from .bounded import Bounded, index_type, narrowest_type
+from ...controller.policy import AxisKind, ProgramAxis, ProgramTable
+from .expression import Expression, index_type, narrowest_type
 
 # A knot of a line has all that interpolation needs, in the order in which it is needed.
 _KNOT = np.dtype([("value", np.int16), ("count", np.int16), ("reciprocal", np.uint32)])
@@ -44,7 +44,7 @@ class Array:
 @dataclass(frozen=True)
 class Lookup:
     locating: list[str]  # statements, for a block of their own
-    reading: Bounded  # in a table with columns, of the one numbered `column`
+    reading: Expression  # in a table with columns, of the one numbered `column`
 
 
 class Lookups:
@@ -66,15 +66,15 @@ class Lookups:
         fresh = Array(f"{self._prefix}_{role}{len(self._arrays)}", stored)
         return self._arrays.setdefault((stored.dtype, stored.tobytes()), fresh)
 
-    def read(self, array: Array, index: str) -> Bounded:
+    def read(self, array: Array, index: str) -> Expression:
         text = f"{self._prefix}_read_{array.values.dtype}(&{array.name}[{index}])"
-        return Bounded(text, int(array.values.min()), int(array.values.max()))
+        return Expression(text, int(array.values.min()), int(array.values.max()))
 
     def call(self, helper: str, *arguments: object) -> str:
         self.helpers.add(helper)
         return f"{self._prefix}_{helper}({', '.join(map(str, arguments))})"
 
-    def reached(self, count: Bounded, points: Sequence[int], form: str = "{}") -> str:
+    def reached(self, count: Expression, points: Sequence[int], form: str = "{}") -> str:
         """How many of the rising points are at or below the count, put into `form`."""
         always, deciding = _deciding(count, points)
         if len(deciding) <= (_FEW_EDGES if self._compared_edges < _MOST_COMPARED_EDGES else 1):
@@ -83,13 +83,10 @@ class Lookups:
         edges = self.array("edges", np.array(points), np.int16)
         return form.format(self.call("reached", count, edges.name, f"{len(points)}u"))
 
-    def curve(self, curve: ProgramCurve, count: Bounded) -> Lookup:
-        return self._line("curve", curve.axis, curve.values, count)
-
-    def table(self, table: ProgramTable, counts: dict[int, Bounded], columns: int) -> Lookup:
-        first = table.axes[0]
+    def table(self, table: ProgramTable, counts: Sequence[Expression]) -> Lookup:
+        first, columns = table.axes[0], table.columns
         if first.kind == AxisKind.KNOTS and len(table.axes) == columns == 1:
-            return self._line("table", first, table.values, counts[first.source])
+            return self._line(first, table.values, counts[first.source])
 
         locating, cells, fractions = [], [], []
         for number, axis in enumerate(table.axes):
@@ -103,7 +100,7 @@ class Lookups:
             else:
                 cells.append(self._cell(axis, count))
 
-        # It can hold the place of any value, so the arithmetic on it cannot wrap.
+        # It can hold the index of any value, so the arithmetic on it cannot wrap.
         row_type = index_type(len(table.values))
         if table.slots:
             locating.append(f"uint64_t hash = {table.seed}u;")
@@ -119,7 +116,7 @@ class Lookups:
             locating, self._blended(self.array("table", table.values), corners, fractions)
         )
 
-    def _cell(self, axis: ProgramAxis, count: Bounded) -> str:
+    def _cell(self, axis: ProgramAxis, count: Expression) -> str:
         """Small chips cannot divide, so it multiplies by the width's reciprocal."""
         edges = range(axis.start + axis.width, axis.start + axis.width * axis.size, axis.width)
         always, deciding = _deciding(count, edges)
@@ -132,18 +129,20 @@ class Lookups:
         ends = f"{count} < {first} ? {always}u : {count} >= {last} ? {always + len(deciding)}u"
         return f"({ends} : {inner})"
 
-    def _line(self, role: str, axis: ProgramAxis, values: np.ndarray, count: Bounded) -> Lookup:
+    def _line(self, axis: ProgramAxis, values: np.ndarray, count: Expression) -> Lookup:
         knots = np.zeros(axis.size, _KNOT)
         knots["value"], knots["count"] = values, axis.points
         knots["reciprocal"][:-1] = axis.reciprocals
-        line, (holding, held) = self.array(role, knots, _KNOT), _held(count, axis, "held")
+        line, (holding, held) = self.array("table", knots, _KNOT), _held(count, axis, "held")
         lower = self.reached(held, axis.points[1:-1].tolist(), f"&{line.name}[{{}}]")
         return Lookup(
             [*holding, f"const {self._prefix}_knot *const lower = {lower};"],
-            Bounded(self.call("interpolate", held, "lower"), int(values.min()), int(values.max())),
+            Expression(
+                self.call("interpolate", held, "lower"), int(values.min()), int(values.max())
+            ),
         )
 
-    def _between(self, axis: ProgramAxis, count: Bounded, number: int) -> list[str]:
+    def _between(self, axis: ProgramAxis, count: Expression, number: int) -> list[str]:
         """Statements that set the lower knot, and the fraction of the way to the next."""
         (holding, held), knot = _held(count, axis, f"held{number}"), f"knot{number}"
         lower, knot_type = self.reached(held, axis.points[1:-1].tolist()), index_type(axis.size)
@@ -155,14 +154,14 @@ class Lookups:
             f"const uint16_t fraction{number} = {self.call('fraction', held, point, reciprocal)};",
         ]
 
-    def _blended(self, array: Array, indices: list[str], fractions: list[str]) -> Bounded:
+    def _blended(self, array: Array, indices: list[str], fractions: list[str]) -> Expression:
         read = [self.read(array, index) for index in indices]
         corners = [corner.text for corner in read]
         for fraction in fractions:
             half = len(corners) // 2
             pairs = zip(corners[:half], corners[half:], strict=True)
             corners = [self.call("blend", low, high, fraction) for low, high in pairs]
-        return Bounded(corners[0], read[0].low, read[0].high)
+        return Expression(corners[0], read[0].low, read[0].high)
 
 
 def reciprocal_of(width: int, span: int) -> tuple[int, int, int]:
@@ -183,19 +182,19 @@ def reciprocal_of(width: int, span: int) -> tuple[int, int, int]:
     )
 
 
-def _held(count: Bounded, axis: ProgramAxis, name: str) -> tuple[list[str], Bounded]:
+def _held(count: Expression, axis: ProgramAxis, name: str) -> tuple[list[str], Expression]:
     """The count within the outer knots, after any statement that this takes."""
-    held = count.clamped(int(axis.points[0]), int(axis.points[-1]))
+    held = count.saturated(int(axis.points[0]), int(axis.points[-1]))
     return ([], count) if held == count else ([held.declared(name)], held.named(name))
 
 
-def _deciding(count: Bounded, points: Sequence[int]) -> tuple[int, Sequence[int]]:
+def _deciding(count: Expression, points: Sequence[int]) -> tuple[int, Sequence[int]]:
     """How many of the points every count reaches, and those that only some do."""
     always = bisect_right(points, count.low)
     return always, points[always : bisect_right(points, count.high)]
 
 
-def _compared(count: Bounded, points: Sequence[int], before: int, form: str) -> str:
+def _compared(count: Expression, points: Sequence[int], before: int, form: str) -> str:
     """A binary search, written out."""
     if not points:
         return form.format(f"{before}u")

@@ -17,6 +17,8 @@ _STEPS = 16
 
 def checksum(arrays: Sequence[Array]) -> int:
     """Of sum = sum * CHECKSUM_FACTOR + value, over all values in turn, in 32 bits."""
+    if not arrays:
+        return 0
     numbers = [structured_to_unstructured(a.values) if a.is_line else a.values for a in arrays]
     values = np.concatenate([part.astype(np.uint32).ravel() for part in numbers])
     powers = np.full(len(values), CHECKSUM_FACTOR, np.uint32)
@@ -25,12 +27,12 @@ def checksum(arrays: Sequence[Array]) -> int:
 
 
 def examples(policy: Policy) -> np.ndarray:
-    """The bits of each step's signals and command, from a reset. The last step has a NaN.
+    """The bits of each step's signals and commands, from a reset. The last step has a NaN.
 
     Each signal is at the very edge of a count, where a compiler's other rounding would show.
     """
     # Unlike NumPy's, this generator gives the same numbers in every release.
-    chance, floating = random.Random(0), Floating(policy.interface, policy.program())
+    chance, floating = random.Random(0), Floating(policy.interface)
     fractions = np.array([[chance.random() for _ in floating.lowest] for _ in range(_STEPS)])
     # Ever larger moves about the middle, so that rates and sums are not all at their ends.
     spreads = 2.0 ** (np.arange(1 - _STEPS, 1) // 2)[:, np.newaxis]

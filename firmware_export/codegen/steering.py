@@ -7,22 +7,19 @@ import numpy as np
 from ...controller import Input, Interface, Signal
 from ...controller.interface import TOP_COUNT
 from ...controller.jit import Floats, Ints, kernel
-from ...controller.policy import Program, ProgramSignal, quantise
+from ...controller.policy import Quantiser, counts_within, quantise, quantiser_for
 
 FLOATS_PER_COUNT = 4  # its lowest, its highest, and the neighbour inside each
 _MAX_STEPS_TO_FILL_A_SUM = 30
 
 
-def allowed_counts(program: Program) -> list[tuple[int, int]]:
-    """For each signal, the counts of its limits."""
-    return [
-        (quantise(signal, signal.lowest_allowed), quantise(signal, signal.highest_allowed))
-        for signal in program.signals
-    ]
+def allowed_counts(interface: Interface) -> list[tuple[int, int]]:
+    """For each signal and reference, the counts of its limits, as `counts_within` gives them."""
+    return [counts_within(item, item.limits or item.allowed) for item in interface.observed]
 
 
 @kernel
-def _first_floats(signal: ProgramSignal, low: float, high: float, out: Floats) -> None:
+def _first_floats(signal: Quantiser, low: float, high: float, out: Floats) -> None:
     """For each count, the least float32 above `low` that reaches it, or else `high`."""
     for count in range(len(out)):
         below, above = low, high
@@ -39,17 +36,18 @@ def _first_floats(signal: ProgramSignal, low: float, high: float, out: Floats) -
 class Floating:
     """Turns counts into the float32 values that lie at their very edges, within the limits."""
 
-    def __init__(self, interface: Interface, program: Program) -> None:
-        self._firsts, self._bounds, allowed = [], [], []
-        for signal, packed in zip(interface.signals, program.signals, strict=True):
-            ends = np.array(signal.range, np.float32).tolist()
+    def __init__(self, interface: Interface) -> None:
+        self._firsts, self._bounds = [], []
+        for signal in interface.observed:
+            ends = np.array(signal.extent, np.float32).tolist()
             firsts = np.empty(TOP_COUNT + 2)
-            _first_floats(packed, ends[0], ends[1], firsts)
+            _first_floats(quantiser_for(signal), ends[0], ends[1], firsts)
             firsts[0] = ends[0]
             self._firsts.append(firsts.astype(np.float32))
-            self._bounds.append(np.array(signal.allowed, np.float32))
-            allowed.append([quantise(packed, end) for end in signal.allowed])
-        self.lowest, self.highest = np.array(allowed).T
+            self._bounds.append(np.array(signal.quantisable, np.float32))
+        self.lowest, highest = np.array(allowed_counts(interface)).T
+        # Across an angle's seam, counts go on into the next turn.
+        self.highest = self.lowest + ((highest - self.lowest) & TOP_COUNT)
 
     def floats(self, counts: np.ndarray, variants: np.ndarray) -> np.ndarray:
         """The last axis of `counts` is the signals. `variants`, from 0 to 3, picks the float."""
@@ -57,7 +55,7 @@ class Floating:
         is_high, is_inner = variants % 2 == 1, variants >= 2
         inwards = np.where(is_high, -np.inf, np.inf).astype(np.float32)
         for index, (firsts, bounds) in enumerate(zip(self._firsts, self._bounds, strict=True)):
-            value = firsts[counts[..., index] + is_high]
+            value = firsts[(counts[..., index] & TOP_COUNT) + is_high]
             value = np.where(is_high, np.nextafter(value, inwards), value)
             value = np.where(is_inner, np.nextafter(value, inwards), value)
             values[..., index] = np.clip(value, *bounds)
@@ -75,7 +73,7 @@ class Sequences:
     ) -> None:
         self._interface = interface
         self._floating = floating
-        shape = batch, self.length_for(interface), len(interface.signals)
+        shape = batch, self.length_for(interface), len(interface.observed)
         self.counts = rng.integers(floating.lowest, floating.highest, shape, endpoint=True)
 
     @staticmethod

@@ -89,11 +89,11 @@ class Machine:
         self.signals = tuple(signals.tolist())
         self._is_held &= status == Status.FIRST
 
-    def _act(self, memory: Bytes) -> float:
+    def _act(self, memory: Bytes, commands: Floats) -> None:
         self._be_read()
         while self._is_held and self.motor == self._safe and self._answers < self._patient_periods:
             self._be_read()
-        return self.motor
+        commands[0] = self.motor
 
     def _be_read(self) -> None:
         with np.errstate(over="ignore"):

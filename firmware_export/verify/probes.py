@@ -52,7 +52,7 @@ class _ProbeMaker:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
         self._interface = policy.interface
-        self._floating = Floating(policy.interface, policy.program())
+        self._floating = Floating(policy.interface)
         self._rng = np.random.default_rng(0)
         self._length = Sequences.length_for(policy.interface)
 

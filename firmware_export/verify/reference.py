@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...controller import Policy
-from ...controller.jit import FloatTable, Ints, IntTable, compiled, kernel
+from ...controller.jit import Floats, FloatTable, Ints, IntTable, compiled, kernel
 from ...controller.policy import Program, count_visits, quantise, reset, step
 from ..codegen import allowed_counts
 from .harness import Answers
@@ -25,14 +25,14 @@ def expect(policy: Policy, probes: np.ndarray) -> Reference:
     compiled(_quantise_all)(program, rows, counts)
     visits = np.zeros(policy.row_count, np.int64)
     from_floats, from_counts = np.empty((2, len(rows), 3))
-    compiled(_replay)(program, rows, from_floats, visits)
+    compiled(_replay)(program, rows, np.empty(1), from_floats, visits)
 
     # A value just beyond a limit may share its count with the limit, and is then allowed.
-    lowest, highest = np.array(allowed_counts(program)).T
+    lowest, highest = np.array(allowed_counts(policy.interface)).T
     bounds = np.array([signal.allowed for signal in policy.interface.signals]).T
     is_allowed = (lowest <= counts) & (counts <= highest)
     rows[:, 1:] = np.where(is_allowed, np.clip(rows[:, 1:], *bounds), np.nan)
-    compiled(_replay)(program, rows, from_counts, visits.copy())
+    compiled(_replay)(program, rows, np.empty(1), from_counts, visits.copy())
 
     return Reference(
         {"integer": counts, "float": probes[:, 1:]},
@@ -48,19 +48,22 @@ def expect(policy: Policy, probes: np.ndarray) -> Reference:
 def _quantise_all(program: Program, probes: FloatTable, counts: IntTable) -> None:
     """What is not finite becomes one of the two ends of the negative counts."""
     for probe in range(len(probes)):
-        for index, signal in enumerate(program.signals):
+        for index, signal in enumerate(program.quantisers):
             value = probes[probe, 1 + index]
             invalid = -32768 if value < 0 else -1
             counts[probe, index] = quantise(signal, value) if np.isfinite(value) else invalid
 
 
 @kernel
-def _replay(program: Program, probes: FloatTable, answers: FloatTable, visits: Ints) -> None:
+def _replay(
+    program: Program, probes: FloatTable, commands: Floats, answers: FloatTable, visits: Ints
+) -> None:
     for probe in range(len(probes)):
         if probes[probe, 0]:
             reset(program)
-        answers[probe, 0] = step(program, probes[probe, 1:])
-        answers[probe, 1] = program.command
+        step(program, probes[probe, 1:], commands)
+        answers[probe, 0] = commands[0]
+        answers[probe, 1] = program.registers[program.first_state]
         answers[probe, 2] = not program.running
         if program.running:
             count_visits(program, visits)

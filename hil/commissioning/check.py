@@ -154,7 +154,9 @@ class _Commissioning:
 
         window_s = len(pulse.commands) * self._interface.period_s
         rig = session.attach(guard, on_exchange=keep)
-        simulator = Simulator(Plant(rig.reset, rig.step, NO_MEMORY), session.rules(self._interface))
+        simulator = Simulator(
+            Plant(rig.reset, rig.step, NO_MEMORY), session.episode(self._interface)
+        )
         simulator.copy(window_s).run(schedule_agent(pulse.commands), 1)
         self._after.append(tuple(guard.readings.values[:count]))
         self._is_unbroken = rig.periods == rig.steps

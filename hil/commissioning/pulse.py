@@ -92,7 +92,7 @@ def _responses(task: Task, commands: Floats) -> tuple[FloatTable, np.ndarray]:
     simulator = task.simulator(
         0, Purpose.DESIGN, None, ideal, (len(commands) + 1) * interface.period_s
     )
-    lift_limits(simulator.rules)
+    lift_limits(simulator.episode)
     agents = schedule_agent(commands), schedule_agent([interface.command.safe])
     pairs = [
         [simulator.trace(agent, start).signals for agent in agents] for start in range(_STARTS)

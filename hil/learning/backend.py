@@ -14,7 +14,7 @@ from ...controller.jit import Bytes, Floats, Random
 from ...controller.learners import Round
 from ...controller.policy import NO_MEMORY, Agent, Outcomes, Status, Trace
 from ...sim import Task
-from ...sim.engine import Plant, Simulator, make_rules, steps_in
+from ...sim.engine import Plant, Simulator, make_episode, steps_in
 from ...sim.task import Goal, GoalResult
 from ...sim.training import ClosedError
 from .cost_meter import CostMeter
@@ -123,7 +123,8 @@ class RigBackend:
         def reset(memory: Bytes, random: Random, outputs: Floats) -> None:
             outputs[:] = ticks[0].signals[:count]
 
-        def step(memory: Bytes, random: Random, command: float, outputs: Floats) -> int:
+        def step(memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> int:
+            command = float(commands[0])
             tick = next(samples)
             if np.float32(saturate(command, self._task.interface.command)) != np.float32(
                 tick.command
@@ -133,5 +134,5 @@ class RigBackend:
             return (ending if tick is last else Status.RUNNING).value
 
         cost = self._task.file.cost
-        rules = make_rules(self._task.interface, self._names, steps * self._period_s, cost)
-        return Simulator(Plant(reset, step, NO_MEMORY), rules, cost.episode)
+        episode = make_episode(self._task.interface, self._names, steps * self._period_s, cost)
+        return Simulator(Plant(reset, step, NO_MEMORY), episode, cost.episode)

@@ -6,7 +6,7 @@ from itertools import islice
 
 from ...controller.policy import Status
 from ...sim import Task
-from ...sim.engine import Rules, judge, make_rules
+from ...sim.engine import Episode, judge, make_episode
 from .messages import Tick
 
 
@@ -23,27 +23,30 @@ class CostMeter:
         usual = self._max_cost / (self._steps if self._task.file.cost.episode == "sum" else 1)
         yield from islice(ticks, 1)
         worst = None
-        for tick, rules in self._priced(ticks):
+        for tick, episode in self._priced(ticks):
             yield tick
-            worst = worst or 2 * rules.cost
-            if not usual < rules.cost < worst:
+            worst = worst or 2 * episode.cost
+            if not usual < episode.cost < worst:
                 return
 
     def until_too_dear(self, ticks: Iterator[Tick]) -> Iterator[Tick]:
         """Until no later step could bring the episode's cost within its bound."""
         form = self._task.file.cost.episode
         yield from islice(ticks, 1)
-        for tick, rules in self._priced(ticks):
+        for tick, episode in self._priced(ticks):
             yield tick
-            mean = rules.cost_total / (self._steps - rules.warm_up_steps)
-            if {"sum": rules.cost_total, "mean": mean, "rms": mean**0.5}[form] > self._max_cost:
+            mean = episode.cost_total / (self._steps - episode.warm_up_steps)
+            if {"sum": episode.cost_total, "mean": mean, "rms": mean**0.5}[form] > self._max_cost:
                 return
 
-    def _priced(self, ticks: Iterator[Tick]) -> Iterator[tuple[Tick, Rules]]:
+    def _priced(self, ticks: Iterator[Tick]) -> Iterator[tuple[Tick, Episode]]:
         interface = self._task.interface
         names = [signal.name for signal in interface.signals]
-        rules = make_rules(interface, names, self._steps * interface.period_s, self._task.file.cost)
+        episode = make_episode(
+            interface, names, self._steps * interface.period_s, self._task.file.cost
+        )
         for tick in ticks:
-            rules.outputs[:] = tick.signals[: len(names)]
-            judge(rules, tick.command, Status.RUNNING.value)
-            yield tick, rules
+            episode.outputs[:] = tick.signals[: len(names)]
+            episode.commands[:] = tick.command
+            judge(episode, Status.RUNNING.value)
+            yield tick, episode

@@ -106,8 +106,8 @@ class RealtimeProcess:
             longest_wait_s=max(_LONGEST_WAIT_S, 100 * self._period_s),
         )
         self._rig = rig = session.attach(guard, setup.max_time_s)
-        rules = session.rules(setup.plan.interface, setup.cost)
-        simulator = Simulator(Plant(self._reset, self._step, NO_MEMORY), rules)
+        episode = session.episode(setup.plan.interface, setup.cost)
+        simulator = Simulator(Plant(self._reset, self._step, NO_MEMORY), episode)
         while True:
             if not rig.guard.live:
                 self._stand_by()
@@ -161,11 +161,13 @@ class RealtimeProcess:
         self._rig.reset(memory, random, outputs)
         self._tell(self._setup.plan.interface.command.safe)
 
-    def _step(self, memory: Bytes, random: Random, command: float, outputs: Floats) -> int:
+    def _step(self, memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> int:
+        command = float(commands[0])
         rig, tally = self._rig, self._session.link.tally
         command = saturate(command, self._setup.plan.interface.command)  # a warm start may ask more
         periods, bad_frames, began_s = rig.periods, tally.bad_frames, time.monotonic()
-        rig.step(memory, random, command, outputs)
+        commands[0] = command
+        rig.step(memory, random, commands, outputs)
         is_late = time.monotonic() - began_s > _GAP_PERIODS * self._period_s
         lost_one = is_late and tally.bad_frames > bad_frames and not self._setup.plan.lock_step
         self._steps_left -= 1

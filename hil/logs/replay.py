@@ -38,7 +38,7 @@ def replay(policy: Policy, recording: Recording) -> Replay:
         raise InputError(f"{recording.path}: that run never went live, so it has no commands")
     _check_period(recording, interface.period_s)
     samples = np.column_stack([columns[signal.name].values for signal in interface.signals])
-    controller, commands = Policy(interface, policy.tables, policy.head), np.full(len(live), np.nan)
+    controller, commands = Policy(interface, blocks=policy.blocks), np.full(len(live), np.nan)
     for row in np.flatnonzero(live):
         if row == 0 or not live[row - 1]:
             controller.reset()

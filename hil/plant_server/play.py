@@ -74,7 +74,7 @@ def play(
     ):
         if on_ready:
             on_ready()
-        wire, max_steps = FaultyLink(link, planned, seed), simulator.rules.max_steps
+        wire, max_steps = FaultyLink(link, planned, seed), simulator.episode.max_steps
         server = (LockStepServer if lock_step else RealTimeServer)(
             interface, link, wire, rows, interrupts, timeout_s, max_steps, self_reset
         )
@@ -112,7 +112,7 @@ def _play_episode(
     simulator: Simulator, server: PlantServer, number: int, outlives_the_host: bool
 ) -> int:
     """Returns the Status that it ended with."""
-    simulator.rules.max_steps = server.max_steps - server.steps
+    simulator.episode.max_steps = server.max_steps - server.steps
     try:
         if simulator.run(Agent(server.observe, server.act, NO_MEMORY), 1, number).failures:
             server.status = Status.FAILED
@@ -124,9 +124,9 @@ def _play_episode(
 
 def keep_the_machine(task: Task, simulator: Simulator) -> None:
     """From now on only the scenario is drawn. A real rig keeps its masses, friction and offsets."""
-    parameters, flaws = task.parameters(), simulator.rules.imperfections
+    parameters, flaws = task.parameters(), simulator.episode.imperfections
     varied = [name for name in parameters.nominal if name in parameters.spreads]
-    for name, draw in zip(varied, simulator.rules.draws, strict=True):
+    for name, draw in zip(varied, simulator.episode.draws, strict=True):
         if name not in task.model.scenario:
             draw.values[:] = simulator.plant.memory.view(np.float64)[draw.slot]
     for draw in flaws.draws:

@@ -67,13 +67,13 @@ class PlantServer:
         if self.status != Status.FINISHED:  # the next episode's first sample takes its place
             self._publish()
 
-    def act(self, memory: Bytes) -> float:
+    def act(self, memory: Bytes, commands: Floats) -> None:
         if self._is_held:
             self._hold()
         else:
             self._await_command()
         self._record(is_live=True)
-        return self._command
+        commands[0] = self._command
 
     def reset(self) -> None:
         """Lie as it is for a moment, with the drive off. The next episode is then held."""

@@ -94,7 +94,8 @@ class Rig:
         self.timing = timing_in_control or Timing(self._interface.period_s)
         outputs[:] = self.guard.values
 
-    def step(self, memory: Bytes, random: Random, command: float, outputs: Floats) -> int:
+    def step(self, memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> int:
+        command = float(commands[0])
         self.periods += self._exchange(command)
         if self.periods > self._last_period:
             raise Stop(Reason.DURATION, f"{self._duration_s:g} s have passed")

@@ -58,7 +58,7 @@ def run(
     def work() -> NoReturn:
         guard = session.guard(arm, longest_wait_s=wait_s)
         rig = session.attach(guard, duration_s, on_exchange, interface)
-        simulator = Simulator(Plant(rig.reset, rig.step, NO_MEMORY), session.rules(interface))
+        simulator = Simulator(Plant(rig.reset, rig.step, NO_MEMORY), session.episode(interface))
         while True:  # only an unarmed run gets past a limit
             simulator.run(agent, 1)
 

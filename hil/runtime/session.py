@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from ...controller import InputError, Interface
 from ...controller.interface import Cost
 from ...controller.policy import NO_MEMORY, Agent, Status
-from ...sim.engine import Interrupted, Interrupts, Plant, Rules, Simulator, make_rules
+from ...sim.engine import Episode, Interrupted, Interrupts, Plant, Simulator, make_episode
 from ..logs import Log
 from ..protocol import Link
 from ..safety import Guard, GuardSettings, Reason, Stop, Waiver
@@ -149,8 +149,8 @@ class Session:
         self._rig = Rig(interface, wire, pacing, self._log, plan.lock_step, duration_s, on_exchange)
         return self._rig
 
-    def rules(self, interface: Interface, cost: Cost | None = None) -> Rules:
-        return make_rules(interface, [channel.name for channel in self.link.channels], cost=cost)
+    def episode(self, interface: Interface, cost: Cost | None = None) -> Episode:
+        return make_episode(interface, [channel.name for channel in self.link.channels], cost=cost)
 
     def _tend(self) -> None:
         if self._interrupts.received:
@@ -162,7 +162,7 @@ class Session:
 def dry_run(interface: Interface, agents: Iterable[Agent]) -> None:
     """Compile, and make each first call, which is slow, before anything depends on it."""
     simulator = Simulator(
-        _NO_PLANT, make_rules(interface, [signal.name for signal in interface.signals])
+        _NO_PLANT, make_episode(interface, [signal.name for signal in interface.signals])
     )
     for agent in agents:
         simulator.run(agent.copy(), 1)

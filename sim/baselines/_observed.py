@@ -9,8 +9,7 @@ from ...controller import InputError
 from ...controller.design import EFFORT_WEIGHT, lqr_gains
 from ...controller.jit import Bytes, Floats, FloatTable, kernel
 from ...controller.kalman import dot
-from ...controller.policy import Agent, Head, Program, Status, hold, reset
-from ...controller.policy.program import assemble, sense
+from ...controller.policy import Agent, Program, Status, idle_policy, request, reset, sense
 from ..plants import OwnModel
 from ..task import Baseline, Rule, Task, last_command
 from ._operating_point import OperatingPoint, operating_point
@@ -55,7 +54,8 @@ def _observe(memory: Bytes, signals: Floats, cost: float, status: int) -> None:
     for row in range(len(ahead)):
         state[row] = ahead[row] + dot(correction[row], surprises)
     counts = (lqr.command_at_rest + dot(lqr.gains, state)) / lqr.count_size + lqr.half_gap_counts
-    lqr.command = hold(lqr.program, round(min(max(counts, -1e9), 1e9)) if counts == counts else 0)
+    request(lqr.program, round(min(max(counts, -5e8), 5e8)) if counts == counts else 0, ahead[:1])
+    lqr.command = ahead[0]
     state[len(ahead)] = lqr.command - lqr.command_at_rest
 
 
@@ -82,7 +82,7 @@ def observed_lqr(task: Task, changes: Mapping[str, Any]) -> Baseline:
     waiting = np.full(delay + 1, command.safe - point.command)
     first_correction, correction = (np.pad(item, ((0, delay + 1), (0, 0))) for item in corrections)
     regulator = _Regulator(
-        program=assemble(interface, [], Head()),
+        program=idle_policy(interface).program(),
         count_size=command.counts.step,
         half_gap_counts=command.half_gap_counts,
         signals_at_rest=point.signals,

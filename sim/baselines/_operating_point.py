@@ -107,7 +107,7 @@ class _Probe:
         try:
             self._plant.reset(memory, Random(), signals)
             for command in commands:
-                self._plant.step(memory, Random(), self._gain * command, signals)
+                self._plant.step(memory, Random(), np.array([self._gain * command]), signals)
         except Exception:
             self._task.model.explain(memory)
             raise

@@ -75,7 +75,7 @@ def _linearise(task: Task, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
     def after(nudge: np.ndarray) -> np.ndarray:
         plant.reset(plant.memory, Random(), outputs)
         numbers[fields] = nudge[:-1]
-        plant.step(plant.memory, Random(), float(nudge[-1]), outputs)
+        plant.step(plant.memory, Random(), nudge[-1:], outputs)
         return numbers[fields]
 
     nudges = _NUDGE * np.eye(len(fields) + 1)

@@ -7,7 +7,7 @@ from pydantic import model_validator
 
 from ...controller import InputError
 from ...controller.design import pi_agent, tune_pi
-from ...controller.policy import NO_MEMORY, Agent
+from ...controller.policy import schedule_agent
 from ...controller.support import Model, Number
 from ..task import Baseline, Task
 
@@ -52,9 +52,7 @@ def _step_response(task: Task) -> np.ndarray:
     commands = np.interp(_BUMP_SHARES, (0, 1), interface.command.span).tolist()
     errors = []
     for command in commands:
-        signals = simulator.trace(
-            Agent(lambda *_: None, lambda _, held=command: held, NO_MEMORY)
-        ).signals
+        signals = simulator.trace(schedule_agent([command])).signals
         minus = signals[:, interface.index(term.minus)] if term.minus else 0.0
         errors.append((signals[:, interface.index(term.of)] - minus) / term.scale)
     steps = min(map(len, errors))

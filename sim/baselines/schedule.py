@@ -11,13 +11,13 @@ from ...controller.support import Count, Model, Number
 from ..task import Baseline, Task
 
 
-class Run(Model):
+class Segment(Model):
     command: Number
     steps: Count = 1
 
 
 class Settings(Model):
-    runs: Annotated[tuple[Run, ...], Field(min_length=1, max_length=4096)]
+    runs: Annotated[tuple[Segment, ...], Field(min_length=1, max_length=4096)]
 
 
 def design(task: Task, settings: Settings) -> Baseline:

@@ -1,6 +1,7 @@
 """The episode loop, and what it does for every plant."""
 
-from .imperfections import MAX_DELAY_SAMPLES, DriveFlaws, SensorFlaws, driven, parse_imperfections
+from .episode import Episode, judge, lift_limits, make_episode, measure, prepare, steps_in
+from .imperfections import MAX_DELAY_SAMPLES, DriveFlaws, SensorFlaws, drive, parse_imperfections
 from .interrupts import Interrupted, Interrupts, signals_deferred
 from .loop import compile_sides
 from .matrices import MAX_SIZE, Matrix, check_covariance, check_shape
@@ -23,7 +24,6 @@ from .plant import (
     find_plant_model,
     find_plant_module,
 )
-from .rules import Rules, judge, lift_limits, make_rules, measure, prepare, steps_in
 from .simulator import Simulator, cores
 from .step_tests import measure_dynamics
 
@@ -34,6 +34,7 @@ __all__ = [
     "BuiltIn",
     "Digests",
     "DriveFlaws",
+    "Episode",
     "Interrupted",
     "Interrupts",
     "Matrix",
@@ -44,7 +45,6 @@ __all__ = [
     "PositiveList",
     "Reset",
     "RisingList",
-    "Rules",
     "SensorFlaws",
     "Simulator",
     "Spread",
@@ -56,12 +56,12 @@ __all__ = [
     "compile_sides",
     "cores",
     "digests_of",
-    "driven",
+    "drive",
     "find_plant_model",
     "find_plant_module",
     "judge",
     "lift_limits",
-    "make_rules",
+    "make_episode",
     "measure",
     "measure_dynamics",
     "parse_imperfections",

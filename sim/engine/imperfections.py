@@ -1,4 +1,4 @@
-"""What real sensors and drives do to any plant's signals and command."""
+"""What real sensors and drives do to any plant's signals and commands."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from ...controller import InputError, Interface
-from ...controller.jit import Floats, Random, Struct, kernel, normal
+from ...controller.jit import Floats, FloatTable, Random, Struct, kernel, normal
 from ...controller.support import Model, NonNegative, Number, unknown
 from .parameters import Draw, Parameters, draw_parameters
 
@@ -31,18 +31,18 @@ _FLAWLESS = dict(SensorFlaws()), dict(DriveFlaws())
 
 
 class Imperfections(Struct):
-    settings: Floats  # the drive's three, then each sensor's three, in the order of their models
+    settings: Floats  # each drive's three, then each sensor's three, in the order of their models
     draws: Sequence[Draw]
     has_sensor_flaws: Final[int]
     has_drive_flaws: Final[int]
-    safe_command: float
-    pending: Floats  # a ring of the latest commands
+    safe_commands: Final[Floats]
+    pending: FloatTable  # for each command, a ring of the latest
     newest: int = 0
 
 
 def parse_imperfections(interface: Interface, given: Mapping[str, Any]) -> dict[str, Parameters]:
-    """For the command, then each signal. Raises InputError."""
-    schemas: dict[str, type[Model]] = {interface.command.name: DriveFlaws}
+    """For each command, then each signal. Raises InputError."""
+    schemas: dict[str, type[Model]] = dict.fromkeys(interface.command_names, DriveFlaws)
     schemas |= {signal.name: SensorFlaws for signal in interface.signals}
     for name, flaws in given.items():
         if name not in schemas:
@@ -62,13 +62,14 @@ def make_imperfections(interface: Interface, given: Mapping[str, Any]) -> Imperf
         slots = {name: slot for slot, name in enumerate(flaws.nominal, len(settings))}
         draws += flaws.draws(slots.__getitem__)
         settings += flaws.nominal.values()
+    drives = len(interface.commands)
     return Imperfections(
         settings=np.array(settings),
         draws=draws,
-        has_sensor_flaws=any(is_flawed[1:]),
-        has_drive_flaws=is_flawed[0],
-        safe_command=interface.command.safe,
-        pending=np.zeros(MAX_DELAY_SAMPLES + 1),
+        has_sensor_flaws=any(is_flawed[drives:]),
+        has_drive_flaws=any(is_flawed[:drives]),
+        safe_commands=np.array([command.safe for command in interface.commands]),
+        pending=np.zeros((drives, MAX_DELAY_SAMPLES + 1)),
     )
 
 
@@ -77,30 +78,33 @@ def begin(flaws: Imperfections, random: Random, turn: int) -> None:
     """Until the first command arrives, the drive holds the safe value."""
     draw_parameters(flaws.draws, random, turn, flaws.settings)
     flaws.newest = 0
-    for age in range(int(flaws.settings[0])):
-        flaws.pending[-age & MAX_DELAY_SAMPLES] = flaws.safe_command
+    for index in range(len(flaws.pending)):
+        for age in range(int(flaws.settings[3 * index])):
+            flaws.pending[index, -age & MAX_DELAY_SAMPLES] = flaws.safe_commands[index]
 
 
 @kernel
-def driven(flaws: Imperfections, command: float) -> float:
-    """What acts on the plant in the step for which `command` was sent."""
+def drive(flaws: Imperfections, commands: Floats, acting: Floats) -> None:
+    """Fill in what acts on the plant in the step for which `commands` were sent."""
     if not flaws.has_drive_flaws:
-        return command
-    delay, dead_band, gain = int(flaws.settings[0]), flaws.settings[1], flaws.settings[2]
-    if delay:
-        flaws.newest = (flaws.newest + 1) & MAX_DELAY_SAMPLES
-        flaws.pending[flaws.newest] = command
-        command = flaws.pending[(flaws.newest - delay) & MAX_DELAY_SAMPLES]
-    if dead_band:
-        command = math.copysign(max(abs(command) - dead_band, 0.0), command)
-    return gain * command
+        for index in range(len(commands)):
+            acting[index] = commands[index]
+        return
+    flaws.newest = (flaws.newest + 1) & MAX_DELAY_SAMPLES
+    for index in range(len(commands)):
+        delay, dead_band = int(flaws.settings[3 * index]), flaws.settings[3 * index + 1]
+        flaws.pending[index, flaws.newest] = commands[index]
+        command = flaws.pending[index, (flaws.newest - delay) & MAX_DELAY_SAMPLES]
+        if dead_band:
+            command = math.copysign(max(abs(command) - dead_band, 0.0), command)
+        acting[index] = flaws.settings[3 * index + 2] * command
 
 
 @kernel
 def sensed(flaws: Imperfections, random: Random, signal: int, value: float) -> float:
     if not flaws.has_sensor_flaws:
         return value
-    first = 3 * (signal + 1)
+    first = 3 * (len(flaws.pending) + signal)
     offset, noise, step = (
         flaws.settings[first],
         flaws.settings[first + 1],

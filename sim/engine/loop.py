@@ -5,9 +5,9 @@ from typing import Any
 
 from ...controller.jit import Bytes, FloatTable, compiled, is_kernel, kernel, reseed
 from ...controller.policy import Act, Agent, Observe, Status
-from .imperfections import driven
+from .episode import Episode, judge, measure, prepare
+from .imperfections import drive
 from .plant import Plant, Reset, Step
-from .rules import Rules, judge, measure, prepare
 
 RESULT_COLUMNS = 6  # and then the tallies
 
@@ -25,19 +25,19 @@ def preview(
     observe: Observe,
     act: Act,
     agent: Bytes,
-    rules_memory: Bytes,
+    episode_memory: Bytes,
     spare: Bytes,
 ) -> None:
-    """One step on a copy of the plant and its rules, with noise that will not be the real one."""
-    spare_plant, spare_rules = spare[: len(plant)], spare[len(plant) :]
+    """One step on a copy of the plant and the episode, with noise that will not be the real one."""
+    spare_plant, spare_episode = spare[: len(plant)], spare[len(plant) :]
     _copy(plant, spare_plant)
-    _copy(rules_memory, spare_rules)
-    rules = Rules.at(spare_rules)
-    reseed(rules.random, rules.random.state, 0)
-    command = act(agent)
-    status = step(spare_plant, rules.random, driven(rules.imperfections, command), rules.outputs)
-    status = judge(rules, command, status)
-    observe(agent, rules.operands[:-2], rules.cost, status)
+    _copy(episode_memory, spare_episode)
+    episode = Episode.at(spare_episode)
+    reseed(episode.random, episode.random.state, 0)
+    act(agent, episode.commands)
+    drive(episode.imperfections, episode.commands, episode.acting)
+    status = judge(episode, step(spare_plant, episode.random, episode.acting, episode.outputs))
+    observe(agent, episode.operands[: episode.sample_size], episode.cost, status)
 
 
 @kernel
@@ -49,42 +49,46 @@ def run_episodes(
     act: Act,
     agent: Bytes,
     previews: int,
-    rules_memory: Bytes,
+    episode_memory: Bytes,
     spare: Bytes,
     first_episode: int,
     results: FloatTable,
     trace: FloatTable,
 ) -> None:
     """Fills a row of `results` for each episode, and of `trace` for each step while it has room."""
-    rules = Rules.at(rules_memory)
-    random, flaws = rules.random, rules.imperfections
-    outputs, signals = rules.outputs, rules.operands[:-2]
-    for episode in range(len(results)):
-        prepare(rules, first_episode + episode, plant)
+    episode = Episode.at(episode_memory)
+    random, flaws = episode.random, episode.imperfections
+    outputs, signals = episode.outputs, episode.operands[: episode.sample_size]
+    commands, acting = episode.commands, episode.acting
+    for row in range(len(results)):
+        prepare(episode, first_episode + row, plant)
         reset(plant, random, outputs)
-        status = Status.RUNNING.value if measure(rules, 0.0) else Status.FAILED.value
-        observe(agent, signals, rules.cost, Status.FIRST.value)
+        status = Status.RUNNING.value if measure(episode) else Status.FAILED.value
+        observe(agent, signals, episode.cost, Status.FIRST.value)
         steps = 0
         while status == Status.RUNNING:
             for _ in range(previews):
-                preview(step, plant, observe, act, agent, rules_memory, spare)
+                preview(step, plant, observe, act, agent, episode_memory, spare)
             if steps < len(trace):
                 for index in range(len(signals)):
                     trace[steps, index] = signals[index]
-            command = act(agent)
-            status = judge(rules, command, step(plant, random, driven(flaws, command), outputs))
-            observe(agent, signals, rules.cost, status)
+            act(agent, commands)
+            drive(flaws, commands, acting)
+            status = judge(episode, step(plant, random, acting, outputs))
+            observe(agent, signals, episode.cost, status)
             if steps < len(trace):
-                trace[steps, len(signals)], trace[steps, len(signals) + 1] = command, rules.cost
+                for index in range(len(commands)):
+                    trace[steps, len(signals) + index] = commands[index]
+                trace[steps, -1] = episode.cost
             steps += 1
-        results[episode, 0] = steps
-        results[episode, 1] = status == Status.FAILED
-        results[episode, 2] = rules.cost_total
-        results[episode, 3] = rules.settled_cost
-        results[episode, 4] = rules.travel
-        results[episode, 5] = rules.reversals
-        for index, output in enumerate(rules.tallies):
-            results[episode, RESULT_COLUMNS + index] = outputs[output]
+        results[row, 0] = steps
+        results[row, 1] = status == Status.FAILED
+        results[row, 2] = episode.cost_total
+        results[row, 3] = episode.settled_cost
+        results[row, 4] = episode.travel
+        results[row, 5] = episode.reversals
+        for index, output in enumerate(episode.tallies):
+            results[row, RESULT_COLUMNS + index] = outputs[output]
 
 
 def loop_for(plant: Plant, agent: Agent) -> Callable[..., None]:
@@ -97,6 +101,6 @@ def loop_for(plant: Plant, agent: Agent) -> Callable[..., None]:
 
 def compile_sides(*sides: Callable[..., Any], interpreted: bool) -> None:
     """Compile the kernels among these and the loop's own, so that no step on a wire has to."""
-    own = (prepare, measure, driven, judge) if interpreted else (run_episodes,)
+    own = (prepare, measure, drive, judge) if interpreted else (run_episodes,)
     for function in (*filter(is_kernel, sides), *own):
         compiled(function)

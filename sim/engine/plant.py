@@ -28,7 +28,7 @@ from .parameters import Parameters
 COST = "cost"  # the name of an output that prices the step just taken
 
 Reset = Callable[[Bytes, Random, Floats], None]
-Step = Callable[[Bytes, Random, float, Floats], int]
+Step = Callable[[Bytes, Random, Floats, Floats], int]
 
 # Parameters that are lists. The Numba type lets a struct hold them.
 PositiveList = Annotated[tuple[Positive, ...], Field(min_length=1), float64[::1]]
@@ -39,8 +39,8 @@ RisingList = Annotated[Rising[Number], float64[::1]]
 class Plant(NamedTuple):
     """Two functions and the memory that they work in. Both fill `outputs`.
 
-    `reset(memory, random, outputs)` starts an episode. `step(memory, random, command, outputs)`
-    holds the command for one period and returns a Status. The loop itself checks limits and time.
+    `reset(memory, random, outputs)` starts an episode. `step(memory, random, commands, outputs)`
+    holds the commands for one period and returns a Status. The loop itself checks limits and time.
     """
 
     reset: Reset

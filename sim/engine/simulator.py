@@ -1,4 +1,4 @@
-"""A plant under its task's rules, ready to run episodes with any agent."""
+"""A plant with its task's imperfections, limits and cost, ready to run episodes with any agent."""
 
 import copy
 import os
@@ -12,11 +12,11 @@ from typing import Literal, Self
 import numpy as np
 
 from ...controller import InputError
-from ...controller.jit import Bytes, FloatTable, entry_point, is_kernel
+from ...controller.jit import Bytes, Floats, FloatTable, entry_point, is_kernel
 from ...controller.policy import Agent, Outcomes, Trace
+from .episode import Episode, steps_in
 from .loop import RESULT_COLUMNS, loop_for
 from .plant import Plant
-from .rules import Rules, steps_in
 from .tailoring import TAILOR
 
 _NO_TRACE = np.empty((0, 0))
@@ -30,7 +30,7 @@ class Simulator:
     """Episodes are numbered, and those of one number share their randomness."""
 
     plant: Plant
-    rules: Rules
+    episode: Episode
     episode_cost: Literal["mean", "rms", "sum"] = "mean"
     tallies: tuple[str, ...] = ()
     explain: Callable[[Bytes], None] = lambda memory: None  # as a PlantModel's
@@ -38,7 +38,12 @@ class Simulator:
     @property
     def batch(self) -> int:
         """How many episodes take a moment at most."""
-        return max(1, _STEPS_PER_CALL // self.rules.max_steps)
+        return max(1, _STEPS_PER_CALL // self.episode.max_steps)
+
+    @property
+    def sample(self) -> Floats:
+        """The latest signals and references."""
+        return self.episode.operands[: self.episode.sample_size]
 
     @property
     def is_plain(self) -> bool:
@@ -47,11 +52,11 @@ class Simulator:
 
     def copy(self, duration_s: float | None = None) -> Self:
         """For another thread, or for shorter episodes."""
-        rules = copy.copy(self.rules)
+        episode = copy.copy(self.episode)
         if duration_s is not None:
-            rules.max_steps = min(rules.max_steps, steps_in(duration_s, rules.period_s))
+            episode.max_steps = min(episode.max_steps, steps_in(duration_s, episode.period_s))
         return replace(
-            self, plant=self.plant._replace(memory=self.plant.memory.copy()), rules=rules
+            self, plant=self.plant._replace(memory=self.plant.memory.copy()), episode=episode
         )
 
     def run(self, agent: Agent, episodes: int, first: int = 0) -> Outcomes:
@@ -62,13 +67,13 @@ class Simulator:
             self._loop(agent, first + done, results[done : done + batch], _NO_TRACE)
         steps, failed, cost, settled_cost, travel, reversals, *tallies = results.T
         if self.episode_cost != "sum":
-            cost = cost / np.maximum(steps - self.rules.warm_up_steps, 1)
+            cost = cost / np.maximum(steps - self.episode.warm_up_steps, 1)
         return Outcomes(
             steps=steps.astype(np.int64),
             failed=failed.astype(bool),
             cost=np.sqrt(cost) if self.episode_cost == "rms" else cost,
             settled_cost=settled_cost,
-            travel=travel / (np.maximum(steps, 1) * self.rules.period_s),
+            travel=travel / (np.maximum(steps, 1) * self.episode.period_s),
             reversals=reversals.astype(np.int64),
             tallies=dict(zip(self.tallies, tallies, strict=True)),
         )
@@ -81,20 +86,21 @@ class Simulator:
 
     def measure(self, agent: Agent, episodes: int, first: int = 0) -> Outcomes:
         """As `run`, on all cores, for an agent that does not learn."""
-        worth = episodes * self.rules.max_steps // _STEPS_WORTH_A_THREAD
+        worth = episodes * self.episode.max_steps // _STEPS_WORTH_A_THREAD
         fractions = min(max(-(-episodes // self.batch), min(worth, cores()), 1), episodes)
         ends = np.linspace(first, first + episodes, fractions + 1).round().astype(int).tolist()
         jobs = [(agent, end - start, start) for start, end in pairwise(ends)]
         return Outcomes.joined(self._in_parallel(jobs, copy_agents=True))
 
-    def trace(self, agent: Agent, episode: int = 0) -> Trace:
+    def trace(self, agent: Agent, number: int = 0) -> Trace:
         results = np.empty((1, RESULT_COLUMNS + len(self.tallies)))
-        rows = np.empty((self.rules.max_steps, len(self.rules.sensors) + 2))
-        self._loop(agent, episode, results, rows)
-        rows = rows[: int(results[0, 0])]
-        return Trace(
-            rows[:, :-2].copy(), rows[:, -2].copy(), rows[:, -1].copy(), bool(results[0, 1])
+        rows, size = (
+            np.empty((self.episode.max_steps, len(self.episode.operands))),
+            len(self.sample),
         )
+        self._loop(agent, number, results, rows)
+        rows = rows[: int(results[0, 0])]
+        return Trace.of(rows[:, :size], rows[:, size:-1], rows[:, -1], bool(results[0, 1]))
 
     def _in_parallel(
         self, jobs: Sequence[tuple[Agent, int, int]], copy_agents: bool = False
@@ -107,7 +113,7 @@ class Simulator:
             own.simulator = simulator = getattr(own, "simulator", None) or self.copy()
             return simulator.run(agent.copy() if copy_agents else agent, episodes, first)
 
-        steps = jobs[0][1] * self.rules.max_steps
+        steps = jobs[0][1] * self.episode.max_steps
         is_small = steps < _STEPS_WORTH_A_JOB or steps * len(jobs) < 2 * _STEPS_WORTH_A_THREAD
         if is_small or not self.is_plain or cores() == 1:
             return [*map(run, jobs)]
@@ -118,22 +124,22 @@ class Simulator:
     def _loop(self, agent: Agent, first: int, results: FloatTable, trace: FloatTable) -> None:
         if agent.previews and not self.is_plain:
             raise InputError('this plant cannot be copied to look ahead; set greedy = "one_step"')
-        spare = np.empty(self.plant.memory.size + self.rules.memory.size, np.uint8)
+        spare = np.empty(self.plant.memory.size + self.episode.memory.size, np.uint8)
         loop = loop_for(self.plant, agent)
-        plant, rules = self.plant, self.rules
+        plant, episode = self.plant, self.episode
         is_compiled = is_kernel(loop)
         loop = entry_point(loop) if is_compiled else loop
-        tailored = is_compiled and not len(trace) and TAILOR.loop_for(agent, rules)
+        tailored = is_compiled and not len(trace) and TAILOR.loop_for(agent, episode)
         try:
             if tailored:
-                tailored(*plant, agent.memory, rules.memory, first, results)
+                tailored(*plant, agent.memory, episode.memory, first, results)
             else:
-                loop(*plant, *agent[:4], rules.memory, spare, first, results, trace)
+                loop(*plant, *agent[:4], episode.memory, spare, first, results, trace)
         except Exception:
             self.explain(self.plant.memory)
             raise
         if is_compiled:
-            TAILOR.count(agent, rules, int(results[:, 0].sum()))
+            TAILOR.count(agent, episode, int(results[:, 0].sum()))
 
 
 def cores() -> int:

@@ -8,7 +8,7 @@ from ...controller import Command, Interface
 from ...controller.interface import ASSUMED_DEAD_BAND, VISIBLE_FRACTION, Dynamics, StepResponse
 from ...controller.jit import Floats, FloatTable
 from ...controller.policy import schedule_agent
-from .rules import lift_limits
+from .episode import lift_limits
 from .simulator import Simulator
 
 _MACHINES = 6  # drawn from the spread
@@ -29,7 +29,7 @@ def measure_dynamics(
     is_measured = np.array([not item.categories and item.scale == "even" for item in signals])
     second_differences = _largest_second_differences(simulator, command)
     simulator = simulator.copy()
-    lift_limits(simulator.rules)
+    lift_limits(simulator.episode)
 
     sizes = np.ptp(command.span) * np.array([1.0, *(() if command.levels else _SMALL_STEPS)])
     # Any difference at all tells a measurement from a set point.
@@ -85,26 +85,26 @@ def _response_samples(
             is_visible = (np.abs(pushed[:length] - free[:length]) > visible) & wanted
             if length:
                 row[:] = np.where(is_visible.any(axis=0), is_visible.argmax(axis=0), _NEVER)
-            if length < shorter.rules.max_steps or (row[wanted] < _NEVER).all():
+            if length < shorter.episode.max_steps or (row[wanted] < _NEVER).all():
                 break
     return samples
 
 
 def _lengthening(simulator: Simulator) -> Iterator[Simulator]:
     for steps in _HORIZONS:
-        yield simulator.copy(steps * simulator.rules.period_s)
-        if steps >= simulator.rules.max_steps:
+        yield simulator.copy(steps * simulator.episode.period_s)
+        if steps >= simulator.episode.max_steps:
             return
 
 
 def _largest_second_differences(simulator: Simulator, command: Command) -> Floats:
     """Within the limits, under square waves between the command's ends."""
-    simulator = simulator.copy(_SQUARE_WAVE_STEPS * simulator.rules.period_s)
-    largest = np.zeros(len(simulator.rules.sensors))
-    for episode in range(_SQUARE_WAVE_EPISODES):
-        ends = command.span[:: 1 if episode % 2 else -1]
-        wave = np.repeat(ends, 2 ** (episode // 2 % 8))
-        rows = simulator.trace(schedule_agent(wave), episode).signals
+    simulator = simulator.copy(_SQUARE_WAVE_STEPS * simulator.episode.period_s)
+    largest = np.zeros(len(simulator.episode.sensors))
+    for number in range(_SQUARE_WAVE_EPISODES):
+        ends = command.span[:: 1 if number % 2 else -1]
+        wave = np.repeat(ends, 2 ** (number // 2 % 8))
+        rows = simulator.trace(schedule_agent(wave), number).signals
         changes = np.abs(np.diff(rows, 2, axis=0, prepend=rows[:1])) if len(rows) else rows
         largest = np.maximum(largest, changes.max(axis=0, initial=0.0))
     return largest

@@ -16,9 +16,9 @@ import numpy as np
 
 from ...controller.jit import Bytes, FloatTable, Struct, entry_point, kernel, with_constants
 from ...controller.policy import Agent
+from .episode import Episode
 from .loop import preview, run_episodes
 from .plant import Reset, Step
-from .rules import Rules
 
 STEPS_WORTH_COMPILING = 100_000_000  # in this many, it wins back the seconds that it takes
 STEPS_WORTH_A_LOOK = 1_000_000  # for one that an earlier run has cached
@@ -30,7 +30,7 @@ _LOOP: Any = None
 _OBSERVE: Any = None
 _ACT: Any = None
 _AGENT: Any = None
-_RULES: Any = None
+_EPISODE: Any = None
 
 
 def _tailored(
@@ -38,12 +38,12 @@ def _tailored(
     step: Step,
     plant: Bytes,
     agent: Bytes,
-    rules: Bytes,
+    episode: Bytes,
     first_episode: int,
     results: FloatTable,
 ) -> None:
     trace = results[:0]
-    ours, theirs = with_constants(agent, _AGENT), with_constants(rules, _RULES)
+    ours, theirs = with_constants(agent, _AGENT), with_constants(episode, _EPISODE)
     _LOOP(reset, step, plant, _OBSERVE, _ACT, ours, 0, theirs, plant, first_episode, results, trace)
 
 
@@ -72,19 +72,19 @@ class _Constants:
 class _Cut:
     """The loop for one agent's and one task's constants."""
 
-    def __init__(self, agent: Agent, layout: type[Struct], rules: Rules) -> None:
+    def __init__(self, agent: Agent, layout: type[Struct], episode: Episode) -> None:
         self.steps = 0
-        self._agent, self._rules = _Constants(layout.at(agent.memory)), _Constants(rules)
+        self._agent, self._episode = _Constants(layout.at(agent.memory)), _Constants(episode)
         names = {
             "_LOOP": _afresh(run_episodes, preview=_afresh(preview)),
             "_OBSERVE": agent.observe,
             "_ACT": agent.act,
             "_AGENT": self._agent.memory,
-            "_RULES": self._rules.memory,
+            "_EPISODE": self._episode.memory,
         }
         function = _with_globals(_tailored, names)
         # Numba names a function's cache after it, and knows nothing of its globals.
-        digest = hashlib.sha256(self._agent.memory.tobytes() + self._rules.memory.tobytes())
+        digest = hashlib.sha256(self._agent.memory.tobytes() + self._episode.memory.tobytes())
         for side in (agent.observe, agent.act):
             digest.update(f"{side.__module__}.{side.__name__}".encode())
         function.__qualname__ = f"tailored_{digest.hexdigest()[:24]}"
@@ -92,8 +92,8 @@ class _Cut:
         folder = self._loop.stats.cache_path
         self._is_cached = folder and any(Path(folder).glob(f"*{function.__qualname__}*.nbi"))
 
-    def fits(self, agent: Agent, rules: Rules) -> bool:
-        return self._agent.hold_for(agent.memory) and self._rules.hold_for(rules.memory)
+    def fits(self, agent: Agent, episode: Episode) -> bool:
+        return self._agent.hold_for(agent.memory) and self._episode.hold_for(episode.memory)
 
     @property
     def loop(self) -> Callable[..., None] | None:
@@ -109,31 +109,31 @@ class Tailor:
         self._cuts: dict[object, list[_Cut]] = {}
         self._lock = threading.Lock()
 
-    def loop_for(self, agent: Agent, rules: Rules) -> Callable[..., None] | None:
-        cut = self._cut(agent, rules)
+    def loop_for(self, agent: Agent, episode: Episode) -> Callable[..., None] | None:
+        cut = self._cut(agent, episode)
         return cut and cut.loop
 
-    def count(self, agent: Agent, rules: Rules, steps: int) -> None:
-        if cut := self._cut(agent, rules):
+    def count(self, agent: Agent, episode: Episode, steps: int) -> None:
+        if cut := self._cut(agent, episode):
             cut.steps += steps
-        elif not agent.previews and max(agent.memory.size, rules.memory.size) <= _MAX_BYTES:
-            kind = _kind(agent, rules)
+        elif not agent.previews and max(agent.memory.size, episode.memory.size) <= _MAX_BYTES:
+            kind = _kind(agent, episode)
             self._steps[kind] = self._steps.get(kind, 0) + steps
 
-    def _cut(self, agent: Agent, rules: Rules) -> _Cut | None:
-        kind = _kind(agent, rules)
+    def _cut(self, agent: Agent, episode: Episode) -> _Cut | None:
+        kind = _kind(agent, episode)
         if agent.layout is None or self._steps.get(kind, 0) < STEPS_WORTH_A_LOOK:
             return None
         with self._lock:
             cuts = self._cuts.setdefault(kind, [])
-            found = next((cut for cut in cuts if cut.fits(agent, rules)), None)
+            found = next((cut for cut in cuts if cut.fits(agent, episode)), None)
             if found is None and len(cuts) < _MAX_CUTS:
-                cuts.append(found := _Cut(agent, agent.layout, rules))
+                cuts.append(found := _Cut(agent, agent.layout, episode))
             return found
 
 
-def _kind(agent: Agent, rules: Rules) -> object:
-    return agent.observe, agent.act, agent.previews, agent.memory.size, rules.memory.size
+def _kind(agent: Agent, episode: Episode) -> object:
+    return agent.observe, agent.act, agent.previews, agent.memory.size, episode.memory.size
 
 
 TAILOR = Tailor()

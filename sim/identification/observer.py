@@ -31,6 +31,7 @@ class Observer(Struct):
     noise: Floats  # each signal's variance
     disturbance: Floats  # the variance that each state gains in a step
     random: Random
+    commands: Floats
     written: Floats  # the plant's outputs
     # These three run over the signals and then the states, after a step.
     mean: Floats
@@ -51,6 +52,7 @@ def new_observer(
         noise=np.ones(len(outputs)),
         disturbance=np.zeros(states),
         random=Random(),
+        commands=np.zeros(1),
         written=np.zeros(output_count),
         mean=np.zeros(both),
         jacobian=np.zeros((both, states)),
@@ -61,7 +63,8 @@ def new_observer(
 
 @kernel
 def _advance(step: Step, plant: Bytes, observer: Observer, command: float) -> None:
-    step(plant, observer.random, command, observer.written)
+    observer.commands[0] = command
+    step(plant, observer.random, observer.commands, observer.written)
     for index, output in enumerate(observer.outputs):
         observer.mean[index] = observer.written[output]
     for index, slot in enumerate(observer.slots):
@@ -167,6 +170,7 @@ def run_free(
     random, written, outputs = observer.random, observer.written, observer.outputs
     variances[:] = observer.noise
     for row, command in enumerate(commands.tolist()):
-        if step(plant, random, command, written) == Status.FAILED:
+        observer.commands[0] = command
+        if step(plant, random, observer.commands, written) == Status.FAILED:
             return
         expected[row] = written[outputs]

@@ -149,7 +149,7 @@ class Simulator:
                 self._start(self.given, first, samples.signals[first:])
                 shown.append(moved - numbers[observer.slots])
                 for command in samples.commands[first:][:_SIZING_STEPS].tolist():
-                    plant.step(plant.memory, observer.random, command, observer.written)
+                    plant.step(plant.memory, observer.random, np.array([command]), observer.written)
                     seen.append(numbers[observer.slots])
         sizes = np.quantile(np.nan_to_num(np.abs(seen), posinf=0.0), 0.75, axis=0)
         sizes = np.fmax(sizes, np.median(np.abs(shown), axis=0))

@@ -215,7 +215,8 @@ def reset(memory: Bytes, random: Random, outputs: Floats) -> None:
 
 
 @kernel
-def step(memory: Bytes, random: Random, pedal: float, outputs: Floats) -> int:
+def step(memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> int:
+    pedal = commands[0]
     car = Car.at(memory)
     for _ in range(car.substeps):
         _advance(car, min(max(pedal, 0.0), 1.0))  # a drive's gain may take it beyond

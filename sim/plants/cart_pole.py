@@ -96,7 +96,8 @@ def reset(memory: Bytes, random: Random, outputs: Floats) -> None:
 
 
 @kernel
-def step(memory: Bytes, random: Random, force_n: float, outputs: Floats) -> int:
+def step(memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> int:
+    force_n = commands[0]
     rig = CartPole.at(memory)
     for _ in range(rig.substeps):
         if rig.friction_n:

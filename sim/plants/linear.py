@@ -58,7 +58,8 @@ def reset(memory: Bytes, random: Random, outputs: Floats) -> None:
 
 
 @kernel
-def step(memory: Bytes, random: Random, command: float, outputs: Floats) -> int:
+def step(memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> int:
+    command = commands[0]
     system = System.at(memory)
     system.now[len(system.start)] = command
     _multiply(system.stepping, system.now, system.ahead)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...controller import InputError
-from ...controller.jit import Bytes, Struct, kernel
+from ...controller.jit import Bytes, Floats, Struct, kernel
 from ...controller.policy import Agent
 from ...controller.support import Model, find_module
 
@@ -28,9 +28,9 @@ class Rule(Struct):
 
 
 @kernel
-def last_command(memory: Bytes) -> float:
+def last_command(memory: Bytes, commands: Floats) -> None:
     """The `act` of any Rule."""
-    return Rule.at(memory).command
+    commands[0] = Rule.at(memory).command
 
 
 def find_baseline(given: Mapping[str, Any]) -> tuple[Callable[..., Baseline], Model]:

@@ -19,7 +19,7 @@ from ..engine import (
     Parameters,
     PlantModel,
     Simulator,
-    make_rules,
+    make_episode,
     measure_dynamics,
     parse_imperfections,
     pilot_episodes,
@@ -201,7 +201,7 @@ class Task:
     def judge(
         self, goal: Goal, simulator: Simulator, outcomes: Outcomes, first: int = 0
     ) -> GoalResult:
-        """`outcomes` are of this simulator's episodes from `first`. The baseline may run them too."""
+        """`outcomes` are of the episodes from `first`. The baseline may run them too."""
         if goal.max_cost_ratio is None or self.baseline is None:
             return GoalResult(goal, outcomes)
         return GoalResult(
@@ -210,7 +210,7 @@ class Task:
 
     def breach_in(self, simulator: Simulator) -> str:
         """Which signal failed the episode that this simulator ran last, in words."""
-        return self.interface.breach(simulator.rules.operands[:-2].tolist())
+        return self.interface.breach(simulator.sample.tolist())
 
     def settings(self, learner: str) -> Model:
         given = {k: v for k, v in self.file.learners.get(learner, {}).items() if k != "plant"}
@@ -252,7 +252,7 @@ class Task:
         flaws = {name: dict(given) for name, given in file.imperfections.items()}
         for name, changes in (imperfections or {}).items():
             flaws.setdefault(name, {}).update(changes)
-        rules = make_rules(
+        episode = make_episode(
             file,
             list(model.outputs_of(parameters.nominal)),
             duration_s or file.duration_s,
@@ -263,7 +263,7 @@ class Task:
             self.tallies,
         )
         machine = model.new_plant(parameters.nominal, file.period_s, file.episode_steps)
-        return Simulator(machine, rules, file.cost.episode, self.tallies, model.explain)
+        return Simulator(machine, episode, file.cost.episode, self.tallies, model.explain)
 
     @property
     def plant_files(self) -> list[Path]:

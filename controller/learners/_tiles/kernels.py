@@ -21,8 +21,17 @@ from ...jit import (
     rarely,
     uniform,
 )
-from ...policy import Program, Status, even_cell, hold, load_state, locate, reset, save_state
-from ...policy.program import sense
+from ...policy import (
+    Program,
+    Status,
+    even_cell,
+    load_state,
+    locate,
+    request,
+    reset,
+    save_state,
+    sense,
+)
 
 _DIVERGED = 1e3  # times the largest value that the costs so far can justify
 
@@ -223,9 +232,9 @@ def _find_rows(tiles: Tiles, counts: Ints, rows: Ints) -> None:
 @kernel
 def _find_place(tiles: Tiles) -> None:
     """Fill `tiles.ahead` for the latest sample."""
-    _find_rows(tiles, tiles.program.counts, tiles.ahead)
+    _find_rows(tiles, tiles.program.registers, tiles.ahead)
     if len(tiles.mirror.counts):
-        reflect(tiles.mirror, tiles.program.counts)
+        reflect(tiles.mirror, tiles.program.registers)
         _find_rows(tiles, tiles.mirror.counts, tiles.ahead[tiles.layers :])
 
 
@@ -296,14 +305,15 @@ def _choose(tiles: Tiles) -> int:
 
 
 @kernel
-def act(memory: Bytes) -> float:
+def act(memory: Bytes, commands: Floats) -> None:
     tiles = Tiles.at(memory)
     if tiles.is_two_step and tiles.forced_action < 0 and tiles.previewed < len(tiles.actions):
         save_state(tiles.program, tiles.saved)
         tiles.is_previewing = 1
-        return hold(tiles.program, tiles.actions[tiles.previewed])
+        request(tiles.program, tiles.actions[tiles.previewed], commands)
+        return
     tiles.previewed = 0
     tiles.action = _choose(tiles)
     if tiles.rule == Rule.SARSA:
         _begin_return(tiles)
-    return hold(tiles.program, tiles.actions[np.uint64(tiles.action)])
+    request(tiles.program, tiles.actions[np.uint64(tiles.action)], commands)

@@ -20,7 +20,6 @@ from ...policy import (
     check_size,
     tables_holding,
 )
-from ...policy.program import assemble
 from ...support import InputError
 from .._base import Brief, DivergenceError, Learner, Round, Verdict, check_memory
 from .._grid import action_counts
@@ -79,8 +78,10 @@ class TileLearner(Learner):
         safe_action = np.abs(
             np.array(actions) - interface.command.exact_count(interface.command.safe)
         )
+        head = Head(increment=bool(settings.increments))
+        program = Policy(interface, self._layers, head).program()
         self.tiles = kernels.Tiles(
-            program=assemble(interface, self._layers, Head(increment=bool(settings.increments))),
+            program=program,
             mirror=reflection(interface, mirror),
             rule=rule,
             layers=layers,
@@ -105,7 +106,7 @@ class TileLearner(Learner):
             waiting_places=np.tile(place, (trace_steps, 1)),
             waiting_actions=np.zeros(trace_steps, np.int64),
             waiting_targets=np.zeros(trace_steps),
-            saved=np.zeros(3 + 2 * len(interface.names), np.int64),
+            saved=np.zeros(len(program.registers) + 1, np.int64),
             backups=np.zeros(len(actions)),
         )
         previews = len(actions) * self.tiles.is_two_step
@@ -143,14 +144,14 @@ class TileLearner(Learner):
         program, actions = tiles.program, tiles.actions
         for trace in traces:
             sent = np.rint(trace.commands / step).astype(np.int64)
-            chosen = np.diff(sent, prepend=program.safe) if self._settings.increments else sent
+            chosen = np.diff(sent, prepend=program.starts[0]) if self._settings.increments else sent
             nearest = np.abs(chosen[:, np.newaxis] - actions).argmin(axis=1)
             for index, (status, signals, cost, command) in enumerate(trace.samples()):
                 kernels.observe(tiles.memory, signals, cost, status.value)
                 if command is not None:
                     tiles.forced_action = nearest[index]
-                    kernels.act(tiles.memory)
-                    program.command = sent[index]
+                    kernels.act(tiles.memory, np.empty(1))
+                    program.registers[program.first_state] = sent[index]
         tiles.forced_action = -1
 
     def freeze(self) -> Policy:

@@ -24,7 +24,6 @@ from ...policy import (
     counts_of,
     tables_holding,
 )
-from ...policy.program import assemble
 from ...support import Count, InputError, Model, Name, Number, Rising, Share
 from .._base import MAX_MEMORY_BYTES, Brief, DivergenceError, Learner, Round, Verdict
 from .._grid import action_counts
@@ -229,7 +228,7 @@ class Batch(Learner):
     def _lay_out(self, marks: FloatTable) -> None:
         self._marks, self._tables = marks, tables_at(self._shapes, self._names, marks)
         self._explorer = kernels.Explorer(
-            program=assemble(self._interface, self._tables, Head()),
+            program=Policy(self._interface, self._tables).program(),
             actions=self._actions,
             weights=np.zeros_like(self._average),
             values=np.zeros(len(self._actions)),

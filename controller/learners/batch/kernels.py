@@ -8,8 +8,7 @@ from numba.core.types import float32, int32
 from numpy.typing import NDArray
 
 from ...jit import Bytes, Floats, FloatTable, Ints, IntTable, Random, Struct, below, kernel, uniform
-from ...policy import Program, Status, hold, locate, reset
-from ...policy.program import sense
+from ...policy import Program, Status, locate, request, reset, sense
 
 # Half as wide as the usual ones: a sweep mostly waits for memory.
 Weights = Annotated[NDArray[np.float32], float32[:, ::1]]  # by row of any table, then action
@@ -115,18 +114,18 @@ def observe(memory: Bytes, signals: Floats, cost: float, status: int) -> None:
         )
         explorer.burst_left = 0
     sense(explorer.program, signals)
-    sample, counts = explorer.recorded, explorer.program.counts
+    sample, counts = explorer.recorded, explorer.program.registers
     if sample < len(explorer.costs):
         explorer.samples[sample, ACTION] = explorer.action
         explorer.samples[sample, STATUS] = status
-        for index in range(len(counts)):
+        for index in range(explorer.program.first_request):
             explorer.samples[sample, COUNTS + index] = counts[index]
         explorer.costs[sample] = cost
         explorer.recorded += 1
 
 
 @kernel
-def act(memory: Bytes) -> float:
+def act(memory: Bytes, commands: Floats) -> None:
     explorer = Explorer.at(memory)
     if explorer.burst_left > 1:
         explorer.burst_left -= 1
@@ -134,9 +133,9 @@ def act(memory: Bytes) -> float:
         explorer.action = below(explorer.random, len(explorer.actions))
         explorer.burst_left = int(explorer.burst_limit ** uniform(explorer.random))
     else:
-        _find_rows(explorer.program, explorer.program.counts, explorer.here, 0)
+        _find_rows(explorer.program, explorer.program.registers, explorer.here, 0)
         explorer.action = _read(explorer.weights, explorer.here, 0, explorer.values)
-    return hold(explorer.program, explorer.actions[explorer.action])
+    request(explorer.program, explorer.actions[explorer.action], commands)
 
 
 @kernel

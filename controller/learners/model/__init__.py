@@ -69,7 +69,7 @@ class ModelLearner(Learner):
     def prepare_for_rig(self, exploration: float, guide: Policy | None) -> None:
         """A guide is in control, under a gentler dither, until there is a plan or it falls."""
         self._exploration = exploration
-        self._guide = guide if guide and not guide.head.increment else None
+        self._guide = guide if guide and not guide.has_increments else None
         self._planner = Planner(self._brief, self._settings.max_delay_samples, self._pace, True)
         self._plan(self._planned_episodes)
 
@@ -77,11 +77,11 @@ class ModelLearner(Learner):
         interface, settings = self._brief.interface, self._settings
         counts = interface.command.counts
         fraction = settings.dither / 2 if self._guide else settings.dither if self._has_plan else 1
-        amplitude = fraction * (counts.highest - counts.lowest) / 2
+        amplitude = fraction * (counts.highest - counts.lowest) / 2 * counts.step
         self._recorder = dither.Recorder(
             program=(self._guide or self._law).program(),
             random=Random(state=self._random_state),
-            amplitude=min(amplitude, self._exploration / counts.step),
+            dithers=[dither.dither_of(interface.command, min(amplitude, self._exploration))],
             longest_hold=dither.LONGEST_HOLD * self._pace,
             rows=np.zeros((self._episode_steps, len(interface.signals) + 1)),
         )

@@ -40,6 +40,7 @@ class Relief:
 
     def added_to(self, policy: Policy) -> Policy:
         interface = policy.interface
+        assert policy.head
         counts = round(self.size / interface.command.counts.step / policy.head.gain)
         table = Table.zeros([Knots.at(interface, self.rate, [-self.creep, self.creep])])
         return Policy(interface, [*policy.tables, table.holding([-counts, counts])], policy.head)

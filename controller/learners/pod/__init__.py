@@ -14,7 +14,6 @@ from pydantic import Field
 from ...interface import check_symmetric, reflection
 from ...jit import Random
 from ...policy import Agent, Head, History, Outcomes, Policy, Table, Trace
-from ...policy.program import assemble
 from ...support import Count, Flag, InputError, Number, Rising, Share
 from .._base import Brief, Learner, Round, Verdict, check_memory
 from .._grid import GridSettings, action_counts, categories_of
@@ -60,7 +59,7 @@ class Pod(Learner):
         rows = (states * len(levels), settings.successors)
         check_memory(states, 8 * (3 * prod(rows) + 3 * rows[0] + 2 * states))
         self._grid = Table.zeros(axes)
-        program = assemble(interface, [self._grid], Head())
+        program = Policy(interface, [self._grid]).program()
         self._counts = kernels.Counts(
             program=program,
             grid=program.tables[0],
@@ -122,8 +121,8 @@ class Pod(Learner):
                 kernels.observe(counts.memory, signals, cost, int(status))
                 if sent is not None:
                     counts.forced_action = int(np.abs(counts.levels - sent / step).argmin())
-                    kernels.act(counts.memory)
-                    counts.program.command = round(sent / step)
+                    kernels.act(counts.memory, np.empty(1))
+                    counts.program.registers[counts.program.first_state] = round(sent / step)
         counts.forced_action = -1
 
     def freeze(self) -> Policy:

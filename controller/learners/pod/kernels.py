@@ -9,8 +9,7 @@ from ...interface import Reflection, reflect
 from ...jit import Bytes, Floats, FloatTable, Index, Ints, IntTable, Random, Struct, kernel, rarely
 from ...jit import below as random_below
 from ...jit import uniform as random_uniform
-from ...policy import Program, ProgramTable, Status, hold, locate, reset
-from ...policy.program import sense
+from ...policy import Program, ProgramTable, Status, locate, request, reset, sense
 
 FAILURE_REWARD = -1.0  # both the extra reward for failing, and the value of having failed
 
@@ -111,9 +110,9 @@ def observe(memory: Bytes, signals: Floats, cost: float, status: int) -> None:
     if rarely(status == Status.FIRST):
         reset(pod.program)
     sense(pod.program, signals)
-    state = mirrored_state = locate(pod.grid, pod.program.counts)
+    state = mirrored_state = locate(pod.grid, pod.program.registers)
     if len(pod.mirror.counts):
-        reflect(pod.mirror, pod.program.counts)
+        reflect(pod.mirror, pod.program.registers)
         mirrored_state = locate(pod.grid, pod.mirror.counts)
     reward = pod.last_cost - cost if pod.rewards_improvement else -cost
     if rarely(status == Status.FAILED):
@@ -130,7 +129,7 @@ def observe(memory: Bytes, signals: Floats, cost: float, status: int) -> None:
 
 
 @kernel
-def act(memory: Bytes) -> float:
+def act(memory: Bytes, commands: Floats) -> None:
     """(18): the action with the best worst case. Untried actions go first; ties are random."""
     pod = Counts.at(memory)
     actions = len(pod.levels)
@@ -149,4 +148,4 @@ def act(memory: Bytes) -> float:
                 tied += 1
                 if random_below(pod.random, tied) == 0:
                     pod.action = action
-    return hold(pod.program, pod.levels[np.uint64(pod.action)])
+    request(pod.program, pod.levels[np.uint64(pod.action)], commands)

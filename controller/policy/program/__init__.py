@@ -1,38 +1,27 @@
-"""A policy as kernels run it. The exported C is written from the same numbers."""
+"""A policy as kernels run it. The exported C is printed from the same recorded step."""
 
-from .assemble import assemble
-from .decide import count_visits, even_cell, hold, locate, read_head, step
-from .layout import (
-    AxisKind,
-    InputKind,
-    Program,
-    ProgramAxis,
-    ProgramCurve,
-    ProgramInput,
-    ProgramSignal,
-    ProgramTable,
-)
-from .sense import load_state, quantise, reset, save_state, sense
+from .assemble import as_table, assemble, lay_out
+from .execute import decide, load_state, request, reset, save_state, send, sense, step
+from .layout import AxisKind, Program, ProgramAxis, ProgramTable
+from .lookups import count_visits, even_cell, locate
 
 __all__ = [
     "AxisKind",
-    "InputKind",
     "Program",
     "ProgramAxis",
-    "ProgramCurve",
-    "ProgramInput",
-    "ProgramSignal",
     "ProgramTable",
+    "as_table",
     "assemble",
     "count_visits",
+    "decide",
     "even_cell",
-    "hold",
+    "lay_out",
     "load_state",
     "locate",
-    "quantise",
-    "read_head",
+    "request",
     "reset",
     "save_state",
+    "send",
     "sense",
     "step",
 ]

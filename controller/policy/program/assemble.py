@@ -1,88 +1,125 @@
-"""Lays out an interface, tables and a head as a Program."""
+"""Lays out a recorded step as instructions over registers."""
 
-from collections.abc import Sequence
-from itertools import pairwise, product
-from math import floor
+from collections.abc import Iterable, Sequence
+from itertools import count, pairwise, product
 
 import numpy as np
 
-from ...interface import TOP_COUNT, Input, Interface, Signal, float_bits
+from ...interface import Command
 from ..axes import Axis, Cells, Knots
-from ..tables import Curve, Head, Table
-from .decide import in_units
+from ..bounded import Bounded, Operation, in_order
+from ..dataflow import Step
+from ..quantiser import quantiser_for
+from ..tables import Curve, Table
 from .layout import (
     DIVISION_BITS,
     RECIPROCAL_BITS,
     AxisKind,
-    InputKind,
     Program,
     ProgramAxis,
-    ProgramCurve,
-    ProgramInput,
-    ProgramSignal,
+    ProgramCommand,
     ProgramTable,
 )
-from .sense import quantise
-
-# A budget's ceiling stays this many command counts low, to outweigh interpolation's rounding.
-_CEILING_MARGIN = 3
 
 
-def assemble(interface: Interface, tables: Sequence[Table], head: Head) -> Program:
+def assemble(step: Step) -> Program:
     """A fresh program, as if just reset."""
-    command = interface.command
-    levels = [command.exact_count(level) for level in command.levels or ()]
-    multiplier, divisor = 10.0 ** max(-command.decimals, 0), 10.0 ** max(command.decimals, 0)
+    interface = step.interface
+    named = [step.values[name] for name in interface.names]
+    requests = [step.requests[name] for name in interface.command_names]
+    samples = [sample for sample in step.samples if sample not in named]
+    always = [*map(step.__getitem__, interface.command_names), step.is_taking_over]
+    states = step.live_states([*always, *step.values.values(), *step.lookups, *step.commands])
+    assembler = _Assembler([*named, *requests, *samples, *(state.value for state in states)])
+    first_state = len(named) + len(requests) + len(samples)
+
+    sensing = assembler.instructions(named)
+    deciding = assembler.instructions([*step.lookups, *requests])
+    sending = assembler.instructions(state.following for state in states)
+    registers = assembler.registers
+    sending += [
+        (Operation.COPY, registers[state.value], registers[state.following], 0, 0)
+        for state in reversed(states)
+    ]
+    starts = [state.start for state in states]
+    values = [value.low for value in registers]  # which sets the constants
+    values[first_state : first_state + len(starts)] = starts
     return Program(
-        signals=[_signal(signal) for signal in interface.signals],
-        inputs=[_input(interface, derived) for derived in interface.inputs],
-        counts=np.zeros(len(interface.names), np.int64),
-        tables=[_table(interface, table) for table in tables],
-        sums=np.zeros(head.columns, np.int64),
-        choices=np.array(head.choices or (), np.int16),
-        gain=head.gain,
-        curve=_curve(head.curve, source=0),
-        increment=head.increment,
-        slew=interface.slew_counts,
-        ceiling=_curve(_ceiling(interface), interface.index(command.below) if command.below else 0),
-        levels=np.array(levels, np.int16),
-        level_commands=np.array([in_units(level, multiplier, divisor) for level in levels]),
-        unpaid=np.array(_unpaid(interface), np.int16),
-        lowest=command.counts.lowest,
-        highest=command.counts.highest,
+        quantisers=[*map(quantiser_for, interface.observed)],
+        commands=[*map(_command, interface.commands)],
+        sample_registers=np.array([registers[sample] for sample in step.samples]),
+        first_request=len(named),
+        first_state=first_state,
+        starts=np.array(starts),
+        sensing=np.array(sensing, np.int64).reshape(-1, 5),
+        deciding=np.array(deciding, np.int64).reshape(-1, 5),
+        sending=np.array(sending, np.int64).reshape(-1, 5),
+        lists=np.array(assembler.lists, np.int16),
+        tables=assembler.tables,
+        curves=assembler.curves,
+        sums=np.zeros(max((table.columns for table in assembler.tables), default=0), np.int64),
+        registers=np.array(values),
+    )
+
+
+class _Assembler:
+    def __init__(self, first_registers: Sequence[Bounded]) -> None:
+        self.registers = dict(zip(first_registers, count()))
+        self.tables: list[ProgramTable] = []
+        self.curves: list[ProgramTable] = []
+        self.lists: list[int] = []
+        self._done: set[Bounded] = set()
+
+    def instructions(self, results: Iterable[Bounded]) -> list[tuple[int, ...]]:
+        """For all that these need, and that no earlier instruction has computed."""
+        found = []
+        for value in in_order(results, self._done):
+            register = self.registers.setdefault(value, len(self.registers))
+            if value.operands:
+                found.append((value.operation, register, *self._arguments(value), 0, 0)[:5])
+        return found
+
+    def _arguments(self, value: Bounded) -> list[int]:
+        sources = [self.registers[operand] for operand in value.operands]
+        match value.operation:
+            case Operation.LOOK_UP | Operation.BEST_COLUMN:
+                first, each = len(self.tables), iter(sources)
+                self.tables += [lay_out(table, each) for table in value.data]
+                return [first, len(self.tables)]
+            case Operation.CURVE:
+                self.curves.append(lay_out(as_table(value.data), sources))
+                return [len(self.curves) - 1]
+            case Operation.REACHED | Operation.READ | Operation.LAST_BELOW:
+                self.lists += value.data
+                return [len(self.lists) - len(value.data), *sources, len(self.lists)][:3]
+        return sources
+
+
+def as_table(curve: Curve) -> Table:
+    return Table.zeros([Knots(input="curve", points=curve.points)]).holding(curve.values)
+
+
+def lay_out(table: Table, sources: Iterable[int]) -> ProgramTable:
+    """It takes a source for each axis."""
+    corner_rows = [sum(rows) for rows in product(*((0, stride) for _, stride in table.knot_axes))]
+    return ProgramTable(
+        axes=[*map(_axis, table.axes, sources)],
+        rows=table.row_count,
+        columns=table.columns,
+        slots=table.hashing.slots if table.hashing else 0,
+        seed=table.hashing.seed if table.hashing else 0,
+        is_line=len(table.axes) == len(table.knot_axes) == table.columns == 1 and not table.hashing,
+        corner_rows=np.array(corner_rows, np.int64),
+        corners=np.zeros(len(corner_rows), np.int64),
+        values=table.values.ravel(),
+    )
+
+
+def _command(command: Command) -> ProgramCommand:
+    return ProgramCommand(
         safe=command.exact_count(command.safe),
-        multiplier=multiplier,
-        divisor=divisor,
-        command=command.exact_count(command.safe),
-    )
-
-
-def _signal(signal: Signal) -> ProgramSignal:
-    return ProgramSignal(
-        lowest_allowed=signal.allowed[0],
-        highest_allowed=signal.allowed[1],
-        is_log=signal.scale == "log",
-        low=float(np.float32(signal.range[0])),
-        counts_per_unit=signal.counts_per_unit,
-        low_bits=float_bits(signal.range[0]),
-        dropped_bits=signal.dropped_bits,
-    )
-
-
-def _input(interface: Interface, derived: Input) -> ProgramInput:
-    source, subtrahend, *_ = [*map(interface.index, derived.of), 0, 0]
-    zero, (lowest, highest, divisor) = 0, (0, 0, 1)
-    if derived.kind == "sum":
-        scale = interface.scales[derived.of[0]]
-        zero, (lowest, highest, divisor) = scale.doubled_zero, interface.sum_format(derived, scale)
-    return ProgramInput(
-        kind=InputKind[derived.kind.upper()],
-        source=source,
-        subtrahend=subtrahend,
-        doubled_zero=zero,
-        lowest_sum=lowest,
-        highest_sum=highest,
-        divisor=divisor,
+        multiplier=10.0 ** max(-command.decimals, 0),
+        divisor=10.0 ** max(command.decimals, 0),
     )
 
 
@@ -102,59 +139,3 @@ def _axis(axis: Axis, source: int) -> ProgramAxis:
         # Rounded up, so that the last knot is reached exactly.
         reciprocals=np.array([-(-(2**RECIPROCAL_BITS) // gap) for gap in gaps], np.int64),
     )
-
-
-def _table(interface: Interface, table: Table) -> ProgramTable:
-    corner_rows = [sum(rows) for rows in product(*((0, stride) for _, stride in table.knot_axes))]
-    return ProgramTable(
-        axes=[_axis(axis, interface.index(axis.input)) for axis in table.axes],
-        rows=table.row_count,
-        slots=table.hashing.slots if table.hashing else 0,
-        seed=table.hashing.seed if table.hashing else 0,
-        is_line=len(table.axes) == len(table.knot_axes) == table.columns == 1 and not table.hashing,
-        corner_rows=np.array(corner_rows, np.int64),
-        corners=np.zeros(len(corner_rows), np.int64),
-        values=table.values.ravel(),
-    )
-
-
-def _curve(curve: Curve | None, source: int) -> ProgramCurve:
-    axis = _axis(Knots(input="curve", points=curve.points if curve else (0, 1)), source)
-    return ProgramCurve(axis=axis, values=np.array(curve.values if curve else (), np.int16))
-
-
-def _unpaid(interface: Interface) -> list[int]:
-    """For each level, the highest count of the budget that cannot pay for it."""
-    command = interface.command
-    if command.below is None or command.levels is None:
-        return []
-    budget = interface.signals[interface.index(command.below)]
-
-    def unpaid(price: float) -> int:
-        # A budget that equals a price must pay for it, so both are quantised alike. An empty one
-        # pays for nothing, however coarse its counts.
-        paid = max(quantise(_signal(budget), price), int(price > budget.range[0]))
-        return paid - 1 if price <= budget.range[1] else TOP_COUNT
-
-    return [-1, *map(unpaid, (command.prices or command.levels)[1:])]
-
-
-def _ceiling(interface: Interface) -> Curve | None:
-    """From the count of the budget to the highest command of a range that it pays for.
-
-    It is a line under each count's lower end, bent where it leaves the command's range.
-    """
-    command = interface.command
-    if command.below is None or command.range is None:
-        return None
-    budget = interface.scales[command.below]
-    (low, high), (cheapest, dearest) = command.range, command.prices or command.range
-
-    def paid(count: int) -> int:
-        fraction = (budget.value(count - 1) - cheapest) / (dearest - cheapest)
-        most = floor(command.counts.position(low + fraction * (high - low))) - _CEILING_MARGIN
-        return min(max(most, -TOP_COUNT), TOP_COUNT)
-
-    bends = [budget.edge(price) + side for price in (cheapest, dearest) for side in (-1, 0, 1)]
-    points = sorted({0, TOP_COUNT, *(min(max(bend, 0), TOP_COUNT) for bend in bends)})
-    return Curve(points=tuple(points), values=tuple(map(paid, points)))

@@ -4,20 +4,12 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import Final
 
-from ...jit import Floats, Ints, Shorts, Struct
+from ...jit import Ints, IntTable, Shorts, Struct
+from ..quantiser import Quantiser
 
 FRACTION_BITS = 15  # of the position between two knots
 RECIPROCAL_BITS = 31  # of one over the distance between two knots
 DIVISION_BITS = 40  # enough that multiplying and shifting divides every offset exactly
-
-
-class InputKind(IntEnum):
-    DIFFERENCE = 0
-    RATE = 1
-    SUM = 2
-    STEP_COUNT = 3
-    LAST_COMMAND = 4
-    PREVIOUS = 5
 
 
 class AxisKind(IntEnum):
@@ -26,32 +18,9 @@ class AxisKind(IntEnum):
     KNOTS = 2
 
 
-class ProgramSignal(Struct):
-    """Its floats are float32 values."""
-
-    lowest_allowed: Final[float]
-    highest_allowed: Final[float]
-    is_log: Final[int]
-    low: Final[float]
-    counts_per_unit: Final[float]
-    low_bits: Final[int]
-    dropped_bits: Final[int]
-
-
-class ProgramInput(Struct):
-    kind: Final[int]
-    source: Final[int]
-    subtrahend: Final[int]
-    doubled_zero: Final[int]
-    lowest_sum: Final[int]
-    highest_sum: Final[int]
-    divisor: Final[int]
-    kept: int = 0  # the source's previous count, or the running sum
-
-
 class ProgramAxis(Struct):
     kind: Final[int]
-    source: Final[int]
+    source: Final[int]  # a register
     size: Final[int]
     start: Final[int]
     width: Final[int]
@@ -62,16 +31,10 @@ class ProgramAxis(Struct):
     fraction: int = 0
 
 
-class ProgramCurve(Struct):
-    """Absent if it has no values."""
-
-    axis: ProgramAxis
-    values: Shorts
-
-
 class ProgramTable(Struct):
     axes: Sequence[ProgramAxis]
     rows: Final[int]
+    columns: Final[int]
     slots: Final[int]  # 0 unless hashed
     seed: Final[int]
     is_line: Final[int]  # one column over the knots of one axis
@@ -81,26 +44,32 @@ class ProgramTable(Struct):
     row: int = 0
 
 
-class Program(Struct):
-    signals: Sequence[ProgramSignal]
-    inputs: Sequence[ProgramInput]
-    counts: Ints  # of the signals, then the inputs
-    tables: Sequence[ProgramTable]
-    sums: Ints  # one for each column
-    choices: Final[Shorts]
-    gain: Final[int]
-    curve: ProgramCurve
-    increment: Final[int]
-    slew: Final[int]
-    ceiling: ProgramCurve  # its source is the budget, for levels too
-    levels: Final[Shorts]
-    level_commands: Final[Floats]  # the same in the command's unit
-    unpaid: Final[Shorts]  # for each level, the highest count of the budget that cannot pay for it
-    lowest: Final[int]
-    highest: Final[int]
+class ProgramCommand(Struct):
     safe: Final[int]
     multiplier: Final[float]  # a command is count * multiplier / divisor, and one of the two is 1
     divisor: Final[float]
-    command: int
-    steps: int = 0
+
+
+class Program(Struct):
+    """An instruction is an Operation, the register for its result, and three arguments.
+
+    The registers are the interface's names in its order, a request for each command, the counts of
+    the references before saturation, the states, and then all else. The first states are the last
+    commands sent, and the flag for a take-over.
+    """
+
+    quantisers: Sequence[Quantiser]
+    commands: Sequence[ProgramCommand]
+    sample_registers: Final[Ints]
+    first_request: Final[int]
+    first_state: Final[int]
+    starts: Final[Ints]  # of the states
+    sensing: Final[IntTable]
+    deciding: Final[IntTable]
+    sending: Final[IntTable]
+    lists: Final[Shorts]  # of edges, levels and choices, one after another
+    tables: Sequence[ProgramTable]  # the policy's, in its order
+    curves: Sequence[ProgramTable]
+    sums: Ints  # workspace, for each column
+    registers: Ints
     running: int = 1

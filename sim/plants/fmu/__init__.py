@@ -57,7 +57,8 @@ class _Run:
         self._taken = 0
         self._report(memory, outputs)
 
-    def step(self, memory: Bytes, random: Random, command: float, outputs: Floats) -> int:
+    def step(self, memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> int:
+        command = float(commands[0])
         try:
             self.advance(command)
         except RefusedStepError:

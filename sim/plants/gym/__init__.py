@@ -83,7 +83,8 @@ class Gym(PlantModel):
             lease.item.reset(below(random, 2**53), outputs[:-3])
             outputs[-3:] = 0.0
 
-        def step(memory: Bytes, random: Random, command: float, outputs: Floats) -> int:
+        def step(memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> int:
+            command = float(commands[0])
             outputs[-3], status = lease.item.step(command, outputs[:-3])
             outputs[-2] += 1
             outputs[-1] = status == status.FINISHED

@@ -196,7 +196,7 @@ def _record(
             total += numbers[slot]
         if not (np.isfinite(total) and _is_within(outputs, bounds)):
             return count
-        step(numbers.view(np.uint8), random, commands[count], outputs)
+        step(numbers.view(np.uint8), random, commands[count : count + 1], outputs)
     return len(commands)
 
 
@@ -206,4 +206,4 @@ def _step_each(
 ) -> None:
     for count in range(len(rows)):
         reseed(random, 0, count)
-        step(rows[count].view(np.uint8), random, commands[count], outputs)
+        step(rows[count].view(np.uint8), random, commands[count : count + 1], outputs)

@@ -70,7 +70,8 @@ def reset(memory: Bytes, random: Random, outputs: Floats) -> None:
 
 
 @kernel
-def step(memory: Bytes, random: Random, energy: float, outputs: Floats) -> int:
+def step(memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> int:
+    energy = commands[0]
     cubic = Cubic.at(memory)
     kalman, state, covariance = cubic.kalman, cubic.kalman.state, cubic.kalman.covariance
     # Drawn whether it is used or not, so that all policies meet the same noise.

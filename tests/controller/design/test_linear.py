@@ -33,9 +33,7 @@ def test_a_delayed_lqr_is_the_scalar_closed_form_on_the_predicted_state(delay):
 
 
 def test_a_law_takes_the_nearest_level():
-    interface = INTERFACE.model_copy(
-        update={"command": Command(name="u", levels=(-1, 0, 1), safe=0)}
-    )
+    interface = INTERFACE.replaced(command=Command(name="u", levels=(-1, 0, 1), safe=0))
     policy = LinearLaw(interface, {"x": 1.0}).policy()
     assert [policy.step([x]) for x in (-0.6, -0.4, 0.4, 0.6)] == [-1, 0, 0, 1]
 

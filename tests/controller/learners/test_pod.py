@@ -26,7 +26,8 @@ def observe(pod, state, cost=0.0, status=Status.RUNNING):
 
 
 def act(pod):
-    return int(pod.agent.act(pod.agent.memory))
+    pod.agent.act(pod.agent.memory, commands := np.empty(1))
+    return int(commands[0])
 
 
 class Paper:

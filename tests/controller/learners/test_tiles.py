@@ -35,7 +35,7 @@ def episode(learner, states, actions, costs, last=Status.OUT_OF_TIME):
     agent.observe(agent.memory, samples[0], 0.0, int(Status.FIRST))
     for step, (action, cost) in enumerate(zip(actions, costs, strict=True), 1):
         learner.tiles.forced_action = action
-        agent.act(agent.memory)
+        agent.act(agent.memory, np.empty(1))
         status = last if step == len(actions) else Status.RUNNING
         agent.observe(agent.memory, samples[step], float(cost), int(status))
 

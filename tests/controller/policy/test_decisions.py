@@ -109,7 +109,9 @@ def reference_commands(policy, samples):
         else:
             value = totals[0] * head.gain
         value += last * head.increment
-        value = clamp(value, last - interface.slew_counts, last + interface.slew_counts)
+        value = clamp(
+            value, last - interface.slew_counts(command), last + interface.slew_counts(command)
+        )
         last = clamp(value, command.counts.lowest, command.counts.highest)
         if command.levels:
             last = max(c for c in map(command.exact_count, command.levels) if c <= last)

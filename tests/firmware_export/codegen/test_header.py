@@ -163,9 +163,7 @@ def test_fast_math_is_refused(pendulum, tmp_path):
 def test_text_from_a_task_stays_text(text, pendulum, tmp_path):
     signals = [signal.model_copy(update={"unit": text}) for signal in pendulum.interface.signals]
     command = pendulum.interface.command.model_copy(update={"unit": text})
-    interface = pendulum.interface.model_copy(
-        update={"signals": tuple(signals), "command": command}
-    )
+    interface = pendulum.interface.replaced(signals=signals, command=command)
     origin = Origin(task_name=text, learner=text)
     export(Policy(interface, pendulum.tables, pendulum.head, origin), tmp_path / "p.h")
     built = build(tmp_path, '#include "p.h"\n', LANGUAGES[0], "-E")

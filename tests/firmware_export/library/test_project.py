@@ -127,7 +127,7 @@ def test_text_from_a_task_stays_text_in_every_file(folder, pendulum):
     text = '*/ oops\n"oops"\\'
     signals = [signal.model_copy(update={"unit": text}) for signal in pendulum.interface.signals]
     command = pendulum.interface.command.model_copy(update={"unit": text})
-    interface = pendulum.interface.model_copy(update={"signals": (*signals,), "command": command})
+    interface = pendulum.interface.replaced(signals=signals, command=command)
     origin = pendulum.origin.model_copy(update={"task_name": text, "learner": text})
     project = export_project(Policy(interface, pendulum.tables, pendulum.head, origin), folder)
     assert {path.suffix for path in project.written if "oops" in path.read_text()} == {".h"}
@@ -253,7 +253,7 @@ def test_the_users_functions_are_not_kept_for_other_units(folder, pendulum):
     export_project(pendulum, folder)
     edit(folder / "src/my_rig_machine.h", "(void)command;", "analogWrite(9, command);")
     command = pendulum.interface.command.model_copy(update={"unit": "V"})
-    in_volts = Policy(pendulum.interface.model_copy(update={"command": command}), pendulum.tables)
+    in_volts = Policy(pendulum.interface.replaced(command=command), pendulum.tables)
     before = contents(folder)
     with pytest.raises(InputError, match="is for other signals or units"):
         export_project(in_volts, folder)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rigloop.hil.safety import Channel, Guard, GuardSettings, Stop, float32
-from rigloop.sim.engine.rules import prepare
+from rigloop.sim.engine.episode import prepare
 from rigloop.sim.plants.car import Car
 
 
@@ -54,15 +54,15 @@ class Drive(NamedTuple):
     worst_error_m_s: float
 
 
-def drive(task, policy, episode, sensor, event=None, steps=600, **plant):
+def drive(task, policy, number, sensor, event=None, steps=600, **plant):
     """The car of `cruise`. `sensor(step, speed)` reads it, and `event(step, car)` may change it."""
     simulator, guard, worst = task.simulator(1, plant=plant), guard_for(task), 0.0
     memory, random, outputs = (
         simulator.plant.memory,
-        simulator.rules.random,
-        simulator.rules.outputs,
+        simulator.episode.random,
+        simulator.episode.outputs,
     )
-    prepare(simulator.rules, episode, memory)
+    prepare(simulator.episode, number, memory)
     simulator.plant.reset(memory, random, outputs)
     policy.reset()
     try:
@@ -74,7 +74,7 @@ def drive(task, policy, episode, sensor, event=None, steps=600, **plant):
             guard.review(pedal)
             if event:
                 event(step, Car.at(memory))
-            simulator.plant.step(memory, random, pedal, outputs)
+            simulator.plant.step(memory, random, np.array([pedal]), outputs)
     except Stop as stop:
         return Drive(stop, worst)
     return Drive(None, worst)

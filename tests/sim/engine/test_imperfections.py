@@ -3,16 +3,15 @@ from itertools import count
 import numpy as np
 import pytest
 
-from rigloop.controller.policy.agent import NO_MEMORY, Agent
 from rigloop.sim import evaluate, load_task
-from tests.helpers import edited_task
+from tests.helpers import edited_task, python_agent
 
 PEDALS = np.random.default_rng(0).uniform(0, 0.7, 600)
 
 
 def speeds(pedals=PEDALS, episode=0, **imperfections):
     steps = count()
-    agent = Agent(lambda *_: None, lambda _: float(pedals[next(steps)]), NO_MEMORY)
+    agent = python_agent(lambda: pedals[next(steps)])
     task = load_task("cruise")
     simulator = task.simulator(0, plant=task.parameters().nominal, imperfections=imperfections)
     return simulator.trace(agent, episode).signals[:, 0]

@@ -1,17 +1,17 @@
 import numpy as np
 import pytest
 
-from rigloop.controller.policy.agent import NO_MEMORY, Agent, Status, frozen_agent
+from rigloop.controller.policy.agent import Status, frozen_agent
 from rigloop.sim import load_task, simulate
 from rigloop.sim.task.task import Purpose
-from tests.helpers import edited_task
+from tests.helpers import edited_task, python_agent
 
 
 def constant_agent(command, seen):
     def observe(memory, signals, cost, status):
         seen.append((signals.tolist(), cost, status))
 
-    return Agent(observe, lambda memory: command, NO_MEMORY)
+    return python_agent(lambda: command, observe)
 
 
 def test_the_interpreted_loop_equals_the_compiled_one(cruise):
@@ -21,7 +21,7 @@ def test_the_interpreted_loop_equals_the_compiled_one(cruise):
         commands.append(cruise.step(signals))
 
     commands, simulator = [], load_task("cruise").simulator(3)
-    in_python = simulator.run(Agent(observe, lambda _: commands[-1], NO_MEMORY), 3)
+    in_python = simulator.run(python_agent(lambda: commands[-1], observe), 3)
     compiled = simulator.run(frozen_agent(cruise), 3)
     for field in ("steps", "failed", "cost", "settled_cost", "travel", "reversals"):
         assert np.array_equal(getattr(in_python, field), getattr(compiled, field))

@@ -32,7 +32,7 @@ def test_a_tailored_loop_learns_the_same_to_the_last_bit(name, learner, tailor):
     usual_costs, usual_agent, _ = learned()
     fresh = tailor()
     costs, agent, simulation = learned()
-    assert fresh.loop_for(agent, simulation.rules)
+    assert fresh.loop_for(agent, simulation.episode)
     assert np.array_equal(costs, usual_costs)
     assert np.array_equal(agent.memory, usual_agent.memory)
 
@@ -41,15 +41,15 @@ def test_new_values_keep_the_loop_and_a_new_constant_does_not(pendulum, tailor):
     simulation, agent = load_task("pendulum").simulator(0), frozen_agent(pendulum)
     fresh = tailor()
     assert simulation.run(agent, 2).failures + simulation.run(agent, 2).failures == 0
-    loop = fresh.loop_for(agent, simulation.rules)
+    loop = fresh.loop_for(agent, simulation.episode)
 
     table = pendulum.tables[0]
     Frozen.at(agent.memory).program.tables[0].values[:] = -table.values.ravel()
-    assert fresh.loop_for(agent, simulation.rules) is loop
+    assert fresh.loop_for(agent, simulation.episode) is loop
     assert simulation.run(agent, 2).failures == 2
 
     tailoring.STEPS_WORTH_COMPILING = 10**9
     agent = frozen_agent(pendulum)
-    simulation.rules.sensors[0].highest_allowed = 1e-4
-    assert fresh.loop_for(agent, simulation.rules) is None
+    simulation.episode.sensors[0].highest_allowed = 1e-4
+    assert fresh.loop_for(agent, simulation.episode) is None
     assert simulation.run(agent, 2).failures == 2

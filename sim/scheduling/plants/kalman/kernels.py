@@ -92,8 +92,9 @@ def reset(memory: Bytes, random: Random, outputs: Floats) -> None:
 
 
 @kernel
-def step(memory: Bytes, random: Random, command: float, outputs: Floats) -> int:
+def step(memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> int:
     """Measure, pay for the posterior, and predict."""
+    command = commands[0]
     tracker = Tracker.at(memory)
     kalman, spent_before, switches = tracker.kalman, tracker.spent, int(max(command, 0.0) + 0.5)
     for meter in tracker.meters:

@@ -192,7 +192,8 @@ def reset(memory: Bytes, random: Random, outputs: Floats) -> None:
 
 
 @kernel
-def step(memory: Bytes, random: Random, command: float, outputs: Floats) -> int:
+def step(memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> int:
+    command = commands[0]
     radar = Radar.at(memory)
     if radar.commands_received_energy:
         command *= _range_ratio(radar, radar.kalman.state) ** 4

@@ -1,12 +1,11 @@
-"""The second half of a policy's step: tables, the head, and holding the command to its bounds.
+"""Looking up tables.
 
 Indexes are unsigned, so that Numba does not test for a negative one.
 """
 
 import numpy as np
 
-from ...interface import NO_SLEW_LIMIT
-from ...jit import Floats, Ints, Shorts, kernel
+from ...jit import Ints, Shorts, kernel
 from .layout import (
     DIVISION_BITS,
     FRACTION_BITS,
@@ -14,16 +13,14 @@ from .layout import (
     AxisKind,
     Program,
     ProgramAxis,
-    ProgramCurve,
     ProgramTable,
 )
-from .sense import sense
 
 _HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 
 
 @kernel
-def _points_reached(points: Shorts, count: int) -> int:
+def points_reached(points: Shorts, count: int) -> int:
     low, high = 0, len(points)
     while low < high:
         middle = (low + high) >> 1
@@ -44,7 +41,7 @@ def _knot(axis: ProgramAxis, count: int) -> int:
     """The knot at or below `count`. It sets `axis.fraction`."""
     points, knot = axis.points, axis.knot  # a signal seldom passes one between two steps
     if not points[np.uint64(knot)] <= count < points[np.uint64(knot + 1)]:
-        axis.knot = knot = min(max(_points_reached(points, count) - 1, 0), axis.size - 2)
+        axis.knot = knot = min(max(points_reached(points, count) - 1, 0), axis.size - 2)
         count = min(max(count, points[knot]), points[knot + 1])
     scaled = (count - points[np.uint64(knot)]) * axis.reciprocals[np.uint64(knot)]
     axis.fraction = scaled >> (RECIPROCAL_BITS - FRACTION_BITS)
@@ -56,7 +53,7 @@ def _cell(axis: ProgramAxis, count: int) -> int:
     if axis.kind == AxisKind.CELLS:
         return even_cell(axis, count - axis.start)
     if axis.kind == AxisKind.EDGES:
-        return _points_reached(axis.points, count)
+        return points_reached(axis.points, count)
     return _knot(axis, count)
 
 
@@ -69,12 +66,6 @@ def _blend(low: int, high: int, fraction: int) -> int:
 @kernel
 def _between(values: Shorts, knot: int, fraction: int) -> int:
     return _blend(int(values[np.uint64(knot)]), int(values[np.uint64(knot + 1)]), fraction)
-
-
-@kernel
-def _follow(curve: ProgramCurve, count: int) -> int:
-    knot = _knot(curve.axis, count)
-    return _between(curve.values, knot, curve.axis.fraction)
 
 
 @kernel
@@ -110,33 +101,40 @@ def _interpolate(table: ProgramTable, columns: int, column: int) -> int:
 
 
 @kernel
-def read_head(program: Program) -> int:
-    """Sum the tables at `program.counts`, and give the head's value."""
-    sums = program.sums
-    columns = len(sums)
+def _column_at(table: ProgramTable, column: int) -> int:
+    """In the row that was located last."""
+    if len(table.corners) == 1:
+        return table.values[np.uint64(table.row * table.columns + column)]
+    return _interpolate(table, table.columns, column)
+
+
+@kernel
+def value_in(table: ProgramTable, counts: Ints) -> int:
+    """For a table of one column."""
+    if table.is_line:  # a gain schedule's usual table, without the loops
+        axis = table.axes[0]
+        table.row = _knot(axis, counts[np.uint64(axis.source)])
+        return _between(table.values, table.row, axis.fraction)
+    locate(table, counts)
+    return _column_at(table, 0)
+
+
+@kernel
+def best_column(program: Program, first: int, end: int) -> int:
+    """Of the sum of these tables. The first wins a tie."""
+    sums, columns = program.sums, program.tables[first].columns
     for column in range(columns):
         sums[column] = 0
-    for table in program.tables:
-        if table.is_line:  # a gain schedule's usual table, without the loops
-            for axis in table.axes:
-                table.row = _knot(axis, program.counts[np.uint64(axis.source)])
-                sums[0] += _between(table.values, table.row, axis.fraction)
-            continue
-        row = locate(table, program.counts)
+    for index in range(first, end):
+        table = program.tables[index]
+        locate(table, program.registers)
         for column in range(columns):
-            if len(table.corners) == 1:
-                sums[column] += table.values[np.uint64(row * columns + column)]
-            else:
-                sums[column] += _interpolate(table, columns, column)
-    if columns > 1:
-        best = 0
-        for column in range(1, columns):
-            if sums[column] > sums[best]:
-                best = column
-        return program.choices[best]
-    if len(program.curve.values):
-        return _follow(program.curve, sums[0])
-    return sums[0] * program.gain
+            sums[column] += _column_at(table, column)
+    best = 0
+    for column in range(1, columns):
+        if sums[column] > sums[best]:
+            best = column
+    return best
 
 
 @kernel
@@ -150,40 +148,3 @@ def count_visits(program: Program, visits: Ints) -> None:
                 corner = 2 * corner + (axis.fraction >= 1 << (FRACTION_BITS - 1))
         visits[np.uint64(first_row + table.row + table.corner_rows[np.uint64(corner)])] += 1
         first_row += table.rows
-
-
-@kernel
-def in_units(count: int, multiplier: float, divisor: float) -> float:
-    scaled = np.float32(count) * np.float32(multiplier)
-    return np.float64(scaled / np.float32(divisor))  # in Numba, float() does not widen
-
-
-@kernel
-def hold(program: Program, value: int) -> float:
-    """The command for the head's `value`: within slew, budget and range, or safe if latched."""
-    last = program.command
-    if program.increment:
-        value += last
-    if program.slew < NO_SLEW_LIMIT:
-        value = min(max(value, last - program.slew), last + program.slew)
-    if len(program.ceiling.values):
-        value = min(value, _follow(program.ceiling, program.counts[program.ceiling.axis.source]))
-    if not program.running:
-        value = program.safe
-    elif len(program.levels):
-        level, budget = _points_reached(program.levels[1:], value), program.ceiling.axis.source
-        while len(program.unpaid) and program.counts[budget] <= program.unpaid[level]:
-            level -= 1
-        program.command = program.levels[level]
-        return program.level_commands[level]  # the plant waits for it, and would for a division
-    else:
-        value = min(max(value, program.lowest), program.highest)
-    program.command = value
-    return in_units(value, program.multiplier, program.divisor)
-
-
-@kernel
-def step(program: Program, signals: Floats) -> float:
-    """One sample in, one command out."""
-    sense(program, signals)
-    return hold(program, read_head(program))

@@ -1,0 +1,228 @@
+"""A linear controller in the task's units, and the integer policy that follows it."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from ..interface import TOP_COUNT, Interface, LogScale, Scale
+from ..policy import Policy, requests_of
+from ..policy.blocks import Block, Delay, Difference, Linear, Rate, Row
+from ..support import InputError
+from .fixed_point import WINDUP_SPANS, CountSystem, realisations
+from .trials import trial_samples
+
+TOLERANCE = 1e-3  # of a command's span
+_MARGIN = 0.6  # of the tolerance, since the trials cannot be the worst inputs
+_CHECKED_SPANS = 2  # from a command's middle; beyond, it is saturated whatever the error
+_NOISE_STEPS = 4096
+
+
+@dataclass(frozen=True)
+class LinearController:
+    """u = C x + D v, then x = A x + B v, from x = S v at the first sample.
+
+    v is the signals, the references, and then the commands that were really sent one step ago, two
+    steps ago and so on, for as many columns as there are. u and v are deviations from `trim`.
+    """
+
+    interface: Interface
+    A: np.ndarray
+    B: np.ndarray
+    C: np.ndarray
+    D: np.ndarray
+    S: np.ndarray
+    trim: Mapping[str, float] = field(default_factory=dict)  # by name; the others are 0
+    set_points: Mapping[str, str] = field(default_factory=dict)  # signals that another follows
+
+    @cached_property
+    def sources(self) -> list[str]:
+        """The signal, reference or command of each entry of v."""
+        names, commands = [item.name for item in self.interface.observed], self.interface.commands
+        ages = (self.D.shape[1] - len(names)) // len(commands)
+        return names + self.interface.command_names * ages
+
+    def respond(self, samples: np.ndarray, sent: np.ndarray) -> np.ndarray:
+        """In floating point: u for each row of samples, given the commands that were sent."""
+        interface, columns = self.interface, [samples]
+        while sum(part.shape[1] for part in columns) < len(self.sources):
+            sent = np.vstack([[command.safe for command in interface.commands], sent[:-1]])
+            columns.append(sent)
+        v = np.hstack(columns) - self._trims(self.sources)
+        states, state = np.empty((len(v), len(self.A))), self.S @ v[0]
+        for row, push in zip(states, v @ self.B.T, strict=True):
+            row[:], state = state, self.A @ state + push
+        return states @ self.C.T + v @ self.D.T + self._trims(interface.command_names)
+
+    def policy(self, tolerance: float = TOLERANCE) -> Policy:
+        """The cheapest that stays within this fraction of each span. Raises InputError."""
+        front = _Inputs(self)
+        if front.system.radius > 1 + 1e-6:
+            raise InputError(
+                f"it is unstable by itself, with a pole of size {front.system.radius:.6g}, so any "
+                "rounding would grow without bound. If it is an observer with feedback, give the "
+                "observer the commands really sent, through E"
+            )
+        self._check_resolution(tolerance)
+        least = np.inf
+        with np.errstate(all="ignore"):
+            for block in realisations(front.system, tolerance):
+                with suppress(InputError):  # this realisation could overflow
+                    policy = Policy(self.interface, blocks=[*front.blocks, block])
+                    error = self._worst_error(policy, front.system.is_marginal)
+                    if error <= _MARGIN * tolerance:
+                        return policy
+                    least = min(least, error)
+        found = f"it strayed by {least:.2%}" if np.isfinite(least) else "its gains are too large"
+        raise InputError(
+            f"32-bit integers cannot follow it to {tolerance:.2%} of the command's span: {found}. "
+            "Narrow the signals' ranges, or take out poles that nearly cancel with zeros"
+        )
+
+    def _trims(self, names: list[str]) -> np.ndarray:
+        return np.array([self.trim.get(name, 0.0) for name in names])
+
+    def _check_resolution(self, tolerance: float) -> None:
+        """Rounding a value to its count is white noise of 1/12 count squared."""
+        interface, count = self.interface, len(self.interface.signals)
+        squares, response = self.D[:, :count] ** 2, self.B[:, :count]
+        for _ in range(_NOISE_STEPS):
+            squares, response = squares + (self.C @ response) ** 2, self.A @ response
+        steps = np.array([signal.counts.step for signal in interface.signals])
+        for command, row in zip(interface.commands, squares * steps**2 / 12, strict=True):
+            span, worst = np.ptp(command.span), interface.signals[int(row.argmax())]
+            if command.counts.step / 2 > _MARGIN * tolerance * span:
+                raise InputError(
+                    f"{command.name} moves in steps of {command.counts.step:g}, too coarse for "
+                    f"{tolerance:.2%} of its span; measure it from an offset, or raise `tolerance`"
+                )
+            if (noise := np.sqrt(row.sum()) / span) > tolerance:
+                raise InputError(
+                    f"{worst.name} is read in steps of {worst.counts.step:.3g}, and at these gains "
+                    f"that alone moves {command.name} by {noise:.2%} of its span, which is over "
+                    f"{tolerance:.2%}; narrow the range of {worst.name}, or raise `tolerance`"
+                )
+
+    def _worst_error(self, policy: Policy, is_marginal: bool) -> float:
+        commands, worst = self.interface.commands, 0.0
+        low, high = np.array([command.span for command in commands]).T
+        gaps = np.array([command.half_gap_counts * command.counts.step for command in commands])
+        for samples in trial_samples(self.interface, self.trim):
+            requests, sent = requests_of(policy, samples)
+            exact = self.respond(samples, sent)
+            spans_out = np.abs(exact - (low + high) / 2) / (high - low)
+            has_wound_up = np.maximum.accumulate(spans_out.max(axis=1) > WINDUP_SPANS - 1)
+            is_checked = (spans_out < _CHECKED_SPANS) & ~(has_wound_up & is_marginal)[:, None]
+            errors = np.abs(requests - gaps - exact) / (high - low)
+            worst = max(worst, float(errors.max(where=is_checked, initial=0.0)))
+        return worst
+
+
+def unused_name(interface: Interface, name: str) -> str:
+    """For a block, whatever the task calls its own quantities."""
+    while name in (*interface.names, *interface.command_names):
+        name += "_"
+    return name
+
+
+def constant(name: str, count: int) -> Linear:
+    return Linear(inputs=(), outputs={name: Row(gains=(), offset=count)})
+
+
+class _Inputs:
+    """The controller over counts, and the blocks that go before it.
+
+    A set point enters as its error, and an angle moves the states by its change: so both go the
+    short way round. A signal that starts at rest enters by its change too, which needs no S.
+    """
+
+    def __init__(self, controller: LinearController) -> None:
+        self._interface = interface = controller.interface
+        self.blocks: list[Block] = []
+        self._size = size = len(controller.A)
+        self._names: list[str] = []
+        self._bounds: list[tuple[float, float, float]] = []
+        self._columns: list[np.ndarray] = []  # of B, D and S
+        self._constant = np.zeros(2 * size + len(interface.commands))
+        columns = np.vstack([controller.B, controller.D, controller.S]).T.astype(float)
+        sources, trim = controller.sources, controller.trim
+        followed = {item.name: item.of for item in interface.references} | {**controller.set_points}
+        for name, signal in followed.items():
+            if interface.scales[name] == interface.scales[signal]:
+                column = columns[sources.index(name)].copy()
+                columns[sources.index(signal)] += column
+                columns[sources.index(name)] = 0
+                error = self._block(Difference, of=name, minus=signal)
+                gap = trim.get(name, 0.0) - trim.get(signal, 0.0)
+                self._add(error, Scale(0.0, interface.scales[name].step), column, gap)
+        newest: dict[str, str] = {}
+        for name, column in zip(sources, columns, strict=True):
+            value = name
+            if name in interface.command_names:
+                value = newest[name] = (
+                    self._block(Delay, of=newest[name]) if name in newest else name
+                )
+            self._add_source(controller, name, value, column)
+
+        steps = np.array([command.counts.step for command in interface.commands])
+        B, D, S = np.split(
+            np.column_stack([*self._columns, self._constant]), [size, size + len(steps)]
+        )
+        D = D / steps[:, np.newaxis]
+        D[:, -1] += [
+            trim.get(c.name, 0.0) / c.counts.step + c.half_gap_counts for c in interface.commands
+        ]
+        self.system = CountSystem(
+            A=controller.A,
+            B=B,
+            C=controller.C / steps[:, np.newaxis],
+            D=D,
+            S=S,
+            inputs=self._names,
+            bounds=np.reshape(self._bounds, (-1, 3)),
+            outputs=interface.command_names,
+            spans=np.array([np.ptp(command.span) for command in interface.commands]) / steps,
+        )
+
+    def _add_source(
+        self, controller: LinearController, name: str, value: str, column: np.ndarray
+    ) -> None:
+        interface, size, trim = self._interface, self._size, controller.trim.get(name, 0.0)
+        is_command = name in interface.command_names
+        scale = interface.command_named(name).counts if is_command else interface.scales[name]
+        if isinstance(scale, LogScale) and column.any():
+            raise InputError(f"{name} has a logarithmic scale, so it cannot enter linearly")
+        is_angle = not is_command and interface.wrap(name) is not None
+        B, D, S = np.split(column, [size, len(column) - size])
+        # With x = z + X v, the state z moves only when v does. X is the state at rest.
+        X = np.linalg.lstsq(np.eye(size) - controller.A, B, rcond=None)[0]
+        has_rest = B.any() and np.allclose(X - controller.A @ X, B, 1e-9, 1e-9 * np.abs(B).max())
+        starts_at_rest = has_rest and np.allclose(S, X, 1e-6, 1e-9 * np.abs(X).max())
+        # A command's change may take 17 bits.
+        if has_rest and (is_angle or starts_at_rest) and scale.highest - scale.lowest <= TOP_COUNT:
+            change = np.concatenate([-controller.A @ X, -controller.C @ X, 0 * S])
+            self._add(self._block(Rate, of=value), Scale(0.0, scale.step), change, 0.0)
+            column = np.concatenate([0 * B, D + controller.C @ X, (S - X) * (not starts_at_rest)])
+        if is_angle and column.any():
+            zero = scale.nearest(interface.observed[interface.index(name)].reduced(trim))
+            self.blocks.append(constant(origin := self._new_name(), zero))
+            value = self._block(Difference, of=name, minus=origin)
+            offset = interface.observed[interface.index(name)].shortest(scale.value(zero) - trim)
+            scale, trim = Scale(offset, scale.step, -TOP_COUNT // 2, TOP_COUNT // 2), 0.0
+        self._add(value, scale, column, trim)
+
+    def _add(self, name: str, scale: Scale, column: np.ndarray, trim: float) -> None:
+        if column.any():
+            self._names.append(name)
+            self._bounds.append((scale.lowest, scale.nearest(trim), scale.highest))
+            self._columns.append(column * scale.step)
+            self._constant += column * (scale.origin - trim)
+
+    def _block(self, kind: type[Difference | Delay | Rate], **keys: str) -> str:
+        self.blocks.append(kind.parse({"name": (name := self._new_name()), **keys}))
+        return name
+
+    def _new_name(self) -> str:
+        return unused_name(self._interface, f"v{len(self.blocks)}")

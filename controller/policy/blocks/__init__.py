@@ -1,0 +1,31 @@
+"""The blocks that policies are made of. Each says its arithmetic once, for Numba and for C."""
+
+from ._base import Block, parse_block
+from .delay import Delay
+from .difference import Difference
+from .integrator import Integrator
+from .linear import MAX_STATES, STATE_LIMIT, Linear, Row
+from .lookup import Lookup
+from .product import Product
+from .rate import Rate
+from .running_sum import RunningSum
+from .step_count import StepCount
+from .switch import Switch
+
+__all__ = [
+    "MAX_STATES",
+    "STATE_LIMIT",
+    "Block",
+    "Delay",
+    "Difference",
+    "Integrator",
+    "Linear",
+    "Lookup",
+    "Product",
+    "Rate",
+    "Row",
+    "RunningSum",
+    "StepCount",
+    "Switch",
+    "parse_block",
+]

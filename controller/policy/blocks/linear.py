@@ -1,0 +1,81 @@
+"""A linear system in delta form: y = C x + D u, then x += (A - I) x + B u.
+
+Gains and states are Q16.16. In delta form a slow pole keeps its precision, since only its distance
+from 1 is stored. `design.fixed_point` finds the numbers.
+"""
+
+from collections.abc import Sequence
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from ...support import InputError, Items, Model, Name, Whole
+from ..bounded import Bounded, bounded, high_product, saturate, select
+from ..dataflow import Step
+from ._base import Block, Long
+
+Gain = Annotated[Whole, Field(ge=-(2**31) + 2**16, le=2**31 - 2**16)]  # Q16.16
+STATE_LIMIT = 2**28  # leaves room in 32 bits for any stable change
+MAX_STATES, MAX_INPUTS, MAX_OUTPUTS = 128, 512, 64
+
+
+class Row(Model):
+    """(offset + the sum of gain * operand) >> shift. The operands are the states, then inputs."""
+
+    gains: Annotated[Items[Gain], Field(max_length=MAX_STATES + MAX_INPUTS)]
+    offset: Long = 0
+    shift: Annotated[Whole, Field(ge=-30, le=30)] = 0
+
+    def of(self, states: Sequence[Bounded], inputs: Sequence[Bounded]) -> Bounded:
+        total = bounded(self.offset)
+        gains = [*map(_halves, self.gains)]
+        for state, (whole, fraction) in zip(states, gains, strict=False):
+            total = total + high_product(state, whole) + high_product(state >> 16, fraction)
+        for value, (whole, fraction) in zip(inputs, gains[len(states) :], strict=True):
+            total = total + value * whole + high_product(value, fraction)
+        return total >> self.shift
+
+
+class Linear(Block):
+    inputs: Annotated[Items[Name], Field(max_length=MAX_INPUTS)]
+    outputs: Annotated[dict[Name, Row], Field(min_length=1, max_length=MAX_OUTPUTS)]
+    changes: Annotated[Items[Row], Field(max_length=MAX_STATES)] = ()  # of each state
+    starts: Items[Row] = ()  # each state's first value, from the first inputs alone
+
+    @property
+    def products(self) -> int:
+        rows = *self.outputs.values(), *self.changes, *self.starts
+        return sum(bool(half) for row in rows for g in row.gains for half in _halves(g))
+
+    def emit(self, step: Step) -> None:
+        inputs = [step[name] for name in self.inputs]
+        kept, states = [], []
+        for row in self.starts:
+            first = saturate(row.of((), inputs), -STATE_LIMIT, STATE_LIMIT)
+            kept.append(step.state("x", -STATE_LIMIT, STATE_LIMIT, first.low))
+            is_fixed = first.low == first.high
+            states.append(kept[-1] if is_fixed else select(step.has_started, kept[-1], first))
+        for name, row in self.outputs.items():
+            step[name] = row.of(states, inputs)
+        for stored, state, row in zip(kept, states, self.changes, strict=True):
+            step.keep(stored, saturate(state + row.of(states, inputs), stored.low, stored.high))
+            if not any(row.gains[: len(states)]):
+                step.integrals.append(stored)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        width = len(self.changes) + len(self.inputs)
+        if any(len(row.gains) != width for row in (*self.outputs.values(), *self.changes)):
+            raise InputError(f"each row needs {width} gains: for the states, then the inputs")
+        if [len(row.gains) for row in self.starts] != [len(self.inputs)] * len(self.changes):
+            raise InputError("it needs a start for each state, with a gain for each input")
+        return self
+
+
+def _halves(gain: int) -> tuple[int, int]:
+    """Its whole part and its fraction, both signed. Each one that is not zero costs a product."""
+    whole = (gain + (1 << 15)) >> 16
+    return whole, gain - (whole << 16)
+
+
+BLOCK = Linear

@@ -1,0 +1,237 @@
+"""An episode of any plant: its random draws, imperfections, references, limits and cost."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, Final
+
+import numpy as np
+
+from ...controller import Interface, Signal
+from ...controller.interface import Cost, Reference, TermData, step_cost
+from ...controller.jit import Bytes, Floats, Ints, Random, Struct, kernel, rarely, reseed, uniform
+from ...controller.policy import Status
+from .imperfections import Imperfections, begin, make_imperfections, sensed
+from .parameters import Draw, draw_parameters
+from .plant import COST
+
+
+class Sensor(Struct):
+    output: Final[int]
+    lowest_allowed: Final[float]
+    highest_allowed: Final[float]
+    has_categories: Final[int]
+    turn: Final[float]  # 0 unless it is an angle
+    seam: Final[float]
+    last_change: float = 0.0
+
+
+class SetPoint(Struct):
+    output: Final[int]  # -1 if it is drawn, and not one of the plant's outputs
+    low: Final[float]
+    high: Final[float]
+    hold_steps: Final[int]
+    turn: Final[float]
+    seam: Final[float]
+
+
+class Episode(Struct):
+    seed: int
+    period_s: float
+    max_steps: int
+    settled_steps: int
+    draws: Sequence[Draw]
+    imperfections: Imperfections
+    sensors: Sequence[Sensor]
+    set_points: Sequence[SetPoint]
+    terms: Sequence[TermData]
+    cost_output: Final[int]  # -1 unless the plant prices its own steps
+    squares_cost: Final[int]
+    discount: Final[float]
+    warm_up_steps: Final[int]
+    tallies: Ints  # indices among the outputs
+
+    random: Random
+    outputs: Floats
+    operands: Floats  # the signals, references and last commands, then a zero
+    sample_size: Final[int]  # how many of those are signals and references
+    commands: Floats  # as the agent gave them
+    acting: Floats  # as they reach the plant
+    steps: int = 0
+    cost: float = 0.0
+    cost_total: float = 0.0
+    cost_weight: float = 1.0
+    settled_cost: float = 0.0
+    travel: float = 0.0
+    reversals: int = 0
+
+
+def make_episode(
+    interface: Interface,
+    outputs: Sequence[str],
+    duration_s: float = math.inf,
+    cost: Cost | None = None,
+    draws: Sequence[Draw] = (),
+    imperfections: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    tallies: Sequence[str] = (),
+) -> Episode:
+    """Each signal is read from the plant's output of the same name. So may a reference be."""
+    sensors = [
+        Sensor(
+            output=outputs.index(signal.name),
+            lowest_allowed=signal.allowed[0],
+            highest_allowed=signal.allowed[1],
+            has_categories=signal.categories is not None,
+            turn=signal.wrap or 0.0,
+            seam=signal.extent[0],
+        )
+        for signal in interface.signals
+    ]
+    cost = cost or Cost()
+    max_steps = steps_in(duration_s, interface.period_s)
+    return Episode(
+        seed=seed,
+        period_s=interface.period_s,
+        max_steps=max_steps,
+        settled_steps=steps_in(cost.settled_for_s, interface.period_s),
+        draws=draws,
+        imperfections=make_imperfections(interface, imperfections or {}),
+        sensors=sensors,
+        set_points=[
+            _set_point(reference, signal, outputs, interface.period_s)
+            for reference, signal in zip(
+                interface.references, interface.observed[len(sensors) :], strict=True
+            )
+        ],
+        terms=cost.data(interface),
+        cost_output=outputs.index(COST) if COST in outputs else -1,
+        squares_cost=cost.episode == "rms",
+        discount=cost.discount,
+        warm_up_steps=round(min(cost.warm_up_s / interface.period_s, max_steps - 1)),
+        tallies=np.array([outputs.index(name) for name in tallies], np.int64),
+        random=Random(),
+        outputs=np.zeros(len(outputs)),
+        operands=np.zeros(len(interface.observed) + len(interface.commands) + 1),
+        sample_size=len(interface.observed),
+        commands=np.zeros(len(interface.commands)),
+        acting=np.zeros(len(interface.commands)),
+    )
+
+
+def _set_point(
+    reference: Reference, signal: Signal, outputs: Sequence[str], period_s: float
+) -> SetPoint:
+    low, high = signal.arc(reference.range)
+    return SetPoint(
+        output=outputs.index(reference.name) if reference.name in outputs else -1,
+        low=low,
+        high=high,
+        hold_steps=steps_in(reference.hold_s or math.inf, period_s),
+        turn=signal.wrap or 0.0,
+        seam=signal.extent[0],
+    )
+
+
+def lift_limits(episode: Episode) -> None:
+    for sensor in episode.sensors:
+        # Final binds kernels only: a tailored loop compares its constants before each call.
+        sensor.lowest_allowed, sensor.highest_allowed = -math.inf, math.inf  # pyright: ignore
+
+
+def steps_in(duration_s: float, period_s: float) -> int:
+    return round(min(max(duration_s / period_s, 1), 2.0**62))
+
+
+@kernel
+def prepare(episode: Episode, number: int, plant: Bytes) -> None:
+    """An episode's randomness depends on the seed and its number, and not on what ran before."""
+    reseed(episode.random, episode.seed, number)
+    turn = draw_parameters(episode.draws, episode.random, number, plant.view(np.float64))
+    begin(episode.imperfections, episode.random, turn)
+    for sensor in episode.sensors:
+        sensor.last_change = 0.0
+    for index in range(len(episode.commands)):
+        episode.commands[index] = 0.0
+    episode.steps = episode.reversals = 0
+    episode.cost = episode.cost_total = episode.settled_cost = episode.travel = 0.0
+    episode.cost_weight = 1.0
+
+
+@kernel
+def _reduced(value: float, turn: float, seam: float) -> float:
+    """An angle within the turn that starts at `seam`."""
+    return value - turn * np.floor((value - seam) / turn) if turn else value
+
+
+@kernel
+def _is_allowed(sensor: Sensor, value: float) -> bool:
+    if sensor.lowest_allowed <= value <= sensor.highest_allowed:
+        return True
+    unrolled = _reduced(value, sensor.turn, sensor.lowest_allowed)
+    return sensor.turn > 0 and unrolled <= sensor.highest_allowed
+
+
+@kernel
+def _renew_references(episode: Episode, first: int) -> None:
+    for index, point in enumerate(episode.set_points):
+        if point.output >= 0:
+            episode.operands[first + index] = np.float32(episode.outputs[point.output])
+        elif episode.steps % point.hold_steps == 0:
+            value = point.low + (point.high - point.low) * uniform(episode.random)
+            episode.operands[first + index] = np.float32(_reduced(value, point.turn, point.seam))
+
+
+@kernel
+def measure(episode: Episode) -> bool:
+    """Read the signals and price the step. False if one is beyond its limits or not finite.
+
+    A step is priced against the references that its commands answered.
+    """
+    operands = episode.operands
+    within_limits = True
+    index = 0
+    for sensor in episode.sensors:
+        value = sensed(episode.imperfections, episode.random, index, episode.outputs[sensor.output])
+        # Signals are float32 everywhere, so that the wire and the chip see the same numbers.
+        value = float(np.float32(_reduced(value, sensor.turn, sensor.seam)))
+        if sensor.has_categories and episode.steps > 0 and value != operands[index]:
+            episode.reversals += (value - operands[index]) * sensor.last_change < 0
+            sensor.last_change = value - operands[index]
+        operands[index] = value
+        if rarely(not _is_allowed(sensor, value)):
+            within_limits = False
+        index += 1
+    for which in range(len(episode.commands)):
+        command, last = episode.commands[which], operands[episode.sample_size + which]
+        if episode.steps > 1:
+            episode.travel += abs(command - last)
+        operands[episode.sample_size + which] = command
+    if episode.steps == 0:
+        _renew_references(episode, index)
+    cost = step_cost(episode.terms, operands)
+    if episode.steps > 0:
+        _renew_references(episode, index)
+    if episode.cost_output >= 0:
+        cost += episode.outputs[episode.cost_output]
+    if math.isfinite(cost):  # a NaN sample fails the episode; it must not poison a learner too
+        episode.cost = cost
+    return within_limits
+
+
+@kernel
+def judge(episode: Episode, plant_status: int) -> int:
+    """Account for the step just taken, and return its Status."""
+    episode.steps += 1
+    within_limits = measure(episode)
+    if episode.steps > episode.warm_up_steps:
+        episode.cost_total += (
+            episode.cost_weight * episode.cost * (episode.cost if episode.squares_cost else 1)
+        )
+        episode.cost_weight *= episode.discount
+    if episode.steps > episode.max_steps - episode.settled_steps or not within_limits:
+        episode.settled_cost = max(episode.settled_cost, episode.cost)
+    if rarely(not within_limits):
+        return Status.FAILED.value
+    if rarely(episode.steps >= episode.max_steps) and plant_status == Status.RUNNING:
+        return Status.OUT_OF_TIME.value
+    return plant_status
