@@ -65,7 +65,7 @@ def test_after_a_long_rest_a_step_must_be_over_a_quarter_of_what_is_visible(sign
 
 def test_a_step_must_stand_out_from_the_noise():
     """The step adds to the noise: y > 2.5 * (4 + (y - 1) / 32), so y > 10.76."""
-    assert [moves([*FLICKER, step]) for step in (10.7, 10.8)] == [[], [200]]
+    assert [moves([*FLICKER, step], visible=16) for step in (10.7, 10.8)] == [[], [200]]
 
 
 def test_any_step_counts_after_a_short_rest():
@@ -75,7 +75,7 @@ def test_any_step_counts_after_a_short_rest():
 
 def test_a_shift_within_the_noise_adds_up():
     """Against a running mean, a shift d after n samples adds up to d * n * log(1 + k / n)."""
-    (index,) = moves(FLICKER + [offset + 4 for offset in FLICKER])
+    (index,) = moves(FLICKER + [offset + 4 for offset in FLICKER], visible=16)
     samples = np.arange(200)
     expected = np.argmax(4 * 201 * np.log1p(samples / 201) > 10 * np.sqrt(201 + samples))
     assert index - 200 == pytest.approx(expected, abs=1)
@@ -91,3 +91,27 @@ def test_a_signal_that_has_moved_is_judged_from_where_it_is_then():
     movement = Movement(0.0, 1.0, 4.0)
     found = [movement.has_moved_to(value) for value in [0] * 40 + [5] * 200 + [5.25]]
     assert (np.flatnonzero(found).tolist(), movement.still_samples) == ([40], 201)
+
+
+@pytest.mark.parametrize(("visible", "expected"), [(2.5, []), (2.5 - TICK, [0])])
+def test_any_change_counts_where_the_noise_could_hide_a_visible_one(visible, expected):
+    """One step of 1 is all the noise that it has seen, so the band is 2.5 wide."""
+    assert moves([1], visible) == expected
+
+
+def test_a_signal_wobbles_while_its_smoothed_offset_stands_out_from_the_noise():
+    offsets = np.cos(np.arange(1, 32) * 0.6)
+    noise = np.cumsum(np.abs(np.diff([0, 0, *offsets], 2))) / np.arange(1, 32)
+    mean = np.cumsum([0, *offsets[:-1]]) / np.arange(1, 32)
+    expected = np.abs(lfilter([1 / 4], [1, -3 / 4], offsets - mean)) > 2.5 * 0.45 * noise
+    movement = Movement(REST, 64.0, 4.0)
+    found = [(movement.has_moved_to(REST + offset), movement.is_wobbling) for offset in offsets]
+    assert found == [(False, is_wobbling) for is_wobbling in expected]
+    assert 5 < sum(expected) < 25
+
+
+def test_a_signal_that_flickers_or_is_frozen_or_has_just_moved_does_not_wobble():
+    for offsets in (FLICKER, [0] * 200 + [1 / 8] * 9, [0] * 200 + [64]):
+        movement = Movement(REST, 16.0, 4.0)
+        found = [(movement.has_moved_to(REST + x), movement.is_wobbling)[1] for x in offsets]
+        assert not (any(found[:200]) or found[-1])

@@ -126,11 +126,11 @@ def test_swings_are_reversals_of_over_the_dead_band_and_are_slowly_forgotten():
 
 
 def test_a_swing_must_last_for_long_enough_to_move_the_signal():
-    """The filter's gain is the dead band over the impulse."""
-    filtered = lfilter([1 / 16], [1, -15 / 16], [2] * 8)
+    """The filter's gain is the dead band over one and a half impulses."""
+    filtered = lfilter([1 / 24], [1, -23 / 24], [2] * 12)
     first = np.argmax(filtered > 0.5)
-    expected = [0] * first + [(1 - 1 / 640) ** age for age in range(8 - first)]
-    assert counts(LIMITS, [3] * 8) == pytest.approx(expected)
+    expected = [0] * first + [(1 - 1 / 960) ** age for age in range(12 - first)]
+    assert counts(LIMITS, [3] * 12) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("command", "index"), [(6.5, 29), (7.5, 15), (14, 5)])
@@ -143,8 +143,8 @@ def test_a_fine_sensor_gets_fewer_impulses():
     assert first_overdue(LIMITS, [1] * 9 + [3] + [6.5] * 30, [0.125] * 40) == 9 + 17
 
 
-@pytest.mark.parametrize(("patience", "index"), [(1, 4), (4, 4), (5, 5), (9, 9)])
-def test_an_answer_is_overdue_after_the_patience_and_over_four_swings(patience, index):
+@pytest.mark.parametrize(("patience", "index"), [(1, 5), (5, 5), (6, 6), (9, 9)])
+def test_an_answer_is_overdue_after_the_patience_and_over_five_swings(patience, index):
     limits = LIMITS._replace(impulse=0.5, patience=patience)
     assert first_overdue(limits, [2, 0] * 10) == index
     assert first_overdue(limits, [1] * 3 + [2, 0] * 10) == 3 + index
@@ -152,7 +152,14 @@ def test_an_answer_is_overdue_after_the_patience_and_over_four_swings(patience, 
 
 def test_swings_are_counted_afresh_when_the_signal_moves():
     limits = LIMITS._replace(impulse=0.5, patience=1)
-    assert first_overdue(limits, [2, 0] * 10, [0.0] * 3 + [9.0] * 17) == 3 + 4
+    assert first_overdue(limits, [2, 0] * 10, [0.0] * 3 + [9.0] * 17) == 3 + 5
+
+
+def test_swings_are_answered_by_a_wobble_that_is_too_small_to_count_as_a_move():
+    limits = LIMITS._replace(visible=64, impulse=0.5, patience=12)
+    wobble = np.cos(np.arange(1, 61) * 0.6).tolist()
+    assert first_overdue(limits, [2, 0] * 30, wobble) is None
+    assert first_overdue(limits, [2, 0] * 30, [1, -1] * 30) == 12
 
 
 @pytest.mark.parametrize("commands", [[16] * 60, [2, 0] * 30])
