@@ -71,7 +71,9 @@ class Bench:
         for _ in range(DWELL - 1):
             self.rig.give(self.rig.sample(0.1))
             heard = len(self.rig.heard)
+            until_s = time.monotonic() + 60
             while len(self.rig.heard) == heard:
+                assert time.monotonic() < until_s
                 self.rig.listen(0.05)
         assert set(self.rig.heard) == {SAFE}
 
@@ -244,7 +246,7 @@ def test_a_signal_ends_the_run(rig, bench, background, name):
 
 @every_link
 def test_an_exception_ends_the_run(bench):
-    bench.start(on_exchange=lambda _: 1 / 0)
+    bench.start(on_exchange=lambda exchange: exchange.waiting_for or 1 / 0)
     bench.check_end(Reason.ERROR, "ZeroDivisionError", [-0.2], bench.running.exception(60).result)
 
 
