@@ -195,6 +195,14 @@ def test_the_guard_allows_for_samples_that_were_lost(is_live):
         assert seen(bench, -1) == [0.25]
 
 
+def test_no_gate_is_asked_about_a_sound_sample_while_its_command_waits(monkeypatch):
+    jumps, width = JumpCheck(settings(machine=MACHINE)), 1.75 * SUDDEN
+    jumps.follow([0.5, 0], 1, 8.0)
+    monkeypatch.delattr(Gate, "admits")
+    for x in (0.5 - width, 0.5, 0.5 + width):
+        assert jumps.screen([x, 0], 1, 8.0) == [x, 0]
+
+
 def test_unarmed_a_lasting_jump_only_sends_it_back_to_waiting():
     bench = live(armed=False)
     guard = bench.guard

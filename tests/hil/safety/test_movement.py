@@ -115,3 +115,12 @@ def test_a_signal_that_flickers_or_is_frozen_or_has_just_moved_does_not_wobble()
         movement = Movement(REST, 16.0, 4.0)
         found = [(movement.has_moved_to(REST + x), movement.is_wobbling)[1] for x in offsets]
         assert not (any(found[:200]) or found[-1])
+
+
+def test_a_sum_or_a_wobble_that_only_equals_the_noise_does_not_count():
+    """The offsets of 6 and 19 add up to 25, which is 2.5 times the noise of 5, times root 4."""
+    assert [moves([0, 6, last], visible=256) for last in (21, 21 - TICK)] == [[], [2]]
+    for last, is_wobbling in [(13, False), (13 - TICK, True)]:
+        movement = Movement(0.0, 64.0, 4.0)
+        assert not any([movement.has_moved_to(value) for value in (0, 0, 1, last)])
+        assert movement.is_wobbling == is_wobbling

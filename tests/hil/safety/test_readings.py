@@ -72,3 +72,10 @@ def test_states_are_passed_over_only_once_a_sample_lacks_nothing_else():
 
 def test_states_are_not_passed_over_in_a_sample_that_has_not_begun():
     assert not Readings.of(settings(signals=(GEAR,), **LOCK_STEP)).stop_awaiting_states()
+
+
+def test_a_frame_that_lacks_a_channel_is_never_passed_as_fresh():
+    readings = Readings.of(settings())
+    readings.take((0,), 1.0)
+    with pytest.raises(ValueError, match="shorter"):
+        readings.stale(1.0)

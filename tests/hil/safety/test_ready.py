@@ -62,6 +62,12 @@ def test_parts_that_make_no_sample_do_not_count():
     assert bench.guard.ready.samples == 0
 
 
+def test_nor_do_they_before_the_first_period():
+    bench = Bench()
+    bench.guard.inspect([(0, None)], bench.now_s)
+    assert (bench.give((None, 0)), bench.guard.ready.samples) == ([SAFE], 0)
+
+
 def test_a_silence_during_start_up_is_no_part_of_the_dwell():
     bench, burst = Bench(is_broadcast=True), [(0, 0)] * 10
     assert bench.give(*burst, times=2) == [SAFE] * 2

@@ -150,6 +150,12 @@ def test_an_answer_is_overdue_after_the_patience_and_over_five_swings(patience, 
     assert first_overdue(limits, [1] * 3 + [2, 0] * 10) == 3 + index
 
 
+def test_five_swings_are_allowed_even_if_none_is_forgotten():
+    limits = LIMITS._replace(dead_band=2**-60, impulse=1, patience=1, safe=0)
+    assert counts(limits, [2, -2] * 3) == [1, 2, 3, 4, 5, 6]
+    assert first_overdue(limits, [2, -2] * 3) == 5
+
+
 def test_swings_are_counted_afresh_when_the_signal_moves():
     limits = LIMITS._replace(impulse=0.5, patience=1)
     assert first_overdue(limits, [2, 0] * 10, [0.0] * 3 + [9.0] * 17) == 3 + 5
