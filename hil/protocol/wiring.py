@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from ...controller import InputError
 from ...controller.schema import Interval, Model, Name, Number, Positive, Seconds, Whole
 from ...controller.signals import Unit
-from ..safety import Waiver, parse_waivers
+from ..safety import Waiver, float32, parse_waivers
 
 _DRIVE_STATE = re.compile(r"((drive|axis|motor)\d*_)?(state|armed|enabled|error)_*", re.IGNORECASE)
 Occasion = Literal["poll", "on_open", "on_arm", "on_stop"]
@@ -77,7 +77,9 @@ _BeforeArm = tuple[Number, ...] | Literal["any"]
 
 def _values_or_any(given: Any) -> Any:
     values = given if isinstance(given, list | tuple) else [given]
-    if given != "any" and not all(type(value) in (int, float) for value in values):
+    # Number's own bounds too, since pydantic would name each member of the union in its refusal.
+    are_numbers = all(type(value) in (int, float) and abs(value) <= 1e30 for value in values)
+    if given != "any" and not are_numbers:
         raise InputError('should be a number, a list of numbers, or "any"')
     return given if given == "any" else values
 
@@ -153,7 +155,7 @@ class Wiring(Model):
         """What else a watched value may be until `on_arm`. A drive's own state may be anything."""
         watch = self.watch[name]
         if watch.before_arm is not None:
-            return watch.before_arm
+            return "any" if watch.before_arm == "any" else tuple(map(float32, watch.before_arm))
         is_the_drives = watch.equals is not None and _DRIVE_STATE.fullmatch(name)
         return "any" if is_the_drives and self.send.on_arm else ()
 

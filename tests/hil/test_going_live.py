@@ -124,13 +124,13 @@ def test_a_wrong_rate_enables_no_drive(wire, tmp_path):
     assert (report.stop_reason, set(wire.rest())) == (Reason.SAMPLE_RATE, {b"0", b"disable"})
 
 
-@pytest.mark.parametrize(("error", "is_enabled"), [(2048, True), (0x4000, False)])
+@pytest.mark.parametrize(("error", "is_enabled"), [(2048, True), (0.1, True), (0x4000, False)])
 def test_before_arm_names_what_arming_may_clear(error, is_enabled, wire, background, tmp_path):
-    text = DRIVE.replace("brake = { equals = 0", "brake = { equals = 0, before_arm = [2048]")
+    text = DRIVE.replace("brake = { equals = 0", "brake = { equals = 0, before_arm = [2048, 0.1]")
     background(hil.run, POLICY, rig_from(tmp_path, text, wire.port), timeout_s=1, **LOCK_STEP)
-    lines = [wire.greet(b"0,0.03,%d,1\n" % error)]
+    lines = [wire.greet(b"0,0.03,%g,1\n" % error)]
     for _ in range(26):
-        wire.write(b"0,0.03,%d,1\n" % error)
+        wire.write(b"0,0.03,%g,1\n" % error)
         lines.append(wire.line(0.1))
     assert (b"enable" in lines) == is_enabled
 
