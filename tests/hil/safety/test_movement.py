@@ -122,5 +122,5 @@ def test_a_sum_or_a_wobble_that_only_equals_the_noise_does_not_count():
     assert [moves([0, 6, last], visible=256) for last in (21, 21 - TICK)] == [[], [2]]
     for last, is_wobbling in [(13, False), (13 - TICK, True)]:
         movement = Movement(0.0, 64.0, 4.0)
-        assert not any([movement.has_moved_to(value) for value in (0, 0, 1, last)])
+        assert not any(movement.has_moved_to(value) for value in (0, 0, 1, last))
         assert movement.is_wobbling == is_wobbling
