@@ -72,7 +72,7 @@ class PlantModel(ABC):
 
     parameters: type[Struct] | type[Model]  # whose annotations validate what a task file gives
     outputs: Mapping[str, str]  # names and units, in the order that the plant writes them
-    command_unit: str
+    command_units: tuple[str, ...]  # of each that it takes, in order
     command_range: tuple[float, float] = (-math.inf, math.inf)
     check: Callable[[Any], None] | None = None  # raises InputError for parameters that conflict
     scenario: tuple[str, ...] = ()  # the parameters that say what happens, not what the machine is
@@ -94,6 +94,11 @@ class PlantModel(ABC):
     @abstractmethod
     def slot_of(self, name: str) -> int:
         """Where a parameter or a state lies in a plant's memory, viewed as floats."""
+
+    @property
+    def state_slots(self) -> list[int]:
+        """The state vector is `memory.view(np.float64)[state_slots]`, to be read or set."""
+        return [self.slot_of(state.field) for state in self.states.values()]
 
     def files(self, folder: Path | None) -> list[Path]:
         """All of the user's that it is made from: code or an FMU, and data."""

@@ -47,7 +47,7 @@ class OwnModel(PlantModel):
         super().__init__(
             parameters=create_model("Parameters", __base__=Model, **definitions),
             outputs=signals,
-            command_unit=task.command.unit,
+            command_units=tuple(command.unit for command in task.commands),
             scenario=tuple(name for name in fields if name in signals or name.startswith(START)),
             states={state: State(state) for state in states},
             fixed_keys=fixed_keys,

@@ -61,7 +61,7 @@ class TaskFile(Interface):
     imperfections: dict[str, dict[str, Any]] = {}
     cost: Cost = Cost()
     baseline: dict[str, Any] | None = None
-    goals: Annotated[tuple[Goal, ...], Field(min_length=1, max_length=64)]
+    goals: Annotated[tuple[Goal, ...], Field(max_length=64)] = ()
     training: TrainingPlan = TrainingPlan()
     rig: RigPlan = RigPlan()
     learners: dict[str, dict[str, Any]] = {}
@@ -288,10 +288,12 @@ class Task:
 
     def _check_wiring(self) -> None:
         self.check_outputs("signals", self.file.signals)
-        command = self.file.command
-        if command.unit != self.model.command_unit:
-            raise InputError(
-                f"command.unit: the plant takes {self.model.command_unit!r}, not {command.unit!r}"
-            )
-        with within("command"):
-            self.model.check_command(self.parameters().nominal, command)
+        commands, units = self.file.commands, self.model.command_units
+        if len(commands) != len(units):
+            raise InputError(f"commands: the plant takes {len(units)}, not {len(commands)}")
+        for command, unit in zip(commands, units, strict=True):
+            key = self.file.key_of(command)
+            if command.unit != unit:
+                raise InputError(f"{key}.unit: the plant takes {unit!r}, not {command.unit!r}")
+            with within(key):
+                self.model.check_command(self.parameters().nominal, command)

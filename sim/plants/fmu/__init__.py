@@ -106,7 +106,7 @@ class Fmu(OwnModel):
         self.states = {}  # none can be set within an episode
         for signal, variable in zip(task.signals, wiring.read, strict=False):
             self.outputs = {**self.outputs, signal.name: unit_of(variable) or signal.unit}
-        self.command_unit = unit_of(wiring.command) or task.command.unit
+        self.command_units = (unit_of(wiring.command) or task.command.unit,)
         self.command_range, self.has_drive = bounds_of(wiring.command), is_real(wiring.command)
         self._pool = Pool(lambda: Slave(path, description))
         self._try_a_step(task)

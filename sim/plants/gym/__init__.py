@@ -45,7 +45,7 @@ class Gym(PlantModel):
         super().__init__(
             parameters=_NoParameters,
             outputs=dict.fromkeys([*signal_names(environment), COST, *_TALLIES], ""),
-            command_unit="",
+            command_units=("",),
             command_range=environment.span,
             tallies=_TALLIES,
             fixed_keys=tuple(_Keys.model_fields),

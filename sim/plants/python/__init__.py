@@ -58,7 +58,7 @@ class Python(OwnModel):
                 hint = unknown("signal", signal, [*numbers, *source.functions])
                 raise InputError(f"signals: each is a state, a parameter or a function; {hint}")
         fields = _parameters(task, keys, [dynamics, *sensors.values()])
-        check_distinct([*RESERVED, task.command.name, *keys.states, *fields])
+        check_distinct([*RESERVED, *task.command_names, *keys.states, *fields])
         super().__init__(task, keys, fields, keys.states, file)
         self.other_files = (*source.neighbours, *source.data_files)
         parameters = self.parse(task.plant)
@@ -89,7 +89,7 @@ def model_for(given: Mapping[str, Any], folder: Path | None) -> Python:
 
 def _parameters(task: TaskFile, keys: _Keys, functions: list[Any]) -> dict[str, tuple[Any, Any]]:
     """Every argument that is nothing else, and every signal whose value the task gives."""
-    others = [*keys.states, task.command.name, *RESERVED]
+    others = [*keys.states, *task.command_names, *RESERVED]
     starts = [*map(start_of, keys.states)]
     fields: dict[str, tuple[Any, Any]] = {
         signal.name: (Number, ...)
@@ -98,7 +98,7 @@ def _parameters(task: TaskFile, keys: _Keys, functions: list[Any]) -> dict[str, 
     }
     taken = {name for function in functions for name in inspect.signature(function).parameters}
     known = (*taken, *starts, *fields, *_Keys.model_fields)
-    spare = [name for name in (*task.plant, *keys.states, task.command.name) if name not in known]
+    spare = [name for name in (*task.plant, *keys.states, *task.command_names) if name not in known]
     for function in functions:
         for name, argument in inspect.signature(function).parameters.items():
             if argument.kind not in (argument.POSITIONAL_ONLY, argument.POSITIONAL_OR_KEYWORD):
@@ -117,10 +117,11 @@ def _parameters(task: TaskFile, keys: _Keys, functions: list[Any]) -> dict[str, 
                 raise error_in(
                     function,
                     f"takes {name!r}, which the task does not have{hint}",
-                    f"An argument is a state ({', '.join(keys.states)}), the command "
-                    f"({task.command.name}), time_s, period_s, noise, or a parameter: for that, "
-                    f"give {name} a value under [plant].",
+                    f"An argument is a state ({', '.join(keys.states)}), a command "
+                    f"({', '.join(task.command_names)}), time_s, period_s, noise, or a parameter: "
+                    f"for that, give {name} a value under [plant].",
                 )
-    if task.command.name not in inspect.signature(functions[0]).parameters:
-        raise error_in(functions[0], f"does not take the command, {task.command.name!r}")
+    for name in task.command_names:
+        if name not in inspect.signature(functions[0]).parameters:
+            raise error_in(functions[0], f"does not take the command, {name!r}")
     return fields

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ....controller import InputError, Signal
+from ....controller import Command, InputError, Signal
 from ....controller.jit import Floats, FloatTable, Random, compiled, kernel, reseed
 from ...engine import Parameters, Reset, Step
 from ...task import TaskFile
@@ -34,6 +34,7 @@ class Checker:
         self._equations, self._task, self._spreads = equations, task, parameters.spreads
         self._nominal = {**parameters.nominal, "period_s": task.period_s}
         self._states = [equations.slots[state] for state in equations.states]
+        self._command_slots = [equations.slots[name] for name in task.command_names]
         self._is_fixed = substeps is not None or not equations.has_derivatives
         self._outputs = np.empty(len(task.signals))
         self._substeps = self._fewest_substeps(substeps or 1, _LENIENCE if substeps else 1)
@@ -83,19 +84,20 @@ class Checker:
         """The memory before each step, with that step's command; and before one that went wrong."""
         equations, task, rng = self._equations, self._task, np.random.default_rng(0)
         bounds = np.array([*map(_bounds, task.signals)])
-        slot, episodes = equations.slots[task.command.name], []
+        episodes = []
         record, plant = compiled(_record), (equations.reset, equations.step)
         for episode in range(_EPISODES):
             values = self._nominal | {"substeps": substeps}
             for name, spread in self._spreads.items():
                 values[name] = rng.choice(spread.values)
-            numbers, commands = equations.numbers(values), self._commands(episode, rng)
+            numbers = equations.numbers(values)
+            commands = np.column_stack([self._moves(item, episode, rng) for item in task.commands])
             rows, random = np.empty((len(commands), len(numbers))), Random(state=episode)
             try:
                 steps = record(*plant, numbers, random, commands, bounds, self._outputs, rows)
             except Exception:  # the user's own, or an index out of bounds
                 return episodes, numbers
-            rows[:, slot] = commands
+            rows[:, self._command_slots] = commands
             if not np.isfinite([*self._outputs, *numbers[self._states]]).all():
                 if steps:  # back to before that step, but with its command and noise
                     moved = [*self._states, equations.slots["time_s"]]
@@ -104,8 +106,8 @@ class Checker:
             episodes.append(rows[:steps])
         return episodes, None
 
-    def _commands(self, episode: int, rng: np.random.Generator) -> Floats:
-        command, steps = self._task.command, min(self._task.episode_steps, _EPISODE_STEPS)
+    def _moves(self, command: Command, episode: int, rng: np.random.Generator) -> Floats:
+        steps = min(self._task.episode_steps, _EPISODE_STEPS)
         if episode < 6:
             return np.full(steps, (command.safe, *command.span)[episode % 3])
         drawn = (
@@ -119,7 +121,7 @@ class Checker:
         """The state one period after each row."""
         equations, rows = self._equations, rows.copy()
         rows[:, equations.slots["substeps"]] = substeps
-        commands = rows[:, equations.slots[self._task.command.name]].copy()
+        commands = np.ascontiguousarray(rows[:, self._command_slots])
         step_each = compiled(_step_each)
         try:
             step_each(equations.step, rows, Random(), commands, self._outputs)
@@ -164,6 +166,8 @@ class Checker:
 
 def _bounds(signal: Signal) -> tuple[float, float]:
     """Without limits, real episodes go on beyond the range too."""
+    if signal.wrap:
+        return signal.quantisable
     low, high = signal.range
     return signal.limits or (low - _RUNAWAY * (high - low), high + _RUNAWAY * (high - low))
 
@@ -182,7 +186,7 @@ def _record(
     step: Step,
     numbers: Floats,
     random: Random,
-    commands: Floats,
+    commands: FloatTable,
     bounds: FloatTable,
     outputs: Floats,
     rows: FloatTable,
@@ -196,14 +200,14 @@ def _record(
             total += numbers[slot]
         if not (np.isfinite(total) and _is_within(outputs, bounds)):
             return count
-        step(numbers.view(np.uint8), random, commands[count : count + 1], outputs)
+        step(numbers.view(np.uint8), random, commands[count], outputs)
     return len(commands)
 
 
 @kernel
 def _step_each(
-    step: Step, rows: FloatTable, random: Random, commands: Floats, outputs: Floats
+    step: Step, rows: FloatTable, random: Random, commands: FloatTable, outputs: Floats
 ) -> None:
     for count in range(len(rows)):
         reseed(random, 0, count)
-        step(rows[count].view(np.uint8), random, commands[count : count + 1], outputs)
+        step(rows[count].view(np.uint8), random, commands[count], outputs)

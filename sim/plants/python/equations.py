@@ -40,7 +40,7 @@ class Equations:
         self._source, self._functions = source, [dynamics, *sensors.values()]
         self._outputs = [signal.name for signal in task.signals]
         taken = [name for function in self._functions for name in _arguments(function)]
-        known = [*RESERVED, task.command.name, *states, *parameters]
+        known = [*RESERVED, *task.command_names, *states, *parameters]
         names = dict.fromkeys([*known, *taken])
         self.slots = slots = {name: slot for slot, name in enumerate(names)}
         natives = [source.compiled(function) for function in self._functions]
@@ -50,7 +50,7 @@ class Equations:
         numbered = {name: number for number, name in enumerate(sensors, 1)}
         text = _template().render(
             slots=slots,
-            command=slots[task.command.name],
+            commands=[slots[name] for name in task.command_names],
             states=[slots[state] for state in states],
             starts=[slots[start_of(state)] for state in states],
             noises=[slots[name] for name in names if is_noise(name, known)],
@@ -59,7 +59,8 @@ class Equations:
             has_derivatives=has_derivatives,
             is_single=_is_number(results[0]),
         )
-        self._code, self._safe = compile(text, "<python plant>", "exec"), task.command.safe
+        self._code = compile(text, "<python plant>", "exec")
+        self._safe = tuple(command.safe for command in task.commands)
         plant = self._joined(natives)
         self.reset: Reset = _native(plant["reset"], Reset)
         self.step: Step = _native(plant["step"], Step)
@@ -76,7 +77,7 @@ class Equations:
     def _joined(self, functions: Sequence[Callable[..., Any]]) -> dict[str, Any]:
         names = {f"function{number}": function for number, function in enumerate(functions)}
         names |= {"rint": np.rint, "normal": normal, "as_floats": as_floats}
-        names |= {"RUNNING": Status.RUNNING.value, "safe_command": self._safe}
+        names |= {"RUNNING": Status.RUNNING.value, "safe_commands": self._safe}
         exec(self._code, names)
         return names
 

@@ -232,7 +232,7 @@ MODEL = BuiltIn(
         "lost_tracks": "",
         "failed_hand_offs": "",
     },
-    command_unit="",
+    command_units=("",),
     reset=reset,
     step=step,
     command_range=(0.0, math.inf),
