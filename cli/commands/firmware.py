@@ -42,7 +42,7 @@ def export(
         project = firmware_export.export_project(policy, output)
         name, header = project.name, output / "src" / f"{project.name}.h"
         text, fields = _describe_project(project, output), _project_fields(project)
-    if policy.interface.command.safe_is_a_guess:
+    if any(command.safe_is_a_guess for command in policy.interface.commands):
         note("Its safe value is only a guess: state command.safe before it drives a machine.")
     text += f"To check it: {command_line('verify', policy_file, '--header', header)}"
     fields |= {"header": str(header), "name": name, "fingerprint": policy.fingerprint}

@@ -22,8 +22,9 @@ _LONGEST_WATCHDOG_S = 2000  # within half the range of a 32-bit clock of microse
 
 def interface_tag(interface: Interface) -> int:
     """Sixteen bits of all that firmware assumes of a task, so that a stale one is refused."""
-    command, signals = interface.command, [(item.name, item.unit) for item in interface.signals]
-    assumed = [interface.period_s, signals, command.name, command.unit, command.span, command.safe]
+    assumed: list[object] = [interface.period_s, [(s.name, s.unit) for s in interface.signals]]
+    for command in interface.commands:
+        assumed += [command.name, command.unit, command.span, command.safe]
     return _crc(json.dumps(assumed).encode())
 
 
