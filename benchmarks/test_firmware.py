@@ -1,4 +1,4 @@
-"""The figures of docs/chips.md and docs/boards.md: the long proofs, with default settings."""
+"""The figures of docs/firmware.md: the long proofs, with default settings."""
 
 import time
 from functools import cache

@@ -1,4 +1,4 @@
-"""The figures of docs/thesis.md: default settings, on seeds not used to tune them."""
+"""The figures of docs/scheduling.md: default settings, on seeds not used to tune them."""
 
 import time
 

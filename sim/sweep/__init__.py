@@ -1,4 +1,4 @@
-"""Training a task over seeds and settings, here or on a Dask cluster. See `docs/sweep.md`."""
+"""Training a task over seeds and settings, here or on a Dask cluster. See `docs/learners.md`."""
 
 import queue
 from collections.abc import Callable, Iterable, Mapping

@@ -1,4 +1,4 @@
-"""What the four tile-coded learners share. They follow Rogers's thesis; see `docs/tiles.md`."""
+"""What the four tile-coded learners share. They follow Rogers's thesis; see `docs/learners.md`."""
 
 from .kernels import Rule
 from .learner import TileLearner

@@ -1,6 +1,6 @@
 """Q-learning on a growing batch: every step is kept, and learned from again and again.
 
-It needs no model and no ranges, and few steps for a learner of its kind. See `docs/batch.md`.
+It needs no model and no ranges, and few steps for a learner of its kind. See `docs/learners.md`.
 """
 
 from collections.abc import Mapping, Sequence

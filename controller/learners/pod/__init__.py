@@ -1,7 +1,7 @@
 """Predictive optimal decision-making (POD), after Malikopoulos, Papalambros and Assanis.
 
 It counts transitions between the cells of a grid, and takes the action whose worst successor is
-best. `docs/pod.md` states how the paper is read.
+best. `docs/learners.md` states how the paper is read.
 """
 
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""A co-simulation FMU, as Simulink and Modelica tools export them. See `docs/fmu.md`."""
+"""A co-simulation FMU, as Simulink and Modelica tools export them. See `docs/plants.md`."""
 
 import math
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Any Gymnasium environment with a box of observations and one action. See `docs/gymnasium.md`."""
+"""Any Gymnasium environment with a box of observations and one action. See `docs/plants.md`."""
 
 from collections.abc import Mapping
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""A plant that the user writes as one Python function. See `docs/own-plants.md`."""
+"""A plant that the user writes as one Python function. See `docs/plants.md`."""
 
 import inspect
 from collections.abc import Mapping

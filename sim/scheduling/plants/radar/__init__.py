@@ -1,6 +1,6 @@
 """The thesis's radar: an iterated extended Kalman filter tracks one falling object to a hand-off.
 
-`docs/radar.md` has the model and its assumptions.
+`docs/scheduling.md` has the model and its assumptions.
 """
 
 import math
