@@ -24,6 +24,7 @@ from .scales import TOP_COUNT, LogScale, Scale, float_bits
 
 Unit = Annotated[str, Field(max_length=40)]
 LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+_LOOSE_TURN = 1.05  # ±3.2 passes for ±π
 _MOST_TURNS = 2**15  # of an angle that is not reduced; its count must fit 31 bits
 _SOURCES_NEEDED = {
     "difference": 2,
@@ -159,7 +160,7 @@ class Signal(Model):
         assert self.wrap is not None
         if self.scale == "log" or self.categories:
             raise InputError("an angle that wraps has an even scale, and no categories")
-        if self.range[1] - self.range[0] > 1.05 * self.wrap:
+        if self.range[1] - self.range[0] > _LOOSE_TURN * self.wrap:
             raise InputError(f"range is wider than one turn, {self.wrap:g}; leave it out")
         low, high = self.arc(self.limits or (0, self.wrap / 2))
         if not 0 < high - low < self.wrap:
@@ -189,7 +190,9 @@ class Reference(Model):
                 f"{self.of} has categories or a logarithmic scale, so it cannot follow"
             )
         with within("range"):
-            ordered(followed.arc(self.range))
+            low, high = ordered(followed.arc(self.range))
+        if followed.wrap and high - low > _LOOSE_TURN * followed.wrap:
+            raise InputError(f"range {[*self.range]} is more than one turn, {followed.wrap:g}")
         if not followed.covers(self.range):
             outer = "limits" if followed.limits else "range"
             raise InputError(
