@@ -119,7 +119,7 @@ class _ProbeMaker:
             task, steps = task_of(self._policy), 0
         except UnnamedPlantError:
             return
-        for episode in range(_MAX_EPISODES):
+        for episode in range(_MAX_EPISODES if task.has_plant else 0):
             signals = simulate(self._policy, task, episode=episode).signals[: most - steps]
             yield signals[np.newaxis].astype(np.float32)
             steps += len(signals)

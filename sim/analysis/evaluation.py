@@ -78,7 +78,7 @@ def evaluate(
     theirs = baseline and simulator.measure(baseline.agent, episodes)
 
     def result(goal: Goal) -> GoalResult:
-        if (goal.episodes, goal.plant) == (episodes, {}):
+        if (goal.episodes, goal.plant, goal.max_idle_ratio) == (episodes, {}, None):
             return GoalResult(goal, outcomes, theirs)
         simulator = task.simulator(seed, plant=goal.plant)
         return task.judge(goal, simulator, simulator.measure(agent, goal.episodes))

@@ -14,7 +14,8 @@ from .files import (
 )
 from .goal import MAX_EPISODES, Goal, GoalResult, Tally
 from .rig_plan import RigPlan
-from .task import FORMAT_VERSION, MAX_SEED, Purpose, Task, TaskFile, check_seed
+from .schema import FORMAT_VERSION, TaskFile
+from .task import MAX_SEED, Purpose, Task, check_seed
 
 __all__ = [
     "FORMAT_VERSION",

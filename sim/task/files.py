@@ -18,7 +18,8 @@ from ...controller.support import (
 )
 from ..engine import UnnamedPlantError, find_plant_model, find_plant_module
 from .edits import Keys, edited
-from .task import FORMAT_VERSION, Task, TaskFile
+from .schema import FORMAT_VERSION, TaskFile
+from .task import Task
 
 _GYM = "gym:"
 _BUILT_IN = Path(__file__).with_name("tasks")
@@ -52,7 +53,7 @@ def parse_task(text: str, name: str = "task", folder: StrPath | None = None) -> 
     it. So give none for text that the user has not named.
     """
     data, home = _parsed(text), None if folder is None else Path(folder).resolve()
-    model = find_plant_model(data, home)
+    model = find_plant_model(data, home) if "plant" in data else None
     return Task(name, text, TaskFile.completed(data, model), model, home)
 
 
@@ -87,7 +88,7 @@ def earlier_task(text: str, task: Task) -> Task:
     try:
         return parse_task(text)
     except UnnamedPlantError:
-        data, keys = _parsed(text), task.model.fixed_keys
+        data, keys = _parsed(text), task.model.fixed_keys if task.has_plant else ["model"]
         if any(data["plant"].get(key) != task.file.plant.get(key) for key in keys):
             raise InputError(
                 f"{task.name} differs from the task that it was made for, in its plant"
@@ -108,7 +109,7 @@ def save_task(task: Task, path: StrPath) -> None:
 
 def _moved_paths(task: Task, folder: Path) -> dict[Keys, str]:
     """The key of [plant] that holds FILE or FILE:FUNCTION, if it must change for this folder."""
-    written = task.model.file
+    written = task.model.file if task.has_plant else ""
     if not written or task.folder is None or Path(written).is_absolute():
         return {}
     moved = Path(os.path.relpath(task.folder / written, folder.resolve())).as_posix()

@@ -28,6 +28,7 @@ class Goal(Model):
     # Bounds on the means over all its episodes.
     max_mean_cost: Number | None = None
     max_cost_ratio: NonNegative | None = None  # to the baseline's
+    max_idle_ratio: NonNegative | None = None  # to that of holding the safe commands
     max_means: dict[str, NonNegative] = {}  # of the plant's tallies
     learners: tuple[str, ...] | None = None
 
@@ -41,7 +42,7 @@ class Goal(Model):
 
     @property
     def has_bounds(self) -> bool:
-        bounds_a_cost = (self.max_mean_cost, self.max_cost_ratio) != (None, None)
+        bounds_a_cost = {self.max_mean_cost, self.max_cost_ratio, self.max_idle_ratio} != {None}
         return bool(self.episode_bounds or self.max_means or bounds_a_cost)
 
     def check_tallies(self, tallies: Sequence[str]) -> None:
@@ -57,6 +58,9 @@ class Goal(Model):
         return int(missed.sum())
 
 
+DEFAULT_GOAL = Goal(name="better than doing nothing", episodes=100, max_idle_ratio=0.9)
+
+
 class Figure(NamedTuple):
     name: str
     value: float
@@ -69,6 +73,7 @@ class GoalResult:
     goal: Goal
     outcomes: Outcomes
     baseline: Outcomes | None = None  # of the same episodes, if the goal has a max_cost_ratio
+    idle: Outcomes | None = None  # likewise, for a max_idle_ratio
 
     @property
     def figures(self) -> list[Figure]:
@@ -84,9 +89,12 @@ class GoalResult:
         goal, cost = self.goal, float(self.outcomes.cost.mean())
         means: list[Any] = [("mean cost", cost, goal.max_mean_cost, True)]
         if self.baseline is not None:
-            theirs = float(self.baseline.cost.mean())
-            ratio = cost / theirs if theirs else 1.0 if cost == 0 else math.inf
+            ratio = _ratio(cost, float(self.baseline.cost.mean()))
             means.append(("cost over the baseline's", ratio, goal.max_cost_ratio, False))
+        if self.idle is not None and not self.idle.failed.all():
+            whole = ~self.idle.failed  # a failed episode is costed only up to its failure
+            ratio = _ratio(*(float(item.cost[whole].mean()) for item in (self.outcomes, self.idle)))
+            means.append(("cost over that of doing nothing", ratio, goal.max_idle_ratio, False))
         for name, bound in goal.max_means.items():
             means.append((f"mean {name}", self.outcomes.mean_tallies[name], bound, False))
         return [Figure(*mean) for mean in means if mean[2] is not None]
@@ -99,3 +107,7 @@ class GoalResult:
     def met(self) -> bool:
         means_hold = all(figure.value <= figure.bound for figure in self._means)
         return means_hold and self.misses <= self.goal.max_misses
+
+
+def _ratio(cost: float, rival: float) -> float:
+    return cost / rival if rival else 1.0 if cost == 0 else math.inf

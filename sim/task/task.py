@@ -4,15 +4,13 @@ from collections.abc import Iterable, Mapping
 from enum import IntEnum
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Self
-
-from pydantic import Field, model_validator
+from typing import Any
 
 from ...controller import InputError, Interface, Signal
-from ...controller.interface import Cost, Machine, assumed_dynamics, mirror_signs
+from ...controller.interface import Machine, assumed_dynamics, mirror_signs
 from ...controller.learners import Brief, GridSettings, Learner, find_learner, surveyed
-from ...controller.policy import Outcomes, Trace
-from ...controller.support import Count, Model, Name, Positive, Whole, unknown, within
+from ...controller.policy import Outcomes, Trace, schedule_agent
+from ...controller.support import Model, unknown, within
 from ..engine import (
     COST,
     BuiltIn,
@@ -23,14 +21,12 @@ from ..engine import (
     measure_dynamics,
     parse_imperfections,
     pilot_episodes,
-    steps_in,
 )
 from .baseline import Baseline, find_baseline
-from .goal import Goal, GoalResult
-from .rig_plan import RigPlan, Watched
+from .goal import DEFAULT_GOAL, Goal, GoalResult
+from .rig_plan import Watched
+from .schema import TaskFile
 
-FORMAT_VERSION = 1
-MAX_STEPS = 10**7  # in one episode
 MAX_SEED = 2**48
 
 
@@ -44,80 +40,40 @@ class Purpose(IntEnum):
     DESIGN = 4  # of the baseline, and pilot episodes
 
 
-class TrainingPlan(Model):
-    max_episodes: Count | None = None  # by default, the learner's own
-    max_failures: Count | None = None
-    ranking_episodes: Annotated[Count, Field(le=10**6)] = 12
-    pilot_episodes: Annotated[Whole, Field(ge=0, le=100)] = 0
-
-
-class TaskFile(Interface):
-    version: Annotated[Whole, Field(ge=1)] = 1
-    description: str = ""
-    duration_s: Positive
-    learner: str = "pod"
-    mirror: tuple[Name, ...] = ()
-    plant: dict[str, Any]
-    imperfections: dict[str, dict[str, Any]] = {}
-    cost: Cost = Cost()
-    baseline: dict[str, Any] | None = None
-    goals: Annotated[tuple[Goal, ...], Field(max_length=64)] = ()
-    training: TrainingPlan = TrainingPlan()
-    rig: RigPlan = RigPlan()
-    learners: dict[str, dict[str, Any]] = {}
-
-    @classmethod
-    def completed(cls, given: dict[str, Any], model: PlantModel) -> Self:
-        """With the defaults that its plant supplies. Raises InputError."""
-        return cls.parse(_merged(model.task_defaults(model.parse(given["plant"]), given), given))
-
-    @property
-    def episode_steps(self) -> int:
-        return steps_in(self.duration_s, self.period_s)
-
-    @model_validator(mode="after")
-    def _check_duration(self) -> Self:
-        if not 1 <= round(self.duration_s / self.period_s) <= MAX_STEPS:
-            raise InputError(f"duration_s must be from 1 to {MAX_STEPS:,} times period_s")
-        if self.cost.warm_up_s >= self.duration_s:
-            raise InputError("cost.warm_up_s must be shorter than duration_s")
-        return self
-
-
-def _merged(defaults: Any, given: Any) -> Any:
-    """Tables are merged key by key. Anything else that is given replaces its default."""
-    if not (isinstance(defaults, dict) and isinstance(given, dict)):
-        return given
-    return defaults | {key: _merged(defaults.get(key), value) for key, value in given.items()}
-
-
 def check_seed(seed: int) -> None:
     if not 0 <= seed < MAX_SEED:
         raise InputError(f"the seed must be from 0 to {MAX_SEED - 1}, not {seed}")
 
 
 class Task:
-    """A validated task file. `load_task` makes one."""
+    """A validated task file. `load_task` makes one. Without a plant, it is for a rig only."""
 
     def __init__(
-        self, name: str, text: str, file: TaskFile, model: PlantModel, folder: Path | None = None
+        self,
+        name: str,
+        text: str,
+        file: TaskFile,
+        model: PlantModel | None,
+        folder: Path | None = None,
     ) -> None:
         self.name = name
         self.text = text
         self.file = file
-        self.model = model
+        self._model = model
         self.folder = folder  # to which its plant's file is relative
-        self._check_wiring()
+        if self.has_plant:
+            self._check_wiring()
         self.flaws = parse_imperfections(file, file.imperfections)  # of the command and each signal
         file.rig.check(file)
         with within("cost.terms"):
-            if not (file.cost.data(file) or COST in self.outputs):
+            if not file.cost.data(file) and self.has_plant and COST not in self.outputs:
                 raise InputError("give at least one term")
         with within("mirror"):
-            mirror_signs(file, file.mirror)
+            signs = mirror_signs(file, file.mirror)
+            flipped = {*file.mirror, *(name for name, sign in signs.items() if sign < 0)}
             for term in file.cost.terms:
-                flips = term.of in file.mirror
-                if (flips and term.target) or (term.minus and flips != (term.minus in file.mirror)):
+                flips = term.of in flipped
+                if (flips and term.target) or (term.minus and flips != (term.minus in flipped)):
                     raise InputError(f"the cost of {term.of} is not symmetric; remove the mirror")
         for goal in file.goals:
             self._check_changes(goal.plant, "goals.plant")
@@ -137,6 +93,20 @@ class Task:
         if file.baseline is not None:
             find_baseline(file.baseline)
 
+    @property
+    def has_plant(self) -> bool:
+        return self._model is not None
+
+    @property
+    def model(self) -> PlantModel:
+        """Raises InputError if it has none, and so does all that needs a simulation."""
+        if self._model is None:
+            raise InputError(
+                f"{self.name} has no [plant], so it is for a rig only and cannot be simulated; "
+                'add one, as in model = "linear"'
+            )
+        return self._model
+
     @cached_property
     def interface(self) -> Interface:
         return Interface(**{name: getattr(self.file, name) for name in Interface.model_fields})
@@ -153,12 +123,12 @@ class Task:
 
     @cached_property
     def tallies(self) -> tuple[str, ...]:
-        return self.model.tallies_of(self.parameters().nominal)
+        return self.model.tallies_of(self.parameters().nominal) if self.has_plant else ()
 
     @property
     def is_scheduler(self) -> bool:
         """Its plant is a filter, which computes the signals and the cost."""
-        return isinstance(self.model, BuiltIn) and COST in self.outputs
+        return isinstance(self._model, BuiltIn) and COST in self.outputs
 
     @cached_property
     def baseline(self) -> Baseline | None:
@@ -178,13 +148,15 @@ class Task:
         if self.baseline is None:
             raise InputError(f"{self.name}: training.pilot_episodes needs a [baseline]")
         simulator = self.simulator(0, Purpose.DESIGN)
-        return pilot_episodes(simulator, self.baseline.agent, self.interface.command, episodes)
+        return pilot_episodes(simulator, self.baseline.agent, self.interface.commands, episodes)
 
     @cached_property
     def machine(self) -> Machine:
         """What step tests of its plant show. If they move no signal, the plant says nothing."""
         if self.is_scheduler:
             return Machine(is_a_filter=True)
+        if not self.has_plant:
+            return Machine(dynamics=assumed_dynamics(self.interface, self.file.duration_s))
         steps = [self.flaws[signal.name].nominal["step"] for signal in self.file.signals]
         measured = measure_dynamics(self.interface, self.simulator(0, Purpose.DESIGN), steps)
         dynamics = measured or assumed_dynamics(self.interface, self.file.duration_s)
@@ -192,21 +164,23 @@ class Task:
 
     def changed(self, **keys: Any) -> "Task":
         """With these keys of its file replaced, and its text as it is. Raises InputError."""
-        given = {key: getattr(self.file, key) for key in self.file.model_fields_set}
-        return Task(self.name, self.text, TaskFile.parse(given | keys), self.model, self.folder)
+        return Task(self.name, self.text, self.file.with_keys(keys), self._model, self.folder)
 
     def goals_for(self, learner: str) -> list[Goal]:
-        return [goal for goal in self.file.goals if learner in (goal.learners or [learner])]
+        goals = self.file.goals or [DEFAULT_GOAL]
+        return [goal for goal in goals if learner in (goal.learners or [learner])]
 
     def judge(
         self, goal: Goal, simulator: Simulator, outcomes: Outcomes, first: int = 0
     ) -> GoalResult:
-        """`outcomes` are of the episodes from `first`. The baseline may run them too."""
-        if goal.max_cost_ratio is None or self.baseline is None:
-            return GoalResult(goal, outcomes)
-        return GoalResult(
-            goal, outcomes, simulator.measure(self.baseline.agent, len(outcomes), first)
-        )
+        """`outcomes` are of the episodes from `first`. The goal's rivals run them too."""
+        baseline = idle = None
+        if goal.max_cost_ratio is not None and self.baseline is not None:
+            baseline = simulator.measure(self.baseline.agent, len(outcomes), first)
+        if goal.max_idle_ratio is not None:
+            safe = schedule_agent([[command.safe for command in self.file.commands]])
+            idle = simulator.measure(safe, len(outcomes), first)
+        return GoalResult(goal, outcomes, baseline, idle)
 
     def breach_in(self, simulator: Simulator) -> str:
         """Which signal failed the episode that this simulator ran last, in words."""
@@ -226,6 +200,8 @@ class Task:
     def new_learner(self, learner: str, seed: int) -> Learner:
         check_seed(seed)
         file, settings = self.file, self.settings(learner)
+        if not (file.cost.terms or self.has_plant):
+            raise InputError(f"{self.name}: learning needs a [cost], with at least one term")
         pilot = self.pilot
         with within(f"{self.name}: learners.{learner}"):
             if pilot and isinstance(settings, GridSettings):
@@ -268,7 +244,7 @@ class Task:
     @property
     def plant_files(self) -> list[Path]:
         """All of the user's that its plant is made from: code or an FMU, and data."""
-        return self.model.files(self.folder)
+        return self.model.files(self.folder) if self.has_plant else []
 
     def check_outputs(self, key: str, signals: Iterable[Signal | Watched]) -> None:
         """Their names and units must be the plant's: nothing is converted. Raises InputError."""
@@ -283,11 +259,15 @@ class Task:
                 )
 
     def _check_changes(self, changes: Mapping[str, Any], key: str) -> None:
-        if self.model.outputs_of(self.parameters(changes, key).nominal) != self.outputs:
+        if changes and not self.has_plant:
+            raise InputError(f"{key}: there is no [plant] to change")
+        if changes and self.model.outputs_of(self.parameters(changes, key).nominal) != self.outputs:
             raise InputError(f"{key}: it must leave the plant's outputs as they are")
 
     def _check_wiring(self) -> None:
         self.check_outputs("signals", self.file.signals)
+        references = self.file.observed[len(self.file.signals) :]
+        self.check_outputs("references", [item for item in references if item.name in self.outputs])
         commands, units = self.file.commands, self.model.command_units
         if len(commands) != len(units):
             raise InputError(f"commands: the plant takes {len(units)}, not {len(commands)}")

@@ -55,6 +55,7 @@ def train(
     Interrupted, which holds the result, after Ctrl-C.
     """
     check_request(output, resume, warm_start, max_episodes)
+    task.parameters()  # refuses a task that is for a rig only
     with Interrupts() as interrupts:
         if resume is None:
             start = Checkpoint.fresh(learner or task.file.learner, seed, task.pilot)
