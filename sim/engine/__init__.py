@@ -20,9 +20,11 @@ from .plant import (
     State,
     Step,
     UnnamedPlantError,
+    array_states,
     digests_of,
     find_plant_model,
     find_plant_module,
+    slot_within,
 )
 from .simulator import Simulator, cores
 from .step_tests import measure_dynamics
@@ -51,6 +53,7 @@ __all__ = [
     "State",
     "Step",
     "UnnamedPlantError",
+    "array_states",
     "check_covariance",
     "check_shape",
     "compile_sides",
@@ -68,5 +71,6 @@ __all__ = [
     "pilot_episodes",
     "prepare",
     "signals_deferred",
+    "slot_within",
     "steps_in",
 ]

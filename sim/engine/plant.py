@@ -5,10 +5,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
 from typing import Annotated, Any, NamedTuple
 
+import numpy as np
 from numba.core.types import float64
 from pydantic import Field, create_model, model_validator
 
@@ -55,6 +57,19 @@ class State(NamedTuple):
     rate_of: str = ""  # the output whose rate it is, if any
 
 
+def array_states(name: str, field: str, *shape: int) -> dict[str, State]:
+    """One for each element of an array in a struct: NAME_1_1, NAME_1_2 and so on."""
+    return {
+        "_".join([name, *(str(i + 1) for i in index)]): State(f"{field}[{flat}]")
+        for flat, index in enumerate(np.ndindex(shape))
+    }
+
+
+def slot_within(memory: Bytes, array: np.ndarray) -> int:
+    """Where an array of a struct starts in its memory, viewed as floats."""
+    return (array.ctypes.data - memory.ctypes.data) // array.itemsize
+
+
 Digests = tuple[tuple[str, str], ...]  # each after its file's name, which outlasts a move
 
 
@@ -76,7 +91,8 @@ class PlantModel(ABC):
     command_range: tuple[float, float] = (-math.inf, math.inf)
     check: Callable[[Any], None] | None = None  # raises InputError for parameters that conflict
     scenario: tuple[str, ...] = ()  # the parameters that say what happens, not what the machine is
-    states: Mapping[str, State] = field(default_factory=dict)  # for linearising
+    states: Mapping[str, State] = field(default_factory=dict)  # see `state_slots`
+    why_no_states: str = "its plant has no state"
     tallies: tuple[str, ...] = ()  # the outputs whose last values sum up an episode
     penalised_above: Mapping[str, float] = field(default_factory=dict)  # to mark in plots
     end_stops: tuple[str, ...] = ()  # the outputs whose travel ends in a crash on a real machine
@@ -97,8 +113,18 @@ class PlantModel(ABC):
 
     @property
     def state_slots(self) -> list[int]:
-        """The state vector is `memory.view(np.float64)[state_slots]`, to be read or set."""
+        """The state vector is `memory.view(np.float64)[state_slots]`, to be read or set.
+
+        Set it after `reset` or between steps. With the parameters, the time since `reset`, the
+        commands and the noise, it decides all that follows. A state that has an output's name
+        is that output. It is empty if the plant hides its state: see `check_states`.
+        """
         return [self.slot_of(state.field) for state in self.states.values()]
+
+    def check_states(self, purpose: str) -> None:
+        """Raises InputError if the plant hides its state. `purpose` is as in "an LQR"."""
+        if not self.states:
+            raise InputError(f"{purpose} needs the plant's state, but {self.why_no_states}")
 
     def files(self, folder: Path | None) -> list[Path]:
         """All of the user's that it is made from: code or an FMU, and data."""
@@ -119,8 +145,12 @@ class PlantModel(ABC):
     def tallies_of(self, nominal: Mapping[str, Any]) -> tuple[str, ...]:
         return self.tallies
 
+    def range_of(self, command: Command) -> tuple[float, float]:
+        """What the plant can take of one of the task's commands."""
+        return self.command_range
+
     def check_command(self, nominal: Mapping[str, Any], command: Command) -> None:
-        low, high = self.command_range
+        low, high = self.range_of(command)
         if command.span[0] < low or command.span[1] > high:
             raise InputError(f"the plant takes only {low:g} to {high:g}")
 
@@ -159,12 +189,14 @@ class BuiltIn(PlantModel):
 
     `state` is a subclass of `parameters` that adds `period_s`, and the machine's state with
     defaults. A model whose very shape depends on its parameters overrides the methods instead.
-    Its `states` are outputs too, and are zero at rest.
+    Arrays that hold `states` come before any whose size varies, so that they lie where they do in
+    `specimen`.
     """
 
     state: type[Struct]
     reset: Reset
     step: Step
+    specimen: Struct | None = None  # any instance of `state`
 
     def new_state(self, nominal: Mapping[str, Any], period_s: float, steps: int) -> Struct:
         return self.state(**nominal, period_s=period_s)
@@ -173,6 +205,9 @@ class BuiltIn(PlantModel):
         return Plant(self.reset, self.step, self.new_state(nominal, period_s, steps).memory)
 
     def slot_of(self, name: str) -> int:
+        path, _, index = name.removesuffix("]").partition("[")
+        if index and self.specimen:
+            return slot_within(self.specimen.memory, attrgetter(path)(self.specimen)) + int(index)
         return self.state.slot_of(name)
 
 

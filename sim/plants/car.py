@@ -12,7 +12,7 @@ from pydantic import Field
 from ...controller.jit import Bytes, Floats, Random, Struct, kernel
 from ...controller.policy import Status
 from ...controller.support import InputError, NonNegative, Number, Positive, Share
-from ..engine import BuiltIn, NonNegativeList, PositiveList, RisingList
+from ..engine import BuiltIn, NonNegativeList, PositiveList, RisingList, State
 
 _MAX_STEP_S = 0.02
 _GRAVITY_M_S2 = 9.81
@@ -69,8 +69,9 @@ class Car(Parameters):
 
     time_s: float = 0.0
     speed_m_s: float = 0.0
-    gear: int = 0  # from 0; the signal counts from 1
-    since_shift_s: float = 0.0
+    gear: int = 0  # from 0
+    gear_number: float = 1.0  # from 1, as the signal and the state vector have it
+    since_shift_s: float = 0.0  # it stops when a shift is allowed again, so that a car can rest
     filtered_pedal: float = 0.0
     unboosted_n_m: float = 0.0
     boost_n_m: float = 0.0
@@ -184,14 +185,14 @@ def _advance(car: Car, pedal: float) -> None:
     mass = car.mass_kg + _WHEELS_KG + _ENGINE_KG_M2 * gearing * gearing
     car.speed_m_s = max(car.speed_m_s + force * (car.step_s / mass), 0.0)
     car.time_s += car.step_s
-    car.since_shift_s += car.step_s
+    car.since_shift_s = min(car.since_shift_s + car.step_s, _SHIFT_GAP_S)
 
 
 @kernel
 def _report(car: Car, outputs: Floats) -> None:
     outputs[0] = car.speed_m_s
     outputs[1] = car.set_speed_m_s
-    outputs[2] = car.gear + 1
+    outputs[2] = car.gear_number = car.gear + 1
 
 
 @kernel
@@ -218,6 +219,8 @@ def reset(memory: Bytes, random: Random, outputs: Floats) -> None:
 def step(memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> int:
     pedal = commands[0]
     car = Car.at(memory)
+    # Whatever number the state vector was given, even NaN, this is the nearest real gear.
+    car.gear = int(min(car.gear_number, len(car.gear_ratios)) - 0.5) if car.gear_number > 1 else 0
     for _ in range(car.substeps):
         _advance(car, min(max(pedal, 0.0), 1.0))  # a drive's gain may take it beyond
     _report(car, outputs)
@@ -240,6 +243,14 @@ MODEL = BuiltIn(
     reset=reset,
     step=step,
     check=_check,
+    states={
+        "speed": State("speed_m_s"),
+        "unboosted_torque": State("unboosted_n_m"),
+        "boost_torque": State("boost_n_m"),
+        "filtered_pedal": State("filtered_pedal"),
+        "gear": State("gear_number"),
+        "since_shift": State("since_shift_s"),
+    },
     scenario=(
         "set_speed_m_s",
         "start_error_m_s",

@@ -12,7 +12,7 @@ from ...controller.jit import Bytes, Floats, FloatTable, Random, Struct, kernel
 from ...controller.kalman import dot
 from ...controller.policy import Status
 from ...controller.support import Flag, Model, unknown, within
-from ..engine import Matrix, Plant, check_shape
+from ..engine import Matrix, Plant, check_shape, slot_within
 from ..task import TaskFile
 from ._own import Names, OwnModel, check_distinct, parse_keys, start_of
 
@@ -30,11 +30,11 @@ class _Keys(Model):
 
 
 class System(Struct):
-    now: Floats  # the state, then the command
+    now: Floats  # the state, then the commands
     start: Floats
     ahead: Floats
     stepping: FloatTable  # [A B], over one period
-    sensing: FloatTable  # [C D]
+    output: FloatTable  # [C D]
 
 
 @kernel
@@ -47,21 +47,22 @@ def _multiply(matrix: FloatTable, vector: Floats, product: Floats) -> None:
 def _move_to(system: System, state: Floats, outputs: Floats) -> None:
     for index in range(len(state)):
         system.now[index] = state[index]
-    _multiply(system.sensing, system.now, outputs)
+    _multiply(system.output, system.now, outputs)
 
 
 @kernel
 def reset(memory: Bytes, random: Random, outputs: Floats) -> None:
     system = System.at(memory)
-    system.now[len(system.start)] = 0.0
+    for index in range(len(system.start), len(system.now)):
+        system.now[index] = 0.0
     _move_to(system, system.start, outputs)
 
 
 @kernel
 def step(memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> int:
-    command = commands[0]
     system = System.at(memory)
-    system.now[len(system.start)] = command
+    for index in range(len(commands)):
+        system.now[len(system.start) + index] = commands[index]
     _multiply(system.stepping, system.now, system.ahead)
     _move_to(system, system.ahead, outputs)
     return Status.RUNNING.value
@@ -70,16 +71,16 @@ def step(memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> in
 class Linear(OwnModel):
     def __init__(self, task: TaskFile) -> None:
         keys, signals = parse_keys(_Keys, task.plant), [signal.name for signal in task.signals]
-        self._stepping_over = cache(partial(_stepping, keys))
+        self._stepping_over = cache(partial(_stepping, keys, len(task.commands)))
         with within("plant"):
             self._stepping_over(task.period_s)
             states = _state_names(keys, signals)
-            self._sensing = _sensing(keys, states, signals)
+            self._output = _output(keys, states, signals, len(task.commands))
         check_distinct(states)
         super().__init__(task, keys, {}, states)
         system = self._system(np.zeros(len(states)), task.period_s)
         self._slots = {
-            name: (array.ctypes.data - system.memory.ctypes.data) // array.itemsize + index
+            name: slot_within(system.memory, array) + index
             for array, names in ((system.now, states), (system.start, map(start_of, states)))
             for index, name in enumerate(names)
         }
@@ -93,11 +94,11 @@ class Linear(OwnModel):
 
     def _system(self, start: Floats, period_s: float) -> System:
         return System(
-            now=np.append(start, 0.0),
+            now=np.pad(start, (0, len(self.command_units))),
             start=start,
             ahead=start,
             stepping=self._stepping_over(period_s),
-            sensing=self._sensing,
+            output=self._output,
         )
 
 
@@ -105,23 +106,26 @@ def model_for(given: Mapping[str, Any], folder: Path | None) -> Linear:
     return Linear(TaskFile.parse(given))
 
 
-def _column(name: str, matrix: Matrix, rows: int, because: str) -> np.ndarray:
-    """There is one command, so a plain list will do."""
-    matrix = tuple(zip(*matrix, strict=True)) if len(matrix) == 1 else matrix
-    check_shape(name, matrix, rows, 1, f"{because}, and one command")
+def _per_command(name: str, matrix: Matrix, rows: int, commands: int, because: str) -> np.ndarray:
+    """For one command, a plain list will do."""
+    if len(matrix) == commands == 1:
+        matrix = tuple(zip(*matrix, strict=True))
+    check_shape(name, matrix, rows, commands, f"{because}, and a column for each command")
     return np.array(matrix)
 
 
-def _stepping(keys: _Keys, period_s: float) -> FloatTable:
-    """Exact for a command that is held over the period."""
+def _stepping(keys: _Keys, commands: int, period_s: float) -> FloatTable:
+    """Zero-order hold: [A B] over one period, from the exponential of [[A B], [0 0]]."""
     from scipy.linalg import expm
 
     size = len(keys.A)
     check_shape("A", keys.A, size, size, "a row and a column for each state")
-    stepping = np.hstack([keys.A, _column("B", keys.B, size, "a row for each state")])
+    stepping = np.hstack(
+        [keys.A, _per_command("B", keys.B, size, commands, "a row for each state")]
+    )
     if not keys.discrete:
         with np.errstate(all="ignore"):
-            stepping = expm(np.pad(stepping, ((0, 1), (0, 0))) * period_s)[:size]
+            stepping = expm(np.pad(stepping, ((0, commands), (0, 0))) * period_s)[:size]
     is_finite = np.isfinite(stepping).all()
     if not is_finite or np.abs(np.linalg.eigvals(stepping[:, :size])).max() > _MAX_GROWTH:
         raise InputError(
@@ -144,7 +148,7 @@ def _state_names(keys: _Keys, signals: list[str]) -> list[str]:
     return list(keys.states or signals)
 
 
-def _sensing(keys: _Keys, states: list[str], signals: list[str]) -> FloatTable:
+def _output(keys: _Keys, states: list[str], signals: list[str], commands: int) -> FloatTable:
     if keys.C is None:
         for signal in signals:
             if signal not in states:
@@ -157,5 +161,7 @@ def _sensing(keys: _Keys, states: list[str], signals: list[str]) -> FloatTable:
         check_shape("C", keys.C, len(signals), len(states), because)
         rows = np.array(keys.C)
     if keys.D is None or keys.D == ((0,),):
-        return np.pad(rows, ((0, 0), (0, 1)))
-    return np.hstack([rows, _column("D", keys.D, len(signals), "a row for each signal")])
+        return np.pad(rows, ((0, 0), (0, commands)))
+    return np.hstack(
+        [rows, _per_command("D", keys.D, len(signals), commands, "a row for each signal")]
+    )

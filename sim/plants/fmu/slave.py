@@ -62,16 +62,16 @@ class Slave:
         _callbacks.append(self._fmu.callbacks)
         self._is_used = False
 
-    def start(self, values: Sequence[tuple[Any, float]]) -> None:
-        """At time 0, with these variables set."""
+    def start(self, values: Sequence[tuple[Any, float]], time_s: float) -> None:
+        """Initialise it anew, with these variables set."""
         with self._reporting():
             if self._is_used:
                 self._fmu.reset()
             self._is_used = True
             if self._is_fmi2:
-                self._fmu.setupExperiment(startTime=0.0)
+                self._fmu.setupExperiment(startTime=time_s)
             self._set(item for item in values if item[0].causality != "input")
-            self._fmu.enterInitializationMode()
+            self._fmu.enterInitializationMode(**{} if self._is_fmi2 else {"startTime": time_s})
             self._set(item for item in values if item[0].causality == "input")
             self._fmu.exitInitializationMode()
 

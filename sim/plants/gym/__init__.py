@@ -47,6 +47,7 @@ class Gym(PlantModel):
             outputs=dict.fromkeys([*signal_names(environment), COST, *_TALLIES], ""),
             command_units=("",),
             command_range=environment.span,
+            why_no_states="Gymnasium has no way to read or set that of an environment",
             tallies=_TALLIES,
             fixed_keys=tuple(_Keys.model_fields),
             other_files=(*code, *data_read_by(code)),

@@ -12,7 +12,7 @@ from ....controller.jit import Bytes, Floats, Random, Struct, kernel, normal
 from ....controller.kalman import Filter, update_covariance
 from ....controller.policy import Status
 from ....controller.support import NonNegative, Positive
-from ...engine import COST, BuiltIn
+from ...engine import COST, BuiltIn, State
 
 
 class Parameters(Struct):
@@ -102,4 +102,12 @@ MODEL = BuiltIn(
     command_range=(0.0, math.inf),
     scenario=("variance_weight", "energy_cost"),
     tallies=("energy_spent",),
+    specimen=Cubic(**dict.fromkeys(Parameters.__annotations__, 0.0), period_s=0.0),
+    states={
+        "truth": State("truth"),
+        "drive": State("drive"),
+        "estimate": State("kalman.state[0]"),
+        "variance": State("kalman.covariance[0]"),
+        "energy_spent": State("energy"),
+    },
 )

@@ -75,7 +75,7 @@ def test_an_lqr_that_cannot_exist_is_refused():
     ("replacements", "message"),
     [
         (("[[0, 1], [-8, -0.6]]", "[0, 1]"), "A is 1 by 2, but must be 1 by 1"),
-        (("B = [0, 2]", "B = [[0, 1], [2, 0]]"), "must be 2 by 1: .* one command"),
+        (("B = [0, 2]", "B = [[0, 1], [2, 0]]"), "must be 2 by 1: .* each command"),
         (("B = [0, 2]", "B = [0, 2, 3]"), "B is 3 by 1, but must be 2 by 1"),
         (("B = [0, 2]", "B = [0, 2]\nC = [1, 0]"), "C is 1 by 2, but must be 2 by 2"),
         (("B = [0, 2]", "b = [0, 2]"), "plant.B: this key is required"),

@@ -1,6 +1,8 @@
 """Any linear Kalman filter, whose measurements are to be scheduled. See `docs/scheduling.md`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,7 @@ import numpy as np
 from .....controller import Command, InputError
 from .....controller.jit import Struct
 from .....controller.kalman import Filter, independent_rows
-from ....engine import COST, BuiltIn, Parameters
+from ....engine import COST, BuiltIn, Parameters, State, array_states
 from . import kernels
 from .defaults import task_defaults
 from .description import Description, Sensor
@@ -74,7 +76,7 @@ def _meter(sensor: Sensor) -> kernels.Meter:
     return kernels.Meter(rows=rows, variances=variances, cost=sensor.cost, miss=sensor.miss)
 
 
-MODEL = Kalman(
+_ANY_FILTER = Kalman(
     parameters=Description,
     state=kernels.Tracker,
     outputs={COST: ""},
@@ -95,3 +97,11 @@ MODEL = Kalman(
         "outage_steps",
     ),
 )
+
+
+def model_for(given: Mapping[str, Any], folder: Path | None) -> Kalman:
+    """Its state is the covariance, and what it has spent."""
+    nominal = _ANY_FILTER.parse(given["plant"]).nominal
+    size = len(nominal["A"])
+    states = array_states("covariance", "kalman.covariance", size, size) | {"spent": State("spent")}
+    return replace(_ANY_FILTER, states=states, specimen=_ANY_FILTER.new_state(nominal, 1.0, 1))

@@ -28,6 +28,7 @@ class Meter(Struct):
 
 
 class Tracker(Struct):
+    kalman: Filter  # first, so that only the number of states moves its covariance
     transition: FloatTable
     given_noise: FloatTable
     given_start: FloatTable
@@ -43,7 +44,6 @@ class Tracker(Struct):
     knows_start: float
     outage_steps: float
 
-    kalman: Filter
     noise: FloatTable
     steps: int = 0
     spent: float = 0.0

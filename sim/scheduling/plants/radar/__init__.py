@@ -25,7 +25,7 @@ from .....controller.jit import (
 from .....controller.kalman import Filter, copy_matrix, iterate, predict_covariance, update
 from .....controller.policy import Status
 from .....controller.support import Flag, NonNegative, Number, Positive
-from ....engine import COST, BuiltIn, Matrix, check_shape
+from ....engine import COST, BuiltIn, Matrix, State, array_states, check_shape
 from . import beam
 from .motion import DRAG, STATES, Motion, advance, from_ground, place_radar, vertical
 from .vectors import length, plus, scaled, store, vector_at
@@ -40,7 +40,14 @@ _ITERATIONS = 4
 _MAX_STEPS = 2000  # an object that is not down by then is a failed hand-off
 
 
-class Parameters(Struct):
+class _Track(Struct):
+    """First in memory, so that the number of routes does not move the state vector."""
+
+    truth: Floats = np.zeros(STATES)
+    kalman: Filter = Filter.starting_at(np.zeros(STATES), _START_COVARIANCE)
+
+
+class Parameters(_Track):
     routes_mi: Matrix  # each row is a source's east and north, then a target's
     route: Annotated[Number, Field(ge=1, multiple_of=1)]
     latitude_deg: Annotated[Number, Field(ge=-90, le=90)]
@@ -63,8 +70,6 @@ class Parameters(Struct):
 class Radar(Parameters):
     period_s: float
     motion: Motion = Motion()
-    truth: Floats = np.zeros(STATES)
-    kalman: Filter = Filter.starting_at(np.zeros(STATES), _START_COVARIANCE)
     start_covariance: FloatTable = _START_COVARIANCE
     noise: FloatTable = np.zeros((STATES, STATES))  # of one step
     transition: FloatTable = np.zeros((STATES, STATES))
@@ -243,4 +248,13 @@ MODEL = BuiltIn(
     ),
     tallies=("energy_spent", "lost_tracks", "failed_hand_offs"),
     penalised_above={"pointing_ratio": 1.0, "hand_off_ratio": 1.0},
+    specimen=Radar(**dict.fromkeys(Parameters.__annotations__, 0), period_s=0.0),  # pyright: ignore
+    states={
+        **array_states("truth", "truth", STATES),
+        **array_states("estimate", "kalman.state", STATES),
+        **array_states("covariance", "kalman.covariance", STATES, STATES),
+        "pointing_ratio": State("pointing_ratio"),
+        "altitude": State("altitude_ft"),
+        "energy_spent": State("energy"),
+    },
 )
