@@ -22,7 +22,7 @@ class Filter(Struct):
     prior_covariance: FloatTable
     point: Floats  # about which the measurement was linearised
     gain: Floats
-    spread: Floats  # covariance @ row
+    cross: Floats  # P h', the covariance of the state with a measurement
     product: FloatTable
 
     @classmethod
@@ -30,7 +30,7 @@ class Filter(Struct):
         vector, matrix = np.array(state, float, ndmin=1), np.array(covariance, float, ndmin=2)
         if matrix.shape != 2 * vector.shape:
             raise ValueError(f"{len(vector)} states cannot have a covariance of {matrix.shape}")
-        vectors = dict.fromkeys(["state", "prior_state", "point", "gain", "spread"], vector)
+        vectors = dict.fromkeys(["state", "prior_state", "point", "gain", "cross"], vector)
         return cls(**vectors, covariance=matrix, prior_covariance=matrix, product=matrix)
 
 
@@ -95,15 +95,15 @@ def update_covariance(kalman: Filter, row: Floats, variance: float) -> None:
     This is Joseph's form. The short one, (I - k h) P, cancels to noise when a measurement is far
     better than the prior.
     """
-    covariance, gain, spread, size = kalman.covariance, kalman.gain, kalman.spread, len(row)
+    covariance, gain, cross, size = kalman.covariance, kalman.gain, kalman.cross, len(row)
     for i in range(size):
-        spread[i] = dot(covariance[i], row)
-    total = dot(spread, row) + variance
+        cross[i] = dot(covariance[i], row)
+    total = dot(cross, row) + variance
     for i in range(size):
-        gain[i] = spread[i] / total if total > 0 else 0.0  # nothing to learn of a known state
+        gain[i] = cross[i] / total if total > 0 else 0.0  # nothing to learn of a known state
     for i in range(size):
         for j in range(size):
-            covariance[i, j] -= gain[i] * spread[j]
+            covariance[i, j] -= gain[i] * cross[j]
         leftover = variance * gain[i] - dot(covariance[i], row)
         for j in range(i + 1):
             covariance[i, j] += leftover * gain[j]

@@ -26,7 +26,7 @@ def fit(
     task_name: TaskName,
     log: Annotated[
         Path,
-        Argument(metavar="LOG", help="A log of `run`, or any CSV of time, signals and command."),
+        Argument(metavar="LOG", help="A log of `run`, or any CSV of time, signals and commands."),
     ],
     output: Annotated[
         Path | None,
@@ -35,7 +35,7 @@ def fit(
     column: Annotated[
         list[str] | None,
         Option(
-            metavar="NAME=HEADING", help='Where a signal is, as in "angle=CH2*0.5". Repeatable.'
+            metavar="NAME=HEADING", help='Where a column is, as in "angle=CH2*0.5". Repeatable.'
         ),
     ] = None,
     free: Annotated[
@@ -52,7 +52,7 @@ def fit(
     ] = False,
     as_json: Json = False,
 ) -> bool:
-    """Estimate a plant's parameters and delay from a log, and write them into a task file."""
+    """Estimate a plant's parameters and delays from a log, and write them into a task file."""
     from ... import hil, sim
     from ...controller.support import check_new
     from ...sim.identification import check_fittable

@@ -29,7 +29,9 @@ def _predictions(result: Fit) -> Figure:
         ):
             legend = {"name": name, "legendgroup": name, "showlegend": panel == 1}
             traces.append(line(check.time_s, values, panel, colour) | legend)
-    traces.append(line(check.time_s, check.commands, len(check.signals) + 1, INK))
-    traces[-1]["line"]["shape"] = "hv"  # a command holds until the next
+    for panel, values in enumerate(check.commands.T, len(check.signals) + 1):
+        traces.append(line(check.time_s, values, panel, INK))
+        traces[-1]["line"]["shape"] = "hv"  # a command holds until the next
     titles = [label(name, interface.unit(name)) for name in check.signals]
-    return stacked(traces, [*titles, label(interface.command.name, interface.command.unit)], [])
+    titles += [label(command.name, command.unit) for command in interface.commands]
+    return stacked(traces, titles, [])

@@ -1,5 +1,6 @@
-"""Finding a task's time, signals and command among the columns of any CSV log."""
+"""Finding a task's time, signals and commands among the columns of any CSV log."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -22,7 +23,8 @@ _UNREADABLE = "\N{REPLACEMENT CHARACTER}"
 _FLAGS = ("loop.live", "loop.armed")
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _SCALED = re.compile(rf"(?P<column>.+)\*(?P<scale>[-+]?{_NUMBER})(?P<offset>[-+]{_NUMBER})?")
-_LOOSE_ENDS = 0.25  # of a column without a unit, more than this share beyond its range is no slip
+_MOST_OUTSIDE = 0.25  # the fraction of a column without a unit that may lie beyond its range
+_TURNS = {"deg": 360.0, "rad": math.tau}
 
 
 class _Source(NamedTuple):
@@ -37,15 +39,15 @@ def read_measurements(
 ) -> Measurements:
     """A log of ours, or any CSV file. Units in its headings are converted. Raises InputError.
 
-    `columns` says where the time, a signal or the command is, if no heading has its name: "CH1",
+    `columns` says where the time, a signal or a command is, if no heading has its name: "CH1",
     "phi (deg)" to give the unit too, "CH1*0.5-1" for a scale and an offset, or "" for nowhere.
+    References are not read.
     """
     path, interface = Path(path), task.interface
-    units = {TIME: "s", interface.command.name: interface.command.unit}
-    units |= {signal.name: signal.unit for signal in interface.signals}
+    units = {TIME: "s"} | {x.name: x.unit for x in (*interface.commands, *interface.signals)}
     given = {name: text.strip() for name, text in (columns or {}).items()}
     for name in given:
-        if name not in units:
+        if name not in [*units, *(item.name for item in interface.references)]:
             raise unknown("signal or command", name, units)
     left_out = [s.name for s in interface.signals if s.categories or given.get(s.name) == ""]
     sources: dict[str, _Source] = {}
@@ -53,7 +55,7 @@ def read_measurements(
     def choose(headings: list[Heading]) -> list[int]:
         for name, unit in units.items():
             if name not in left_out:
-                also = ("command",) if name == interface.command.name else ()
+                also = ("command",) if [name] == interface.command_names else ()
                 with _blaming_the_encoding(headings):
                     sources[name] = _source(name, unit, given.get(name), headings, also)
         names = [item.name for item in headings]
@@ -71,9 +73,9 @@ def read_measurements(
         for name in (name for name, source in sources.items() if source.is_assumed):
             _check_range(name, found[name], interface)
     signals = {item.name: found[item.name] for item in interface.signals if item.name in found}
-    return Measurements(
-        found[TIME], signals, _held(found[interface.command.name]), found.get("loop.live")
-    )
+    commands = [_held(found[name]) for name in interface.command_names]
+    command = commands[0] if len(commands) == 1 else np.column_stack(commands)
+    return Measurements(found[TIME], signals, command, found.get("loop.live"))
 
 
 @contextmanager
@@ -128,7 +130,7 @@ def _scale_and_offset(scaled: re.Match[str]) -> tuple[float, float]:
 def _named(
     name: str, unit: str, headings: Sequence[Heading], also: Sequence[str]
 ) -> tuple[int, str]:
-    """The place and the unit of the column that has this name."""
+    """The index and the unit of the column that has this name."""
     for candidate in (name, *also, *(_TIME_NAMES if name == TIME else ())):
         exact = {at: item.unit for at, item in enumerate(headings) if _is_named(item, candidate)}
         suffixes = enumerate(_unit_after(candidate, item, unit) for item in headings)
@@ -175,11 +177,13 @@ def _conversion(has: str, wanted: str) -> tuple[float, float] | None:
 
 def _check_range(name: str, values: np.ndarray, interface: Interface) -> None:
     """A wrong unit would pass for another mass or gain."""
-    is_command = name == interface.command.name
-    low, high = interface.command.span if is_command else interface.span(name)
+    is_command = name in interface.command_names
+    if not is_command and (turn := interface.wrap(name)):
+        return _check_turn(name, values[np.isfinite(values)], turn)
+    low, high = interface.command_named(name).span if is_command else interface.span(name)
     slack = 0.1 * (high - low) * is_command  # a scope reads a saturated command with noise
     beyond = np.mean((values < low - slack) | (values > high + slack))
-    if beyond > _LOOSE_ENDS:
+    if beyond > _MOST_OUTSIDE:
         raise InputError(
             f"{beyond:.0%} of the values of {name} lie outside the task's range, {low:g} to "
             f'{high:g}, and their column has no unit; give it, as in --column "{name}=HEADING '
@@ -187,7 +191,20 @@ def _check_range(name: str, values: np.ndarray, interface: Interface) -> None:
         )
 
 
+def _check_turn(name: str, values: np.ndarray, turn: float) -> None:
+    """An angle may run for any number of turns, so only a jump at its seam shows its unit."""
+    if len(values) < 2 or (jump := np.abs(np.diff(values)).max()) < 0.9 * np.ptp(values):
+        return
+    for unit, its_turn in _TURNS.items():
+        if math.isclose(jump, its_turn, rel_tol=0.1) and not math.isclose(jump, turn, rel_tol=0.2):
+            raise InputError(
+                f"{name} jumps by {jump:.3g} where the task's turn is {turn:g}, and its column has "
+                f'no unit; give it, as in --column "{name}=HEADING ({unit})", or a scale, as in '
+                f'--column "{name}=HEADING*1"'
+            )
+
+
 def _held(commands: np.ndarray) -> np.ndarray:
-    """Some loggers write a command only when it changes."""
+    """Zero-order hold: some loggers write a command only when it changes."""
     rows = np.where(np.isnan(commands), 0, np.arange(len(commands)))
     return commands[np.maximum.accumulate(rows)]

@@ -1,4 +1,4 @@
-"""Fitting a task's plant, drive and sensors to a log of the real machine. See `docs/fit.md`."""
+"""Grey-box identification of a task's plant, drives and sensors from a log. See `docs/fit.md`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,16 +10,23 @@ from ...controller import InputError
 from ...controller.support import StrPath
 from ..engine import Interrupts
 from ..task import Task, edited, parse_task, save_task
-from .check import Check, check
 from .clipping import check_not_clipped
-from .estimates import Estimate, Finding, delay_estimate, noise_estimates, none_determined, settle
-from .misfit import misfit
-from .rows import Rows
-from .samples import Measurements, from_the_start, liveliest, on_the_period
+from .estimates import (
+    Estimate,
+    Finding,
+    delay_estimate,
+    eliminate,
+    noise_estimates,
+    none_determined,
+)
+from .predictor import Predictor
+from .residuals import analyse_residuals
+from .samples import Measurements, from_the_start, most_excited, resampled
 from .search import Search
-from .simulator import Simulator
+from .segments import Segments
 from .task_text import changes_to
-from .unknowns import delay_name, unknowns_of
+from .unknowns import delay_names, filtered_states, unknowns_of
+from .validation import Validation, validate
 from .verdict import shortfall
 
 __all__ = ["Estimate", "Finding", "Fit", "Measurements", "check_fittable", "fit"]
@@ -33,11 +40,11 @@ class Fit:
     text: str  # of the fitted task
     parameters: Mapping[str, Estimate]
     noise: Mapping[str, float]  # of each signal, beyond that of its steps
-    check: Check
+    check: Validation
     period_s: float  # by the log's clock
     fitted_s: float  # how much of the log the values come from
     unused_s: float  # neither fitted nor checked
-    jolts_s: list[float]
+    jolts_s: list[float]  # the times of outliers
     unexplained: list[str]  # signals that the equations follow only with a disturbance
     shortfall: str  # why the task should not be used; empty if it can be
 
@@ -51,10 +58,12 @@ class Fit:
         return [name for name, item in findings if item.finding == Finding.UNDETERMINED]
 
     @property
-    def delay_samples(self) -> float | None:
-        """None if it was kept, or the log does not tell."""
-        delay = self.parameters.get(delay_name(self.given))
-        return delay.value if delay and delay.interval else None
+    def delay_samples(self) -> float | dict[str, float | None] | None:
+        """None if it was kept, or the log does not tell. Those of several commands go by name."""
+        estimates = map(self.parameters.get, delay_names(self.given))
+        delays = [item.value if item and item.interval else None for item in estimates]
+        names = self.given.interface.command_names
+        return delays[0] if len(names) == 1 else dict(zip(names, delays, strict=True))
 
     @cached_property
     def task(self) -> Task:
@@ -69,61 +78,66 @@ class Fit:
 def fit(
     task: Task, measured: Measurements, *, free: Sequence[str] = (), keep: Sequence[str] = ()
 ) -> Fit:
-    """Estimate the numbers to which `task` gives a spread, or all if it gives none, and the delay.
+    """Prediction-error estimates of the delays, and of the numbers to which `task` gives a spread.
 
-    Any other number changes only if the log contradicts it. Those in `free` are estimated too, and
-    those in `keep` stay as the task has them. Raises InputError.
+    If it gives none, all are estimated. Any other number changes only if the log contradicts it.
+    Those in `free` are estimated too, and those in `keep` stay as they are. Raises InputError.
     """
     check_fittable(task)
-    whole, can_restart = on_the_period(measured, task), bool(task.model.states)
-    samples = liveliest(whole) if can_restart else from_the_start(whole)
-    check_not_clipped(samples, task.interface)
+    whole, can_restart = resampled(measured, task), bool(filtered_states(task))
+    samples = most_excited(whole) if can_restart else from_the_start(whole)
+    check_not_clipped(samples)
     unknowns = unknowns_of(task, samples.names, free, keep)
-    fits_delay = delay_name(task) not in keep
+    delays = [name for name in delay_names(task) if name not in keep]
     with Interrupts() as interrupts, threadpool_limits(1):  # the matrices are small
-        simulator = Simulator(task, samples, interrupts)
-        rows = Rows.of(samples, task.interface, can_restart)
+        predictor = Predictor(task, samples, interrupts)
+        segments = Segments.of(samples, task.interface, can_restart)
         # Were they free, the numbers would explain a still log by making the plant a dead weight.
-        movable = [] if samples.is_still else unknowns
-        found = Search(simulator, rows, movable, fits_delay and not samples.is_still).run()
-        rows = found.rows
-        values, estimates = settle(rows.likelihood(simulator), found.values, found.unknowns)
-        checked = check(simulator, rows, values, found.given)
-        left = misfit(simulator, rows, values)
+        movable = ([], []) if samples.is_still else (unknowns, delays)
+        best = Search(predictor, segments, *movable).run()
+        segments = best.segments
+        values, estimates = eliminate(segments.likelihood(predictor), best.values, best.unknowns)
+        validation = validate(predictor, segments, values, best.given)
+        residuals = analyse_residuals(predictor, segments, values)
     if interrupts.received:
         raise KeyboardInterrupt
     if samples.is_still:
         estimates = none_determined(unknowns)
-    if fits_delay:
-        name = simulator.delay
-        estimates[name] = delay_estimate(found.delays, values[name], simulator.given[name])
-    noise = noise_estimates(simulator, values)
+    for name in delays:
+        allowed = best.delays.get(name, [])
+        estimates[name] = delay_estimate(allowed, values[name], predictor.given[name])
+    noise = noise_estimates(predictor, values)
     written = {name: size for name, size in noise.items() if f"{name}.noise" not in keep}
     bounded = [item for item in unknowns if item.name not in free]
     return Fit(
         given=task,
-        text=_doubt(left.disturbed)
-        + edited(task.text, changes_to(task, found.unknowns, estimates, written)),
+        text=_warning(residuals.disturbed)
+        + edited(task.text, changes_to(task, best.unknowns, estimates, written)),
         parameters=estimates,
         noise=noise,
-        check=checked,
+        check=validation,
         period_s=samples.period_s,
-        fitted_s=sum(map(len, rows.fitted)) * samples.period_s,
-        unused_s=(len(whole) - sum(map(len, rows.stretches))) * samples.period_s,
-        jolts_s=samples.time_s[list(rows.jolts)].tolist(),
-        unexplained=left.disturbed,
-        shortfall=shortfall(task, checked, left, bounded, estimates),
+        fitted_s=sum(map(len, segments.fitted)) * samples.period_s,
+        unused_s=(len(whole) - sum(map(len, segments.whole))) * samples.period_s,
+        jolts_s=samples.time_s[list(segments.outliers)].tolist(),
+        unexplained=residuals.disturbed,
+        shortfall=shortfall(task, validation, residuals, bounded, estimates),
     )
 
 
-def _doubt(unexplained: Sequence[str]) -> str:
-    """For whoever trains from the file later."""
+def _warning(unexplained: Sequence[str]) -> str:
+    """A comment for whoever trains from the file later."""
     text = f"# The fit did not fully explain {' and '.join(unexplained)}: widen its spreads.\n"
     return text if unexplained else ""
 
 
 def check_fittable(task: Task) -> None:
     """Raises InputError for a task that describes no machine."""
+    if not task.has_plant:
+        raise InputError(
+            f"{task.name} has no [plant], so there are no equations to fit; add one with first "
+            'guesses, as in model = "linear" or model = "python"'
+        )
     if task.is_scheduler:
         raise InputError(
             f"{task.name} schedules a filter, whose signals are computed and not measured, "

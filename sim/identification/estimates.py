@@ -1,4 +1,4 @@
-"""Deciding what a log says of each number: a new value, the task's own, or nothing."""
+"""Backward elimination by Wald tests: each number gets a new value, the task's own, or none."""
 
 import math
 from collections.abc import Sequence
@@ -7,19 +7,19 @@ from enum import StrEnum
 
 import numpy as np
 
-from .likelihood import Evidence, Likelihood
-from .simulator import Simulator, Values
-from .unknowns import Role, Unknown
+from .likelihood import Information, Likelihood
+from .predictor import Predictor, Values
+from .unknowns import Role, Unknown, noise_name
 
-DEVIATIONS = 3.0  # on each side of an estimate
-_CONTRADICTED = 4.0  # deviations from the task's value
-_VAGUE = 0.25  # a deviation in e-folds, so an interval from half to twice the value
+_INTERVAL = 3.0  # standard errors on each side of an estimate
+_CONTRADICTED = 4.0  # standard errors from the task's value
+_VAGUE = 0.25  # a standard error in e-folds, so an interval from half to twice the value
 _TIED = 0.8  # a correlation
 _WHOLE = 0.1  # a delay this near a whole number of samples counts as that
-_NO_NOISE = 1e-4  # of a signal's size
+_NO_NOISE = 1e-4  # of a signal's scale
 _STEP_NOISE = 1.2  # errors within this many times those of a sensor's steps are put down to them
-_UNTOLD = (Role.NOISE, Role.PASSING)
-_LONG_WAY = 0.05  # in e-folds; over more, the linear picture of the evidence no longer holds
+_UNREPORTED = (Role.NOISE, Role.NUISANCE)
+_LONG_STEP = 0.05  # in e-folds; over more, the quadratic approximation of the cost no longer holds
 
 
 class Finding(StrEnum):
@@ -47,43 +47,43 @@ class Estimate:
         return self.finding == Finding.FITTED or self.value != self.given
 
 
-def settle(
+def eliminate(
     likelihood: Likelihood, values: Values, unknowns: Sequence[Unknown]
 ) -> tuple[Values, dict[str, Estimate]]:
     """Each number goes back to the task's value unless the log gives a reason against that."""
     free = list(unknowns)
-    values, evidence = _put_back(likelihood, values, free, unknowns, Role.STATED)
-    first_deviations = evidence.deviations(free)
-    vague = [item for item in free if _is_vague(item, values, first_deviations)]
-    values, evidence = _put_back(likelihood, values, free, unknowns, Role.SOUGHT)
-    deviations = evidence.deviations(free)
+    values, information = _fix_insignificant(likelihood, values, free, unknowns, Role.STATED)
+    first_errors = information.standard_errors(free)
+    vague = [item for item in free if _is_vague(item, values, first_errors)]
+    values, information = _fix_insignificant(likelihood, values, free, unknowns, Role.UNCERTAIN)
+    errors = information.standard_errors(free)
 
-    given, estimates, known = likelihood.simulator.given, {}, list(free)
+    given, estimates, known = likelihood.predictor.given, {}, list(free)
     for item in unknowns:
         # An imperfection that the task does not doubt is no news, unless the log shows it.
         is_plain = item.is_imperfection and item.role == Role.STATED
-        if item.role in _UNTOLD or (is_plain and values[item.name] == given[item.name]):
+        if item.role in _UNREPORTED or (is_plain and values[item.name] == given[item.name]):
             continue
         if item in free:
             finding = Finding.UNDETERMINED if item in vague else Finding.FITTED
-            deviation = (deviations if item in vague else first_deviations)[item.name]
-            interval, tied_to = _interval(item, values, deviation), ()
+            error = (errors if item in vague else first_errors)[item.name]
+            interval, tied_to = _interval(item, values, error), ()
         else:
-            deviation, tied_to = _if_freed(evidence, known, item)
+            error, tied_to = _if_freed(information, known, item)
             finding, interval = Finding.UNDETERMINED, None
             if item.guess != given[item.name]:  # the drive is reversed
                 finding, tied_to = Finding.FITTED, ()
-            elif item.role == Role.STATED and deviation <= _VAGUE:
+            elif item.role == Role.STATED and error <= _VAGUE:
                 finding, tied_to = Finding.CONFIRMED, ()
-                interval = _interval(item, values, deviation)
+                interval = _interval(item, values, error)
                 known.append(item)
         value = values[item.name]
         estimates[item.name] = Estimate(finding, given[item.name], value, interval, tied_to)
     for item in vague:
         if item in free:
-            held = tuple(name for name, other in estimates.items() if item.name in other.tied_to)
-            finding = Finding.UNDETERMINED if held else Finding.FITTED
-            estimates[item.name] = replace(estimates[item.name], finding=finding, tied_to=held)
+            fixed = tuple(name for name, other in estimates.items() if item.name in other.tied_to)
+            finding = Finding.UNDETERMINED if fixed else Finding.FITTED
+            estimates[item.name] = replace(estimates[item.name], finding=finding, tied_to=fixed)
     return values, estimates
 
 
@@ -91,7 +91,7 @@ def none_determined(unknowns: Sequence[Unknown]) -> dict[str, Estimate]:
     return {
         item.name: Estimate(Finding.UNDETERMINED, item.guess, item.guess, None)
         for item in unknowns
-        if item.role == Role.SOUGHT or (item.role == Role.STATED and not item.is_imperfection)
+        if item.role == Role.UNCERTAIN or (item.role == Role.STATED and not item.is_imperfection)
     }
 
 
@@ -104,89 +104,94 @@ def delay_estimate(allowed: Sequence[int], best: float, given: float) -> Estimat
     return Estimate(Finding.FITTED, given, round(best), (min(allowed), max(allowed)))
 
 
-def noise_estimates(simulator: Simulator, values: Values) -> dict[str, float]:
-    """Each signal's, beyond that of the steps which the task gives it."""
+def noise_estimates(predictor: Predictor, values: Values) -> dict[str, float]:
+    """Each signal's noise, beyond the quantisation that the task gives it."""
     noise = {}
-    for name, size in zip(simulator.samples.names, simulator.signal_sizes, strict=True):
-        total, of_steps = values[f"{name} noise"], values[f"{name}.step"] / math.sqrt(12)
-        is_noisy = total > max(_STEP_NOISE * of_steps, _NO_NOISE * size)
+    for name, scale in zip(predictor.samples.names, predictor.signal_scales, strict=True):
+        total, of_steps = values[noise_name(name)], values[f"{name}.step"] / math.sqrt(12)
+        is_noisy = total > max(_STEP_NOISE * of_steps, _NO_NOISE * scale)
         noise[name] = math.sqrt(total**2 - of_steps**2) if is_noisy else 0.0
     return noise
 
 
-def _put_back(
+def _fix_insignificant(
     likelihood: Likelihood,
     values: Values,
     free: list[Unknown],
     unknowns: Sequence[Unknown],
     role: Role,
-) -> tuple[Values, Evidence]:
-    """Take numbers of this role out of `free`, one at a time, and let the others make up for it."""
+) -> tuple[Values, Information]:
+    """Fix numbers of this role at their guesses, one at a time, and take them out of `free`.
+
+    The others move to their conditional means.
+    """
     while True:
-        values = likelihood.solve(values, free).values
-        evidence, count = likelihood.evidence(values, unknowns), len(free)
-        while item := _next_to_put_back(values, free, evidence.deviations(free), role):
-            column = evidence.covariance(free)[free.index(item)]
-            way = item.place(item.guess) - item.place(values[item.name])
-            moves = zip(free, column / column[free.index(item)] * way, strict=True)
-            moved = {each.name: each.value(each.place(values[each.name]) + x) for each, x in moves}
+        values = likelihood.maximise(values, free).values
+        information, count = likelihood.information(values, unknowns), len(free)
+        while item := _next_to_fix(values, free, information.standard_errors(free), role):
+            column = information.covariance(free)[free.index(item)]
+            step = item.coordinate(item.guess) - item.coordinate(values[item.name])
+            moves = zip(free, column / column[free.index(item)] * step, strict=True)
+            moved = {
+                each.name: each.value(each.coordinate(values[each.name]) + x) for each, x in moves
+            }
             values = {**values, **moved, item.name: item.guess}
             free.remove(item)
-            if abs(way) > _LONG_WAY:
+            if abs(step) > _LONG_STEP:
                 break
         if len(free) == count:
-            return values, evidence
+            return values, information
 
 
-def _next_to_put_back(
-    values: Values, free: Sequence[Unknown], deviations: dict[str, float], role: Role
+def _next_to_fix(
+    values: Values, free: Sequence[Unknown], errors: dict[str, float], role: Role
 ) -> Unknown | None:
-    if role == Role.SOUGHT:
-        return next((item for item in reversed(free) if _is_vague(item, values, deviations)), None)
+    if role == Role.UNCERTAIN:
+        return next((item for item in reversed(free) if _is_vague(item, values, errors)), None)
     agreeing = [
         item
         for item in free
-        if item.role == role and _surprise(item, values, deviations) < _CONTRADICTED
+        if item.role == role and _z_score(item, values, errors) < _CONTRADICTED
     ]
 
-    def need(item: Unknown) -> float:
+    def significance(item: Unknown) -> float:
         """Of two equal explanations, the plant's own parameter is the likelier."""
-        return _surprise(item, values, deviations) / (2 if item.is_imperfection else 1)
+        return _z_score(item, values, errors) / (2 if item.is_imperfection else 1)
 
-    return min(agreeing, key=need, default=None)
-
-
-def _surprise(item: Unknown, values: Values, deviations: dict[str, float]) -> float:
-    return abs(item.place(values[item.name]) - item.place(item.guess)) / deviations[item.name]
+    return min(agreeing, key=significance, default=None)
 
 
-def _is_vague(item: Unknown, values: Values, deviations: dict[str, float]) -> bool:
-    """Whether the log leaves a sought number about as open as the task does."""
-    if item.role != Role.SOUGHT or _surprise(item, values, deviations) >= _CONTRADICTED:
+def _z_score(item: Unknown, values: Values, errors: dict[str, float]) -> float:
+    return abs(item.coordinate(values[item.name]) - item.coordinate(item.guess)) / errors[item.name]
+
+
+def _is_vague(item: Unknown, values: Values, errors: dict[str, float]) -> bool:
+    """Whether the log leaves an uncertain number about as open as the task does."""
+    if item.role != Role.UNCERTAIN or _z_score(item, values, errors) >= _CONTRADICTED:
         return False
-    low, high = _interval(item, values, deviations[item.name])
+    low, high = _interval(item, values, errors[item.name])
     covers = item.spread and low <= min(item.spread.values) and max(item.spread.values) <= high
-    return bool(covers) or deviations[item.name] > _VAGUE
+    return bool(covers) or errors[item.name] > _VAGUE
 
 
-def _interval(item: Unknown, values: Values, deviation: float) -> tuple[float, float]:
-    index, reach = item.place(values[item.name]), min(DEVIATIONS * deviation, 10.0)
-    return item.value(index - reach), item.value(index + reach)
+def _interval(item: Unknown, values: Values, error: float) -> tuple[float, float]:
+    x, reach = item.coordinate(values[item.name]), min(_INTERVAL * error, 10.0)
+    return item.value(x - reach), item.value(x + reach)
 
 
 def _if_freed(
-    evidence: Evidence, known: Sequence[Unknown], item: Unknown
+    information: Information, known: Sequence[Unknown], item: Unknown
 ) -> tuple[float, tuple[str, ...]]:
-    """Its deviation by the log alone, and the numbers that would move with it."""
+    """Its standard error by the log alone, and the numbers that would correlate with it."""
     opened = [
-        replace(each, role=Role.SOUGHT) if each.role == Role.STATED else each
+        replace(each, role=Role.UNCERTAIN) if each.role == Role.STATED else each
         for each in (*known, item)
     ]
-    covariance = evidence.covariance(opened)
+    covariance = information.covariance(opened)
     correlations = covariance[-1] / np.sqrt(np.diag(covariance) * covariance[-1, -1])
     tied = (
         each.name
         for each, correlation in zip(known, correlations, strict=False)
-        if abs(correlation) > _TIED and each.role not in _UNTOLD
+        if abs(correlation) > _TIED and each.role not in _UNREPORTED
     )
-    return evidence.deviations(opened)[item.name], tuple(tied)
+    return information.standard_errors(opened)[item.name], tuple(tied)

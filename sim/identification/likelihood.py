@@ -1,45 +1,44 @@
-"""How well some values explain a log, the values that explain it best, and how sure those are."""
+"""Maximum likelihood from a Kalman filter's innovations, and the estimates' covariance.
+
+cost = -2 log L = sum(e^2 / S + log S), over the innovations e and their variances S.
+"""
 
 import math
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from .simulator import Simulator, Values
+from .predictor import Predictor, Values
 from .unknowns import Role, Unknown
 
-# How far each kind of number is expected to lie from its guess, in e-folds. That settles only
-# what the log leaves open.
-LEEWAY = {Role.SOUGHT: 2.0, Role.STATED: 0.5, Role.PASSING: 2.0, Role.NOISE: 10.0}
-_NUDGE = 1e-6
-_COARSE_NUDGE = 3e-3  # a plant that hides its state may also have events, or a solver of its own
-_LONGEST_STEP = {Role.NOISE: 2.0}
-_SETTLED = 0.2  # a gain in the cost that is not worth another step
-_HOPEFUL_STEPS = 10
+# The deviation of a Gaussian prior about each guess, in e-folds. It settles only what the log
+# leaves open.
+_PRIOR = {Role.UNCERTAIN: 2.0, Role.STATED: 0.5, Role.NUISANCE: 2.0, Role.NOISE: 10.0}
+_DIFFERENCE = 1e-6
+_COARSE_DIFFERENCE = 3e-3  # a plant that runs free may have events, or a solver of its own
+_LONGEST_STEP, _LONGEST_NOISE_STEP = 0.7, 2.0
+_CONVERGED = 0.2  # a fall in the cost that is not worth another step
+_STEPS_TO_CATCH_UP = 10
 _BLOCKS = 12
 
 
 @dataclass(frozen=True)
-class Errors:
-    """Of each measured value."""
-
+class Innovations:
     errors: np.ndarray
     variances: np.ndarray
 
     @property
-    def scaled(self) -> np.ndarray:
-        return self.errors / np.sqrt(self.variances)
-
-    @property
-    def squares(self) -> float:
+    def chi_square(self) -> float:
         with np.errstate(all="ignore"):
             return float(np.sum(self.errors**2 / self.variances))
 
     @property
     def cost(self) -> float:
         """Minus twice the log-likelihood. A change of 9 is three standard deviations."""
-        cost = self.squares + float(np.sum(np.log(self.variances)))
+        cost = self.chi_square + float(np.sum(np.log(self.variances)))
         return cost if math.isfinite(cost) else math.inf
 
 
@@ -54,113 +53,167 @@ class Solution:
 
 @dataclass
 class Likelihood:
-    simulator: Simulator
-    stretches: Sequence[range]
-    signals: np.ndarray
+    predictor: Predictor
+    segments: Sequence[range]
     counted: np.ndarray = field(init=False)  # for each row and signal
 
     def __post_init__(self) -> None:
-        self.counted = np.zeros(self.signals.shape, bool)
-        for stretch in self.stretches:
-            self.counted[stretch.start + 1 : stretch.stop] = True
-        self.counted &= np.isfinite(self.signals)
+        signals = self.predictor.samples.signals
+        self.counted = np.zeros(signals.shape, bool)
+        for segment in self.segments:
+            self.counted[segment.start + 1 : segment.stop] = True
+        self.counted &= np.isfinite(signals)
 
-    def errors(self, values: Values) -> Errors:
-        expected, variances = self.simulator.run(values, self.stretches, self.signals)
-        return Errors((self.signals - expected)[self.counted], variances[self.counted])
+    def innovations(self, values: Values) -> Innovations:
+        signals = self.predictor.samples.signals
+        predicted, variances = self.predictor.run(values, self.segments, signals)
+        return Innovations((signals - predicted)[self.counted], variances[self.counted])
 
-    def solve(
+    def maximise(
         self, values: Values, free: Sequence[Unknown], to_beat: float = math.inf, steps: int = 40
     ) -> Solution:
-        """Levenberg and Marquardt's method, with Fisher's information for the curvature.
+        """Fisher scoring, with Levenberg-Marquardt damping and bounded steps.
 
         It gives up once it is too slow to reach `to_beat`.
         """
         from scipy.optimize import lsq_linear
 
-        places = np.array([item.place(values[item.name]) for item in free])
-        guesses = np.array([item.place(item.guess) for item in free])
-        ends = np.array([[item.place(item.low), item.place(item.high)] for item in free]).T
-        longest = np.array([_LONGEST_STEP.get(item.role, 0.7) for item in free])
-        pull = np.array([1 / LEEWAY[item.role] for item in free])
+        x = np.array([item.coordinate(values[item.name]) for item in free])
+        guesses = np.array([item.coordinate(item.guess) for item in free])
+        low, high = np.reshape([item.bounds for item in free], (-1, 2)).T
+        longest = np.array(
+            [_LONGEST_NOISE_STEP if item.role == Role.NOISE else _LONGEST_STEP for item in free]
+        )
+        prior = _prior_root(free)
 
-        def at(places: np.ndarray) -> tuple[Solution, Errors]:
-            moved = {item.name: item.value(x) for item, x in zip(free, places, strict=True)}
-            errors = self.errors({**values, **moved})
-            cost = errors.cost + float(np.sum((pull * (places - guesses)) ** 2))
-            return Solution({**values, **moved}, cost), errors
+        def at(x: np.ndarray) -> tuple[Solution, Innovations]:
+            moved = {**values} | {item.name: item.value(x[i]) for i, item in enumerate(free)}
+            innovations = self.innovations(moved)
+            penalty = float(np.sum((prior @ (x - guesses)) ** 2))
+            return Solution(moved, innovations.cost + penalty), innovations
 
-        (best, errors), damping = at(places), 1e-6
+        (best, innovations), damping = at(x), 1e-6
+        if method := os.environ.get("FIT_METHOD"):  # EXPERIMENT
+            from scipy.optimize import least_squares
+
+            if not free or best.cost == math.inf:
+                return Solution(best.values, innovations.cost)
+            K, n, last, count = 1e9 + abs(best.cost), len(free), [best, innovations], [0]
+            z0 = np.full(
+                n, float(os.environ.get("FIT_RADIUS", 1)) / (math.sqrt(n) if method == "trf" else 1)
+            )
+            to_x = lambda z: x + (z - z0) * longest
+
+            def fun(z):
+                if not np.array_equal(z, z0):
+                    last[:] = at(to_x(z))
+                return np.r_[math.sqrt(K + last[0].cost), np.zeros(n)]
+
+            def jac(z):
+                nonlocal best, innovations
+                fall = best.cost - last[0].cost
+                best, innovations = last
+                if count[0] and (
+                    fall < _CONVERGED
+                    or innovations.cost - _STEPS_TO_CATCH_UP * fall > to_beat
+                    or count[0] >= steps
+                ):
+                    raise StopIteration
+                count[0] += 1
+                J, r = self._linearised(best.values, free, innovations)
+                J, r = np.vstack([J, prior]) * longest, np.r_[r, prior @ (guesses - to_x(z))]
+                return np.vstack([-(r @ J) / math.sqrt(K + best.cost), np.linalg.qr(J, "r")])
+
+            with suppress(StopIteration), np.errstate(all="ignore"):
+                least_squares(
+                    fun,
+                    z0,
+                    jac,
+                    (
+                        np.minimum(z0 + (low - x) / longest, z0),
+                        np.maximum(z0 + (high - x) / longest, z0),
+                    ),
+                    method,
+                    ftol=None,
+                    gtol=None,
+                    xtol=1e-6,
+                    x_scale=1.0,
+                )
+            return Solution(best.values, innovations.cost)
         for _ in range(steps if free and best.cost < math.inf else 0):
-            slopes, misses = self._slopes(best.values, free, errors)
-            rotation, triangle = np.linalg.qr(np.vstack([slopes, np.diag(pull)]))
-            target = rotation.T @ np.r_[misses, pull * (guesses - places)]
-            box = np.maximum(ends[0] - places, -longest), np.minimum(ends[1] - places, longest)
+            jacobian, residuals = self._linearised(best.values, free, innovations)
+            q, r = np.linalg.qr(np.vstack([jacobian, prior]))
+            target = np.r_[q.T @ np.r_[residuals, prior @ (guesses - x)], np.zeros(len(free))]
+            box = np.maximum(low - x, -longest), np.minimum(high - x, longest)
             for _ in range(8):
-                brake = np.diag(math.sqrt(damping) * np.linalg.norm(triangle, axis=0))
-                system = np.vstack([triangle, brake]), np.r_[target, np.zeros(len(free))]
-                step = lsq_linear(*system, box, method="bvls").x
-                trial, its_errors = at(places + step)
+                damped = np.vstack([r, np.diag(math.sqrt(damping) * np.linalg.norm(r, axis=0))])
+                step = lsq_linear(damped, target, box, method="bvls").x
+                trial, its_innovations = at(x + step)
                 if trial.cost < best.cost:
                     break
                 damping = max(10 * damping, 1e-3)
             else:
                 break
-            gain, places, damping = best.cost - trial.cost, places + step, damping / 30
-            best, errors = trial, its_errors
-            if gain < _SETTLED or errors.cost - _HOPEFUL_STEPS * gain > to_beat:
+            fall, x, damping = best.cost - trial.cost, x + step, damping / 30
+            best, innovations = trial, its_innovations
+            if fall < _CONVERGED or innovations.cost - _STEPS_TO_CATCH_UP * fall > to_beat:
                 break
-        return Solution(best.values, errors.cost)
+        return Solution(best.values, innovations.cost)
 
-    def evidence(self, values: Values, unknowns: Sequence[Unknown]) -> "Evidence":
-        slopes, misses = self._slopes(values, unknowns, self.errors(values))
-        scores = (slopes * misses[:, None]).reshape(2, -1, len(unknowns)).sum(axis=0)
+    def information(self, values: Values, unknowns: Sequence[Unknown]) -> "Information":
+        jacobian, residuals = self._linearised(values, unknowns, self.innovations(values))
+        scores = (jacobian * residuals[:, None]).reshape(2, -1, len(unknowns)).sum(axis=0)
         blocks = np.array([block.sum(axis=0) for block in np.array_split(scores, _BLOCKS)])
-        root = np.asarray(np.linalg.qr(slopes, "r"))
-        return Evidence(list(unknowns), root, blocks - blocks.mean(axis=0))
+        root = np.asarray(np.linalg.qr(jacobian, "r"))
+        return Information(list(unknowns), root, blocks - blocks.mean(axis=0))
 
-    def _slopes(
-        self, values: Values, unknowns: Sequence[Unknown], errors: Errors
+    def _linearised(
+        self, values: Values, unknowns: Sequence[Unknown], innovations: Innovations
     ) -> tuple[np.ndarray, np.ndarray]:
-        """A linear least-squares problem for the step: rows for the errors, then their sizes."""
-        scaled, columns = errors.scaled, []
-        size = _NUDGE if self.simulator.states else _COARSE_NUDGE
+        """J and r by forward differences, such that J'r is the score and J'J Fisher's information.
+
+        The first half of the rows is for the innovations' means, and the second for their variances.
+        """
+        deviations, columns = np.sqrt(innovations.variances), []
+        size = _DIFFERENCE if self.predictor.states else _COARSE_DIFFERENCE
         for item in unknowns:
-            place = item.place(values[item.name])
-            nudge = size if place + size < item.place(item.high) else -size
-            moved = self.errors({**values, item.name: item.value(place + nudge)})
+            x = item.coordinate(values[item.name])
+            h = size if x + size < item.bounds[1] else -size
+            moved = self.innovations({**values, item.name: item.value(x + h)})
             with np.errstate(all="ignore"):
-                nearer = (errors.errors - moved.errors) / np.sqrt(errors.variances)
-                wider = np.log(moved.variances / errors.variances) / math.sqrt(2)
-            columns.append(np.r_[nearer, wider] / nudge)
-        slopes = np.nan_to_num(np.array(columns).T, posinf=0.0, neginf=0.0)
-        return slopes, np.r_[scaled, (scaled**2 - 1) / math.sqrt(2)]
+                of_means = (innovations.errors - moved.errors) / deviations
+                of_variances = np.log(moved.variances / innovations.variances) / math.sqrt(2)
+            columns.append(np.r_[of_means, of_variances] / h)
+        jacobian = np.nan_to_num(np.array(columns).T, posinf=0.0, neginf=0.0)
+        normalised = innovations.errors / deviations
+        return jacobian, np.r_[normalised, (normalised**2 - 1) / math.sqrt(2)]
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """What a log says of some unknowns near one solution, in terms of their places."""
+class Information:
+    """Fisher's information on some unknowns near one solution, in their coordinates."""
 
     unknowns: list[Unknown]
-    root: np.ndarray  # of Fisher's information
-    blocks: np.ndarray  # how hard each part of the log pulls at each unknown
+    root: np.ndarray  # R, where the information is R'R
+    scores: np.ndarray  # of each block of the log, less their mean
 
     def covariance(self, free: Sequence[Unknown]) -> np.ndarray:
-        """With all others held."""
-        pull = np.diag([1 / LEEWAY[item.role] for item in free])
-        inverse = np.linalg.inv(np.linalg.qr(np.vstack([self.root[:, self._of(free)], pull]), "r"))
+        """Posterior covariance, with all other unknowns fixed."""
+        root = np.vstack([self.root[:, self._indices(free)], _prior_root(free)])
+        inverse = np.linalg.inv(np.linalg.qr(root, "r"))
         return inverse @ inverse.T
 
-    def deviations(self, free: Sequence[Unknown]) -> dict[str, float]:
-        """By theory, or by how much the parts of the log disagree, whichever is more.
-
-        The first assumes that the model is right, and the second does not.
-        """
+    def standard_errors(self, free: Sequence[Unknown]) -> dict[str, float]:
+        """The larger of Fisher's and the block sandwich estimator's, which allows a wrong model."""
         covariance = self.covariance(free)
-        scatter = np.sum((self.blocks[:, self._of(free)] @ covariance) ** 2, axis=0)
-        variances = np.maximum(np.diag(covariance), scatter * _BLOCKS / (_BLOCKS - 1))
+        sandwich = np.sum((self.scores[:, self._indices(free)] @ covariance) ** 2, axis=0)
+        variances = np.maximum(np.diag(covariance), sandwich * _BLOCKS / (_BLOCKS - 1))
         return dict(zip((item.name for item in free), np.sqrt(variances).tolist(), strict=True))
 
-    def _of(self, free: Sequence[Unknown]) -> list[int]:
+    def _indices(self, free: Sequence[Unknown]) -> list[int]:
         names = [item.name for item in self.unknowns]
         return [names.index(item.name) for item in free]
+
+
+def _prior_root(free: Sequence[Unknown]) -> np.ndarray:
+    return np.diag([1 / _PRIOR[item.role] for item in free])

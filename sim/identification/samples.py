@@ -1,12 +1,13 @@
-"""What was measured, and the same with one row for each period of the task."""
+"""Resampling: what was measured, with one row for each period of the task."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...controller import InputError
+from ...controller import InputError, Signal
 from ...controller.support import unknown
 from ..task import Task
 
@@ -27,12 +28,13 @@ _LONGEST_GAP = 5  # in usual steps between rows; over a longer one, the command 
 class Measurements:
     """One value for each row, in the task's units. A signal is NaN where it was not measured.
 
-    A row's command is sent just after its signals were read, and holds until the next row.
+    A row's command is sent just after its signals were read, and holds until the next row. Several
+    commands are a table with a column for each, or go by name as the signals do.
     """
 
     time_s: ArrayLike
     signals: Mapping[str, ArrayLike]
-    command: ArrayLike
+    command: ArrayLike | Mapping[str, ArrayLike]
     live: ArrayLike | None = None  # false where a hand may have held the plant
 
 
@@ -40,11 +42,11 @@ class Measurements:
 class Samples:
     period_s: float  # by the log's own clock, if that is near the task's
     time_s: np.ndarray
-    names: list[str]
-    signals: np.ndarray  # a column for each name
+    sensors: list[Signal]
+    signals: np.ndarray  # a column for each sensor; angles are unwrapped
     input_names: list[str]  # signals that are parameters of the plant, such as a measured load
     inputs: np.ndarray
-    commands: np.ndarray
+    commands: np.ndarray  # a column for each
     known: np.ndarray  # false in a gap of the log
     live: np.ndarray
 
@@ -59,16 +61,31 @@ class Samples:
     def __len__(self) -> int:
         return len(self.time_s)
 
+    @cached_property
+    def names(self) -> list[str]:
+        return [sensor.name for sensor in self.sensors]
+
     @property
-    def roughness(self) -> np.ndarray:
-        """A bound on each signal's noise that needs no model: smooth motion cancels here."""
+    def turns(self) -> np.ndarray:
+        """Of each signal; infinite if it is no angle."""
+        return np.array([sensor.wrap or np.inf for sensor in self.sensors])
+
+    def shortest(self, differences: np.ndarray) -> np.ndarray:
+        """The short way round, for the angles along the last axis."""
+        pairs = zip(self.sensors, differences.T, strict=True)
+        with np.errstate(invalid="ignore"):
+            return np.array([sensor.shortest(column) for sensor, column in pairs]).T
+
+    @property
+    def noise_bounds(self) -> np.ndarray:
+        """Each signal's noise, at most, from third differences: smooth motion cancels in them."""
         thirds = (np.abs(np.diff(column[np.isfinite(column)], 3)) for column in self.signals.T)
         clipped = (np.minimum(third, np.quantile(third, 0.98)) for third in thirds)
         return np.array([np.sqrt(np.mean(third**2) / 20) for third in clipped])
 
     @property
     def is_still(self) -> bool:
-        return bool((np.nanstd(self.signals, axis=0) <= _STILL * self.roughness + 1e-12).all())
+        return bool((np.nanstd(self.signals, axis=0) <= _STILL * self.noise_bounds + 1e-12).all())
 
     def part(self, rows: np.ndarray) -> "Samples":
         arrays = {
@@ -77,8 +94,8 @@ class Samples:
         return replace(self, **arrays)
 
 
-def on_the_period(measured: Measurements, task: Task) -> Samples:
-    """Raises InputError."""
+def resampled(measured: Measurements, task: Task) -> Samples:
+    """The nearest reading of each signal, and the mean of each command. Raises InputError."""
     rows = _checked(measured, task)
     origin_s = rows.time_s[0]  # a date's seconds would leave too few digits
     rows = replace(rows, time_s=rows.time_s - origin_s)
@@ -87,31 +104,32 @@ def on_the_period(measured: Measurements, task: Task) -> Samples:
     grid_s = edges_s[:-1]
     signals = [_nearest(time_s, column, grid_s, period_s / 2) for column in rows.signals.T]
 
-    # A period gets the mean of the commands that were held in it.
     held_s = np.r_[time_s, max(time_s[-1] + period_s, edges_s[-1])]
-    impulse = np.r_[0.0, np.cumsum(rows.commands * np.diff(held_s))]
-    mean = np.diff(np.interp(edges_s, held_s, impulse)) / period_s
+    integrals = (np.r_[0.0, np.cumsum(column * np.diff(held_s))] for column in rows.commands.T)
+    means = np.column_stack([np.diff(np.interp(edges_s, held_s, item)) for item in integrals])
     latest = np.searchsorted(time_s, grid_s + _SAME * period_s) - 1
     is_one_row = held_s[latest + 1] > edges_s[1:] - _SAME * period_s
+    commands = np.where(is_one_row[:, None], rows.commands[latest], means / period_s)
     is_gap = np.diff(held_s) > _LONGEST_GAP * max(rows.period_s, period_s)
     return replace(
         rows,
         period_s=period_s,
         time_s=origin_s + grid_s,
         signals=np.column_stack(signals),
-        inputs=rows.inputs[latest],
+        inputs=np.ascontiguousarray(rows.inputs[latest]),
         live=rows.live[latest],
-        commands=np.where(is_one_row, rows.commands[latest], mean),
+        commands=np.ascontiguousarray(commands),
         known=~is_gap[latest],
     )
 
 
-def liveliest(samples: Samples) -> Samples:
-    """The `MOST_ROWS` in a row over which the command moves most."""
+def most_excited(samples: Samples) -> Samples:
+    """The `MOST_ROWS` in a row over which the commands move most."""
     if len(samples) <= MOST_ROWS:
         return samples
-    travel = np.r_[0.0, np.cumsum(np.abs(np.diff(samples.commands)))]
-    within = travel[MOST_ROWS - 1 :] - travel[: 1 - MOST_ROWS]
+    travel = np.pad(np.cumsum(np.abs(_steps(samples.commands)), axis=0), ((1, 0), (0, 0)))
+    # The root favours a window in which each command moves.
+    within = np.sqrt(travel[MOST_ROWS - 1 :] - travel[: 1 - MOST_ROWS]).sum(axis=1)
     best = np.flatnonzero(within == within.max())
     first = int(best[len(best) * 9 // 10])  # so that a lone step is followed by its response
     return samples.part(first + np.arange(MOST_ROWS))
@@ -124,33 +142,57 @@ def from_the_start(samples: Samples) -> Samples:
 
 
 def _checked(measured: Measurements, task: Task) -> Samples:
-    """The rows that have a time and a command, as they come."""
-    known, parameters = {item.name: item for item in task.interface.signals}, task.parameters()
+    """The rows that have a time and commands, as they come. References play no part in a fit."""
+    interface, parameters = task.interface, task.parameters().nominal
     for name in measured.signals:
-        if name not in known:
+        if name not in (known := [item.name for item in interface.observed]):
             raise unknown("signal", name, known)
-    inputs = [name for name in known if name in measured.signals and name in parameters.nominal]
+    logged = [item for item in interface.signals if item.name in measured.signals]
+    inputs = [item for item in logged if item.name in parameters]
     # A gear is right or wrong, and has no error that could be made smaller.
-    names = [name for name in known if name in measured.signals and not known[name].categories]
-    if not (names := [name for name in names if name not in inputs]):
+    if not (sensors := [item for item in logged if not item.categories and item not in inputs]):
         raise InputError("the log has no continuous signal that the plant gives")
     live = np.ones(np.shape(measured.time_s)) if measured.live is None else measured.live
-    given = [measured.time_s, measured.command, live, *map(measured.signals.get, names + inputs)]
+    given = [measured.time_s, live, *_command_columns(measured, interface.command_names)]
+    given += [measured.signals[item.name] for item in inputs + sensors]
     if len({np.shape(column) for column in given}) > 1 or np.ndim(measured.time_s) != 1:
-        raise InputError("the time, the command and each signal must be equally long lists")
+        raise InputError("the time, each command and each signal must be equally long lists")
     table = np.array(given, float)
     table[~np.isfinite(table)] = np.nan
-    spans = {1: task.interface.command.span}
-    spans |= {row: known[name].range for row, name in enumerate(names + inputs, 3)}
-    for row, (low, high) in spans.items():
-        table[row, np.abs(table[row] - low) > _NO_READING * (high - low)] = np.nan
-    is_whole = ~np.isnan(np.delete(table, np.s_[3 : 3 + len(names)], axis=0)).any(axis=0)
-    table = table[:, is_whole]
-    time_s, commands, live = table[:3]
+    spans = [item.span for item in interface.commands]
+    spans += [item.quantisable if item.wrap else item.range for item in inputs + sensors]
+    for values, (low, high) in zip(table[2:], spans, strict=True):
+        values[np.abs(values - low) > _NO_READING * (high - low)] = np.nan
+    table = table[:, ~np.isnan(table[: -len(sensors)]).any(axis=0)]
+    time_s, live, known = table[0], table[1] > 0, np.ones(table.shape[1], bool)
     _check_time(time_s)
-    signals, logged_inputs = np.split(table[3:], [len(names)])
-    tables = signals.T, inputs, logged_inputs.T, commands, np.ones(len(time_s), bool), live > 0
-    return Samples(_usual_step_s(time_s), time_s, names, *tables)
+    commands, logged_inputs, signals = np.split(table[2:], [len(interface.commands), -len(sensors)])
+    for sensor, values in zip(sensors, signals, strict=True):
+        _unwrap(sensor, values)
+    names = [item.name for item in inputs]
+    tables = signals.T, names, logged_inputs.T, commands.T, known, live
+    return Samples(_usual_step_s(time_s), time_s, sensors, *tables)
+
+
+def _command_columns(measured: Measurements, names: list[str]) -> list[ArrayLike]:
+    if isinstance(given := measured.command, Mapping):
+        if set(given) != set(names):
+            has = ", ".join(given) or "none"
+            raise InputError(f"the task's commands are {', '.join(names)}; the log has {has}")
+        return [given[name] for name in names]
+    columns = list(np.atleast_2d(np.transpose(given)))
+    if len(columns) != len(names):
+        raise InputError(
+            f"command needs a column for each of {', '.join(names)}, and has {len(columns)}"
+        )
+    return columns
+
+
+def _unwrap(sensor: Signal, values: np.ndarray) -> None:
+    """In place. The median ends up within the signal's range, where a linear plant is valid."""
+    if sensor.wrap and (is_read := np.isfinite(values)).any():
+        angles = np.unwrap(values[is_read], period=sensor.wrap)
+        values[is_read] = angles + sensor.reduced(np.median(angles)) - np.median(angles)
 
 
 def _check_time(time_s: np.ndarray) -> None:
@@ -177,7 +219,7 @@ def _clock(rows: Samples, period_s: float) -> tuple[np.ndarray, float, float]:
         period_s = period_s if abs(own_s / period_s - 1) < _SAME_CLOCK else own_s
         return period_s * ticks, period_s, 0.0
     pace = f"the log has a row every {step_s:.3g} s, and the task a period of {period_s:g} s"
-    if step_s > period_s and np.mean(np.diff(rows.commands) != 0) > 0.5:
+    if step_s > period_s and _steps(rows.commands).any(axis=1).mean() > 0.5:
         raise InputError(
             f"{pace}, so the commands between its rows are unknown; log each period, or if its "
             "time is not in seconds, give the unit"
@@ -187,10 +229,16 @@ def _clock(rows: Samples, period_s: float) -> tuple[np.ndarray, float, float]:
             f"{pace}; a fit needs {FEWEST_ROWS} to {_MOST_PERIODS:,} periods and a row in every "
             f"{_LONGEST_STEP}, and the log spans {periods:,.0f}. Is its time in seconds?"
         )
-    # The command's steps show where periods begin.
+    # The commands' steps show where periods begin.
     turns = np.exp(2j * np.pi * time_s[1:] / period_s)
-    phase = np.angle(np.sum(np.diff(rows.commands) ** 2 * turns)) / (2 * np.pi)
+    phase = np.angle(np.sum(turns @ _steps(rows.commands) ** 2)) / (2 * np.pi)
     return time_s, period_s, (phase + _SAME / 2) % 1 * period_s
+
+
+def _steps(commands: np.ndarray) -> np.ndarray:
+    """From each row to the next, as fractions of each command's swing."""
+    swings = np.ptp(commands, axis=0)
+    return np.diff(commands, axis=0) / np.where(swings > 0, swings, 1.0)
 
 
 def _nearest(

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..task import Keys, Task
-from .entries import Entries
 from .estimates import Estimate
-from .unknowns import Unknown, delay_name
+from .matrix_entries import MatrixEntries
+from .unknowns import Unknown, delay_names
 
 _MOST_DELAYS = 5
 _REACH, _LONGEST_REACH = "max_delay_samples", 16
@@ -21,7 +21,7 @@ def changes_to(
     estimates: Mapping[str, Estimate],
     noise: Mapping[str, float],
 ) -> dict[Keys, Any]:
-    changes, entries = {}, Entries(task)
+    changes, entries = {}, MatrixEntries(task)
     for item in unknowns:
         estimate = estimates.get(item.name)
         if estimate is None or not estimate.has_moved:
@@ -31,13 +31,15 @@ def changes_to(
         elif (value := _spread(item, estimate)) is not None:
             table = "imperfections" if item.is_imperfection else "plant"
             changes[table, *item.name.split(".")] = value
-    if (delay := estimates.get(delay_name(task))) and delay.interval:
-        some = sorted({round(value) for value in np.linspace(*delay.interval, _MOST_DELAYS)})
-        value = {"each": some} if len(some) > 1 else some[0]
-        changes["imperfections", *delay_name(task).split(".")] = value
-        # The model learner looks for the delay too, and must look far enough.
-        if task.file.learner == "model" and some[-1] > dict(task.settings("model"))[_REACH]:
-            changes["learners", "model", _REACH] = min(some[-1], _LONGEST_REACH)
+    longest = 0
+    for name in delay_names(task):
+        if (delay := estimates.get(name)) and delay.interval:
+            some = sorted({round(value) for value in np.linspace(*delay.interval, _MOST_DELAYS)})
+            longest, value = max(longest, *some), {"each": some} if len(some) > 1 else some[0]
+            changes["imperfections", *name.split(".")] = value
+    # The model learner looks for the delay too, and must look far enough.
+    if task.file.learner == "model" and longest > dict(task.settings("model"))[_REACH]:
+        changes["learners", "model", _REACH] = min(longest, _LONGEST_REACH)
     for name, deviation in noise.items():
         if deviation or "noise" in task.file.imperfections.get(name, {}):
             changes["imperfections", name, "noise"] = float(f"{deviation:.2g}")
@@ -55,7 +57,7 @@ def _spread(item: Unknown, estimate: Estimate) -> float | dict[str, list[float]]
             return None
         low, high = min(low, lowest), max(high, highest)
     # Outward, to two digits of its width.
-    decimals = 1 - math.floor(math.log10(max(high - low, 1e-4 * abs(low), 1e-6 * item.knee)))
+    decimals = 1 - math.floor(math.log10(max(high - low, 1e-4 * abs(low), 1e-6 * item.scale)))
     ends = math.floor(low * 10**decimals), math.floor(high * 10**decimals) + 1
     low, high = (min(max(round(end / 10**decimals, decimals), item.low), item.high) for end in ends)
     return {"between": [low, high]} if low < high else low

@@ -1,4 +1,4 @@
-"""Whether a fitted task can be trusted."""
+"""Acceptance tests: whether a fitted task can be trusted."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,38 +6,39 @@ import numpy as np
 
 from ..engine import MAX_DELAY_SAMPLES
 from ..task import Task
-from .check import Check
 from .estimates import Estimate
-from .misfit import Misfit
-from .unknowns import Role, Unknown, delay_name
+from .residuals import Residuals
+from .unknowns import Role, Unknown, delay_names, filtered_states
+from .validation import Validation
 
 _FAR = 5.0  # a factor
 
 
 def shortfall(
     task: Task,
-    checked: Check,
-    left: Misfit,
+    validation: Validation,
+    residuals: Residuals,
     bounded: Sequence[Unknown],
     estimates: Mapping[str, Estimate],
 ) -> str:
     """Why not, or empty. `bounded` are the unknowns that should come out near the task's."""
     if not any(item.interval for item in estimates.values()):
         return "the log determines nothing; record one in which the command moves the plant more"
-    if (delay := estimates.get(delay_name(task))) and delay.value == MAX_DELAY_SAMPLES:
+    for command, name in zip(task.interface.command_names, delay_names(task), strict=True):
+        if name in estimates and estimates[name].value == MAX_DELAY_SAMPLES:
+            return (
+                f"the delay of {command} is at least {MAX_DELAY_SAMPLES} samples, the most that a "
+                "task can have; lengthen period_s"
+            )
+    if validation.poor:
         return (
-            f"the delay is at least {MAX_DELAY_SAMPLES} samples, the most that a task can have; "
-            "lengthen period_s"
-        )
-    if checked.poor:
-        return (
-            f"the fitted plant does not predict {' and '.join(checked.poor)}; check the log's "
+            f"the fitted plant does not predict {' and '.join(validation.poor)}; check the log's "
             "columns, units and signs, and the plant's equations"
-        ) + (not task.model.states) * (
-            ". This plant's state cannot be set, so it must be stable, and the log must begin "
+        ) + (not filtered_states(task)) * (
+            ". This plant runs free, so it must be stable, and the log must begin "
             "where its episodes do"
         )
-    if worse := [name for name, item in checked.signals.items() if item.is_worse]:
+    if worse := [name for name, item in validation.signals.items() if item.is_worse]:
         return (
             f"the fitted plant predicts {' and '.join(worse)} worse than the task did; check the "
             "log for a faulty sensor or a change in the machine, and the plant's equations"
@@ -49,9 +50,9 @@ def shortfall(
             f"{', '.join(far)} come out over {_FAR:g} times larger or smaller than in the task; "
             "check the log's columns, units and signs. If they may be so, name them with --free"
         )
-    if left.patterned:
+    if residuals.correlated:
         return (
-            f"the equations do not explain the log: the errors in {' and '.join(left.patterned)} "
+            f"the equations do not explain the log: the errors in {' and '.join(residuals.correlated)} "
             "follow the command, so neither the intervals nor the delay can be trusted; check "
             "that each row has the command sent just after its signals were read, and the "
             "plant's equations"
@@ -61,7 +62,7 @@ def shortfall(
 
 def _is_far(item: Unknown, estimate: Estimate | None) -> bool:
     """From a value or a spread that the task states. A first guess may be far off."""
-    if estimate is None or (item.role == Role.SOUGHT and not item.spread):
+    if estimate is None or (item.role == Role.UNCERTAIN and not item.spread):
         return False
     ends = np.array(item.spread.values if item.spread else [item.guess])
     if ends.min() <= 0 <= ends.max():

@@ -12,7 +12,7 @@ from scipy import integrate, signal
 from rigloop.controller import InputError
 from rigloop.hil import read_measurements
 from rigloop.sim import Measurements, evaluate, fit, load_task, parse_task, train
-from rigloop.sim.identification.samples import on_the_period
+from rigloop.sim.identification.samples import resampled
 from rigloop.sim.task.edits import edited
 from tests.helpers import ROOT
 from tests.logs import logged, replayed, run_against
@@ -348,7 +348,7 @@ def test_late_and_missing_rows_keep_their_periods_on_a_slow_clock(heater):
     lateness = 0.05 * random.random(len(ticks)) + 0.6 * (np.arange(len(ticks)) % 97 == 50)
     lateness[:-1] *= np.diff(ticks) == 1
     measured = Measurements(1.7e9 + 1.03 * (ticks + lateness), {"temperature": ticks}, ticks % 2)
-    samples = on_the_period(measured, heater)
+    samples = resampled(measured, heater)
     assert samples.period_s == pytest.approx(1.03, rel=1e-4)
     assert np.flatnonzero(np.isfinite(samples.signals)).tolist() == (ticks - ticks[0]).tolist()
 
@@ -359,9 +359,9 @@ def test_a_scopes_rows_are_cut_where_the_command_steps(heater):
     held[100] = 9.9e37  # off the screen
     sparse = np.where(np.arange(len(time_s)) % 4 == 0, time_s, np.nan)
     measured = Measurements(time_s - 7.3, {"temperature": sparse}, held)
-    samples = on_the_period(measured, heater)
+    samples = resampled(measured, heater)
     assert samples.signals[:, 0] == pytest.approx(np.arange(1, 100) + 0.05)
-    assert samples.commands == pytest.approx(commands[1:], abs=1e-5)
+    assert samples.commands[:, 0] == pytest.approx(commands[1:], abs=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -2,15 +2,15 @@
 
 import copy
 from collections.abc import Iterator, Mapping
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 from ..engine import PlantModel, find_plant_model
-from ..task import Task
-
-Keys = tuple[str | int, ...]  # that lead from [plant] to a number
+from ..task import Keys, Task
 
 
-class Entries:
+class MatrixEntries:
     """They are named as A_2_1 and B_2, counting from 1. Any other plant has none."""
 
     def __init__(self, task: Task) -> None:
@@ -18,21 +18,14 @@ class Entries:
         plant = task.file.plant
         matrices = ("A", "B") if plant["model"] == "linear" else ()
         found = [item for key in matrices for item in _numbers(plant[key], (key,))]
-        self.keys = {_name(keys): keys for keys, _ in found}
+        self.keys = {_name(keys): keys for keys, _ in found}  # that lead from [plant]
         self.given = {_name(keys): value for keys, value in found}
 
-    def write(self, plant: Any, name: str, value: float) -> None:
-        """Into a task's [plant] table."""
-        *outer, last = self.keys[name]
-        for key in outer:
-            plant = plant[key]
-        plant[last] = value
-
     def model(self, values: Mapping[str, float], period_s: float) -> PlantModel:
-        """Raises InputError."""
+        """The linear plant with these entries. Raises InputError."""
         file, plant = self._task.file, copy.deepcopy(self._task.file.plant)
-        for name in self.keys:
-            self.write(plant, name, values[name])
+        for name, (*outer, last) in self.keys.items():
+            reduce(getitem, outer, plant)[last] = values[name]
         given = {key: getattr(file, key) for key in file.model_fields_set}
         return find_plant_model(given | {"plant": plant, "period_s": period_s}, None)
 

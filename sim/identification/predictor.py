@@ -1,0 +1,179 @@
+"""The predictor of a prediction-error method: a task's plant along a log, at any parameters."""
+
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from ...controller.jit import compiled, is_kernel
+from ..engine import MAX_DELAY_SAMPLES, Interrupts
+from ..plants import start_of
+from ..task import Task
+from .ekf import new_ekf, run_filter, run_free
+from .matrix_entries import MatrixEntries
+from .samples import Samples
+from .unknowns import Role, Unknown, earlier_name, filtered_states, noise_name, process_noise_name
+
+Values = Mapping[str, float]
+_SCALING_STEPS = 20
+_FIRST_PROCESS_NOISE = 0.03  # of a state's scale: so large that even a poor guess follows the log
+_LEAST_NOISE, _MOST_NOISE = 1e-5, 100.0  # of the scale of its signal or state
+_RIDGE = 1e-6  # holds the start of a state that no signal shows
+_NO_MATCH = 1e6  # in scales of a signal
+
+
+class Predictor:
+    """`given` has the task's own value for each name that `run` reads, but for those of noise."""
+
+    def __init__(self, task: Task, samples: Samples, interrupts: Interrupts) -> None:
+        self.samples = samples
+        self.states = filtered_states(task)
+        self._interrupts = interrupts
+        self._task, self._entries = task, MatrixEntries(task)
+        model, nominal = task.model, task.parameters().nominal
+        self._slots = {n: model.slot_of(n) for n, v in nominal.items() if isinstance(v, float)}
+        self.given = {name: nominal[name] for name in self._slots} | self._entries.given
+        for name, flaws in task.flaws.items():
+            self.given |= {f"{name}.{key}": value for key, value in flaws.nominal.items()}
+        self.given |= {earlier_name(item.name): item.safe for item in task.interface.commands}
+        turns = {signal.name: signal.wrap or 0.0 for signal in task.interface.signals}
+        self._ekf = new_ekf(
+            signal_indices=[list(task.outputs).index(name) for name in samples.names],
+            output_count=len(task.outputs),
+            state_slots=model.state_slots if self.states else [],
+            input_slots=[self._slots[name] for name in samples.input_names],
+            turns=[turns.get(name, 0.0) for name in (*samples.names, *self.states)],
+        )
+        starts = map(start_of, self.states)
+        self._start_slots = [self._slots[name] for name in starts if name in self._slots]
+        self.rebuild(self.given)
+        self._run = run_free
+        if is_kernel(self._plant.step):
+            compiled(self._plant.reset)
+            compiled(self._plant.step)
+            self._run = compiled(run_filter)
+        spans = [np.ptp(task.interface.span(name)) for name in samples.names]
+        low, high = np.nanquantile(samples.signals, [0.01, 0.99], axis=0)
+        swings = np.minimum(high - low, samples.turns)
+        self.signal_scales = np.maximum(swings / 4, 1e-3 * np.array(spans))
+        self._ekf.scales[:] = self._state_scales()
+
+    def rebuild(self, values: Values) -> None:
+        """Make the plant anew: other values may need finer steps, or other matrices."""
+        task, period_s = self._task, self.samples.period_s
+        model = self._entries.model(values, period_s) if self._entries.keys else task.model
+        nominal = {**task.parameters().nominal, **{name: values[name] for name in self._slots}}
+        self._plant = model.new_plant(nominal, period_s, len(self.samples))
+        model.silence(self._plant.memory)
+
+    def noise_unknowns(self) -> list[Unknown]:
+        """The deviations of each signal's noise, and of each state's process noise."""
+        names = [*map(noise_name, self.samples.names), *map(process_noise_name, self.states)]
+        scales = np.r_[self.signal_scales, self._ekf.scales]
+        guesses = np.r_[self.samples.noise_bounds, _FIRST_PROCESS_NOISE * self._ekf.scales]
+        ends = zip(_LEAST_NOISE * scales, _MOST_NOISE * scales, strict=True)
+        return [
+            Unknown(name, Role.NOISE, min(max(guess, 3 * low), high), low, low, high)
+            for name, guess, (low, high) in zip(names, guesses, ends, strict=True)
+        ]
+
+    def run(
+        self, values: Values, segments: Sequence[range], signals: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each sample's prediction from those of `signals` before it, and its variance.
+
+        Each segment starts afresh at its first row. That row, and all outside, get NaN.
+        """
+        if self._interrupts.received:  # raised within Numba, it could pass for the plant's error
+            raise KeyboardInterrupt
+        ekf, names = self._ekf, self.samples.names
+        ekf.R[:] = [values[noise_name(name)] ** 2 for name in names]
+        ekf.Q[:] = [values[process_noise_name(name)] ** 2 for name in self.states]
+        offsets = np.array([values[f"{name}.offset"] for name in names])
+        commands, true = self._acting(values), signals - offsets
+        predicted, variances = np.full((2, *signals.shape), np.nan)
+        # A user's plant may raise anything at values that make no sense. They then fit nothing.
+        with suppress(Exception), np.errstate(all="ignore"):
+            if self._entries.keys:
+                self.rebuild(values)
+            memories = self._plant.memory, self._plant.memory.copy(), ekf.memory
+            for segment in segments:
+                self._start(values, segment.start, true[segment.start : segment.stop])
+                steps, after = slice(segment[0], segment[-1]), slice(segment[1], segment.stop)
+                inputs = commands[steps], self.samples.inputs[steps]
+                tables = true[after], predicted[after], variances[after]
+                self._run(self._plant.step, *memories, *inputs, *tables)
+        return predicted + offsets, variances
+
+    def _acting(self, values: Values) -> np.ndarray:
+        """The commands after dead band, delay and gain. A fractional delay interpolates."""
+        acting, rows = np.empty(self.samples.commands.shape), len(self.samples)
+        for index, name in enumerate(self._task.interface.command_names):
+            earlier = np.full(MAX_DELAY_SAMPLES + 1, values[earlier_name(name)])
+            sent = np.concatenate([earlier, self.samples.commands[:, index]])
+            sent = np.sign(sent) * np.maximum(np.abs(sent) - values[f"{name}.dead_band"], 0.0)
+            whole, fraction = divmod(values[f"{name}.delay_samples"], 1.0)
+            first = len(earlier) - int(whole)
+            late = (1 - fraction) * sent[first:][:rows] + fraction * sent[first - 1 :][:rows]
+            acting[:, index] = values[f"{name}.gain"] * late
+        return acting
+
+    def _start(self, values: Values, row: int, signals: np.ndarray) -> None:
+        """Reset to a state that gives each signal's first reading; another would seem an offset."""
+        numbers, ekf = self._plant.memory.view(np.float64), self._ekf
+        for name, slot in self._slots.items():
+            numbers[slot] = values[name]
+        numbers[ekf.input_slots] = self.samples.inputs[row]
+        readings = signals[np.isfinite(signals).argmax(axis=0), np.arange(signals.shape[1])]
+        start = numbers[self._start_slots]
+        if len(start) and not set(self.samples.names) <= set(self.states):
+            start = self._start_showing(readings, start)
+        self._reset(start)
+        for name, value in zip(self.samples.names, readings, strict=True):
+            if name in self.states and math.isfinite(value):
+                numbers[ekf.state_slots[self.states.index(name)]] = value
+
+    def _start_showing(self, readings: np.ndarray, guess: np.ndarray) -> np.ndarray:
+        """Ridge least squares for the state, where signals are functions of it."""
+        from scipy.optimize import leastsq  # `least_squares` takes longer than a run of the filter
+
+        is_read = np.isfinite(readings)
+
+        def residuals(start: np.ndarray) -> np.ndarray:
+            errors = np.full(len(readings), _NO_MATCH)
+            with suppress(Exception):  # a user's function may raise outside its domain
+                errors = self.samples.shortest(self._reset(start) - readings) / self.signal_scales
+            errors = np.where(np.isfinite(errors), errors, _NO_MATCH)
+            return np.concatenate([errors[is_read], _RIDGE * (start - guess)])
+
+        return leastsq(residuals, guess, full_output=True)[0]
+
+    def _reset(self, start: np.ndarray) -> np.ndarray:
+        """Returns the signals there."""
+        ekf = self._ekf
+        self._plant.memory.view(np.float64)[self._start_slots] = start
+        ekf.random.state = 0
+        self._plant.reset(self._plant.memory, ekf.random, ekf.outputs)
+        return ekf.outputs[ekf.signal_indices]
+
+    def _state_scales(self) -> list[float]:
+        """How much a measured state varies in the log, and how large another gets in short runs."""
+        if not self.states:
+            return []
+        plant, ekf, samples = self._plant, self._ekf, self.samples
+        numbers, visited = plant.memory.view(np.float64), [np.zeros(len(self.states))]
+        changes = [np.zeros(len(self.states))]  # that move the signals by their scales
+        for first in np.linspace(0, len(samples) - _SCALING_STEPS, 20).astype(int):
+            with suppress(Exception):
+                self._start(self.given, first, samples.signals[first:] + self.signal_scales)
+                moved = numbers[ekf.state_slots]
+                self._start(self.given, first, samples.signals[first:])
+                changes.append(moved - numbers[ekf.state_slots])
+                for commands in samples.commands[first:][:_SCALING_STEPS]:
+                    plant.step(plant.memory, ekf.random, commands, ekf.outputs)
+                    visited.append(numbers[ekf.state_slots])
+        scales = np.quantile(np.nan_to_num(np.abs(visited), posinf=0.0), 0.75, axis=0)
+        scales = np.fmax(scales, np.median(np.abs(changes), axis=0))
+        measured = dict(zip(samples.names, self.signal_scales, strict=True))
+        return [measured.get(name, x or 1.0) for name, x in zip(self.states, scales, strict=True)]
