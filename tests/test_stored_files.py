@@ -54,7 +54,7 @@ def test_a_stored_rig_file_speaks_as_it_did(path):
     )
     link = load_rig(path).link(load_task(path.parents[1] / f"{task_name}.toml").interface)
     link.port = Tape()
-    link.send_command(0.5)
+    link.send_commands([0.5])
     assert (
         packets_text(link.sample_packets(signals) + link.port.written)
         == path.with_suffix(".txt").read_text()

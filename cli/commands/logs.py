@@ -50,7 +50,8 @@ def replay(policy_file: PolicyFile, log: LogFile, as_json: Json = False) -> bool
     result = hil.replay(policy, hil.read_log(log))
     text = f"{counted(result.steps, 'step')}, {counted(result.mismatches, 'mismatch')}."
     if result.mismatches:
-        largest = amount(result.largest_difference, policy.interface.command.unit)
+        worst = policy.interface.command_named(result.worst_command)
+        largest = f"{amount(result.largest_difference, worst.unit)}, in {worst.name}"
         text += f" The first is at {result.first_mismatch_s:g} s, and the largest is {largest}."
     show(text, as_json, {key: value for key, value in vars(result).items() if key != "commands"})
     return result.mismatches == 0

@@ -16,7 +16,7 @@ from ...controller.support import StrPath, write_atomically
 from ..safety import Reason, Stop
 from ..transport import SideProcess
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FOLDER = Path("rigloop-logs")
 TIME_COLUMN = "time (s)"
 LOOP_COLUMNS = (
@@ -26,6 +26,8 @@ LOOP_COLUMNS = (
     "loop.missed_deadlines",
     "loop.bad_frames",
 )
+# How many of the columns before the loop's are references and commands. None and one go unsaid.
+LAYOUT_COLUMNS = ("loop.references", "loop.commands")
 _HAND_OVER_S = 0.1
 _MAX_WAITING_BYTES = 2**24
 _FINISH_S = 30.0
@@ -59,13 +61,14 @@ class Log:
     def __init__(
         self, path: StrPath | None, name: str, interface: Interface, watched: Sequence[str] = ()
     ) -> None:
-        columns = [
-            TIME_COLUMN,
-            *(heading(signal.name, signal.unit) for signal in interface.signals),
-            *watched,
-            heading(interface.command.name, interface.command.unit),
-            *LOOP_COLUMNS,
-        ]
+        observed, commands = (
+            [heading(item.name, item.unit) for item in items]
+            for items in (interface.observed, interface.commands)
+        )
+        signals, references = observed[: len(interface.signals)], observed[len(interface.signals) :]
+        columns = [TIME_COLUMN, *signals, *watched, *references, *commands, *LOOP_COLUMNS]
+        layout = [str(len(references)), str(len(commands))] if references or commands[1:] else []
+        headings = [*columns, *LAYOUT_COLUMNS[: len(layout)]]
         self._facts = {"version": FORMAT_VERSION, "task": name, "period_s": interface.period_s}
         self._pack = struct.Struct(f"{len(columns)}d").pack
         self._period_s = interface.period_s
@@ -80,9 +83,10 @@ class Log:
         try:
             with _create(path, name) as file:
                 self.path = created = Path(file.name)
-                file.write(f"{','.join(columns)}\n".encode())
+                file.write(f"{','.join(headings)}\n".encode())
                 file.flush()
-                self._writer = SideProcess("-I", "-S", script, str(len(columns)), stdout=file)
+                arguments = script, str(len(columns)), *layout
+                self._writer = SideProcess("-I", "-S", *arguments, stdout=file)
         except OSError as error:
             if created:
                 created.unlink(missing_ok=True)
@@ -97,7 +101,7 @@ class Log:
         return (self._rows - 1) * self._period_s if now_s is None else now_s - self._start_s
 
     def record(self, *row: float) -> None:
-        """A value for each column, with the latency in seconds."""
+        """A value for each column up to the layout's, with the latency in seconds."""
         self._waiting += self._pack(*row)
 
     def tend(self, now_s: float) -> None:

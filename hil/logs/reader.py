@@ -10,7 +10,7 @@ import numpy as np
 from ...controller import InputError
 from ...controller.support import StrPath
 from .csv_table import Heading, read_table
-from .log import LOOP_COLUMNS, TIME_COLUMN, summary_path
+from .log import LAYOUT_COLUMNS, LOOP_COLUMNS, TIME_COLUMN, summary_path
 
 _MAX_SUMMARY_CHARACTERS = 2**16
 
@@ -28,13 +28,22 @@ class Recording:
     path: Path
     time_s: np.ndarray
     signals: list[Column]  # then any watched values
-    command: Column
+    references: list[Column]
+    commands: list[Column]
     live: np.ndarray
     armed: np.ndarray
     latency_ms: np.ndarray
     missed_deadlines: np.ndarray
     bad_frames: np.ndarray
     summary: dict[str, Any]  # empty if the run was killed, or the file beside the log is gone
+
+    @property
+    def command(self) -> Column:
+        """The only one. Raises InputError if there are several."""
+        if len(self.commands) > 1:
+            names = " and ".join(column.name for column in self.commands)
+            raise InputError(f"{self.path} has the commands {names}; use `commands`")
+        return self.commands[0]
 
 
 def read_log(path: StrPath) -> Recording:
@@ -49,8 +58,9 @@ def read_log(path: StrPath) -> Recording:
         for needed in (TIME_COLUMN, *LOOP_COLUMNS):
             if needed not in texts:
                 raise InputError(f"it has no column {needed!r}")
-        first, last = texts.index(TIME_COLUMN), max(map(texts.index, LOOP_COLUMNS))
-        if first > min(map(texts.index, LOOP_COLUMNS)):
+        own = [texts.index(text) for text in (*LOOP_COLUMNS, *LAYOUT_COLUMNS) if text in texts]
+        first, last = texts.index(TIME_COLUMN), max(own)
+        if first > min(own):
             raise InputError("its columns have been moved")
         headings.extend(found[first : last + 1])
         return range(first, last + 1)
@@ -59,18 +69,26 @@ def read_log(path: StrPath) -> Recording:
     columns = [
         Column(item.name, item.unit, values) for item, values in zip(headings, table.T, strict=True)
     ]
-    indices = [*map([*map(str, headings)].index, LOOP_COLUMNS)]
+    texts = [*map(str, headings)]
+    indices = [*map(texts.index, LOOP_COLUMNS)]
     live, armed, latency_ms, missed, bad = (table[:, index] for index in indices)
     time_s, others = table[:, 0], columns[1 : indices[0]]
-    if len(others) < 2:
+    references, commands = (
+        table[0, texts.index(text)] if text in texts else usual
+        for text, usual in zip(LAYOUT_COLUMNS, (0, 1), strict=True)
+    )
+    if not (references >= 0 and commands >= 1 and references + commands < len(others)):
         raise InputError(f"{path}: its columns have been moved or removed")
     if not (np.isfinite(table[:, [0, *indices]]).all() and (np.diff(time_s) >= 0).all()):
         raise InputError(f"{path}: its rows are out of order, or have lost their time or counts")
+    first_command = len(others) - int(commands)
+    first_reference = first_command - int(references)
     return Recording(
         path,
         time_s,
-        others[:-1],
-        others[-1],
+        others[:first_reference],
+        others[first_reference:first_command],
+        others[first_command:],
         live > 0,
         armed > 0,
         latency_ms,

@@ -1,10 +1,11 @@
 """Giving a policy the signals of a log, to compare its commands with the logged ones."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ...controller import InputError, Policy
+from ...controller import Command, InputError, Policy, Signal
 from ...controller.support import unknown
 from ..safety import PERIOD_TOLERANCE
 from .log import heading
@@ -17,7 +18,8 @@ class Replay:
     mismatches: int
     largest_difference: float
     first_mismatch_s: float | None
-    commands: np.ndarray  # for each row of the log; NaN where none was live
+    worst_command: str  # the one with that difference; empty if none differs
+    commands: np.ndarray  # for each row of the log, and a column each if several; NaN unless live
 
 
 def replay(policy: Policy, recording: Recording) -> Replay:
@@ -25,35 +27,46 @@ def replay(policy: Policy, recording: Recording) -> Replay:
 
     The policy is reset wherever the log goes live. Raises InputError if they do not fit.
     """
-    interface, columns = policy.interface, {column.name: column for column in recording.signals}
-    for signal in interface.signals:
-        if signal.name not in columns:
-            raise InputError(f"{recording.path}: {unknown('signal', signal.name, columns)}")
-        _check_heading(recording, columns[signal.name], signal.name, signal.unit)
-    _check_heading(recording, recording.command, interface.command.name, interface.command.unit)
+    interface = policy.interface
+    samples = _table(
+        recording, "signal", [*recording.signals, *recording.references], interface.observed
+    )
+    logged = _table(recording, "command", recording.commands, interface.commands)
     if recording.summary.get("dither"):
         raise InputError(f"{recording.path}: its commands were dithered, so no policy repeats them")
     live = recording.live
     if not live.any():
         raise InputError(f"{recording.path}: that run never went live, so it has no commands")
     _check_period(recording, interface.period_s)
-    samples = np.column_stack([columns[signal.name].values for signal in interface.signals])
-    controller, commands = Policy(interface, blocks=policy.blocks), np.full(len(live), np.nan)
+    controller, commands = Policy(interface, blocks=policy.blocks), np.full(logged.shape, np.nan)
     for row in np.flatnonzero(live):
         if row == 0 or not live[row - 1]:
             controller.reset()
         commands[row] = controller.step(samples[row])
-    differences = np.nan_to_num(np.abs(commands - recording.command.values)[live], nan=np.inf)
-    differs = differences > interface.command.counts.step / 2
-    first_s = float(recording.time_s[live][differs][0]) if differs.any() else None
-    largest = float(differences[differs].max(initial=0.0))
-    return Replay(int(live.sum()), int(differs.sum()), largest, first_s, commands)
+    differences = np.nan_to_num(np.abs(commands - logged)[live], nan=np.inf)
+    differences[differences <= [command.counts.step / 2 for command in interface.commands]] = 0
+    differs, largest = differences.any(axis=1), differences.max(axis=0)
+    return Replay(
+        steps=int(live.sum()),
+        mismatches=int(differs.sum()),
+        largest_difference=float(largest.max()),
+        first_mismatch_s=float(recording.time_s[live][differs][0]) if differs.any() else None,
+        worst_command=interface.command_names[largest.argmax()] if differs.any() else "",
+        commands=commands[:, 0] if len(interface.commands) == 1 else commands,
+    )
 
 
-def _check_heading(recording: Recording, column: Column, name: str, unit: str) -> None:
-    has, needs = heading(column.name, column.unit), heading(name, unit)
-    if has != needs:
-        raise InputError(f"{recording.path} has {has!r}, where the policy has {needs!r}")
+def _table(
+    recording: Recording, kind: str, columns: list[Column], wanted: Sequence[Signal | Command]
+) -> np.ndarray:
+    by_name = {column.name: column for column in columns}
+    for item in wanted:
+        if item.name not in by_name:
+            raise InputError(f"{recording.path}: {unknown(kind, item.name, by_name)}")
+        has, needs = heading(item.name, by_name[item.name].unit), heading(item.name, item.unit)
+        if has != needs:
+            raise InputError(f"{recording.path} has {has!r}, where the policy has {needs!r}")
+    return np.column_stack([by_name[item.name].values for item in wanted])
 
 
 def _check_period(recording: Recording, period_s: float) -> None:

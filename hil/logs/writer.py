@@ -24,7 +24,7 @@ def _shortest(value: float) -> str:
 def _line(row: tuple[float, ...]) -> str:
     time_s, *values, live, armed, latency_s, missed, bad = row
     loop = f"{live:.0f},{armed:.0f},{latency_s * 1e3:.3f},{missed:.0f},{bad:.0f}"
-    return f"{time_s:.6f},{','.join(map(_shortest, values))},{loop}\n"
+    return f"{time_s:.6f},{','.join(map(_shortest, values))},{loop}"
 
 
 def _append(lines: bytes) -> None:
@@ -39,7 +39,9 @@ def _append(lines: bytes) -> None:
         raise
 
 
-def main(columns: int) -> int:
+def main(columns: int, constants: list[str]) -> int:
+    """Each line ends with `constants`."""
+    end = ",".join(["", *constants]) + "\n"
     for number in (signal.SIGINT, signal.SIGTERM):  # the last rows come after these
         signal.signal(number, signal.SIG_IGN)
     row, unread = struct.Struct(f"{columns}d"), b""
@@ -47,7 +49,7 @@ def main(columns: int) -> int:
         while data := os.read(_IN, 2**16):
             unread += data
             whole = len(unread) - len(unread) % row.size
-            _append("".join(map(_line, row.iter_unpack(unread[:whole]))).encode())
+            _append("".join(_line(item) + end for item in row.iter_unpack(unread[:whole])).encode())
             unread = unread[whole:]
         os.fsync(_OUT)
     except OSError as error:
@@ -56,4 +58,4 @@ def main(columns: int) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1])))
+    sys.exit(main(int(sys.argv[1]), sys.argv[2:]))

@@ -73,7 +73,7 @@ class FaultyLink:
         time_s = round(time_s, 9)
         self._active = {item.kind for item in self._faults if item.from_s <= time_s < item.to_s}
 
-    def receive(self, wait_s: float) -> list[float | None]:
+    def receive(self, wait_s: float) -> list[tuple[float, ...] | None]:
         if "deaf" in self._active:
             time.sleep(wait_s)
             return []

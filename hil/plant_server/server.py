@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 
 from ...controller import Interface
@@ -53,8 +54,8 @@ class PlantServer:
         self._is_held = True
         long_patience = max(_LONG_PATIENCE_S / interface.period_s, 2 * self._answers_to_go_live)
         self._patience = long_patience if resets_itself else self._answers_to_go_live  # answers
-        self._command = self._safe = float32(interface.command.safe)
-        self._span = [float32(end) for end in interface.command.span]
+        self._commands = self._safe = [float32(command.safe) for command in interface.commands]
+        self._spans = [[*map(float32, command.span)] for command in interface.commands]
         self._heard_s = -math.inf
 
     def observe(self, memory: Bytes, signals: Floats, cost: float, status: int) -> None:
@@ -73,7 +74,7 @@ class PlantServer:
         else:
             self._await_command()
         self._record(is_live=True)
-        commands[0] = self._command
+        commands[:] = self._commands
 
     def reset(self) -> None:
         """Lie as it is for a moment, with the drive off. The next episode is then held."""
@@ -84,11 +85,11 @@ class PlantServer:
             self._publish()
         self._await_answer()
         self.resets += 1
-        self.status, self._is_held, self._command = Status.FIRST, True, self._safe
+        self.status, self._is_held, self._commands = Status.FIRST, True, self._safe
 
     def farewell(self, failed: bool) -> tuple[Reason, str]:
         """Give the host time to read the last sample, and say how the episode ended."""
-        had_let_go, is_there = self._command == self._safe, self._linger()
+        had_let_go, is_there = self._commands == self._safe, self._linger()
         if not failed:
             return Reason.DURATION, "its time is over"
         breach = self._interface.breach(self._sample)
@@ -97,7 +98,7 @@ class PlantServer:
         return Reason.LIMIT, breach
 
     def make_safe(self) -> None:
-        self._command = self._safe
+        self._commands = self._safe
         if self._sample:
             self._record(is_live=False)
 
@@ -124,7 +125,7 @@ class PlantServer:
         while True:
             answered += self._await_answer()
             answered *= not self._is_host_quiet
-            if self._command != self._safe or answered >= self._patience:
+            if self._commands != self._safe or answered >= self._patience:
                 return
             self._publish()
 
@@ -140,17 +141,22 @@ class PlantServer:
             if self._interrupts.received:
                 raise Stop(Reason.INTERRUPTED, f"interrupted by {self._interrupts.received}")
             self._log.tend(time.monotonic())
-            for command in self._wire.receive(min(left_s, _LOOK_S)):
-                self._is_asked |= command is None or self._is_polled_by_command
+            for commands in self._wire.receive(min(left_s, _LOOK_S)):
+                self._is_asked |= commands is None or self._is_polled_by_command
                 # A host that has had no sample can only be asking for one.
-                if command is not None and self._has_replied:
-                    # A drive saturates, and must never act on NaN.
-                    saturated = min(max(float32(command), self._span[0]), self._span[1])
-                    self._command = saturated if math.isfinite(command) else self._safe
+                if commands is not None and self._has_replied:
+                    self._commands = self._saturated(commands)
                     self._heard_s, heard = time.monotonic(), True
             if self._is_asked and (self._replies_before_stepping or not (heard and once)):
                 self._publish()
         return heard
+
+    def _saturated(self, commands: Sequence[float]) -> list[float]:
+        """As a drive does. It must never act on NaN, nor on the others of that step."""
+        if not all(map(math.isfinite, commands)):
+            return self._safe
+        pairs = zip(commands, self._spans, strict=True)
+        return [min(max(float32(command), low), high) for command, (low, high) in pairs]
 
     def _linger(self) -> bool:
         with suppress(Stop):
@@ -159,7 +165,7 @@ class PlantServer:
 
     def _trip_watchdog(self) -> Stop:
         """It latches: the run ends, so returning traffic cannot restart the machine."""
-        self.watchdog_tripped = self._command != self._safe
+        self.watchdog_tripped = self._commands != self._safe
         self._linger()
         action = ", so the watchdog set the safe value" * self.watchdog_tripped
         return Stop(Reason.SILENCE, f"the host sent nothing for {self._timeout_s:g} s{action}")
@@ -167,7 +173,7 @@ class PlantServer:
     def _record(self, is_live: bool) -> None:
         time_s = (self.steps + self.resets) * self._interface.period_s
         loop = is_live, True, 0.0, 0, self._tally.bad_frames
-        self._log.record(time_s, *self._sample, self._command, *loop)
+        self._log.record(time_s, *self._sample, *self._commands, *loop)
 
 
 class LockStepServer(PlantServer):

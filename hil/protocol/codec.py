@@ -10,7 +10,7 @@ from ...controller import InputError
 from ...controller.support import Model
 from ..safety import Frame
 from ..transport import Port, Tally, open_serial
-from .wiring import Occasion, Wiring
+from .wiring import Occasion, Target, Wiring
 
 POLL: Frame = (None,)  # as the rig's end reads it: a message with no command in it
 
@@ -42,7 +42,10 @@ class Codec:
         raise NotImplementedError
 
     def decode(self, data: Any) -> list[Frame]:
-        """The raw numbers of each good frame that this completes. Bad ones go to the tally."""
+        """The raw numbers of each good frame that this completes. Bad ones go to the tally.
+
+        A frame of commands holds all of one step's, or is POLL.
+        """
         raise NotImplementedError
 
     def fixed(self, occasion: Occasion) -> list[Any]:
@@ -65,9 +68,15 @@ class Plan(NamedTuple):
     """What a format's codecs are to carry."""
 
     origins: Sequence[str]  # the wire's name for each value of a sample
+    targets: Mapping[str, Target]  # by the name of each command, in the task's order
     wiring: Wiring
     folder: Path  # of the rig file
     tally: Tally
+
+    def key_of(self, command: str) -> str:
+        """Its table in the rig file, for messages."""
+        is_listed = len(self.targets) > 1 or self.wiring.commands
+        return f"commands.{command}" if is_listed else "command"
 
 
 class Format(Model):

@@ -3,7 +3,7 @@
 import math
 import re
 
-from ...controller import Command, InputError
+from ...controller import Command, InputError, Signal
 from ..transport import Tally
 from .codec import Field
 from .units import unit_conversion
@@ -16,6 +16,7 @@ _NO_READING = re.compile(
 )
 _SLACK_STEPS = 1e-6  # 0.7 / 0.005 is 139.99999999999997
 _SAFE_TOLERANCE_STEPS = 0.05
+_MOST_TURNS = 2**32  # beyond this, float64 is too coarse to place an angle within its turn
 
 
 class Conversion:
@@ -103,6 +104,27 @@ class SignalConversion(Conversion):
             raw = self._low + (raw - self._low) % (self._turn / abs(self._gain))
             value = raw * self._gain + self._shift
         return super().write(value)
+
+
+class AngleConversion(SignalConversion):
+    """Of a signal that wraps. It may come in any turn, and is reduced while it is float64."""
+
+    def __init__(self, field: Field, given: Source, signal: Signal, tally: Tally) -> None:
+        super().__init__(field, given, signal.unit, tally)
+        assert signal.wrap is not None
+        self._signal = signal
+        self._largest = _MOST_TURNS * signal.wrap
+        self._turn = self._turn or signal.wrap
+        self._near = self._near if given.wrap or given.unwrap else None
+        self.wrap = self.wrap or signal.wrap
+
+    def read(self, raw: float) -> float | None:
+        value, (low, high) = super().read(raw), self._signal.extent
+        if value is None or low <= value <= high or not math.isfinite(value):
+            return value
+        if abs(value) > self._largest:
+            return self._tally.reject(f"{self._field.name} was {raw:g}, too many turns to reduce")
+        return self._signal.reduced(value)
 
 
 class CommandConversion(Conversion):

@@ -4,24 +4,24 @@ import math
 import time
 from array import array
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
 from ...controller import InputError, Interface
-from ...controller.support import unknown, within
-from ..safety import Channel, float32
+from ...controller.support import within
+from ..safety import float32
 from ..transport import Congested, Port, Tally
-from .codec import Format, Frame, Plan
-from .conversion import CommandConversion, SignalConversion
+from .codec import POLL, Field, Format, Frame, Plan
+from .conversion import AngleConversion, CommandConversion, SignalConversion
+from .sources import channels_of, sources_of, table_of
 from .wiring import Occasion, Source, Wiring
 
 
 class Link:
     """Making one checks the wiring against the task, and raises InputError. `open` then connects.
 
-    A sample holds the task's signals, then the watched values. Whatever reads or writes raises
-    Stop if the wire breaks, and none waits without bound.
+    A sample holds the task's signals, the watched values, then any references that the rig sends.
+    Whatever reads or writes raises Stop if the wire breaks, and none waits without bound.
     """
 
     port: Port
@@ -31,27 +31,26 @@ class Link:
         self.is_broadcast = format.is_broadcast
         self.tally = Tally()
         self.read_s = math.inf  # when the port was last emptied of samples
-        sources = _sources(interface, wiring, format.is_broadcast)
-        self.channels = _channels(interface, wiring, sources)
+        sources = sources_of(interface, wiring, format.is_broadcast)
         self._format = format
+        self._observed = {signal.name: signal for signal in interface.observed}
         self._constants = [source.constant for source in sources.values()]
         wired = {name: source for name, source in sources.items() if source.constant is None}
         origins = [source.origin or name for name, source in wired.items()]
-        self._plan = Plan(origins, wiring, folder, self.tally)
+        targets = wiring.targets(interface.command_names)
+        self._plan = Plan(origins, targets, wiring, folder, self.tally)
         self._sample_codec, self._command_codec = format.codecs(self._plan)
-        units = {signal.name: signal.unit for signal in interface.signals}
-        states = [channel.name for channel in self.channels if channel.is_discrete]
         self._signals: list[SignalConversion] = []
         for (name, source), field in zip(wired.items(), self._sample_codec.fields, strict=True):
-            with within(f"{'signals' if name in units else 'watch'}.{name}"):
-                unit, is_state = units.get(name), name in states
-                self._signals.append(SignalConversion(field, source, unit, self.tally, is_state))
+            with within(f"{table_of(name, wiring)}.{name}"):
+                self._signals.append(self._conversion(name, source, field))
         turns = {name: item.wrap for name, item in zip(wired, self._signals, strict=True)}
-        self.channels = [replace(item, turn=turns.get(item.name)) for item in self.channels]
-        with within("command"):
-            self._command = CommandConversion(
-                self._command_codec.fields[0], wiring.command, interface.command, self.tally
-            )
+        self.channels = channels_of(interface, wiring, sources, turns)
+        self._commands: list[CommandConversion] = []
+        for command, field in zip(interface.commands, self._command_codec.fields, strict=True):
+            with within(self._plan.key_of(command.name)):
+                target = targets[command.name]
+                self._commands.append(CommandConversion(field, target, command, self.tally))
         self._is_plain = wired == sources and all(item.changes_nothing for item in self._signals)
         self._was_cut = False
         self.on_close: Callable[[], None] = lambda: None
@@ -88,8 +87,10 @@ class Link:
             frames[index] = tuple(array("f", raws)) if is_plain else self._read(raws)
         return frames
 
-    def send_command(self, command: float) -> None:
-        self._write(self._command_codec.encode((self._command.write(command),)))
+    def send_commands(self, commands: Sequence[float]) -> None:
+        """One step's, in the task's order."""
+        raws = [*map(CommandConversion.write, self._commands, commands)]
+        self._write(self._command_codec.encode(raws))
 
     def send_fixed(self, occasion: Occasion) -> None:
         self._write(self._command_codec.fixed(occasion))
@@ -113,21 +114,37 @@ class Link:
 
     # The rig's end.
 
-    def receive_commands(self, wait_s: float) -> list[float | None]:
-        """Oldest first, with None for a poll."""
-        data = self.port.read(wait_s)
-        frames = self._command_codec.decode(data) if data else []
-        return [None if raw is None else self._command.read(raw) for (raw,) in frames]
+    def receive_commands(self, wait_s: float) -> list[tuple[float, ...] | None]:
+        """Each step's, oldest first, with None for a poll. One bad command spoils its step."""
+        data, steps = self.port.read(wait_s), []
+        frames: list[Any] = self._command_codec.decode(data) if data else []
+        for raws in frames:
+            if raws == POLL:
+                steps.append(None)
+            elif None not in (step := tuple(map(CommandConversion.read, self._commands, raws))):
+                steps.append(step)
+        return steps
 
-    def sample_packets(self, signals: Sequence[float]) -> list[Any]:
-        """Watched values are given as the guard wants them. Nothing, if a NaN cannot be sent."""
-        values = [*signals, *(sum(watch.window) / 2 for watch in self.wiring.watch.values())]
+    def sample_packets(self, sample: Sequence[float]) -> list[Any]:
+        """Of the signals, then the references. Watched values are given as the guard wants them.
+
+        Nothing, if a NaN cannot be sent.
+        """
+        given = dict(zip(self._observed, sample, strict=False))
+        values = [given.get(channel.name, sum(channel.ready) / 2) for channel in self.channels]
         wired = [value for value, held in zip(values, self._constants, strict=True) if held is None]
         raws = [signal.write(value) for signal, value in zip(self._signals, wired, strict=True)]
         fields = self._sample_codec.fields
         if any(field.step and raw != raw for field, raw in zip(fields, raws, strict=True)):
             return []
         return self._sample_codec.encode(raws)
+
+    def _conversion(self, name: str, source: Source, field: Field) -> SignalConversion:
+        if (signal := self._observed.get(name)) is None:
+            return SignalConversion(field, source, None, self.tally)
+        if signal.wrap:
+            return AngleConversion(field, source, signal, self.tally)
+        return SignalConversion(field, source, signal.unit, self.tally, bool(signal.categories))
 
     def _read(self, raws: Frame) -> Frame:
         read = (
@@ -160,39 +177,3 @@ class Connection(Protocol):
     def open(self, interface: Interface, timeout_s: float) -> Link:
         """Raises InputError."""
         ...
-
-
-def _sources(interface: Interface, wiring: Wiring, is_broadcast: bool) -> dict[str, Source]:
-    names = [signal.name for signal in interface.signals]
-    for name in wiring.signals:
-        if name not in names:
-            raise InputError(f"signals: {unknown('signal', name, names)}")
-    for name in wiring.watch:
-        if name in (*names, interface.command.name):
-            raise InputError(f"watch.{name}: the task uses this name already")
-    sources = {name: wiring.signals.get(name) or Source() for name in names}
-    for signal, source in zip(interface.signals, sources.values(), strict=True):
-        low, high = signal.ready_window
-        if source.constant is not None and not low <= float32(source.constant) <= high:
-            raise InputError(
-                f"signals.{signal.name}: the constant must be within {low:g} to {high:g} "
-                f"{signal.unit}".rstrip()
-            )
-    wired = [source for source in sources.values() if source.constant is None]
-    if not wired:
-        raise InputError("signals: one at least must come from the rig")
-    if not is_broadcast and all(source.timeout_s for source in wired):
-        raise InputError("signals: one at least must come from the rig, with no timeout_s")
-    return sources | wiring.watch
-
-
-def _channels(interface: Interface, wiring: Wiring, sources: dict[str, Source]) -> list[Channel]:
-    signals = [Channel.of(signal) for signal in interface.signals]
-    watched = [
-        replace(Channel.watched(name, watch.window), before_arm=wiring.before_arm(name))
-        for name, watch in wiring.watch.items()
-    ]
-    return [
-        replace(channel, timeout_s=source.timeout_s, is_constant=source.constant is not None)
-        for channel, source in zip(signals + watched, sources.values(), strict=True)
-    ]

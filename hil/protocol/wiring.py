@@ -1,13 +1,25 @@
 """The tables of a rig file that are the same for every wire format."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from ...controller import InputError
 from ...controller.interface import Unit
-from ...controller.support import Interval, Model, Name, Number, Positive, Seconds, Whole
+from ...controller.support import (
+    Model,
+    Name,
+    Number,
+    Pair,
+    Positive,
+    Seconds,
+    Whole,
+    ordered,
+    unknown,
+    within,
+)
 from ..safety import Waiver, float32, parse_waivers
 
 _DRIVE_STATE = re.compile(r"((drive|axis|motor)\d*_)?(state|armed|enabled|error)_*", re.IGNORECASE)
@@ -88,7 +100,7 @@ class Watch(Source):
     """A value that only the guard looks at."""
 
     equals: Number | None = None
-    limits: Interval | None = None
+    limits: Pair | None = None  # with `wrap`, they may cross the seam
     before_arm: Annotated[_BeforeArm, BeforeValidator(_values_or_any)] | None = None
 
     @property
@@ -99,11 +111,15 @@ class Watch(Source):
     def _check_window(self) -> Self:
         if (self.equals is None) == (self.limits is None):
             raise InputError("give either equals or limits")
+        low, high = self.window
+        if self.limits and not (self.wrap and high < low):
+            with within("limits"):
+                ordered(self.limits)
         return self
 
 
 class Target(Scaling):
-    """Where the command goes."""
+    """Where a command goes."""
 
     to: str | None = None
     beside: dict[str, Number | str] = {}
@@ -147,9 +163,23 @@ class Wiring(Model):
     serial: SerialSettings = SerialSettings()
     signals: dict[Name, Source] = {}
     watch: Annotated[dict[Name, Watch], Field(max_length=64)] = {}
+    references: dict[Name, Source] = {}  # those that the rig sends
     command: Target = Target()
+    commands: dict[Name, Target] = {}
     send: Send = Send()
     waive: Annotated[tuple[Waiver, ...], BeforeValidator(_waivers)] = ()
+
+    def targets(self, names: Sequence[str]) -> dict[str, Target]:
+        """For each of a task's commands. Raises InputError."""
+        for name in self.commands:
+            if name not in names:
+                raise InputError(f"commands: {unknown('command', name, names)}")
+        if len(names) > 1 and self.command != Target():
+            raise InputError(
+                f"command: the task has {' and '.join(names)}, so give each a table of its own, "
+                f"as in [commands.{names[0]}]"
+            )
+        return {name: self.commands.get(name, self.command) for name in names}
 
     def before_arm(self, name: str) -> _BeforeArm:
         """What else a watched value may be until `on_arm`. A drive's own state may be anything."""
@@ -160,7 +190,9 @@ class Wiring(Model):
         return "any" if is_the_drives and self.send.on_arm else ()
 
     @model_validator(mode="after")
-    def _check_before_arm(self) -> Self:
+    def _check(self) -> Self:
+        if self.commands and self.command != Target():
+            raise InputError("give [command] or [commands.NAME], but not both")
         for name, watch in self.watch.items():
             if watch.before_arm and not self.send.on_arm:
                 raise InputError(f"watch.{name}.before_arm: there is no send.on_arm to change it")

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from ..protocol import Link
@@ -17,12 +17,11 @@ _GREETING_GAP_S = 0.5  # a board that is booting hears nothing
 class GuardedLink:
     """`tend` is called at each look at the wire. It must not wait, and may raise Stop."""
 
-    def __init__(self, link: Link, guard: Guard, safe: float, tend: Callable[[], None]) -> None:
+    def __init__(self, link: Link, guard: Guard, tend: Callable[[], None]) -> None:
         self.link = link
         self.guard = guard
         self.sampled_s = -math.inf  # when a sample was last made whole
         self._tend = tend
-        self._safe = safe
         self._is_polled_by_command = link.wiring.send.is_polled_by_command
         self._greeted_s = -math.inf
         self._has_enabled = self._has_polled_by_command = False
@@ -51,35 +50,35 @@ class GuardedLink:
         self._tend()
         self.guard.inspect((), time.monotonic())
 
-    def send(self, command: float) -> None:
+    def send(self, commands: Sequence[float]) -> None:
         guard = self.guard
         # By then the drive has had the safe value, in place of any old command.
         if not self._has_enabled and guard.may_enable_the_drive:
             self._has_enabled = True
             self.link.send_fixed("on_arm")
-        released = guard.release(command, time.monotonic())
+        released = guard.release(commands, time.monotonic())
         if released is not None:
-            self.link.send_command(released)
+            self.link.send_commands(released)
         elif self._is_polled_by_command:
             self.poll()
 
     def poll(self) -> None:
         """Where a command is the poll, it is the safe value: an old one is never sent again."""
         if self._is_polled_by_command:
-            self.link.send_command(self._safe)
+            self.link.send_commands(self.guard.safe)
             self._has_polled_by_command = True
         else:
             self.link.send_fixed("poll")
 
     def make_safe(self) -> bool:
-        """Shut the guard; send the safe value, then `on_stop`. True if the link took the value."""
+        """Shut the guard; send the safe values, then `on_stop`. True if the link took them all."""
         self.guard.shut()
         sent = False
         if not self.guard.settings.armed:
             return self._has_polled_by_command
         for _ in range(_SAFE_REPEATS):
             with suppress(Stop):
-                self.send(self._safe)
+                self.send(self.guard.safe)
                 sent = True
             time.sleep(_SAFE_GAP_S)
         with suppress(Stop):

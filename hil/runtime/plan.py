@@ -59,7 +59,8 @@ class SessionPlan:
             log=log,
         )
         if not lock_step and (arm or link.wiring.send.is_polled_by_command):
-            interface.command.require_a_known_safe_value()
+            for command in interface.commands:
+                command.require_a_known_safe_value()
         if arm:
             plan._require_fit_to_arm(link)
         return plan

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ...controller import Interface
+from ...controller import InputError, Interface
 from ...controller.jit import Bytes, Floats, Random
 from ...controller.policy import Status
 from ..logs import Log
@@ -33,11 +33,22 @@ class Exchange:
     """One sample and its answer. Unarmed, the answer is the one that would have been sent."""
 
     signals: tuple[float, ...]
-    command: float
+    commands: tuple[float, ...]
     waiting_for: str  # empty once the policy is in control
     time_s: float = 0.0  # as in the log
     missed_deadlines: int = 0  # so far
     bad_frames: int = 0
+
+    @property
+    def command(self) -> float:
+        """The only one. Raises InputError if there are several."""
+        return only_command(self.commands)
+
+
+def only_command(commands: Sequence[float]) -> float:
+    if len(commands) > 1:
+        raise InputError(f"there are {len(commands)} commands; use `commands`")
+    return commands[0]
 
 
 class Rig:
@@ -72,7 +83,7 @@ class Rig:
     def stand_by(self) -> None:
         """Answer one sample with the safe value, and wait for the next; at first, only wait."""
         if self._has_a_sample:
-            self._exchange(self._interface.command.safe)
+            self._exchange(self.guard.safe)
         else:
             self._await_sample()
 
@@ -95,8 +106,7 @@ class Rig:
         outputs[:] = self.guard.values
 
     def step(self, memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> int:
-        command = float(commands[0])
-        self.periods += self._exchange(command)
+        self.periods += self._exchange(commands.tolist())
         if self.periods > self._last_period:
             raise Stop(Reason.DURATION, f"{self._duration_s:g} s have passed")
         outputs[:] = self.guard.values
@@ -107,7 +117,7 @@ class Rig:
         now_s = time.monotonic()
         was_sent = self._wire.make_safe()
         if self._has_a_sample or all(map(math.isfinite, self.guard.readings.values)):
-            self._record(self.guard.readings.values, self._interface.command.safe, 0.0, now_s)
+            self._record(self.guard.readings.values, self.guard.safe, 0.0, now_s)
         return was_sent
 
     def verdict(self, stop: Stop) -> tuple[Reason, str]:
@@ -147,16 +157,16 @@ class Rig:
             return "at this rate, a USB adapter's latency timer must be set to 1 ms"
         return ""
 
-    def _exchange(self, command: float) -> int:
+    def _exchange(self, commands: Sequence[float]) -> int:
         """Answer the newest sample, and wait for the next. Counts the periods that this took."""
         pacing, timing = self._pacing, self.timing
         pacing.before_command()
         try:
-            self._wire.send(command)
+            self._wire.send(commands)
         except Stop:
             if self.guard.live:  # the link failed, but the command may have got through
                 self.steps += 1
-                self._record(self.guard.values, command, 0.0, time.monotonic())
+                self._record(self.guard.values, commands, 0.0, time.monotonic())
             raise
         sent_s = time.monotonic()
         if not self._lock_step:
@@ -167,14 +177,14 @@ class Rig:
         self.steps += self.guard.live
         timing.note(latency_s, sent_s)
         timing.missed_deadlines += latency_s > self._late_after_s
-        time_s = self._record(self.guard.values, command, latency_s, sent_s)
+        time_s = self._record(self.guard.values, commands, latency_s, sent_s)
         if self._on_exchange:
             signals = tuple(self.guard.values[: self._signal_count])
             counts = timing.missed_deadlines, self._wire.link.tally.bad_frames
             self._on_exchange(
-                Exchange(signals, command, self.guard.ready.waiting_for, time_s, *counts)
+                Exchange(signals, tuple(commands), self.guard.ready.waiting_for, time_s, *counts)
             )
-        self.guard.review(command)
+        self.guard.review(commands)
         periods = self._await_sample()
         timing.missed_deadlines += periods - 1
         return periods
@@ -185,14 +195,14 @@ class Rig:
         return periods
 
     def _record(
-        self, values: Sequence[float], command: float, latency_s: float, now_s: float
+        self, values: Sequence[float], commands: Sequence[float], latency_s: float, now_s: float
     ) -> float:
         guard = self.guard
         time_s = self._log.next_time_s(None if self._lock_step else now_s)
         self._log.record(
             time_s,
             *values,
-            command,
+            *commands,
             guard.live,
             guard.settings.armed,
             latency_s,

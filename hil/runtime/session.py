@@ -144,7 +144,7 @@ class Session:
         Exchanges hold the signals of `shown`, or else all.
         """
         plan, interface = self.plan, shown or self.plan.on_the_wire
-        wire = GuardedLink(self.link, guard, interface.command.safe, self._tend)
+        wire = GuardedLink(self.link, guard, self._tend)
         pacing = pacing_for(wire, interface.period_s, plan.timeout_s, plan.lock_step)
         self._rig = Rig(interface, wire, pacing, self._log, plan.lock_step, duration_s, on_exchange)
         return self._rig

@@ -43,12 +43,19 @@ def require_bounds(
                 "send it, and give it limits in the task's [[rig.watch]] or the rig file's "
                 "[watch]. If the machine is safe without, add --waive limits"
             )
-    if not (limited or windows or machine.is_a_filter):
+    if limited or windows or machine.is_a_filter:
+        return
+    if turning := [item.name for item in signals if item.wrap and item.name in machine.dynamics]:
         raise InputError(
-            "no signal that the command moves has limits, so nothing would stop the machine; give "
-            "one limits in the task, or in the rig file's [watch]. If the machine is safe without, "
-            "add --waive limits"
+            f"{turning[0]} may turn without end, and nothing limits its speed; give limits to a "
+            "speed that the rig sends, in the task or in the rig file's [watch]. If the machine is "
+            "safe at its top speed, add --waive limits"
         )
+    raise InputError(
+        "no signal that the command moves has limits, so nothing would stop the machine; give "
+        "one limits in the task, or in the rig file's [watch]. If the machine is safe without, "
+        "add --waive limits"
+    )
 
 
 def require_declared(undeclared: Collection[str]) -> None:

@@ -17,7 +17,7 @@ from .stuck import StuckCheck
 
 
 class Guard:
-    """Output starts forbidden. Any fault raises Stop, and only the safe value passes afterwards.
+    """Output starts forbidden. Any fault raises Stop, and only the safe values pass afterwards.
 
     In each period its caller has it `inspect` what comes, `accept` the sample to answer, `release`
     the answer, and `review` that once it is sent.
@@ -37,7 +37,9 @@ class Guard:
         self._rate = RateCheck(settings, self.readings)
         self._limits = LimitCheck(settings)
         self._interlocks = InterlockCheck(settings)
-        self._lowest, self._highest = map(float32, settings.interface.command.span)
+        commands = settings.interface.commands
+        self.safe = tuple(command.safe for command in commands)
+        self._spans = [(*map(float32, command.span), command.name) for command in commands]
         self._accepted: tuple[int, float] | None = None  # while live, and until it is reviewed
 
     @property
@@ -83,20 +85,23 @@ class Guard:
                 raise
             self._fall(stop)
 
-    def release(self, command: float, now_s: float) -> float | None:
-        """What to send in place of `command`; None for nothing."""
+    def release(self, commands: Sequence[float], now_s: float) -> Sequence[float] | None:
+        """What to send in place of one step's commands; None for nothing. All pass, or none."""
         if not self.live:
-            command = self.settings.interface.command.safe
+            commands = self.safe
         elif now_s > self.readings.fresh_until_s:
             self.shut()
             raise self._freshness.silence(now_s)
-        elif not self._lowest <= command <= self._highest:
-            self.shut()
-            raise Stop(Reason.BAD_COMMAND, f"the command {command:g} is out of range")
-        return command if self.settings.armed else None
+        else:
+            for index, (low, high, name) in enumerate(self._spans):
+                if not low <= commands[index] <= high:
+                    self.shut()
+                    detail = f"the command {name} was {commands[index]:g}, which is out of range"
+                    raise Stop(Reason.BAD_COMMAND, detail)
+        return commands if self.settings.armed else None
 
-    def review(self, command: float) -> None:
-        """The checks that can wait until `command` is out."""
+    def review(self, commands: Sequence[float]) -> None:
+        """The checks that can wait until `commands` are out."""
         try:
             if self.live:
                 self._rate.require_steady()
@@ -104,7 +109,7 @@ class Guard:
                 self.jumps.settle(self.values, *self._accepted)
             self._accepted = None
             if self.ready.samples:
-                self.stuck.require_an_answer(self.values, command)
+                self.stuck.require_an_answer(self.values, commands[0])
         except Stop:
             self.shut()
             raise

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 
 from ...controller.interface import describe_breach
-from .channel import is_within
 from .readings import Frame
 from .settings import GuardSettings
 from .stop import Reason, Stop
@@ -13,15 +12,15 @@ from .stop import Reason, Stop
 class LimitCheck:
     def __init__(self, settings: GuardSettings) -> None:
         self._channels = settings.judged_channels
-        self._windows = [channel.allowed for channel in self._channels]
+        self._windows = [(*channel.allowed, channel) for channel in self._channels]
         self._is_armed = settings.armed
         self._survivable = self._channels[
             : len(settings.interface.signals) * settings.survives_falls
         ]
 
     def holds(self, values: Sequence[float]) -> bool:
-        for (low, high), value in zip(self._windows, values):  # noqa: B905, SIM110 (for speed)
-            if not low <= value <= high:
+        for (low, high, channel), value in zip(self._windows, values):  # noqa: B905, SIM110 (speed)
+            if not (low <= value <= high or channel.is_within(channel.allowed, value)):
                 return False
         return True
 
@@ -29,7 +28,7 @@ class LimitCheck:
         return [
             Stop(Reason.LIMIT, channel.describe_breach(value), channel.name)
             for channel, value in zip(self._channels, values, strict=False)
-            if not is_within(value, channel.allowed)
+            if not channel.is_within(channel.allowed, value)
         ]
 
     def require_only_a_fall(self, values: Sequence[float], is_live: bool) -> None:
@@ -37,7 +36,7 @@ class LimitCheck:
         fallen = {
             channel.name
             for channel, value in zip(self._survivable, values, strict=False)
-            if (is_within(value, channel.plausible) if is_live else math.isfinite(value))
+            if (channel.is_within(channel.plausible, value) if is_live else math.isfinite(value))
         }
         for breach in self.breaches(values):
             if self._is_armed and breach.signal not in fallen:
@@ -65,7 +64,9 @@ class InterlockCheck:
             if has_fallen and not channel.is_discrete:
                 continue
             value, window = frame[index], channel.ready if channel.is_discrete else channel.allowed
-            if not (value is None or is_within(value, window) or value in [*channel.before_arm]):
+            if value is None or value in [*channel.before_arm]:
+                continue
+            if not channel.is_within(window, value):
                 breach = describe_breach(channel.name, channel.unit, window, value)
                 detail = f"{breach}; it is never waited for, so put it right and arm again"
                 raise Stop(Reason.NOT_READY, detail, channel.name)

@@ -1,9 +1,9 @@
 """The checks for going live: the signals must stay ready, and the wait for that is bounded."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 
-from .channel import Channel, is_within
+from .channel import Channel
 from .rate import time_to_judge_s, time_to_measure_s
 from .readings import Readings
 from .settings import GuardSettings
@@ -47,6 +47,11 @@ class ReadyCheck:
         self.waiting_for = "the first sample"  # empty once it may go live
         self.is_link_sound = False  # whether or not the signals are in their ready windows
         self._settings, self._readings = settings, readings
+        self._before_enabling = [
+            (index, channel)
+            for index, channel in enumerate(settings.channels)
+            if index < len(settings.interface.signals) or channel.is_reference
+        ]
         self._dwell: Dwell | None = None
         self._needs_a_permit, self._has_a_permit = settings.needs_a_first_permit, False
         self._has_arrival = False
@@ -98,7 +103,7 @@ class ReadyCheck:
             self._extend()
         self._has_arrival = False
         doubt = rate_doubt or unready or self._dwell_doubt()
-        self.waiting_for = doubt or self._first_unready(settings.judged_channels)
+        self.waiting_for = doubt or self._first_unready(enumerate(settings.judged_channels))
         if not self.waiting_for:
             return Event.ENABLED
         self._bound_the_wait(state, is_enabling=not doubt)
@@ -111,11 +116,11 @@ class ReadyCheck:
             self._dwell = Dwell(self._settings.interface.period_s, self._time_s)
 
     def _unready_signal(self) -> str:
-        return self._first_unready(self._settings.channels[: len(self._settings.interface.signals)])
+        return self._first_unready(self._before_enabling)
 
-    def _first_unready(self, channels: Sequence[Channel]) -> str:
-        for channel, value in zip(channels, self._readings.values, strict=False):
-            if not is_within(value, channel.ready):
+    def _first_unready(self, channels: Iterable[tuple[int, Channel]]) -> str:
+        for index, channel in channels:
+            if not channel.is_within(channel.ready, self._readings.values[index]):
                 return channel.describe_ready_window()
         return ""
 

@@ -96,7 +96,7 @@ def wait_until(condition, longest_s=120):
 def command_for(link, command, samples):
     """Answer so many samples with this command, and give the last."""
     for _ in range(samples):
-        link.send_command(command)
+        link.send_commands([command])
         sample = wait_until(lambda: link.receive_samples(0.1))[-1]
     return sample
 

@@ -380,5 +380,5 @@ def samples_in(link, data):
 
 
 def packet_for(link, command):
-    link.send_command(command)
+    link.send_commands([command])
     return link.port.written[-1]

@@ -187,7 +187,7 @@ def test_the_rig_sketch_survives_a_killed_host_and_a_hung_sensor(folder, pendulu
             assert 0.46 < 100 * held <= 0.48
             link.send_fixed("on_arm")
             assert command_for(link, 3, samples=3)[1:] == (3 / 64, 1)
-            link.send_command(1)
+            link.send_commands([1])
             after = wait_until(lambda: [s for s in link.receive_samples(0.1) if s[1] != 3 / 64])
             assert after[0][1:] == (0, 0)
 
@@ -209,7 +209,7 @@ def test_the_rig_sketch_keeps_up_when_a_pass_takes_nearly_half_a_period(folder, 
                 samples += wait_until(lambda: link.receive_samples(0.1))
                 assert samples[-1][0] - samples[0][0] == len(samples) - 1
                 link.send_fixed("on_arm")
-                link.send_command(3)
+                link.send_commands([3])
                 assert len(samples) < 1000
 
 

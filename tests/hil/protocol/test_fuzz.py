@@ -73,7 +73,7 @@ def test_how_the_bytes_are_cut_up_does_not_matter(rig, tmp_path, xs, size):
 
 def test_damaged_frames_crash_neither_end(rig, tmp_path):
     link, generator = taped(tmp_path, rig.rig), random.Random(1)
-    link.send_command(1.0)
+    link.send_commands([1.0])
     for _ in range(3000):
         link.flush() if rig.is_polled else None
         read = newest_x(link, mutated(rig.sample(0.5), generator))
@@ -149,7 +149,7 @@ def test_a_damaged_rig_file_or_dbc_works_or_is_refused(name, tmp_path):
             continue
         link.port = taped(tmp_path, "version = 1").port
         for command in interface.command.span:
-            link.send_command(command)
+            link.send_commands([command])
         link.send_fixed("on_arm")
         assert link.sample_packets([1.0] * len(interface.signals))
     assert 0 < refusals < 150

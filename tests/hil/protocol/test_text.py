@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rigloop.hil.protocol.formats.text import decimal
+from rigloop.hil.protocol.formats.text.lines import decimal
 from tests.hil.imitations import packet_for, samples_in, taped
 
 

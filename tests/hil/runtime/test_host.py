@@ -155,9 +155,9 @@ def test_a_full_buffer_is_a_fault_and_the_next_line_starts_afresh(wire):
     with closing(Serial(wire.port).open(INTERFACE, 0.05)) as link:
         with pytest.raises(Stop, match="takes no more"):
             for _ in range(10**6):
-                link.send_command(-1.2345)
+                link.send_commands([-1.2345])
         wire.rest()
-        link.send_command(0.0)
+        link.send_commands([0.0])
         assert wire.rest()[-1] == b"0"
 
 
@@ -178,11 +178,11 @@ def test_a_port_whose_driver_queues_commands_is_a_fault():
     """As a UART does whose baud rate is too low. Nothing reads this loop."""
     with closing(Serial("loop://").open(INTERFACE, 5)) as link:
         for _ in range(30):
-            link.send_command(-1.2345)
+            link.send_commands([-1.2345])
         with pytest.raises(Stop, match="takes no more"):
             for _ in range(10):
-                link.send_command(-1.2345)
-        link.send_command(0.5)
+                link.send_commands([-1.2345])
+        link.send_commands([0.5])
         assert link.port.read(0.0) == b"\n0.5\n"
 
 

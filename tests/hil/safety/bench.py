@@ -47,9 +47,14 @@ class Bench:
                 guard.note_deadlines(periods, self.now_s)
             guard.inspect(frames, self.now_s)
             guard.accept(periods, self.now_s)
-            sent.append(guard.release(command, self.now_s))
-            guard.review(command if guard.live else SAFE)
+            sent.append(self.release(command))
+            guard.review([command] if guard.live else guard.safe)
         return sent
+
+    def release(self, command=1.0, now_s=None):
+        """Of one command."""
+        released = self.guard.release([command], self.now_s if now_s is None else now_s)
+        return released and released[0]
 
     def feed(self, times=1, x=0.0, y=0.0, **options):
         return self.give((x, y), times=times, **options)
@@ -68,4 +73,4 @@ class Bench:
         assert (stop.reason, stop.signal, str(stop)) == (reason, signal, stop.detail)
         assert detail is None or stop.detail == detail
         assert guard.state.name == "STOPPED"
-        assert guard.release(1.0, self.now_s) == (SAFE if guard.settings.armed else None)
+        assert self.release() == (SAFE if guard.settings.armed else None)

@@ -31,7 +31,7 @@ def give(guard, sample):
         guard.accept(1, 0.0)
         if guard.live:
             return guard.values
-        guard.review(guard.release(math.nan, 0.0))
+        guard.review(guard.release([math.nan], 0.0))
 
 
 def objection(task, trace, machine=None):
@@ -43,7 +43,7 @@ def objection(task, trace, machine=None):
             give(guard, tuple(sample))
             if complaint := guard.jumps.complaint:
                 return complaint
-            guard.review(guard.release(command, 0.0))
+            guard.review(guard.release([command], 0.0))
     except Stop as stop:
         return stop.detail
     return ""
@@ -70,8 +70,8 @@ def drive(task, policy, number, sensor, event=None, steps=600, **plant):
             speed, set_speed, gear = outputs.tolist()
             worst = max(worst, abs(speed - set_speed))
             seen = give(guard, (float32(sensor(step, speed)), float32(set_speed), gear))
-            pedal = guard.release(policy.step(seen), 0.0)
-            guard.review(pedal)
+            (pedal,) = guard.release([policy.step(seen)], 0.0)
+            guard.review([pedal])
             if event:
                 event(step, Car.at(memory))
             simulator.plant.step(memory, random, np.array([pedal]), outputs)

@@ -39,9 +39,9 @@ def test_silence_stops_a_stream_whether_live_or_not(samples, lock_step):
 
 def test_a_command_that_went_stale_in_the_host_is_not_sent():
     bench = Bench().go_live()
-    assert bench.guard.release(1.0, bench.now_s + TIMEOUT_S) == 1
+    assert bench.release(1.0, bench.now_s + TIMEOUT_S) == 1
     with bench.stops("silence", "this host stalled for 0.13 s"):
-        bench.guard.release(1.0, bench.now_s + TIMEOUT_S + TICK)
+        bench.release(1.0, bench.now_s + TIMEOUT_S + TICK)
 
 
 @pytest.mark.parametrize(
@@ -60,9 +60,9 @@ def test_what_waited_through_a_stall_is_as_old_as_the_stall(stall_s, lasts_s):
     bench = Bench().go_live()
     read_s = bench.now_s + stall_s
     bench.guard.inspect([(0, 0)], read_s, bench.now_s)
-    assert bench.guard.release(1.0, read_s + lasts_s) == 1
+    assert bench.release(1.0, read_s + lasts_s) == 1
     with bench.stops("silence"):
-        bench.guard.release(1.0, read_s + lasts_s + TICK)
+        bench.release(1.0, read_s + lasts_s + TICK)
 
 
 @pytest.mark.parametrize("is_broadcast", [False, True])
@@ -127,6 +127,6 @@ def test_only_lock_step_discounts_a_pause(lock_step):
     bench = Bench(lock_step=lock_step).go_live()
     bench.guard.discount_pause(1.0)
     last_s = bench.now_s + TIMEOUT_S + lock_step
-    assert (bench.guard.release(1.0, last_s), bench.guard.readings.stale(last_s)) == (1, {})
+    assert (bench.release(1.0, last_s), bench.guard.readings.stale(last_s)) == (1, {})
     with bench.stops("silence"):
-        bench.guard.release(1.0, last_s + TICK)
+        bench.release(1.0, last_s + TICK)

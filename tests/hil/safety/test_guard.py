@@ -53,7 +53,7 @@ def test_the_reasons_keep_the_names_that_logs_and_scripts_read():
 
 def test_a_new_guard_forbids_output_and_has_seen_nothing():
     guard = Bench().guard
-    assert (guard.release(1.0, 0.0), guard.live, guard.is_starting) == (SAFE, False, True)
+    assert (guard.release([1.0], 0.0), guard.live, guard.is_starting) == ((SAFE,), False, True)
     assert (guard.falls, guard.last_fall.detail, guard.last_fall.reason) == (0, "", "limit")
     assert np.isnan(guard.values).tolist() == [True, True]
 
@@ -62,7 +62,7 @@ def test_a_new_guard_forbids_output_and_has_seen_nothing():
 def test_no_state_but_live_passes_a_command(state):
     bench = bench_in(state)
     guard = bench.guard
-    assert guard.release(1.0, bench.now_s) == (1.0 if state == "LIVE" else SAFE)
+    assert bench.release() == (1.0 if state == "LIVE" else SAFE)
     assert (guard.live, guard.is_starting) == (state == "LIVE", state == "STARTING")
     assert guard.may_enable_the_drive == (state in ("ENABLING", "LIVE"))
 
@@ -70,7 +70,7 @@ def test_no_state_but_live_passes_a_command(state):
 @pytest.mark.parametrize("state", ["STARTING", "WAITING", "LIVE", "FALLEN", "STOPPED"])
 def test_unarmed_no_state_passes_anything(state):
     bench = bench_in(state, armed=False)
-    assert (bench.guard.release(1.0, bench.now_s), bench.guard.may_enable_the_drive) == (
+    assert (bench.release(), bench.guard.may_enable_the_drive) == (
         None,
         False,
     )
@@ -135,14 +135,14 @@ def test_no_sequence_of_calls_yields_a_command_before_the_dwell(options):
                     elif call == "accept":
                         guard.accept(1, bench.now_s)
                     elif call == "review":
-                        guard.review(SAFE)
+                        guard.review([SAFE])
                     elif call == "permit":
                         guard.ready.permit()
                 except Stop:
                     is_over = True
                 sent = SAFE
                 with suppress(Stop):
-                    sent = guard.release(1.0, bench.now_s)
+                    sent = bench.release()
                 assert sent == SAFE or not is_over
                 if sent != SAFE and not is_live:
                     is_live, went_live = True, went_live + 1

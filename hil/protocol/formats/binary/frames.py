@@ -33,20 +33,20 @@ class Frames(Codec):
                 raise InputError(f"{layout.counter} cannot be both the counter and a value")
             bits = layout.fields[self._counter_index].bits
             self._counter = Counter(layout.counter, 2**bits, plan.tally)
+        beside = [name for target in plan.targets.values() for name in target.beside]
         self.unchecked = [
             member.name
             for member in layout.fields
-            if member.name not in (*names, *plan.wiring.command.beside)
+            if member.name not in (*names, *beside)
             if (COUNTER_NAME.search(member.name) and not layout.counter)
             or (CHECKSUM_NAME.search(member.name) and not layout.checksum)
         ]
-        self._defaults: list[float] = [0] * len(layout.fields)
         self._known: Mapping[bytes, Frame | None] = {}  # other messages that share the wire
         self._unread = b""
         self._is_lost = False
 
     def encode(self, raws: Sequence[float]) -> list[bytes]:
-        values = self._defaults.copy()
+        values: list[float] = [0] * len(self._layout.fields)
         for index, raw in zip(self._indices, raws, strict=True):
             values[index] = raw
         if self._counter:

@@ -78,4 +78,4 @@ class Layout(Model):
 
 
 class CommandLayout(Layout):
-    direction: str | None = None
+    direction: str | dict[str, str] | None = None  # for several fields, by the name of each

@@ -1,6 +1,6 @@
 """Samples and commands as signals of CAN messages."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any, Self
 
 import can
@@ -9,31 +9,28 @@ from pydantic import Field, model_validator
 from .....controller import InputError
 from .....controller.support import Flag, Model, Number, Whole, within
 from ...codec import Codec, Frame, Plan
+from ...packing import Assembler, Slot, packets_for
 from ...wiring import Hex, Occasion
 from .messages import BusMessage, Catalogue, field_of
 
 
-class _Signals(Codec):
+class Samples(Codec):
     """A frame carries those of the signals that are in its message, and on its multiplexed page."""
 
-    def __init__(
-        self, catalogue: Catalogue, paths: Sequence[str], beside: Mapping[str, float | str]
-    ) -> None:
-        found = [catalogue.find(path) for path in paths]
-        self.fields = [field_of(message.definition, signal) for message, signal in found]
+    def __init__(self, catalogue: Catalogue, plan: Plan) -> None:
+        with within("signals"):
+            found = [catalogue.find(path) for path in plan.origins]
+            self._messages = _by_id(message for message, _ in found)
+            self.fields = [field_of(message.definition, signal) for message, signal in found]
         self._wanted = [(message, signal.name) for message, signal in found]
-        self._messages = {message.key: message for message, _ in found}
-        if len(self._messages) < len({message for message, _ in found}):
-            raise InputError("two of these messages have the same ID")
         self._frames: list[tuple[BusMessage, dict[str, float]]] = []
         for message in self._messages.values():
             pages = [message.page_of(name) for owner, name in self._wanted if owner is message]
             pages = [page for at, page in enumerate(pages) if page and page not in pages[:at]]
-            given = message.raws_for(beside)
-            used = [*beside, *(name for owner, name in self._wanted if owner is message)]
+            used = [name for owner, name in self._wanted if owner is message]
             self.unchecked = [*self.unchecked, *message.unchecked(used)]
             for page in pages or [{}]:
-                self._frames.append((message, message.resting() | given | page))
+                self._frames.append((message, message.resting() | page))
         self._unheard = set(self._messages)
         self._other_frames = 0
 
@@ -67,12 +64,6 @@ class _Signals(Codec):
         return f"the bus is alive, but never carried {' or '.join(names)}"
 
 
-class Samples(_Signals):
-    def __init__(self, catalogue: Catalogue, plan: Plan) -> None:
-        with within("signals"):
-            super().__init__(catalogue, plan.origins, {})
-
-
 class _Fixed(Model):
     """A message of the DBC with values for its signals; or a bare frame."""
 
@@ -94,21 +85,48 @@ class _Fixed(Model):
         return self
 
 
-class Commands(_Signals):
+class Commands(Codec):
     def __init__(self, catalogue: Catalogue, plan: Plan) -> None:
-        target, send = plan.wiring.command, plan.wiring.send
-        if target.to is None:
-            raise InputError('command.to: this key is required, as in to = "Message.Signal"')
+        send, slots, messages = plan.wiring.send, [], []
         if send.is_polled_by_command:
             raise InputError('send.poll: "command" is for serial rigs')
-        with within("command"):
-            super().__init__(catalogue, [target.to], target.beside)
-            for message, rest in self._frames:
-                message.check(rest)
+        self.fields = []
+        for name, target in plan.targets.items():
+            key = plan.key_of(name)
+            if target.to is None:
+                raise InputError(f'{key}.to: this key is required, as in to = "Message.Signal"')
+            with within(key):
+                message, signal = catalogue.find(target.to)
+                self.fields = [*self.fields, field_of(message.definition, signal)]
+                messages.append(message)
+                self._messages = _by_id(messages)
+                fixed = message.raws_for(target.beside) | message.page_of(signal.name)
+                message.check(message.resting() | fixed)
+            slots.append(Slot(name, message, signal.name, fixed))
+        self._packets = packets_for(slots)
+        self._assembler = Assembler(plan, len(self._packets))
+        self._frames: list[tuple[BusMessage, dict[str, float]]] = []
+        for packet in self._packets:
+            message = messages[next(iter(packet.carried.values()))]
+            self._frames.append((message, message.resting()))
+            self.unchecked = [*self.unchecked, *message.unchecked([*packet.fixed, *packet.carried])]
         self._fixed: dict[Occasion, list[Callable[[], can.Message]]] = {}
         for occasion, items in send.messages.items():
             with within(f"send.{occasion}"):
                 self._fixed[occasion] = [self._maker(catalogue, item, occasion) for item in items]
+
+    def encode(self, raws: Sequence[float]) -> list[can.Message]:
+        frames = zip(self._frames, self._packets, strict=True)
+        return [message.pack(rest | packet.values(raws)) for (message, rest), packet in frames]
+
+    def decode(self, data: list[can.Message]) -> list[Frame]:
+        frames = []
+        for frame in data:
+            message = self._messages.get((frame.arbitration_id, frame.is_extended_id))
+            if message and not frame.is_remote_frame:
+                raws = message.unpack(bytes(frame.data)) or {}
+                frames.append(self._assembler.take_matching(self._packets, message, raws))
+        return [frame for frame in frames if frame]
 
     def fixed(self, occasion: Occasion) -> list[can.Message]:
         return [make() for make in self._fixed[occasion]]
@@ -135,3 +153,11 @@ class Commands(_Signals):
             data=given.data,
         )
         return lambda: frame
+
+
+def _by_id(messages: Iterable[BusMessage]) -> dict[tuple[int, bool], BusMessage]:
+    by_id = {}
+    for message in messages:
+        if by_id.setdefault(message.key, message) is not message:
+            raise InputError("two of these messages have the same ID")
+    return by_id

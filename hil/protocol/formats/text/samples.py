@@ -1,0 +1,145 @@
+"""Samples as lines of text: in columns, or as name:value pairs."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import Annotated, Self
+
+from pydantic import Field as Bounds
+from pydantic import model_validator
+
+from .....controller import InputError
+from .....controller.support import Flag, Model, Whole, unknown
+from ...codec import Field, Frame, Plan
+from ...counter import COUNTER_NAME, Counter
+from .lines import BLANKS, NUMBER, Lines, decimal, numbers_in
+
+_ANY_SEPARATOR = rb"(?:[ \t]*+,[ \t]*+|[ \t]++)"
+
+
+class Layout(Model):
+    columns: Annotated[tuple[str, ...], Bounds(min_length=1, max_length=256)] | None = None
+    pairs: Flag = False
+    separator: Annotated[str, Bounds(pattern=r"^[^0-9A-Za-z.+-]$")] | None = None
+    prefix: str = ""
+    counter: str | None = None
+    counter_bits: Annotated[Whole, Bounds(ge=1, le=64)] = 32
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.pairs and (self.columns or self.separator):
+            raise InputError("pairs take no columns and no separator")
+        return self
+
+
+class _Samples(Lines):
+    def __init__(self, text: Layout, plan: Plan) -> None:
+        super().__init__(plan.tally)
+        self.fields = [Field(origin) for origin in plan.origins]
+        self._text = text
+        self._origins = plan.origins
+        self._printed: Sequence[bytes | None] = [None] * len(plan.origins)
+        self._counter = (
+            Counter(text.counter, 2**text.counter_bits, plan.tally) if text.counter else None
+        )
+
+    def printed_steps(self) -> Sequence[float]:
+        """Only a fixed format ends a number in 0: 0.03 may be exact, but not beside 0.10."""
+        decimals = [re.fullmatch(rb"[^.]*\.(\d\d+)", text or b"") for text in self._printed]
+        fixed = {len(found[1]) for found in decimals if found and found[1].endswith(b"0")}
+        counts = [len(found[1]) if found else 0 for found in decimals[: len(self.fields)]]
+        return [10.0**-count if count in fixed else math.inf for count in counts]
+
+    def _texts(self, raws: Sequence[float]) -> dict[str, str]:
+        texts = dict(zip(self._origins, map(decimal, raws), strict=True))
+        if self._counter and self._text.counter:
+            texts[self._text.counter] = str(self._counter.advance())
+        return texts
+
+
+class Columns(_Samples):
+    """A line must have just these columns: a cut or a run-on line would shift them."""
+
+    def __init__(self, text: Layout, plan: Plan) -> None:
+        super().__init__(text, plan)
+        self._columns = text.columns or tuple(dict.fromkeys(plan.origins))
+        wanted = [*plan.origins, *filter(None, [text.counter])]
+        for name in wanted:
+            if name not in self._columns:
+                raise InputError(f"text.columns: {unknown('column', name, self._columns)}")
+            if self._columns.count(name) > 1:
+                raise InputError(f"text.columns: {name!r} is there twice")
+        if not text.counter:
+            unused = (name for name in self._columns if name not in wanted)
+            self.unchecked = [*filter(COUNTER_NAME.search, unused)]
+        if text.separator is None:
+            separator, other = _ANY_SEPARATOR, rb"[!-+\--~]++"
+        else:
+            mark = re.escape(text.separator.encode())
+            blanks = b"" if text.separator == " " else b" *+"
+            separator, other = blanks + mark + b" *+", b"[^%b]*+" % mark
+        cells = separator.join(NUMBER if name in wanted else other for name in self._columns)
+        prefix = re.escape(text.prefix.lstrip().encode())
+        self._pattern = re.compile(b"%b%b%b%b?" % (prefix, BLANKS, cells, b"(?:%b)" % separator))
+        groups = [name for name in self._columns if name in wanted]
+        self._order = [] if groups == wanted else [groups.index(name) for name in wanted]
+        self._expected = f"{text.prefix}{', '.join(self._columns)}"
+        self._lines: list[bytes] = []
+
+    def encode(self, raws: Sequence[float]) -> list[bytes]:
+        texts = self._texts(raws)
+        cells = (self._text.separator or ",").join(texts.get(name, "0") for name in self._columns)
+        return [f"{self._text.prefix}{cells}\n".encode()]
+
+    def restart(self) -> None:
+        super().restart()
+        self._lines = []
+
+    def _parse(self, line: bytes) -> Frame | None:
+        if self._text.separator == "\n":
+            self._lines.append(line)
+            if len(self._lines) < len(self._columns):
+                return None
+            line, self._lines = b"\n".join(self._lines), []
+        if not (found := self._pattern.fullmatch(line)):
+            return self._reject(line)
+        texts = found.groups()
+        self._printed = texts = [texts[index] for index in self._order] if self._order else texts
+        numbers = numbers_in(texts)
+        if self._counter:
+            return numbers[:-1] if self._counter.accepts(numbers[-1]) else None
+        return numbers
+
+
+class Pairs(_Samples):
+    """A line may hold any of the names, and other text too."""
+
+    def __init__(self, text: Layout, plan: Plan) -> None:
+        super().__init__(text, plan)
+        self._names = [name.encode() for name in plan.origins]
+        self._counter_name = (text.counter or "").encode()
+        names = b"|".join(map(re.escape, filter(None, [*self._names, self._counter_name])))
+        # The number must end cleanly: "0,5" has a decimal comma, and "1x:2" lost its line end.
+        self._pattern = re.compile(
+            rb'(?<![\w.-])(%b)"?%b[:=]%b(?:%b(?=$|[\s;|}]|,(?!\d)))?'
+            % (names, BLANKS, BLANKS, NUMBER)
+        )
+        self._expected = text.prefix + " or ".join(f"{name}:NUMBER" for name in plan.origins)
+
+    def encode(self, raws: Sequence[float]) -> list[bytes]:
+        pairs = ",".join(f"{name}:{text}" for name, text in self._texts(raws).items())
+        return [f"{self._text.prefix}{pairs}\n".encode()]
+
+    def _parse(self, line: bytes) -> Frame | None:
+        pairs = self._pattern.findall(line)
+        texts = dict(pairs)
+        is_ours = pairs and line.startswith(self._text.prefix.lstrip().encode())
+        if not is_ours or len(texts) < len(pairs) or not all(texts.values()):
+            return self._reject(line)
+        values = dict(zip(texts, numbers_in(list(texts.values())), strict=True))
+        if self._counter and self._counter_name not in values:
+            return self._reject(line)
+        if self._counter and not self._counter.accepts(values[self._counter_name]):
+            return None
+        self._printed = [*map(texts.get, self._names)]
+        return tuple(map(values.get, self._names))
