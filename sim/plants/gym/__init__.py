@@ -1,4 +1,4 @@
-"""Any Gymnasium environment with a box of observations and one action. See `docs/gymnasium.md`."""
+"""Any Gymnasium environment with a box of observations and one action. See `docs/plants.md`."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -47,6 +47,7 @@ class Gym(PlantModel):
             outputs=dict.fromkeys([*signal_names(environment), COST, *_TALLIES], ""),
             command_units=("",),
             command_range=environment.span,
+            why_no_states="Gymnasium has no way to read or set that of an environment",
             tallies=_TALLIES,
             fixed_keys=tuple(_Keys.model_fields),
             other_files=(*code, *data_read_by(code)),
