@@ -19,7 +19,7 @@ class LimitCheck:
         ]
 
     def holds(self, values: Sequence[float]) -> bool:
-        for (low, high, channel), value in zip(self._windows, values):  # noqa: B905, SIM110 (speed)
+        for (low, high, channel), value in zip(self._windows, values):  # noqa: B905 (for speed)
             if not (low <= value <= high or channel.is_within(channel.allowed, value)):
                 return False
         return True

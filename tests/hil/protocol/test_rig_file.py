@@ -46,7 +46,7 @@ BINARY = StartBytes.rig
         (BINARY.replace('start = "AA 55"', ""), "nothing marks where a frame begins"),
         (BINARY.replace("CRC-8/MAXIM", "CRC-8"), "give the whole name"),
         (BINARY.replace("MAXIM", "MAXUM"), "try sum8, xor8, CRC8-MAXIM"),
-        (BINARY.replace('"i16 u"', '"i16 u", "u8 mode"'), "command.to: name the command's field"),
+        (BINARY.replace('"i16 u"', '"i16 v", "u8 mode"'), "command.to: name the command's field"),
         (RIG.replace("STATE.X", "X"), "as Message.Signal"),
         (RIG.replace("STATE.X", "state.X"), "did you mean 'STATE'"),
         (RIG.replace("rig.dbc", "other.dbc"), "cannot read .*other.dbc"),

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from rigloop.controller import Command, Interface, Signal
-from rigloop.controller.machine import Machine
+from rigloop.controller.interface import Machine
 from rigloop.hil.safety import Channel, Guard, GuardSettings, Stop
 
 SAFE, PERIOD_S, TIMEOUT_S, START_S = -0.5, 1 / 32, 1 / 8, 64.0

@@ -1,7 +1,7 @@
 import pytest
 
 from rigloop.controller import InputError
-from rigloop.controller.machine import Dynamics, Machine
+from rigloop.controller.interface import Dynamics, Machine
 from rigloop.hil.safety import Channel, Waiver, parse_waivers, require_bounds, require_declared
 from tests.hil.safety.bench import X, Y
 

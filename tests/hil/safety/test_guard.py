@@ -89,7 +89,7 @@ def test_nothing_leaves_stopped(state):
 def test_a_command_out_of_range_stops_it(command):
     bench = Bench().go_live()
     assert bench.feed(command=3.0) + bench.feed(command=-3.0) == [3, -3]
-    with bench.stops("bad_command", f"the command {command:g} is out of range"):
+    with bench.stops("bad_command", f"the command u was {command:g}, which is out of range"):
         bench.feed(command=command)
 
 

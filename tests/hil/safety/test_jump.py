@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from rigloop.controller.machine import Dynamics, Machine
+from rigloop.controller.interface import Dynamics, Machine
 from rigloop.hil.safety import Waiver
 from rigloop.hil.safety.jump import Gate, JumpCheck
 from tests.hil.safety.bench import PERIOD_S, SAFE, TICK, Bench, settings

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from rigloop.controller.machine import Dynamics, Machine, StepResponse
+from rigloop.controller.interface import Dynamics, Machine, StepResponse
 from rigloop.hil.safety import Waiver
 from rigloop.hil.safety.stuck import Answer, Push, StuckLimits, Swings
 from tests.hil.safety.bench import PERIOD_S, SAFE, Bench, settings
