@@ -71,8 +71,8 @@ def test_a_flipped_bit_is_refused_or_harmless(pendulum, pendulum_file, tmp_path)
         (lambda m, _: m["tables"][0]["axes"][0].update(size=13), "shape"),
         (lambda m, _: m["tables"][0]["axes"][0].update(input="angel"), "did you mean 'angle'"),
         (lambda m, _: m["head"].update(choices=[1, 2], gain=1), "2 column"),
-        (lambda m, _: m.update(tables=7), "table is missing"),
-        (lambda _, members: members.pop("table0.npy"), "table is missing"),
+        (lambda m, _: m.update(tables=7), "a part is missing"),
+        (lambda _, members: members.pop("table0.npy"), "a part is missing"),
     ],
 )
 def test_a_wrong_manifest_is_refused(pendulum_file, tmp_path, change, message):
