@@ -63,3 +63,14 @@ def test_a_stuck_speed(cruise_control, until_then):
     print(f"\n{cruise_control.origin.learner}, {until_then.__name__}: stops within {worst:.1f} m/s")
     assert all(item.stop for item in drives)
     assert worst < 8
+
+
+def test_a_stuck_speed_with_noise(cruise_control):
+    plant = FLAT | {"set_speed_m_s": 24.75}
+    sensors = (noisy(stuck_at(24.5, 0), 0.02, seed) for seed in range(EPISODES))
+    drives = [drive(CRUISE, cruise_control, 0, sensor, **plant) for sensor in sensors]
+    errors = [item.worst_error_m_s for item in drives]
+    late = sum(error >= 8 for error in errors)
+    print(f"\n{cruise_control.origin.learner}, noise: {late} late, at worst {max(errors):.1f} m/s")
+    assert all(item.stop for item in drives)
+    assert late <= 10

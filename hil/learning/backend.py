@@ -37,7 +37,7 @@ class RigBackend:
     def __init__(self, task: Task, terms: Terms, rig: RemoteRig) -> None:
         self.goals: Sequence[Goal] = [terms.goal]
         self.doing = "practising"
-        self.is_still = False  # no signal moved in the latest episode
+        self.is_still = False  # some signal did not move in the latest episode
         self.checked_steps = 0  # of the latest check
         self._task, self._terms, self._rig = task, terms, rig
         self._period_s = task.interface.period_s

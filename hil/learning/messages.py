@@ -70,6 +70,6 @@ class Tick(NamedTuple):
     fallen_signal: str
     steps: int  # in control
     longest_steps: int  # without a fall
-    still_steps: int  # since any signal moved
+    still_steps: int  # of the signal that has stood still for longest
     missed_deadlines: int
     bad_frames: int

@@ -221,7 +221,7 @@ class _RigTrainer:
             self._trainer.checkpoint(experience).save(self._checkpoint)
             if not self._backend.is_still:
                 self._sound_checkpoint = self._checkpoint.read_bytes()
-        elif self._checkpoint and is_stuck:  # back to when the rig last moved
+        elif self._checkpoint and is_stuck:  # back to when every signal last moved
             if self._sound_checkpoint:
                 write_atomically(self._checkpoint, self._sound_checkpoint)
             else:

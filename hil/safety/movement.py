@@ -12,6 +12,7 @@ class Movement:
 
     def __init__(self, value: float, visible: float, lag_samples: float) -> None:
         self.has_changed = False  # at all, in the newest sample
+        self.is_faint = False  # its offset in that sample: a move so small may be a freak of noise
         self.grain = visible  # its noise, or its sensor's step; coarse until it shows otherwise
         self._visible, self._lag_samples = visible, lag_samples
         self._value = self._mean = value
@@ -41,9 +42,10 @@ class Movement:
         self._smoothed += (offset - self._smoothed) / _SMOOTHING_SAMPLES
         self._mean += offset / self.still_samples
         band = _SIGNIFICANT * self._noise
+        self.is_faint = abs(offset) <= self._visible / 4
         has_moved = self.has_changed and (
             band > self._visible  # a response could hide in that, or be what it is made of
-            or abs(offset) > max(self._visible / 4, band)
+            or (abs(offset) > band and not self.is_faint)
             or self._run >= _MONOTONE_RUN
             or self._cusum**2 > band**2 * self.still_samples
         )

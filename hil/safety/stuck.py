@@ -69,8 +69,10 @@ class Push:
         self._reaction = limits.safe, limits.safe
         self._was_fast = self._has_begun = False
 
-    def restart(self, was_fast: bool) -> None:
-        self.total, self._level, self._was_fast = 0.0, self._mean, was_fast
+    def restart(self, was_fast: bool, was_faint: bool) -> None:
+        # One freak of noise must not make full command the level of rest, which would blind this.
+        self._level = (self._level + self._mean) / 2 if was_faint and self.samples else self._mean
+        self.total, self._was_fast = 0.0, was_fast
 
     def add(self, command: float, has_changed: bool) -> None:
         limits = self._limits
@@ -129,7 +131,7 @@ class Answer:
         """`command` was sent in answer to `value`."""
         movement, push, swings, limits = self.movement, self._push, self._swings, self._limits
         if has_moved := movement.has_moved_to(value):
-            push.restart(movement.is_fast)
+            push.restart(movement.is_fast, movement.is_faint)
         if has_moved or movement.is_wobbling:
             swings.count = 0.0
         push.add(command, movement.has_changed)
@@ -154,8 +156,8 @@ class StuckCheck:
 
     @property
     def still_samples(self) -> int:
-        """Since any of its signals has moved."""
-        return min((answer.movement.still_samples for _, answer in self._answers), default=0)
+        """Of the signal that has stood still for longest."""
+        return max((answer.movement.still_samples for _, answer in self._answers), default=0)
 
     def restart(self, values: Sequence[float]) -> None:
         """At the first of the samples that lead up to going live, which show the noise."""

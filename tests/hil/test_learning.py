@@ -139,7 +139,7 @@ def test_a_poor_frozen_policy_is_not_left_to_run_away():
         ("cartpole", {"exploration": -1}, "exploration must be above 0"),
         ("cartpole", {"duration_s": float("nan")}, "at least a period"),
         ("pendulum", {"resume": next(ROOT.glob("tests/stored/1/*.checkpoint"))}, "in simulation"),
-        ("pendulum", {"log": "absent/log.csv"}, "cannot write absent/log.csv"),
+        ("cartpole", {"log": "absent/log.csv", "auto_rearm": True}, "cannot write absent/log.csv"),
     ],
 )
 def test_bad_input_names_its_cause_and_leaves_no_file(task, options, cause, tmp_path):

@@ -84,8 +84,8 @@ def whole_km_h(step, speed):
     return round(speed * 3.6) / 3.6
 
 
-def noisy(sensor, deviation):
-    random = np.random.default_rng(0)
+def noisy(sensor, deviation, seed=0):
+    random = np.random.default_rng(seed)
     return lambda step, speed: sensor(step, speed) + deviation * random.normal()
 
 

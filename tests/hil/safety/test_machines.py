@@ -119,6 +119,13 @@ def test_so_does_one_whose_speed_sticks_while_the_pedal_is_down(cruise_control):
     assert (result.stop.reason, result.worst_error_m_s < 8) == (Reason.STUCK, True)
 
 
+@pytest.mark.parametrize("seed", [29, 108, 138, 279])
+def test_a_freak_of_noise_at_full_pedal_does_not_hide_a_stuck_speed(cruise_control, seed):
+    sensor = noisy(stuck_at(24.5, 0), 0.02, seed)
+    result = drive(CRUISE, cruise_control, 0, sensor, set_speed_m_s=24.75, **FLAT)
+    assert result.stop.reason == Reason.STUCK
+
+
 @pytest.mark.parametrize("power", [0, 45, 80])
 def test_a_heater_may_rest_at_any_power_but_must_answer_full_power(heater, power):
     assert objection(heater, held([50.0], [power] * 3000)) == ""

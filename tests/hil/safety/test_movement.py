@@ -20,6 +20,7 @@ def test_a_frozen_signal_never_moves_and_its_sensor_is_taken_for_coarse():
     for samples in range(1, 10):
         assert (movement.still_samples, movement.grain) == (samples, 0.5)
         assert (movement.has_changed, movement.is_fast) == (False, False)
+        assert movement.is_faint is (samples > 1)
         assert not movement.has_moved_to(REST)
 
 

@@ -97,7 +97,7 @@ def test_the_level_of_rest_is_the_mean_command_when_the_signal_last_moved():
     commands, push = [3, 9, 14, 12, 14, 14], Push(LIMITS)
     level = 1 + lfilter([1 / 4], [1, -3 / 4], np.subtract(commands, 1))[-1]
     totals(push, commands)
-    push.restart(was_fast=False)
+    push.restart(was_fast=False, was_faint=False)
     assert totals(push, [16]) == [pytest.approx(16 - level - 0.5)]
 
 
@@ -114,8 +114,25 @@ def test_the_level_of_rest_is_the_mean_command_when_the_signal_last_moved():
 def test_a_signal_that_stopped_dead_was_not_at_rest(level, command, was_fast, has_changed, total):
     push = Push(NO_LAG)
     push.add(level, True)
-    push.restart(was_fast)
+    push.restart(was_fast, was_faint=False)
     assert totals(push, [command], has_changed) == [total]
+
+
+@pytest.mark.parametrize(
+    ("before", "was_faint", "total"), [(16, True, 7), (16, False, 0), (9, True, 6.5)]
+)
+def test_a_faint_move_during_a_push_takes_the_level_only_half_way(before, was_faint, total):
+    push = Push(NO_LAG)
+    push.add(before, True)
+    push.restart(False, was_faint)
+    assert totals(push, [16]) == [total]
+
+
+@pytest.mark.parametrize(("step", "index"), [(0.125, 48), (0.75, None)])
+def test_one_faint_move_under_full_command_only_delays_the_stop(step, index):
+    """It then has half the excess, 7 after the dead band, and two impulses to reach."""
+    values = [0.0] * 42 + [step] * 58
+    assert first_overdue(NO_LAG._replace(impulse=24), [1] * 40 + [16] * 60, values) == index
 
 
 def test_swings_are_reversals_of_over_the_dead_band_and_are_slowly_forgotten():
@@ -205,13 +222,11 @@ def test_it_is_not_judged_if_waived_or_unarmed_or_never_expected_to_answer(optio
     assert (bench.guard.live, bench.guard.stuck.still_samples) == (True, 0)
 
 
-def test_stillness_is_counted_from_the_start_of_the_dwell_until_any_signal_moves():
+def test_stillness_is_counted_from_the_start_of_the_dwell_for_the_stillest_signal():
     assert Bench().guard.stuck.still_samples == 0
     bench = live("xy")
     assert bench.guard.stuck.still_samples == 17
-    bench.feed(x=0.5, y=0.5)
-    bench.feed(3, x=0.125, y=0.5)
-    assert bench.guard.stuck.still_samples == 4
-    bench.feed(20, x=0.125, y=0.5, command=SAFE)
-    bench.feed(x=0.125, y=1.5, command=SAFE)
-    assert bench.guard.stuck.still_samples == 1
+    bench.feed(4, x=0.25, y=0.5)
+    assert bench.guard.stuck.still_samples == 21
+    bench.feed(x=0.25, y=1.5, command=SAFE)
+    assert bench.guard.stuck.still_samples == 5
