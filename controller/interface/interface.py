@@ -6,6 +6,7 @@ from itertools import count
 from math import floor
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
+import numpy as np
 from pydantic import Field, model_serializer, model_validator
 
 from ..support import InputError, Items, Model, Number, unknown, within
@@ -103,6 +104,14 @@ class Interface(Model):
         if isinstance(quantity, Signal):
             return quantity.wrap
         return self.wrap(quantity.of[0]) if quantity.kind in ("difference", "previous") else None
+
+    def unwrapped(self, samples: np.ndarray) -> np.ndarray:
+        """The signals of successive samples, with each angle going on past its seam."""
+        rows = np.array(samples[:, : len(self.signals)], float)
+        for column, signal in zip(rows.T, self.signals, strict=True):
+            if signal.wrap:
+                column[:] = np.unwrap(column, period=signal.wrap)
+        return rows
 
     def index(self, name: str) -> int:
         if name not in self.names:

@@ -15,9 +15,11 @@ def float32(value: float) -> float:
     return array("f", (value,))[0]
 
 
-def is_within(value: float, window: Window) -> bool:
-    """NaN is within none."""
-    return window[0] <= value <= window[1]
+def short_way(change: float, turn: float) -> float:
+    """Round a circle, unless `turn` is 0."""
+    if turn > 0 and turn / 2 < abs(change) < math.inf:
+        return change - turn * math.floor(change / turn + 0.5)
+    return change
 
 
 @dataclass(frozen=True)

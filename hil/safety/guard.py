@@ -109,7 +109,7 @@ class Guard:
                 self.jumps.settle(self.values, *self._accepted)
             self._accepted = None
             if self.ready.samples:
-                self.stuck.require_an_answer(self.values, commands[0])
+                self.stuck.require_an_answer(self.values, commands)
         except Stop:
             self.shut()
             raise

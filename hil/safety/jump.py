@@ -4,13 +4,15 @@
 
 `sudden` is what the machine can do from rest. `peak` is its largest recent change, and so stands
 for its momentum, its noise and the steps of its sensor.
+
+The standalone firmware runs `Gates`, so its methods keep to the Python that translates to C.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import MutableSequence, Sequence
 
 from .arming import Waiver
-from .channel import float32, is_within
+from .channel import float32, short_way
 from .settings import GuardSettings, Measured
 from .stop import Reason, Stop
 
@@ -31,6 +33,9 @@ class Gate:
         periods = max((self.channel.timeout_s or period_s) / period_s, 1)
         from_rest = _MODEL_MARGIN * signal.dynamics.max_second_difference * periods
         self._sudden = max(from_rest, signal.visible)
+        self._turn, self._wrap = self.channel.turn or 0.0, self.channel.wrap or 0.0
+        self._low, self._high = self.channel.allowed
+        self._lowest_plausible, self._highest_plausible = self.channel.plausible
 
     @property
     def width(self) -> float:
@@ -53,20 +58,66 @@ class Gate:
 
     def predict(self, refused: float) -> float:
         """At its last speed, but not past a limit, where a policy would latch."""
-        low, high = self.channel.allowed
-        self.value = min(max(self.value + self._change, low), high)
+        self.value = min(max(self._by_the_limits(self.value + self._change), self._low), self._high)
         self._refused = self._change_to(refused)
         return self.value
 
     def restart_at(self, value: float) -> None:
         """The gate opens a little each time, so that it comes to admit a noisy sensor."""
         self.value, self._change = value, 0.0
-        if is_within(value, self.channel.plausible):  # a missing or wild value is no noise
+        # A missing or wild value is no noise.
+        if self._lowest_plausible <= self._by_the_limits(value) <= self._highest_plausible:
             self._peak += self._sudden / 4
 
     def _change_to(self, value: float) -> float:
-        change, turn = value - self.value, self.channel.turn
-        return math.remainder(change, turn) if turn and math.isfinite(change) else change
+        return short_way(value - self.value, self._turn)
+
+    def _by_the_limits(self, value: float) -> float:
+        """An angle in the turn that is nearest to its limits."""
+        middle = (self._low + self._high) / 2
+        return middle + short_way(value - middle, self._wrap) if self._wrap > 0 else value
+
+
+class Gates:
+    """A gate for each signal that the commands move, and a score of bad samples."""
+
+    def __init__(self, settings: GuardSettings) -> None:
+        signals = () if Waiver.JUMP in settings.waived else settings.measured
+        self.gates = [Gate(signal, settings.interface.period_s) for signal in signals]
+        self._score = 0.0
+
+    def follow(self, values: Sequence[float], periods: int) -> bool:
+        """While nothing is in control, any value is taken. True if the machine could make it."""
+        is_plausible, self._score = True, 0.0
+        for gate in self.gates:
+            if gate.admits(values[gate.position], periods):
+                gate.take(values[gate.position], periods)
+            else:
+                gate.restart_at(values[gate.position])
+                is_plausible = False
+        return is_plausible
+
+    def shut(self, values: Sequence[float], periods: int) -> Gate | None:
+        """The first that does not admit its value."""
+        for gate in self.gates:
+            if not gate.admits(values[gate.position], periods):
+                return gate
+        return None
+
+    def take(self, values: Sequence[float], periods: int) -> None:
+        self._score = max(self._score - _FORGIVEN, 0.0)
+        for gate in self.gates:
+            gate.take(values[gate.position], periods)
+
+    def replace(self, values: MutableSequence[float]) -> bool:
+        """Every signal, since a smaller fault of the same sample may have passed its gate.
+
+        False if too many samples have been bad.
+        """
+        for gate in self.gates:
+            values[gate.position] = float32(gate.predict(values[gate.position]))
+        self._score += 1
+        return self._score <= _MOST_SCORE
 
 
 class JumpCheck:
@@ -74,24 +125,15 @@ class JumpCheck:
 
     def __init__(self, settings: GuardSettings) -> None:
         self.complaint = ""  # about the newest sample, if it was replaced
-        period_s = settings.interface.period_s
-        signals = () if Waiver.JUMP in settings.waived else settings.measured
-        self._gates = [Gate(signal, period_s) for signal in signals]
+        self._gates = Gates(settings)
         self._windows: list[tuple[int, float, float]] = []  # a sample within these is admitted
-        self._rate_hz = 0.0 if settings.lock_step else 1 / period_s
+        self._rate_hz = 0.0 if settings.lock_step else 1 / settings.interface.period_s
         self._last_s = math.inf
-        self._score = 0.0
 
     def follow(self, values: Sequence[float], periods: int, now_s: float) -> bool:
-        """While nothing is in control, any value is taken. True if the machine could make it."""
-        is_plausible, periods = True, self._passed(periods, now_s)
-        for gate in self._gates:
-            if gate.admits(values[gate.position], periods):
-                gate.take(values[gate.position], periods)
-            else:
-                gate.restart_at(values[gate.position])
-                is_plausible = False
-        self.complaint, self._score = "", 0.0
+        """While nothing is in control. True if the machine could make this sample."""
+        is_plausible = self._gates.follow(values, self._passed(periods, now_s))
+        self.complaint = ""
         self._await_the_next(now_s)
         return is_plausible
 
@@ -99,10 +141,8 @@ class JumpCheck:
         """The sample, or a prediction in its place. Raises Stop if too many have been bad."""
         for position, low, high in self._windows:  # a command is waiting, so this is the short way
             if not low <= values[position] <= high:
-                periods = self._passed(periods, now_s)
-                for gate in self._gates:
-                    if not gate.admits(values[gate.position], periods):
-                        return self._replace(values, gate)
+                if shut := self._gates.shut(values, self._passed(periods, now_s)):
+                    return self._replace(values, shut)
                 break
         self.complaint = ""
         return values
@@ -110,16 +150,14 @@ class JumpCheck:
     def settle(self, values: Sequence[float], periods: int, now_s: float) -> None:
         """Move the gates on to the sample that was screened."""
         if not self.complaint:
-            self._score, periods = max(self._score - _FORGIVEN, 0.0), self._passed(periods, now_s)
-            for gate in self._gates:
-                gate.take(values[gate.position], periods)
+            self._gates.take(values, self._passed(periods, now_s))
         self._await_the_next(now_s)
 
     def _await_the_next(self, now_s: float) -> None:
         self._last_s = now_s
         self._windows = [
             (gate.position, gate.value - gate.width, gate.value + gate.width)
-            for gate in self._gates
+            for gate in self._gates.gates
         ]
 
     def _passed(self, periods: int, now_s: float) -> int:
@@ -128,14 +166,10 @@ class JumpCheck:
         return min(round(by_clock) if by_clock > periods else periods, _MOST_PERIODS)
 
     def _replace(self, values: Sequence[float], shut: Gate) -> Sequence[float]:
-        """Every signal, since a smaller fault of the same sample may have passed its gate."""
         channel, replaced = shut.channel, [*values]
         leap = f"from {shut.value:.4g} to {values[shut.position]:.4g} {channel.unit}".rstrip()
         self.complaint = self.complaint or f"{channel.name} leapt {leap}"
-        self._score += 1
-        if self._score > _MOST_SCORE:
+        if not self._gates.replace(replaced):
             detail = f"{self.complaint} in one sample, which the machine cannot do"
             raise Stop(Reason.JUMP, detail, channel.name)
-        for gate in self._gates:
-            replaced[gate.position] = float32(gate.predict(values[gate.position]))
         return replaced

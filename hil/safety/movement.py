@@ -1,5 +1,7 @@
 """Telling a signal that moves from one that is frozen, or only flickers about one value."""
 
+from .channel import short_way
+
 _NOISE_SAMPLES = 32
 _SIGNIFICANT = 2.5  # times `_noise`, so about five standard deviations
 _MONOTONE_RUN = 7  # changes; white noise makes so many in one direction once in 20,000 samples
@@ -10,11 +12,11 @@ _GRAINS = 3
 class Movement:
     """A CUSUM test of the signal against its mean since it last moved."""
 
-    def __init__(self, value: float, visible: float, lag_samples: float) -> None:
+    def __init__(self, value: float, visible: float, lag_samples: float, turn: float) -> None:
         self.has_changed = False  # at all, in the newest sample
         self.is_faint = False  # its offset in that sample: a move so small may be a freak of noise
         self.grain = visible  # its noise, or its sensor's step; coarse until it shows otherwise
-        self._visible, self._lag_samples = visible, lag_samples
+        self._visible, self._lag_samples, self._turn = visible, lag_samples, turn
         self._value = self._mean = value
         self._resolution = visible
         self._change = self._speed = self._noise = self._cusum = self._smoothed = 0.0
@@ -34,10 +36,10 @@ class Movement:
         )
 
     def has_moved_to(self, value: float) -> bool:
-        change, self._value = value - self._value, value
+        change, self._value = short_way(value - self._value, self._turn), value
         self._estimate(change)
         self.still_samples += 1
-        offset = value - self._mean
+        offset = short_way(value - self._mean, self._turn)
         self._cusum += offset
         self._smoothed += (offset - self._smoothed) / _SMOOTHING_SAMPLES
         self._mean += offset / self.still_samples

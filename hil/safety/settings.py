@@ -12,7 +12,7 @@ from .channel import Channel
 
 
 class Measured(NamedTuple):
-    """A signal that the command moves."""
+    """A signal that the commands move."""
 
     position: int  # in a sample
     channel: Channel

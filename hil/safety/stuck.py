@@ -3,13 +3,18 @@
 A steady signal under a steady command is a machine at rest, and one that a controller holds against
 a changing load hardly moves either. So it is the command that is judged, while the signal stands
 still: it must not push on (`Push`), nor swing to and fro (`Swings`).
+
+Each of several commands is judged by itself, less what the others may cancel of it: the wheels of a
+robot that turns on the spot do not drive it forward.
+
+The standalone firmware runs `Answers`, so its methods keep to the Python that translates to C.
 """
 
 import math
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
-from ...controller import Interface
+from ...controller import Command, Interface
 from ...controller.interface import StepResponse
 from .arming import Waiver
 from .movement import Movement
@@ -24,6 +29,7 @@ _STICTION = 0.1  # that a real machine may have beyond its task's
 _MOST_IMPULSES, _IMPULSES_PER_GRAIN = 3.5, 16
 _SWING_IMPULSES = 1.5  # since a machine moves less under an oscillation than under a step
 _MOST_SWINGS, _SWINGS_MEMORY = 5, 40  # the memory is in time constants
+_CANCELLING_MARGIN = 2  # times the ratio of two commands' gains, which varies with frequency
 
 
 class StuckLimits(NamedTuple):
@@ -39,8 +45,7 @@ class StuckLimits(NamedTuple):
     safe: float
 
     @classmethod
-    def of(cls, signal: Measured, response: StepResponse, interface: Interface) -> Self:
-        command, dt_s = interface.command, interface.period_s
+    def of(cls, signal: Measured, response: StepResponse, command: Command, dt_s: float) -> Self:
         patience_s = max(_TIME_MARGIN * response.time_s, _LEAST_PATIENCE_S)
         return cls(
             signal.visible,
@@ -51,6 +56,13 @@ class StuckLimits(NamedTuple):
             *command.span,
             command.safe,
         )
+
+
+def _uncancelled(excess: float, others: float) -> float:
+    """What is left of it, if the other commands have moved the opposite way."""
+    if excess * others < 0:
+        return math.copysign(max(abs(excess) - abs(others), 0.0), excess)
+    return excess
 
 
 class Push:
@@ -66,31 +78,39 @@ class Push:
         self.samples = 0  # since the total was last 0
         self._limits, self._span = limits, limits.high - limits.low
         self._mean = self._level = limits.safe
-        self._reaction = limits.safe, limits.safe
+        self._others_mean = self._others_level = 0.0
+        self._least_reaction = self._most_reaction = limits.safe
         self._was_fast = self._has_begun = False
 
     def restart(self, was_fast: bool, was_faint: bool) -> None:
         # One freak of noise must not make full command the level of rest, which would blind this.
-        self._level = (self._level + self._mean) / 2 if was_faint and self.samples else self._mean
-        self.total, self._was_fast = 0.0, was_fast
+        is_in_doubt = was_faint and self.samples > 0
+        self._level = (self._level + self._mean) / 2 if is_in_doubt else self._mean
+        self.total, self._others_level, self._was_fast = 0.0, self._others_mean, was_fast
 
-    def add(self, command: float, has_changed: bool) -> None:
+    def add(self, command: float, others: float, has_changed: bool) -> None:
         limits = self._limits
         if has_changed or not self._has_begun:
-            self._reaction = min(command, self._mean), max(command, self._mean)
+            self._least_reaction = min(command, self._mean)
+            self._most_reaction = max(command, self._mean)
             self._has_begun = self._has_begun or command != limits.safe
         self._mean += (command - self._mean) / limits.lag
+        self._others_mean += (others - self._others_mean) / limits.lag
         if self._is_saturated(command):
-            # A signal that stopped dead was at no level of rest.
-            from_safe = command - limits.safe if self._was_fast and not has_changed else 0.0
-            self.total += max(command - self._level, from_safe, key=abs)
+            excess = _uncancelled(command - self._level, others - self._others_level)
+            if self._was_fast and not has_changed:  # it stopped dead, so at no level of rest
+                from_safe = _uncancelled(command - limits.safe, others)
+                excess = from_safe if abs(from_safe) > abs(excess) else excess
+            self.total += excess
         elif has_changed:
             self.total /= 4
         else:
-            (low, high), stiction = self._reaction, _STICTION * self._span
-            self.total += command - min(max(command, low - stiction), high + stiction)
+            stiction = _STICTION * self._span
+            low, high = self._least_reaction - stiction, self._most_reaction + stiction
+            excess = command - min(max(command, low), high)
+            self.total += _uncancelled(excess, others - self._others_level)
         self.total = math.copysign(max(abs(self.total) - limits.dead_band, 0.0), self.total)
-        self.samples = self.samples + 1 if self.total else 0
+        self.samples = self.samples + 1 if self.total != 0 else 0
 
     def _is_saturated(self, command: float) -> bool:
         room = min(self._limits.high - command, command - self._limits.low)
@@ -106,37 +126,49 @@ class Swings:
         self._dead_band = limits.dead_band
         self._gain = min(limits.dead_band / limits.impulse / _SWING_IMPULSES, 1.0)
         self._filtered = self._extreme = limits.safe
-        self._direction = 0.0
+        self._direction = self._others_filtered = self._others_then = 0.0
 
-    def add(self, command: float) -> None:
+    def add(self, command: float, others: float) -> None:
         self._filtered += (command - self._filtered) * self._gain
+        self._others_filtered += (others - self._others_filtered) * self._gain
         self.count *= 1 - self._gain / _SWINGS_MEMORY
         beyond = self._filtered - self._extreme
         if beyond * self._direction > 0:
-            self._extreme = self._filtered
-        elif abs(beyond) > self._dead_band:
-            self._extreme, self._direction = self._filtered, beyond
+            self._extreme, self._others_then = self._filtered, self._others_filtered
+        elif abs(_uncancelled(beyond, self._others_filtered - self._others_then)) > self._dead_band:
+            self._extreme, self._others_then = self._filtered, self._others_filtered
+            self._direction = beyond
             self.count += 1
 
 
-class Answer:
-    """Whether one signal answers, from its first `value` on."""
+class Other(NamedTuple):
+    """A command that may cancel the one that is judged."""
 
-    def __init__(self, limits: StuckLimits, value: float) -> None:
-        self.movement = Movement(value, limits.visible, limits.lag)
-        self._limits, self._push, self._swings = limits, Push(limits), Swings(limits)
+    position: int
+    safe: float
+    weight: float  # what a unit of it is worth, in the unit of that one
+
+
+class Effort:
+    """What one command has done to a signal that stands still."""
+
+    def __init__(self, limits: StuckLimits, position: int, others: Sequence[Other]) -> None:
+        self.limits, self._position, self._others = limits, position, others
+        self._push, self._swings = Push(limits), Swings(limits)
         self._swinging_samples = 0
 
-    def is_overdue(self, value: float, command: float) -> bool:
-        """`command` was sent in answer to `value`."""
-        movement, push, swings, limits = self.movement, self._push, self._swings, self._limits
-        if has_moved := movement.has_moved_to(value):
+    def is_in_vain(self, movement: Movement, has_moved: bool, commands: Sequence[float]) -> bool:
+        push, swings, limits = self._push, self._swings, self.limits
+        command, others = commands[self._position], 0.0
+        for other in self._others:
+            others += other.weight * (commands[other.position] - other.safe)
+        if has_moved:
             push.restart(movement.is_fast, movement.is_faint)
         if has_moved or movement.is_wobbling:
             swings.count = 0.0
-        push.add(command, movement.has_changed)
-        swings.add(command)
-        self._swinging_samples = self._swinging_samples + 1 if swings.count else 0
+        push.add(command, others, movement.has_changed)
+        swings.add(command, others)
+        self._swinging_samples = self._swinging_samples + 1 if swings.count > 0 else 0
         if push.samples > limits.patience:
             impulses = 1 + _IMPULSES_PER_GRAIN * movement.grain / limits.visible
             if abs(push.total) > min(impulses, _MOST_IMPULSES) * limits.impulse:
@@ -144,30 +176,79 @@ class Answer:
         return swings.count > _MOST_SWINGS and self._swinging_samples > limits.patience
 
 
+def efforts_on(signal: Measured, interface: Interface) -> list[Effort]:
+    """Of the commands that it must answer."""
+    efforts, commands = [], interface.commands
+    gains = dict(zip(range(len(commands)), signal.dynamics.gains, strict=False))
+    for index, (command, response) in enumerate(
+        zip(commands, signal.dynamics.responses, strict=False)
+    ):
+        if response:
+            others = [
+                Other(position, commands[position].safe, _CANCELLING_MARGIN * gain / gains[index])
+                for position, gain in gains.items()
+                if position != index and gain and gains.get(index)
+            ]
+            limits = StuckLimits.of(signal, response, command, interface.period_s)
+            efforts.append(Effort(limits, index, others))
+    return efforts
+
+
+class Answer:
+    """Whether one signal answers, from its first `value` on."""
+
+    def __init__(self, signal: Measured, efforts: Sequence[Effort], value: float) -> None:
+        self.position, self.channel = signal.position, signal.channel
+        lag = min(effort.limits.lag for effort in efforts)
+        self.movement = Movement(value, signal.visible, lag, signal.channel.turn or 0.0)
+        self._efforts = efforts
+        # If it is not known which command moves it, any may be meant for another signal.
+        self._enough_in_vain = 1 if signal.dynamics.gains else len(efforts)
+
+    def is_overdue(self, value: float, commands: Sequence[float]) -> bool:
+        """`commands` were sent in answer to `value`."""
+        has_moved, in_vain = self.movement.has_moved_to(value), 0
+        for effort in self._efforts:
+            if effort.is_in_vain(self.movement, has_moved, commands):
+                in_vain += 1
+        return in_vain >= self._enough_in_vain
+
+
+class Answers:
+    """Of each signal that must answer, from the sample `values` on."""
+
+    def __init__(self, settings: GuardSettings, values: Sequence[float]) -> None:
+        is_on = settings.armed and Waiver.STUCK not in settings.waived
+        self.answers = [
+            Answer(signal, efforts, values[signal.position])
+            for signal in settings.measured
+            if is_on and (efforts := efforts_on(signal, settings.interface))
+        ]
+
+    def overdue(self, values: Sequence[float], commands: Sequence[float]) -> Answer | None:
+        for answer in self.answers:
+            if answer.is_overdue(values[answer.position], commands):
+                return answer
+        return None
+
+
 class StuckCheck:
     def __init__(self, settings: GuardSettings) -> None:
-        is_on = settings.armed and Waiver.STUCK not in settings.waived
-        self._limits = [
-            (signal, StuckLimits.of(signal, signal.dynamics.response, settings.interface))
-            for signal in settings.measured
-            if is_on and signal.dynamics.response
-        ]
-        self._answers: list[tuple[Measured, Answer]] = []
+        self._settings = settings
+        self.restart([math.nan] * len(settings.channels))
 
     @property
     def still_samples(self) -> int:
         """Of the signal that has stood still for longest."""
-        return max((answer.movement.still_samples for _, answer in self._answers), default=0)
+        return max((answer.movement.still_samples for answer in self._answers.answers), default=0)
 
     def restart(self, values: Sequence[float]) -> None:
         """At the first of the samples that lead up to going live, which show the noise."""
-        self._answers = [
-            (signal, Answer(limits, values[signal.position])) for signal, limits in self._limits
-        ]
+        self._answers = Answers(self._settings, values)
 
-    def require_an_answer(self, values: Sequence[float], command: float) -> None:
-        for (position, channel, _, _), answer in self._answers:
-            if answer.is_overdue(values[position], command):
-                stays = f"{channel.name} stays at {values[position]:.4g} {channel.unit}".rstrip()
-                detail = f"the signals do not answer the command: {stays}"
-                raise Stop(Reason.STUCK, detail, channel.name)
+    def require_an_answer(self, values: Sequence[float], commands: Sequence[float]) -> None:
+        if answer := self._answers.overdue(values, commands):
+            channel, value = answer.channel, values[answer.position]
+            stays = f"{channel.name} stays at {value:.4g} {channel.unit}".rstrip()
+            detail = f"the signals do not answer the command: {stays}"
+            raise Stop(Reason.STUCK, detail, channel.name)

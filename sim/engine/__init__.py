@@ -27,7 +27,7 @@ from .plant import (
     slot_within,
 )
 from .simulator import Simulator, cores
-from .step_tests import measure_dynamics
+from .step_tests import measure_dynamics, paired_by_feedback
 
 __all__ = [
     "COST",
@@ -67,6 +67,7 @@ __all__ = [
     "make_episode",
     "measure",
     "measure_dynamics",
+    "paired_by_feedback",
     "parse_imperfections",
     "pilot_episodes",
     "prepare",

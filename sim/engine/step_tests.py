@@ -1,10 +1,11 @@
-"""Open-loop step tests of a task's plant, which give the `Dynamics` of its signals."""
+"""Step tests of a task's plant, or failing that of a policy, which give a signal's `Dynamics`."""
 
+import copy
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ...controller import Command, Interface
+from ...controller import Command, Interface, Policy
 from ...controller.interface import ASSUMED_DEAD_BAND, VISIBLE_FRACTION, Dynamics, StepResponse
 from ...controller.jit import Floats, FloatTable
 from ...controller.policy import schedule_agent
@@ -16,35 +17,165 @@ _SMALL_STEPS = (0.05, 0.1, 0.2, 0.4)  # of the command's span
 _HORIZONS = (64, 512, 4096, 32_768)  # samples; most signals answer within the first
 _SENSOR_STEPS = 3  # a response of fewer may be rounding
 _SQUARE_WAVE_EPISODES, _SQUARE_WAVE_STEPS = 24, 256
+_MAIN_FRACTION = 0.5  # of the strongest effect on a signal
+_FEEDBACK_STEPS = 50
 _NEVER = np.inf
 
 
 def measure_dynamics(
     interface: Interface, simulator: Simulator, sensor_steps: Sequence[float]
 ) -> dict[str, Dynamics]:
-    """For each signal that the command moves. `sensor_steps` has the resolution of each."""
-    signals, command = interface.signals, interface.command
-    spans = np.array([np.ptp(interface.span(signal.name)) for signal in signals])
-    visible = np.maximum(VISIBLE_FRACTION * spans, _SENSOR_STEPS * np.array(sensor_steps))
+    """For each signal that the commands move. `sensor_steps` has the resolution of each."""
+    signals, tests = interface.signals, _StepTests(interface, simulator)
+    visible = np.maximum(
+        VISIBLE_FRACTION * _spans(interface), _SENSOR_STEPS * np.array(sensor_steps)
+    )
     is_measured = np.array([not item.categories and item.scale == "even" for item in signals])
-    second_differences = _largest_second_differences(simulator, command)
-    simulator = simulator.copy()
-    lift_limits(simulator.episode)
-
-    sizes = np.ptp(command.span) * np.array([1.0, *(() if command.levels else _SMALL_STEPS)])
-    # Any difference at all tells a measurement from a set point.
-    is_moved = _response_samples(simulator, command, sizes[0], 0 * visible, is_measured) < _NEVER
-    is_measured &= is_moved.any(axis=0)
-    samples = [_response_samples(simulator, command, size, visible, is_measured) for size in sizes]
-    times_s = np.array(samples) * interface.period_s
+    # Tables have a row for each signal, and a column for each command.
+    is_moved = np.column_stack([tests.moves(item, is_measured) for item in interface.commands])
+    gains, is_main = np.ones(is_moved.shape), is_moved
+    if has_several := len(interface.commands) > 1:
+        gains = tests.gains() * is_moved
+        is_main = _is_main(interface, gains)
+    responses = [
+        tests.responses(command, visible, wanted)
+        for command, wanted in zip(interface.commands, is_main.T, strict=True)
+    ]
+    second_differences = _largest_second_differences(interface, simulator, gains)
     return {
         signal.name: Dynamics(
             max_second_difference=float(second_differences[index]),
-            response=_step_response(sizes, times_s[:, :, index]),
+            responses=tuple(to_one[index] for to_one in responses),
+            gains=tuple(gains[index].tolist()) if has_several else (),
         )
         for index, signal in enumerate(signals)
-        if is_measured[index]
+        if is_moved[index].any()
     }
+
+
+def paired_by_feedback(dynamics: dict[str, Dynamics], policy: Policy) -> dict[str, Dynamics]:
+    """Where no plant said which of several commands moves a signal: those that react to it.
+
+    Feedback is negative, so a command that falls as the signal rises is taken to raise it.
+    """
+    interface, paired = policy.interface, dict(dynamics)
+    if len(interface.commands) == 1 or any(item.gains for item in dynamics.values()):
+        return dynamics
+    gains = -_feedback(policy) / np.square([np.ptp(item.span) for item in interface.commands])
+    gains *= _spans(interface)[:, np.newaxis]
+    for signal, row, is_main in zip(
+        interface.signals, gains, _is_main(interface, gains), strict=True
+    ):
+        if (assumed := dynamics.get(signal.name)) and row.any():
+            pairs = zip(assumed.responses, is_main, strict=False)
+            responses = tuple(response if is_kept else None for response, is_kept in pairs)
+            update = {"responses": responses, "gains": tuple(row.tolist())}
+            paired[signal.name] = assumed.model_copy(update=update)
+    return paired
+
+
+def _feedback(policy: Policy) -> FloatTable:
+    """For each signal and command: its mean with the signal visibly high, less that with it low."""
+    interface, policy = policy.interface, copy.copy(policy)
+    rest = {name: float(np.mean(interface.span(name))) for name in interface.names}
+    rest |= {reference.of: rest[reference.name] for reference in interface.references}
+
+    def mean_commands(name: str, offset: float) -> Floats:
+        sample = [rest[item.name] + offset * (item.name == name) for item in interface.observed]
+        policy.reset()
+        return np.mean([policy.step(sample) for _ in range(_FEEDBACK_STEPS)], axis=0)
+
+    offsets = zip(interface.signals, VISIBLE_FRACTION * _spans(interface), strict=True)
+    return np.array([mean_commands(s.name, by) - mean_commands(s.name, -by) for s, by in offsets])
+
+
+def _spans(interface: Interface) -> Floats:
+    return np.array([np.ptp(interface.span(signal.name)) for signal in interface.signals])
+
+
+def _is_main(interface: Interface, gains: FloatTable) -> np.ndarray:
+    """Whether a command is among the strongest on a signal, or is strongest on that signal."""
+    reach = np.abs(gains) * [np.ptp(command.span) for command in interface.commands]
+    reach /= _spans(interface)[:, np.newaxis]
+    is_strong = reach >= _MAIN_FRACTION * reach.max(axis=1, keepdims=True)
+    return (is_strong | (reach == reach.max(axis=0))) & (reach > 0)
+
+
+class _StepTests:
+    """Each steps one command, with no limits, and compares that with the same episode left alone.
+
+    Steps start in turn from the safe values, where friction holds, and from the middle.
+    """
+
+    def __init__(self, interface: Interface, simulator: Simulator) -> None:
+        self._interface, self._simulator = interface, simulator.copy()
+        lift_limits(self._simulator.episode)
+
+    def moves(self, command: Command, wanted: np.ndarray) -> np.ndarray:
+        """For each signal. Any difference at all tells a measurement from a set point."""
+        samples = self._samples(command, np.ptp(command.span), np.zeros(len(wanted)), wanted)
+        return (samples < _NEVER).any(axis=0)
+
+    def responses(
+        self, command: Command, visible: Floats, wanted: np.ndarray
+    ) -> list[StepResponse | None]:
+        sizes = np.ptp(command.span) * np.array([1.0, *(() if command.levels else _SMALL_STEPS)])
+        samples = np.array([self._samples(command, size, visible, wanted) for size in sizes])
+        times_s = samples * self._interface.period_s
+        return [_step_response(sizes, times_s[:, :, index]) for index in range(len(wanted))]
+
+    def gains(self) -> FloatTable:
+        """For each signal and command: the peak of its response to a unit step.
+
+        That is over the time in which no command has yet moved the signal by more than its span.
+        """
+        *_, simulator = _lengthening(self._simulator, _HORIZONS[:-1])
+        commands, spans, gains = self._interface.commands, _spans(self._interface), []
+        for machine in range(_MACHINES):
+            tests = [self._step(simulator, item, np.ptp(item.span), machine) for item in commands]
+            length = min(len(effect) for effect, _ in tests)
+            effects = np.stack([effect[:length] for effect, _ in tests], axis=2)
+            is_far = np.abs(effects).max(axis=2) > spans
+            effects[np.cumsum(is_far, axis=0) > is_far] = 0
+            rising, falling = effects.max(axis=0, initial=0), effects.min(axis=0, initial=0)
+            gains.append(np.where(rising > -falling, rising, falling) / [step for _, step in tests])
+        return np.median(gains, axis=0)
+
+    def _samples(
+        self, command: Command, size: float, visible: Floats, wanted: np.ndarray
+    ) -> FloatTable:
+        """For each machine and signal: until a step of this size has made a visible difference."""
+        samples = np.full((_MACHINES, len(visible)), _NEVER)
+        for machine, row in enumerate(samples):
+            for shorter in _lengthening(self._simulator) if wanted.any() else ():
+                effect, _ = self._step(shorter, command, size, machine)
+                is_visible = (np.abs(effect) > visible) & wanted
+                if len(effect):
+                    row[:] = np.where(is_visible.any(axis=0), is_visible.argmax(axis=0), _NEVER)
+                if len(effect) < shorter.episode.max_steps or (row[wanted] < _NEVER).all():
+                    break
+        return samples
+
+    def _step(
+        self, simulator: Simulator, command: Command, size: float, machine: int
+    ) -> tuple[FloatTable, float]:
+        """What it adds to each signal, and the step itself, which is towards the farther end."""
+        commands = self._interface.commands
+        starts = np.array(
+            [
+                item.safe if item.levels or machine % 2 == 0 else np.mean(item.span)
+                for item in commands
+            ]
+        )
+        index, ends, (low, high) = commands.index(command), starts.copy(), command.span
+        start = starts[index]
+        ends[index] = np.clip(start + (size if high - start >= start - low else -size), low, high)
+        free, pushed = (
+            simulator.trace(schedule_agent([values]), machine).signals for values in (starts, ends)
+        )
+        length = min(len(free), len(pushed))
+        effect = self._interface.unwrapped(pushed[:length] - free[:length])
+        return effect, float(ends[index] - start)
 
 
 def _step_response(sizes: Floats, times_s: FloatTable) -> StepResponse | None:
@@ -65,46 +196,25 @@ def _step_response(sizes: Floats, times_s: FloatTable) -> StepResponse | None:
     )
 
 
-def _response_samples(
-    simulator: Simulator, command: Command, size: float, visible: Floats, wanted: np.ndarray
-) -> FloatTable:
-    """For each machine and signal: until a step of this size has made a visible difference.
-
-    Steps start in turn from the safe value, where friction holds, and from the middle.
-    """
-    samples = np.full((_MACHINES, len(visible)), _NEVER)
-    for machine, row in enumerate(samples):
-        low, high = command.span
-        start = command.safe if command.levels or machine % 2 == 0 else (low + high) / 2
-        end = min(start + size, high) if high - start >= start - low else max(start - size, low)
-        for shorter in _lengthening(simulator) if wanted.any() else ():
-            free, pushed = (
-                shorter.trace(schedule_agent([value]), machine).signals for value in (start, end)
-            )
-            length = min(len(free), len(pushed))
-            is_visible = (np.abs(pushed[:length] - free[:length]) > visible) & wanted
-            if length:
-                row[:] = np.where(is_visible.any(axis=0), is_visible.argmax(axis=0), _NEVER)
-            if length < shorter.episode.max_steps or (row[wanted] < _NEVER).all():
-                break
-    return samples
-
-
-def _lengthening(simulator: Simulator) -> Iterator[Simulator]:
-    for steps in _HORIZONS:
+def _lengthening(simulator: Simulator, horizons: Sequence[int] = _HORIZONS) -> Iterator[Simulator]:
+    for steps in horizons:
         yield simulator.copy(steps * simulator.episode.period_s)
         if steps >= simulator.episode.max_steps:
             return
 
 
-def _largest_second_differences(simulator: Simulator, command: Command) -> Floats:
-    """Within the limits, under square waves between the command's ends."""
+def _largest_second_differences(
+    interface: Interface, simulator: Simulator, gains: FloatTable
+) -> Floats:
+    """Within the limits, under square waves between the ends, that push each signal all one way."""
     simulator = simulator.copy(_SQUARE_WAVE_STEPS * simulator.episode.period_s)
-    largest = np.zeros(len(simulator.episode.sensors))
-    for number in range(_SQUARE_WAVE_EPISODES):
-        ends = command.span[:: 1 if number % 2 else -1]
-        wave = np.repeat(ends, 2 ** (number // 2 % 8))
-        rows = simulator.trace(schedule_agent(wave), number).signals
-        changes = np.abs(np.diff(rows, 2, axis=0, prepend=rows[:1])) if len(rows) else rows
-        largest = np.maximum(largest, changes.max(axis=0, initial=0.0))
+    largest = np.zeros(len(interface.signals))
+    low, high = np.array([command.span for command in interface.commands]).T
+    for is_with_the_first in np.unique((gains < 0) == (gains[:, :1] < 0), axis=0):
+        ends = np.where(is_with_the_first, [low, high], [high, low])
+        for number in range(_SQUARE_WAVE_EPISODES):
+            wave = np.repeat(ends[:: 1 if number % 2 else -1], 2 ** (number // 2 % 8), axis=0)
+            rows = interface.unwrapped(simulator.trace(schedule_agent(wave), number).signals)
+            changes = np.abs(np.diff(rows, 2, axis=0, prepend=rows[:1])) if len(rows) else rows
+            largest = np.maximum(largest, changes.max(axis=0, initial=0.0))
     return largest

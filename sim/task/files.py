@@ -16,7 +16,7 @@ from ...controller.support import (
     within,
     write_atomically,
 )
-from ..engine import UnnamedPlantError, find_plant_model, find_plant_module
+from ..engine import UnnamedPlantError, find_plant_model, find_plant_module, paired_by_feedback
 from .edits import Keys, edited
 from .schema import FORMAT_VERSION, TaskFile
 from .task import Task
@@ -72,6 +72,11 @@ def task_of(policy: Policy) -> Task:
 
 def machine_of(policy: Policy) -> Machine:
     """As its training measured it; or else from its task, as far as that runs no code."""
+    machine = _known_machine(policy)
+    return machine.model_copy(update={"dynamics": paired_by_feedback(machine.dynamics, policy)})
+
+
+def _known_machine(policy: Policy) -> Machine:
     interface, origin = policy.interface, policy.origin
     if origin.machine is not None:
         return origin.machine

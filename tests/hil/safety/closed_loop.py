@@ -12,11 +12,13 @@ from rigloop.sim.plants.car import Car
 
 def guard_for(task, machine=None):
     interface = task.interface
+    own = len(interface.signals)
+    references = map(Channel.of_reference, interface.references, interface.observed[own:])
     settings = GuardSettings(
         interface=interface,
-        policy_signals=len(interface.signals),
+        policy_signals=own,
         machine=machine or task.machine,
-        channels=[*map(Channel.of, interface.signals)],
+        channels=[*map(Channel.of, interface.signals), *references],
         timeout_s=1.0,
         armed=True,
         lock_step=True,
@@ -39,11 +41,13 @@ def objection(task, trace, machine=None):
     signals = [signal.model_copy(update={"ready": None}) for signal in task.interface.signals]
     guard = guard_for(task.changed(signals=signals), machine or task.machine)
     try:
-        for sample, command in zip(trace.signals.tolist(), trace.commands.tolist(), strict=True):
+        for sample, commands in zip(
+            trace.signals.tolist(), trace.command_rows.tolist(), strict=True
+        ):
             give(guard, tuple(sample))
             if complaint := guard.jumps.complaint:
                 return complaint
-            guard.review(guard.release([command], 0.0))
+            guard.review(guard.release(commands, 0.0))
     except Stop as stop:
         return stop.detail
     return ""

@@ -18,7 +18,8 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[2]
 SCRATCH = ROOT / "build" / "mutants"
-CLOSED_LOOP = ["closed_loop.py", "test_machines.py"]  # too slow to run for each mutant
+# Too slow to run for each mutant:
+CLOSED_LOOP = ["closed_loop.py", "test_machines.py", "test_several_commands.py"]
 SETTINGS = """
 [tool.mutmut]
 source_paths = ["rigloop"]

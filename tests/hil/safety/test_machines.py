@@ -171,9 +171,9 @@ def test_step_tests_agree_with_a_double_integrator():
     """)
     dynamics = task.machine.dynamics["x"]
     assert dynamics.max_second_difference == pytest.approx(2 * 0.01**2, rel=0.01)
-    assert dynamics.response.time_s == pytest.approx((2 * 0.02 / 1) ** 0.5, abs=0.011)
-    assert dynamics.response.dead_band == pytest.approx(0.2)
-    assert dynamics.response.impulse == pytest.approx(0.2 * (2 * 0.02 / 0.1) ** 0.5, abs=0.003)
+    assert dynamics.responses[0].time_s == pytest.approx((2 * 0.02 / 1) ** 0.5, abs=0.011)
+    assert dynamics.responses[0].dead_band == pytest.approx(0.2)
+    assert dynamics.responses[0].impulse == pytest.approx(0.2 * (2 * 0.02 / 0.1) ** 0.5, abs=0.003)
 
 
 def test_only_what_the_command_moves_is_judged():
@@ -186,4 +186,4 @@ def test_only_what_the_command_moves_is_judged():
 def test_a_policy_carries_what_its_plants_code_showed(heater):
     train(heater, "model", output="heater.policy")
     Path("heater.py").unlink()
-    assert machine_of(Policy.load("heater.policy")).dynamics["t"].response.time_s > 15
+    assert machine_of(Policy.load("heater.policy")).dynamics["t"].responses[0].time_s > 15

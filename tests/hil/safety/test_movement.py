@@ -11,12 +11,12 @@ FLICKER = [1, -1] * 100  # its mean is 0, and its second difference 4
 
 def moves(offsets, visible=1.0):
     """The indices at which a signal that began at rest is found to have moved."""
-    movement = Movement(REST, visible, 4.0)
+    movement = Movement(REST, visible, 4.0, 0)
     return [index for index, offset in enumerate(offsets) if movement.has_moved_to(REST + offset)]
 
 
 def test_a_frozen_signal_never_moves_and_its_sensor_is_taken_for_coarse():
-    movement = Movement(REST, 0.5, 4.0)
+    movement = Movement(REST, 0.5, 4.0, 0)
     for samples in range(1, 10):
         assert (movement.still_samples, movement.grain) == (samples, 0.5)
         assert (movement.has_changed, movement.is_fast) == (False, False)
@@ -29,13 +29,13 @@ def test_the_grain_is_the_mean_second_difference_with_a_memory_of_32_samples():
     second = np.abs(np.diff([0, 0, *values], 2))
     early = np.cumsum(second[:32]) / np.arange(1, 33)
     late, _ = lfilter([1 / 32], [1, -31 / 32], second[32:], zi=[31 / 32 * early[-1]])
-    movement = Movement(0.0, 1e-3, 4.0)
+    movement = Movement(0.0, 1e-3, 4.0, 0)
     grains = [(movement.has_moved_to(value), movement.grain)[1] for value in values]
     assert grains == pytest.approx([*early, *late])
 
 
 def test_the_grain_is_at_least_the_smallest_step_seen():
-    movement = Movement(0.0, 1.0, 4.0)
+    movement = Movement(0.0, 1.0, 4.0, 0)
     for value in [0] * 40 + [-0.25] * 40 + [0.25] * 40:
         movement.has_moved_to(value)
     assert movement.grain == 0.25
@@ -44,7 +44,7 @@ def test_the_grain_is_at_least_the_smallest_step_seen():
 def test_a_signal_is_fast_if_its_filtered_speed_covers_three_grains_in_the_lag():
     changes = np.repeat([0, 1, 0, -1, 0], [32, 12, 8, 12, 8])
     speeds = lfilter([1 / 8], [1, -7 / 8], changes)
-    movement = Movement(0.0, 1.0, 8.0)
+    movement = Movement(0.0, 1.0, 8.0, 0)
     found = [(movement.has_moved_to(value), movement.is_fast)[1] for value in np.cumsum(changes)]
     assert found == (8 * np.abs(speeds) > 3).tolist()
     assert 10 < sum(found) < 30
@@ -52,7 +52,7 @@ def test_a_signal_is_fast_if_its_filtered_speed_covers_three_grains_in_the_lag()
 
 @pytest.mark.parametrize(("step", "is_fast"), [(6, False), (6 + TICK, True)])
 def test_one_step_is_fast_if_it_is_over_three_grains(step, is_fast):
-    movement = Movement(0.0, 2.0, 4.0)
+    movement = Movement(0.0, 2.0, 4.0, 0)
     for value in [0] * 32 + [step]:
         movement.has_moved_to(value)
     assert movement.is_fast == is_fast
@@ -89,7 +89,7 @@ def test_seven_changes_in_one_direction_count_however_small(sign):
 
 
 def test_a_signal_that_has_moved_is_judged_from_where_it_is_then():
-    movement = Movement(0.0, 1.0, 4.0)
+    movement = Movement(0.0, 1.0, 4.0, 0)
     found = [movement.has_moved_to(value) for value in [0] * 40 + [5] * 200 + [5.25]]
     assert (np.flatnonzero(found).tolist(), movement.still_samples) == ([40], 201)
 
@@ -105,7 +105,7 @@ def test_a_signal_wobbles_while_its_smoothed_offset_stands_out_from_the_noise():
     noise = np.cumsum(np.abs(np.diff([0, 0, *offsets], 2))) / np.arange(1, 32)
     mean = np.cumsum([0, *offsets[:-1]]) / np.arange(1, 32)
     expected = np.abs(lfilter([1 / 4], [1, -3 / 4], offsets - mean)) > 2.5 * 0.45 * noise
-    movement = Movement(REST, 64.0, 4.0)
+    movement = Movement(REST, 64.0, 4.0, 0)
     found = [(movement.has_moved_to(REST + offset), movement.is_wobbling) for offset in offsets]
     assert found == [(False, is_wobbling) for is_wobbling in expected]
     assert 5 < sum(expected) < 25
@@ -113,7 +113,7 @@ def test_a_signal_wobbles_while_its_smoothed_offset_stands_out_from_the_noise():
 
 def test_a_signal_that_flickers_or_is_frozen_or_has_just_moved_does_not_wobble():
     for offsets in (FLICKER, [0] * 200 + [1 / 8] * 9, [0] * 200 + [64]):
-        movement = Movement(REST, 16.0, 4.0)
+        movement = Movement(REST, 16.0, 4.0, 0)
         found = [(movement.has_moved_to(REST + x), movement.is_wobbling)[1] for x in offsets]
         assert not (any(found[:200]) or found[-1])
 
@@ -122,6 +122,6 @@ def test_a_sum_or_a_wobble_that_only_equals_the_noise_does_not_count():
     """The offsets of 6 and 19 add up to 25, which is 2.5 times the noise of 5, times root 4."""
     assert [moves([0, 6, last], visible=256) for last in (21, 21 - TICK)] == [[], [2]]
     for last, is_wobbling in [(13, False), (13 - TICK, True)]:
-        movement = Movement(0.0, 64.0, 4.0)
+        movement = Movement(0.0, 64.0, 4.0, 0)
         assert not any(movement.has_moved_to(value) for value in (0, 0, 1, last))
         assert movement.is_wobbling == is_wobbling

@@ -3,9 +3,10 @@ import pytest
 from scipy.signal import lfilter
 
 from rigloop.controller.interface import Dynamics, Machine, StepResponse
-from rigloop.hil.safety import Waiver
-from rigloop.hil.safety.stuck import Answer, Push, StuckLimits, Swings
-from tests.hil.safety.bench import PERIOD_S, SAFE, Bench, settings
+from rigloop.hil.safety import Channel, Waiver
+from rigloop.hil.safety.settings import Measured
+from rigloop.hil.safety.stuck import Answer, Effort, Push, StuckLimits, Swings
+from tests.hil.safety.bench import PERIOD_S, SAFE, Bench, X, settings
 
 # The span is 20: stiction is 2, an end is 1 wide, and a command within 5 of its mean is held.
 LIMITS = StuckLimits(
@@ -13,21 +14,22 @@ LIMITS = StuckLimits(
 )
 NO_LAG = LIMITS._replace(lag=1)
 RESPONSE = StepResponse(time_s=1 / 32, dead_band=0.5, impulse=0.25)
-ANSWERS = Dynamics(max_second_difference=1, response=RESPONSE)
+ANSWERS = Dynamics(max_second_difference=1, responses=[RESPONSE])
 
 
-def totals(push, commands, has_changed=False):
-    return [(push.add(command, has_changed), push.total)[1] for command in commands]
+def totals(push, commands, has_changed=False, others=0):
+    return [(push.add(command, others, has_changed), push.total)[1] for command in commands]
 
 
 def counts(limits, commands):
     swings = Swings(limits)
-    return [(swings.add(command), swings.count)[1] for command in commands]
+    return [(swings.add(command, 0), swings.count)[1] for command in commands]
 
 
 def first_overdue(limits, commands, values=None):
-    answer = Answer(limits, 0.0)
-    pairs = zip(values or [0.0] * len(commands), commands, strict=True)
+    signal = Measured(0, Channel.of(X), ANSWERS, limits.visible)
+    answer = Answer(signal, [Effort(limits, 0, [])], 0.0)
+    pairs = zip(values or [0.0] * len(commands), zip(commands), strict=True)
     return next((index for index, pair in enumerate(pairs) if answer.is_overdue(*pair)), None)
 
 
@@ -52,7 +54,7 @@ def test_the_limits_follow_from_the_step_response(period_s, time_s, timeout_s, p
         period_s=period_s, machine=Machine(dynamics={"x": ANSWERS}), x={"timeout_s": timeout_s}
     )
     response = StepResponse(time_s=time_s, dead_band=0.75, impulse=2)
-    limits = StuckLimits.of(given.measured[0], response, given.interface)
+    limits = StuckLimits.of(given.measured[0], response, given.interface.command, period_s)
     assert limits == (0.04, patience, lag, 0.75, 2 / period_s, -3, 3, SAFE)
 
 
@@ -113,7 +115,7 @@ def test_the_level_of_rest_is_the_mean_command_when_the_signal_last_moved():
 )
 def test_a_signal_that_stopped_dead_was_not_at_rest(level, command, was_fast, has_changed, total):
     push = Push(NO_LAG)
-    push.add(level, True)
+    push.add(level, 0, True)
     push.restart(was_fast, was_faint=False)
     assert totals(push, [command], has_changed) == [total]
 
@@ -123,7 +125,7 @@ def test_a_signal_that_stopped_dead_was_not_at_rest(level, command, was_fast, ha
 )
 def test_a_faint_move_during_a_push_takes_the_level_only_half_way(before, was_faint, total):
     push = Push(NO_LAG)
-    push.add(before, True)
+    push.add(before, 0, True)
     push.restart(False, was_faint)
     assert totals(push, [16]) == [total]
 
