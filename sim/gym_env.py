@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..controller import InputError
-from ..controller.policy import Status, idle_policy, request, reset, sense
+from ..controller import Command, InputError
+from ..controller.policy import Status, idle_policy, reset, send, sense
 from ..controller.support import StrPath
 from .engine import Episode, drive, judge, measure, prepare
 from .task import MAX_SEED, Task, load_task, task_names
@@ -17,7 +17,7 @@ except ImportError:
 
 
 class TaskEnv(gymnasium.Env[np.ndarray, Any]):
-    """Observation: the signals, held to their ranges. Action: the command, or its level's number.
+    """Observation: the signals, then the references. Action: the commands, or levels' numbers.
 
     The reward is minus the step's cost. A failure terminates, and with `charge_failure` its cost
     counts for each step that was left too, or else failing early would pay. After `reset(seed=n)`,
@@ -29,15 +29,22 @@ class TaskEnv(gymnasium.Env[np.ndarray, Any]):
     ) -> None:
         self.task = task if isinstance(task, Task) else load_task(task)
         self._charge_failure = charge_failure
-        interface, command = self.task.interface, self.task.interface.command
-        self._low, self._high = np.array([item.range for item in interface.signals], np.float32).T
+        interface = self.task.interface
+        self._commands = commands = interface.commands
+        self._low, self._high = np.array([item.extent for item in interface.observed], np.float32).T
         self.observation_space = gymnasium.spaces.Box(self._low, self._high)
-        if command.levels:
-            self.action_space = gymnasium.spaces.Discrete(len(command.levels))
+        sizes = [len(command.levels or ()) for command in commands]
+        self._is_numbered = all(sizes)
+        if not self._is_numbered:
+            spans = np.array([command.span for command in commands], np.float32)
+            self.action_space = gymnasium.spaces.Box(*spans.T)
+        elif len(sizes) == 1:
+            self.action_space = gymnasium.spaces.Discrete(sizes[0])
         else:
-            self.action_space = gymnasium.spaces.Box(*np.array(command.span, np.float32)[:, None])
-        self._count_size = command.counts.step
-        self._bounds = idle_policy(interface).program()  # it bounds commands as a policy's are
+            self.action_space = gymnasium.spaces.MultiDiscrete(sizes)
+        self._count_sizes = [command.counts.step for command in commands]
+        self._program = idle_policy(interface).program()  # it bounds commands as a policy's are
+        self._requests = self._program.registers[self._program.first_request :][: len(commands)]
         self._simulator, self._episode, self._is_running = None, 0, False
 
     def reset(
@@ -50,7 +57,7 @@ class TaskEnv(gymnasium.Env[np.ndarray, Any]):
         prepare(episode, self._episode, plant.memory)
         plant.reset(plant.memory, episode.random, episode.outputs)
         measure(episode)
-        reset(self._bounds)
+        reset(self._program)
         self._episode, self._is_running = self._episode + 1, True
         return self._observation(episode), {}
 
@@ -58,9 +65,10 @@ class TaskEnv(gymnasium.Env[np.ndarray, Any]):
         if self._simulator is None or not self._is_running:
             raise gymnasium.error.ResetNeeded("no episode is running; call reset")
         plant, episode = self._simulator.plant, self._simulator.episode
-        request(self._bounds, round(self._command_for(action) / self._count_size), episode.commands)
+        self._requests[:] = self._counts_for(action)
+        send(self._program, episode.commands)
         drive(episode.imperfections, episode.commands, episode.acting)
-        command = float(episode.commands[0])
+        command = episode.commands.copy() if self._commands[1:] else float(episode.commands[0])
         status = judge(
             episode, plant.step(plant.memory, episode.random, episode.acting, episode.outputs)
         )
@@ -77,19 +85,34 @@ class TaskEnv(gymnasium.Env[np.ndarray, Any]):
             {"cost": cost, "command": command, "failed": failed},
         )
 
-    def _command_for(self, action: Any) -> float:
-        command, numbers = self.task.interface.command, np.ravel(action)
-        if len(numbers) != 1 or not np.isfinite(numbers[0]):
-            raise InputError(f"an action is one finite number, not {action!r}")
-        if not command.levels:
-            return float(np.clip(numbers[0], *command.span))
-        if numbers[0] not in range(len(command.levels)):
-            raise InputError(f"an action is 0 to {len(command.levels) - 1}, not {action!r}")
-        return command.levels[int(numbers[0])]
+    def _counts_for(self, action: Any) -> list[int]:
+        numbers, size = np.ravel(action), len(self._commands)
+        if (
+            len(numbers) != size
+            or numbers.dtype.kind not in "biuf"
+            or not np.isfinite(numbers).all()
+        ):
+            wanted = "one finite number" if size == 1 else f"{size} finite numbers"
+            raise InputError(f"an action is {wanted}, not {action!r}")
+        values = map(self._value_of, self._commands, numbers.tolist())
+        return [round(value / step) for value, step in zip(values, self._count_sizes, strict=True)]
+
+    def _value_of(self, command: Command, number: float) -> float:
+        levels, (low, high) = command.levels, command.span
+        saturated = min(max(number, low), high)
+        if not levels:
+            return saturated
+        if not self._is_numbered:
+            return min(levels, key=lambda level: abs(level - saturated))
+        if number not in range(len(levels)):
+            raise InputError(
+                f"an action is 0 to {len(levels) - 1} for {command.name}, not {number!r}"
+            )
+        return levels[int(number)]
 
     def _observation(self, episode: Episode) -> np.ndarray:
         signals = episode.operands[: episode.sample_size]
-        sense(self._bounds, signals)
+        sense(self._program, signals)
         return np.fmin(np.fmax(signals.astype(np.float32), self._low), self._high)
 
 

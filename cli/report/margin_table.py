@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...sim import Task
-from ...sim.margins import Change, Margin, Margins, Reach, Result
+from ...sim.analysis import Change, Margin, Margins, Reach, Result
 from ..console import counted
 
 _TIMES = "\N{MULTIPLICATION SIGN}"

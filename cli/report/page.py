@@ -2,7 +2,7 @@
 
 from ...controller import Policy
 from ...sim import Evaluation
-from ...sim.margins import MAX_COST_RATIO, margins
+from ...sim.analysis import MAX_COST_RATIO, margins
 from .contributions import contributions_figure
 from .learning_curve import learning_figure
 from .margin_table import margin_rows

@@ -145,12 +145,12 @@ class PlantModel(ABC):
     def tallies_of(self, nominal: Mapping[str, Any]) -> tuple[str, ...]:
         return self.tallies
 
-    def range_of(self, command: Command) -> tuple[float, float]:
+    def range_of(self, index: int) -> tuple[float, float]:
         """What the plant can take of one of the task's commands."""
         return self.command_range
 
-    def check_command(self, nominal: Mapping[str, Any], command: Command) -> None:
-        low, high = self.range_of(command)
+    def check_command(self, nominal: Mapping[str, Any], index: int, command: Command) -> None:
+        low, high = self.range_of(index)
         if command.span[0] < low or command.span[1] > high:
             raise InputError(f"the plant takes only {low:g} to {high:g}")
 

@@ -84,8 +84,10 @@ def _unless_restated(defaults: dict[str, Any], given: dict[str, Any]) -> dict[st
     return {key: value for key, value in defaults.items() if other.get(key) not in given}
 
 
-def _merged(defaults: Any, given: Any) -> Any:
-    """Tables are merged key by key. Anything else that is given replaces its default."""
+def _merged(defaults: Any, given: Any, key: str = "") -> Any:
+    """Tables are merged key by key, and commands one by one. All else replaces its default."""
+    if key == "commands" and defaults and isinstance(given, list) and len(given) == len(defaults):
+        return [*map(_merged, defaults, given)]
     if not (isinstance(defaults, dict) and isinstance(given, dict)):
         return given
-    return defaults | {key: _merged(defaults.get(key), value) for key, value in given.items()}
+    return defaults | {key: _merged(defaults.get(key), value, key) for key, value in given.items()}

@@ -271,9 +271,9 @@ class Task:
         commands, units = self.file.commands, self.model.command_units
         if len(commands) != len(units):
             raise InputError(f"commands: the plant takes {len(units)}, not {len(commands)}")
-        for command, unit in zip(commands, units, strict=True):
+        for index, (command, unit) in enumerate(zip(commands, units, strict=True)):
             key = self.file.key_of(command)
             if command.unit != unit:
                 raise InputError(f"{key}.unit: the plant takes {unit!r}, not {command.unit!r}")
             with within(key):
-                self.model.check_command(self.parameters().nominal, command)
+                self.model.check_command(self.parameters().nominal, index, command)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from ....controller import Command, InputError
+from ....controller import InputError
 from ....controller.jit import Bytes, Random
 from ....controller.support import Count, Model, Name, Number, unknown, within
 from ...engine import Plant
@@ -58,9 +58,8 @@ class Fmu(OwnModel):
         self.why_no_states = "an FMU shows only what plant.states names: list all of its states"
         for signal, variable in zip(task.signals, wiring.signals, strict=True):
             self.outputs = {**self.outputs, signal.name: unit_of(variable) or signal.unit}
-        inputs = [*zip(task.commands, wiring.commands, strict=True)]
+        inputs = zip(task.commands, wiring.commands, strict=True)
         self.command_units = tuple(unit_of(variable) or item.unit for item, variable in inputs)
-        self._bounds = {item.name: bounds_of(variable) for item, variable in inputs}
         self.has_drive = all(map(is_real, wiring.commands))
         self._pool = Pool(lambda: Slave(path, description))
         self._try_a_step(task)
@@ -72,8 +71,8 @@ class Fmu(OwnModel):
     def slot_of(self, name: str) -> int:
         return self._slots.index(name)
 
-    def range_of(self, command: Command) -> tuple[float, float]:
-        return self._bounds[command.name]
+    def range_of(self, index: int) -> tuple[float, float]:
+        return bounds_of(self._wiring.commands[index])
 
     def _memory(self, nominal: Mapping[str, Any]) -> Bytes:
         return np.array([*(nominal.get(name, 0.0) for name in self._slots), 0.0]).view(np.uint8)

@@ -1,4 +1,4 @@
-"""Any Gymnasium environment with a box of observations and one action. See `docs/plants.md`."""
+"""Any Gymnasium environment with a box of observations. See `docs/plants.md`."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
+from tomlkit.items import AoT
 
 from ....controller import Command, InputError
 from ....controller.jit import Bytes, Floats, Random, below
@@ -14,7 +15,7 @@ from ....controller.support import Model
 from ...engine import COST, Parameters, Plant, PlantModel, UnnamedPlantError
 from .._dependencies import data_read_by, modules_in, noting_reads
 from .._pool import Pool
-from .defaults import command_of, signal_names, task_defaults
+from .defaults import commands_of, signal_names, task_defaults
 from .environment import Environment
 
 _TALLIES = ("steps", "terminated")
@@ -41,12 +42,11 @@ class Gym(PlantModel):
             environment = self._pool.lease().item
         modules = modules_in(folder).values() if folder and ":" in keys.id else ()
         code = sorted({Path(str(module.__file__)) for module in modules})
-        self._is_discrete = environment.is_discrete
+        self._is_discrete, self._spans = environment.is_discrete, environment.spans
         super().__init__(
             parameters=_NoParameters,
             outputs=dict.fromkeys([*signal_names(environment), COST, *_TALLIES], ""),
-            command_units=("",),
-            command_range=environment.span,
+            command_units=("",) * len(environment.spans),
             why_no_states="Gymnasium has no way to read or set that of an environment",
             tallies=_TALLIES,
             fixed_keys=tuple(_Keys.model_fields),
@@ -60,20 +60,29 @@ class Gym(PlantModel):
         lease = self._pool.lease()
         return task_defaults(lease.item)
 
+    @property
+    def commands(self) -> list[dict[str, Any]]:
+        return commands_of(self._pool.lease().item)
+
     def task_defaults(self, parameters: Parameters, given: Mapping[str, Any]) -> dict[str, Any]:
         """A whole task, as a policy carries it, needs no pilot episodes."""
-        needed = ("period_s", "duration_s", "learner", "signals", "command", "cost", "goals")
-        command = given.get("command")
-        stated = command.keys() if isinstance(command, dict) else set()
-        safe = command_of(self._pool.lease().item)["safe"]
-        guess = {"safe": safe, "safe_is_a_guess": "safe" not in stated}
-        if all(key in given for key in needed):
-            return {"command": guess}
-        named = {"name": "action"} if stated & {"levels", "range"} else self.defaults["command"]
-        return self.defaults | {"command": named | guess}
+        needed = ("period_s", "duration_s", "learner", "signals", "cost", "goals")
+        defaults, usual = (
+            {} if all(key in given for key in needed) else self.defaults,
+            self.commands,
+        )
+        if "command" in given:
+            return defaults | {"command": _command_defaults(usual[0], given["command"])}
+        stated = given.get("commands", [{}] * len(usual))
+        if not isinstance(stated, list) or len(stated) != len(usual):
+            raise InputError(f"commands: give {len(usual)}, one for each number of the action")
+        return defaults | {"commands": [*map(_command_defaults, usual, stated)]}
 
-    def check_command(self, nominal: Mapping[str, Any], command: Command) -> None:
-        super().check_command(nominal, command)
+    def range_of(self, index: int) -> tuple[float, float]:
+        return self._spans[index]
+
+    def check_command(self, nominal: Mapping[str, Any], index: int, command: Command) -> None:
+        super().check_command(nominal, index, command)
         if self._is_discrete and any(level % 1 for level in command.levels or [0.5]):
             raise InputError("this environment's actions are numbered, so give whole levels")
 
@@ -85,8 +94,7 @@ class Gym(PlantModel):
             outputs[-3:] = 0.0
 
         def step(memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> int:
-            command = float(commands[0])
-            outputs[-3], status = lease.item.step(command, outputs[:-3])
+            outputs[-3], status = lease.item.step(commands.tolist(), outputs[:-3])
             outputs[-2] += 1
             outputs[-1] = status == status.FINISHED
             return status.value
@@ -105,9 +113,17 @@ def task_text(name: str, folder: Path) -> str:
     """The whole task file for an environment. Raises InputError."""
     plant = {"model": "gym", "id": name}
     task = {"description": f"Gymnasium's {name}. Its cost is minus the reward.", "plant": plant}
-    defaults = Gym(plant, folder).defaults
-    stated = dict(defaults["command"])
-    command, guess = tomlkit.table(), stated.pop("safe")
-    command.update(stated)
-    command.add(tomlkit.comment(f"safe = {guess}    # a guess; on a rig, you must state it"))
-    return tomlkit.dumps(task | defaults | {"command": command})
+    model, tables = Gym(plant, folder), []
+    for command in model.commands:
+        table, guess = tomlkit.table(), command.pop("safe")
+        table.update(command)
+        table.add(tomlkit.comment(f"safe = {guess}    # a guess; on a rig, you must state it"))
+        tables.append(table)
+    commands = {"commands": AoT(tables)} if tables[1:] else {"command": tables[0]}
+    return tomlkit.dumps(task | model.defaults | commands)
+
+
+def _command_defaults(usual: dict[str, Any], stated: Any) -> dict[str, Any]:
+    keys = stated.keys() if isinstance(stated, dict) else set()
+    kept = ("name", "safe") if keys & {"levels", "range"} else usual
+    return {key: usual[key] for key in kept} | {"safe_is_a_guess": "safe" not in keys}

@@ -16,6 +16,8 @@ _MARGIN = 1.5  # in the pilot's spans, on each side: a good policy goes where ra
 _NOMINAL_BOUND = 100  # spans away from the pilot; such a bound only stands for infinity
 _GOAL_EPISODES, _RANKING_EPISODES = 100, 30
 
+_Table = dict[str, Any]  # of a task file
+
 
 @dataclass(frozen=True)
 class _Episode:
@@ -29,9 +31,10 @@ def signal_names(environment: Environment) -> list[str]:
 
 
 def task_defaults(environment: Environment) -> dict[str, Any]:
-    command = command_of(environment)
-    steps = environment.spec.max_episode_steps or _episode_steps(environment, command)
-    pilot = _pilot(environment, command, min(steps, _MOST_STEPS))
+    """All but the commands."""
+    commands = commands_of(environment)
+    steps = environment.spec.max_episode_steps or _episode_steps(environment, commands)
+    pilot = _pilot(environment, commands, min(steps, _MOST_STEPS))
     seen = np.concatenate([episode.observations for episode in pilot])
     if not np.isfinite(seen).all():
         index = int(np.isfinite(seen).all(axis=0).argmin())
@@ -40,60 +43,73 @@ def task_defaults(environment: Environment) -> dict[str, Any]:
     return {
         "period_s": environment.period_s,
         "duration_s": round(steps * environment.period_s, 9),
-        "learner": "batch",
+        "learner": "batch" if len(commands) == 1 else "search",
         "signals": [
             {"name": name, "range": span}
             for name, span in zip(signal_names(environment), ranges, strict=True)
         ],
-        "command": command,
         "cost": {"episode": "sum"},
         "training": {"ranking_episodes": _RANKING_EPISODES},
         "goals": [_goal(environment, pilot)],
     }
 
 
-def command_of(environment: Environment) -> dict[str, Any]:
-    low, high = environment.span
-    if environment.is_discrete:
-        if not 1 <= high - low < 4096:
-            raise InputError(f"it has {high - low + 1:g} action(s), but must have 2 to 4096")
-        levels = [*range(int(low), int(high) + 1)]
-        # Of three, as on MountainCar and Acrobot, the middle one is usually no push at all.
-        return {"name": "action", "levels": levels, "safe": levels[1 if len(levels) == 3 else 0]}
+def commands_of(environment: Environment) -> list[_Table]:
+    """One for each number of the action. Their safe values are guesses."""
+    spans = environment.spans
+    keys = _levels if environment.is_discrete else _continuous
+    names = [f"action_{index}" for index in range(len(spans))] if spans[1:] else ["action"]
+    return [{"name": name} | keys(*span) for name, span in zip(names, spans, strict=True)]
+
+
+def _levels(low: float, high: float) -> _Table:
+    if not 1 <= high - low < 4096:
+        raise InputError(f"it has {high - low + 1:g} action(s), but must have 2 to 4096")
+    levels = [*range(int(low), int(high) + 1)]
+    # Of three, as on MountainCar and Acrobot, the middle one is usually no push at all.
+    return {"levels": levels, "safe": levels[1 if len(levels) == 3 else 0]}
+
+
+def _continuous(low: float, high: float) -> _Table:
     # Without a bound, it is Gymnasium's custom to expect about -1 to 1.
     low = low if low > -1e12 else min(-1.0, high - 2)
     high = high if high < 1e12 else max(1.0, low + 2)
     safe = 0.0 if low <= 0 <= high else float(f"{(low + high) / 2:.4g}")
-    return {"name": "action", "range": [low, high], "safe": safe}
+    return {"range": [low, high], "safe": safe}
 
 
-def _pilot(environment: Environment, command: dict[str, Any], steps: int) -> list[_Episode]:
+def _pilot(environment: Environment, commands: list[_Table], steps: int) -> list[_Episode]:
     episodes: list[_Episode] = []
     while len(episodes) < _PILOT_EPISODES or (
         sum(len(episode.observations) for episode in episodes) < _PILOT_STEPS
     ):
-        episodes.append(_random_episode(environment, command, steps, len(episodes)))
+        episodes.append(_random_episode(environment, commands, steps, len(episodes)))
     return episodes
 
 
 def _random_episode(
-    environment: Environment, command: dict[str, Any], steps: int, seed: int
+    environment: Environment, commands: list[_Table], steps: int, seed: int
 ) -> _Episode:
-    rng, levels = np.random.default_rng(seed), command.get("levels")
-    drawn = rng.choice(levels, steps) if levels else rng.uniform(*command["range"], size=steps)
-    commands = drawn.repeat(int(_LONGEST_HOLD ** rng.random()))[:steps].tolist()
+    rng = np.random.default_rng(seed)
+
+    def held_at_random(command: _Table) -> np.ndarray:
+        levels = command.get("levels")
+        drawn = rng.choice(levels, steps) if levels else rng.uniform(*command["range"], size=steps)
+        return drawn.repeat(int(_LONGEST_HOLD ** rng.random()))[:steps]
+
+    actions = np.column_stack([*map(held_at_random, commands)]).tolist()
     seen, total, status = np.empty((steps + 1, len(environment.bounds))), 0.0, Status.RUNNING
     environment.reset(seed, seen[0])
     taken = 0
     while taken < steps and status == Status.RUNNING:
-        cost, status = environment.step(commands[taken], seen[taken + 1])
+        cost, status = environment.step(actions[taken], seen[taken + 1])
         total, taken = total + cost, taken + 1
     return _Episode(seen[: taken + 1].copy(), total, status)
 
 
-def _episode_steps(environment: Environment, command: dict[str, Any]) -> int:
+def _episode_steps(environment: Environment, commands: list[_Table]) -> int:
     """It may keep a time limit of its own."""
-    trials = [_random_episode(environment, command, _MOST_STEPS, seed) for seed in range(3)]
+    trials = [_random_episode(environment, commands, _MOST_STEPS, seed) for seed in range(3)]
     ended = [len(item.observations) - 1 for item in trials if item.status != Status.RUNNING]
     return max([_USUAL_STEPS, *ended])
 

@@ -1,10 +1,10 @@
-"""A Gymnasium environment, with a flat observation and one number for its action."""
+"""A Gymnasium environment, with its observation and its action flattened."""
 
 import math
 import sys
 import traceback
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ....controller import InputError
-from ....controller.interface import MAX_SIGNALS
+from ....controller.interface import MAX_COMMANDS, MAX_SIGNALS
 from ....controller.policy import Status
 from ...engine import UnnamedPlantError
 
@@ -31,17 +31,23 @@ class Environment:
                 f"its observation is {seen!s:.80}, but must be a Box of 1 to {MAX_SIGNALS} numbers"
             )
         self.bounds = [*zip(_decimals(seen.low), _decimals(seen.high), strict=True)]
-        if isinstance(taken, spaces.Discrete):
-            self.span = int(taken.start), int(taken.start + taken.n - 1)
-        elif isinstance(taken, spaces.MultiDiscrete) and taken.nvec.size == 1:
-            self.span = taken.start.item(), taken.start.item() + taken.nvec.item() - 1
-        elif isinstance(taken, spaces.Box) and taken.low.size == 1:
-            self.span = _decimals(taken.low)[0], _decimals(taken.high)[0]
-        else:
+        match taken:
+            case spaces.Discrete():
+                low, high = taken.start, taken.start + taken.n - 1
+            case spaces.MultiDiscrete():
+                low, high = taken.start, taken.start + taken.nvec - 1
+            case spaces.MultiBinary():
+                low, high = np.zeros(taken.shape), np.ones(taken.shape)
+            case spaces.Box():
+                low, high = taken.low, taken.high
+            case _:
+                low = high = np.empty(0)
+        if not 1 <= low.size <= MAX_COMMANDS:
             raise InputError(
-                f"its action is {taken!s:.80}, but a policy has one command: it must be Discrete, "
-                "or a Box of one number"
+                f"its action is {taken!s:.80}, but must be Discrete, or a Box, MultiDiscrete or "
+                f"MultiBinary of 1 to {MAX_COMMANDS} numbers"
             )
+        self.spans = [*zip(_decimals(low), _decimals(high), strict=True)]
         self.is_discrete = not np.issubdtype(taken.dtype, np.floating)
         self._action_type = None if isinstance(taken, spaces.Discrete) else taken.dtype
         self._action_shape = taken.shape or ()
@@ -66,11 +72,15 @@ class Environment:
         except Exception as error:
             raise InputError(f"{self.name}: reset failed: {_described(error)}") from error
 
-    def step(self, command: float, observation: np.ndarray) -> tuple[float, Status]:
+    def step(self, commands: Sequence[float], observation: np.ndarray) -> tuple[float, Status]:
         """The cost, and the status. To be terminated is no failure: the reward says what it is."""
-        action: Any = min(max(command, self.span[0]), self.span[1])
-        action = round(action) if self.is_discrete else action
-        if self._action_type is not None:
+        values = [
+            min(max(x, low), high) for x, (low, high) in zip(commands, self.spans, strict=True)
+        ]
+        action: Any = [*map(round, values)] if self.is_discrete else values
+        if self._action_type is None:
+            (action,) = action
+        else:
             action = np.array(action, self._action_type).reshape(self._action_shape)
         try:
             seen, reward, terminated, truncated, _ = self._env.step(action)
@@ -120,6 +130,6 @@ def _described(error: Exception) -> str:
     return f"{type(error).__name__}: {error}{place}"
 
 
-def _decimals(numbers: np.ndarray) -> list[float]:
+def _decimals(numbers: np.ndarray | np.generic) -> list[float]:
     """A float32's 0.6 is 0.6, and not 0.60000002."""
     return [float(str(number + 0)) for number in numbers.ravel()]

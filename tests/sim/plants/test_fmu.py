@@ -3,9 +3,11 @@ import sys
 import zipfile
 
 import fmpy
+import numpy as np
 import pytest
 
 from rigloop.controller import InputError
+from rigloop.controller.jit import Random
 from rigloop.controller.policy.schedule import schedule_agent
 from rigloop.sim import evaluate, load_task, parse_task, train
 from rigloop.sim.engine.plant import UnnamedPlantError
@@ -60,6 +62,36 @@ def test_it_takes_the_fmus_own_steps_with_the_given_parameters_and_start(task):
     for episode in range(2):  # the second must know nothing of the first
         found = simulator.trace(schedule_agent([1, -0.5]), episode).signals[:, 0]
         assert found == pytest.approx(wanted, abs=1e-6)
+
+
+def test_each_of_several_inputs_is_a_command(task, tmp_path):
+    source = edited(
+        (task.folder / "motor.py").read_text(),
+        *("self.gain * self.u", "self.gain * self.u - self.load"),
+        "        self.register_variable(",
+        "        self.load = 0.0\n"
+        '        self.register_variable(Real("load", causality=Fmi2Causality.input))\n'
+        "        self.register_variable(",
+    )
+    (tmp_path / "loaded.py").write_text(source)
+    build(tmp_path, "loaded.py")
+    load = '[[commands]]\nname = "load"\nrange = [0, 9]\nsafe = 0\n[[commands]]'
+    loaded = parse_task(edited(task.text, "[command]", load), folder=tmp_path)
+    found = loaded.simulator(0, plant={"gain": 3}).trace(schedule_agent([[1.5, 1], [6, 1]]))
+    wanted = task.simulator(0, plant={"gain": 3}).trace(schedule_agent([0.5, -1]))
+    assert found.signals == pytest.approx(wanted.signals, abs=1e-6)
+
+
+def test_its_state_can_be_read_and_set(task):
+    plant, angle = task.simulator(0, plant={"lag": 0.1}).plant, np.empty(1)
+    plant.reset(plant.memory, Random(), angle)
+    plant.step(plant.memory, Random(), np.ones(1), angle)
+    numbers, slots = plant.memory.view(float), task.model.state_slots
+    numbers[slots] = 0.5, -2
+    plant.step(plant.memory, Random(), np.zeros(1), angle)
+    decays = 0.95 ** np.arange(5)  # of the speed, over the Euler steps of one period
+    assert numbers[slots] == pytest.approx([0.5 - 0.01 * decays[:4].sum(), -2 * decays[4]])
+    assert angle == numbers[slots[0]]
 
 
 def test_it_is_learned_and_compared_with_an_lqr(task):

@@ -4,22 +4,23 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
-from gymnasium.spaces import Box, Discrete, MultiDiscrete
+from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete, Tuple
 from gymnasium.utils.env_checker import check_env
 
 from rigloop import hil
-from rigloop.controller import Cells, InputError, Origin, Policy, Table
+from rigloop.controller import Cells, InputError, Origin, Policy, Table, pid
 from rigloop.controller.policy.schedule import schedule_agent
 from rigloop.firmware_export import export_project
 from rigloop.sim import copy_task, evaluate, load_task, parse_task, simulate, task_names, train
 from rigloop.sim.engine.plant import UnnamedPlantError
 from rigloop.sim.gym_env import TaskEnv
 from tests.helpers import edited, edited_task
+from tests.machines import machine
 from tests.own_plants import mean_reward
 
 
 class Echo(gymnasium.Env):
-    """It shows its last action, and pays it."""
+    """It shows its last action, and pays it. Several numbers are the digits of one."""
 
     def __init__(self, actions, seen=None, ends_after=np.inf, reward=float):
         self.action_space, self.observation_space = actions, seen or Box(-np.inf, np.inf, (1, 2))
@@ -32,7 +33,8 @@ class Echo(gymnasium.Env):
 
     def step(self, action):
         assert self.action_space.contains(action)
-        self.steps, number = self.steps + 1, np.ravel(action)[0]
+        self.steps, numbers = self.steps + 1, np.ravel(action)
+        number = numbers @ 10.0 ** np.arange(len(numbers))
         seen = np.array([[number, self.steps]], np.float32)
         return seen, self.reward(number), self.steps >= self.ends_after, False, {}
 
@@ -89,6 +91,34 @@ def test_a_command_is_the_action_and_its_cost_is_minus_the_reward(echo, actions,
     assert task.file.command.span[0] <= min(commands) < max(commands) <= task.file.command.span[1]
 
 
+@pytest.mark.parametrize(
+    ("actions", "spans", "commands", "number"),
+    [
+        (Box(np.float32([-1, 2]), np.float32([1, 6])), [(-1, 1), (2, 6)], [-0.5, 3], 29.5),
+        (Box(0, 9, (2, 2)), [(0, 9)] * 4, [1, 2, 3, 4], 4321),
+        (MultiDiscrete([2, 4], start=[0, 5]), [(0, 1), (5, 8)], [1, 7], 71),
+        (MultiBinary(3), [(0, 1)] * 3, [0, 1, 1], 110),
+    ],
+    ids=["box", "matrix", "discrete", "binary"],
+)
+def test_each_number_of_an_action_is_a_command(echo, actions, spans, commands, number):
+    task = echo(actions)
+    assert [command.span for command in task.interface.commands] == spans
+    assert task.simulator(0).trace(schedule_agent([commands])).signals[1, 0] == number
+    assert parse_task('plant = { model = "gym", id = "Echo-v0" }').interface == task.interface
+
+
+def test_each_of_several_commands_has_its_own_name_bounds_and_guess(echo):
+    text = echo(Box(np.float32([-1, 2]), np.float32([1, 6]))).text
+    stated = parse_task(edited(text, "# safe = 4.0", "safe = 2", '"action_0"', '"left"'))
+    found = [(item.name, item.safe, item.safe_is_a_guess) for item in stated.interface.commands]
+    assert found == [("left", 0, True), ("action_1", 2, False)]
+    with pytest.raises(InputError, match=r"commands\.action_1: the plant takes only 2 to 6"):
+        parse_task(edited(text, "[2.0, 6.0]", "[1, 6]"))
+    with pytest.raises(InputError, match="commands: give 2"):
+        parse_task('commands = [{ safe = 0 }]\nplant = { model = "gym", id = "Echo-v0" }')
+
+
 @pytest.mark.parametrize(("ends_after", "terminated"), [(500, 1), (501, 0)])
 def test_termination_on_the_last_step_wins_over_the_time_limit(echo, ends_after, terminated):
     outcomes = echo(Discrete(2), ends_after=ends_after).simulator(0).run(schedule_agent([0.0]), 1)
@@ -113,7 +143,8 @@ def test_episodes_follow_the_seed_and_one_without_a_limit_gets_one(echo):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"actions": Box(-1, 1, (2,))}, "a policy has one command"),
+        ({"actions": Box(-1, 1, (17,))}, "of 1 to 16 numbers"),
+        ({"actions": Tuple([Discrete(2)])}, "action is Tuple.*must be Discrete, or a Box"),
         ({"actions": Discrete(1)}, "must have 2 to 4096"),
         ({"seen": Discrete(4)}, r"observation is Discrete\(4\), but must be a Box"),
         ({"seen": Box(0, 1, (9, 9))}, "1 to 64 numbers"),
@@ -171,6 +202,40 @@ def test_an_environment_plays_the_episodes_that_simulate_does(cruise):
         env.step([0.0])
 
 
+@pytest.mark.filterwarnings("ignore:.*symmetric and normalized")
+@pytest.mark.parametrize(("name", "kp"), [("turntable", 3), ("tanks", [400, 30])])
+def test_an_environment_has_references_angles_and_several_commands(name, kp, tmp_path):
+    task = machine(name, tmp_path)
+    env = gymnasium.make("rigloop/task-v0", task=tmp_path / f"{name}.toml").unwrapped
+    policy = pid(task.interface, kp)
+    check_env(env)
+    wanted, (observation, _) = simulate(policy, task, seed=3), env.reset(seed=3)
+    for signals, commands, cost in zip(wanted.signals, wanted.commands, wanted.costs, strict=True):
+        assert (observation == signals).all()
+        observation, reward, *_, info = env.step(policy.step(observation))
+        assert np.array_equal(info["command"], commands) and reward == -cost
+    assert np.ptp(wanted.signals[:, -1]) > 0
+
+
+@pytest.mark.parametrize(
+    ("first", "space", "action", "commands"),
+    [
+        ("levels = [0, 40, 100]", MultiDiscrete([3, 2]), [1, 1], [40, 12]),
+        ("range = [0, 100]", Box(0, np.float32([100, 12])), [1e300, 7], [100, 12]),
+    ],
+    ids=["levels", "mixed"],
+)
+def test_several_commands_with_levels(first, space, action, commands, tmp_path):
+    text = machine("tanks", tmp_path).text
+    text = edited(text, "range = [0, 100]", first, "range = [0, 12]", "levels = [0, 12]")
+    env = TaskEnv(parse_task(text, folder=tmp_path))
+    env.reset(seed=0)
+    assert (env.action_space, env.step(action)[-1]["command"].tolist()) == (space, commands)
+    for wrong in ([1], ["a", "b"]):
+        with pytest.raises(InputError, match="2 finite numbers"):
+            env.step(wrong)
+
+
 @pytest.mark.parametrize("is_charged", [True, False])
 def test_a_failure_terminates_and_is_charged_for_the_time_left(is_charged):
     env, steps, terminated = TaskEnv("pendulum", charge_failure=is_charged), 0, False
@@ -196,7 +261,7 @@ def test_a_guessed_safe_value_reaches_no_motor(echo):
 
     def uses(task):
         policy = Policy(task.interface, [table], origin=Origin(task_text=task.text))
-        yield lambda: hil.run(policy, nowhere, arm=True)
+        yield lambda: hil.run(policy, nowhere, arm=True, waive=["limits"])
         yield lambda: hil.check(task, nowhere, arm=True)
         yield lambda: hil.train(task, nowhere, arm=True)
         yield lambda: export_project(task, "firmware")

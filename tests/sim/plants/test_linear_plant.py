@@ -36,6 +36,20 @@ def test_it_follows_scipy(replacements):
     assert found == pytest.approx(wanted, abs=1e-6)
 
 
+def test_b_and_d_have_a_column_for_each_command():
+    push = '{ name = "push", range = [-1, 1], safe = 0 }'
+    two = ("command = {", "commands = [{", "safe = 0 }", f"safe = 0 }}, {push}]")
+    inputs, direct = [[0, 0.5], [2, -1]], [[0, 0], [0.25, -0.5]]
+    task = linear(*two, "B = [0, 2]", f"B = {inputs}\nD = {direct}")
+    commands = np.column_stack([COMMANDS, COMMANDS[::-1]])
+    system = SPRING_A, inputs, np.eye(2), np.zeros((2, 2))
+    *_, states = signal.lsim(system, commands, 0.05 * np.arange(100), [0.4, 0], interp=False)
+    states[1:] += commands[:-1] @ np.transpose(direct)
+    assert trace(task, schedule_agent(commands)).signals == pytest.approx(states, abs=1e-6)
+    with pytest.raises(InputError, match="a column for each command"):
+        linear(*two)
+
+
 def test_a_signal_may_mix_the_states_and_the_command_that_has_acted():
     states = trace(linear(), schedule_agent(COMMANDS)).signals
     mixed = linear(*ONE_SIGNAL, "B = [0, 2]", "B = [0, 2]\nC = [1, 0.5]\nD = 0.25")

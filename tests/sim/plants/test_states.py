@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
+from rigloop.controller import InputError
 from rigloop.controller.jit import Random
 from rigloop.sim import load_task
+from tests.own_plants import AS_LINEAR, SPRING, spring
 
 ROUTES = [[0, 300, 5, 20], [100, 300, 5, 20], [50, 300, 0, 10]]
 
@@ -22,10 +24,13 @@ def outputs_after(task, plant, commands, seed):
         ("cubic", {}),
         ("satellite-gyro", {}),
         ("radar", {"routes_mi": ROUTES, "route": 1}),
+        ("python", {}),
+        ("linear", {}),
     ],
 )
-def test_the_state_vector_decides_what_follows(name, changes):
-    task = load_task(name)
+def test_the_state_vector_decides_what_follows(name, changes, tmp_path):
+    own = {"python": (), "linear": AS_LINEAR}
+    task = spring(tmp_path, SPRING, *own[name]) if name in own else load_task(name)
     low, high = task.interface.command.span
     nominal, slots = task.parameters(changes).nominal, task.model.state_slots
     plants = [task.model.new_plant(nominal, task.file.period_s, 100) for _ in range(2)]
@@ -41,6 +46,13 @@ def test_the_state_vector_decides_what_follows(name, changes):
     kept = [output not in task.tallies for output in task.outputs]
     assert np.array_equal(found[kept], wanted[kept])
     assert np.array_equal(second[slots], first[slots])
+
+
+def test_an_environment_says_why_it_has_none():
+    with pytest.raises(
+        InputError, match="an LQR needs the plant's state, but Gymnasium has no way"
+    ):
+        load_task("gym:CartPole-v1").model.check_states("an LQR")
 
 
 @pytest.mark.parametrize(("given", "gear"), [(3.4, 3), (3.6, 4), (-7, 1), (1e30, 5), (np.nan, 1)])

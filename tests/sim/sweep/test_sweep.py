@@ -1,6 +1,7 @@
 import csv
 import json
 import math
+import os
 import shutil
 import signal
 import subprocess
@@ -73,6 +74,17 @@ HERE = pathlib.Path(__file__).parent
 (HERE / "loaded.txt").write_text(str(time.time()))
 FLOW_GAIN = float(np.loadtxt(HERE / "../gains.txt") + np.load(HERE / "spare.npy"))
 """
+SCRIPT = """
+import os, signal
+from rigloop.sim import load_task, sweep
+
+def die_after_a_run(ended, runs):
+    if ended:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+print("the script runs", flush=True)
+sweep(load_task({path!r}), output="out", episodes=5, workers=1, on_progress=die_after_a_run)
+"""
 
 
 @pytest.fixture
@@ -87,14 +99,15 @@ def tank(tmp_path):
 def test_an_interrupted_sweep_resumes_and_gives_what_train_and_eval_give():
     words = ["sweep", "cruise", "--learner", "pod", "--vary", "learners.pod.evidence=10,20"]
     words += ["--seeds", 3, "--episodes", 20, "--workers", 1]
-    with start_rigloop(*words, "--json") as first:
+    with start_rigloop(*words, "--json", start_new_session=True) as first:
         while not any(Path("cruise-sweep").glob("*/*.json")):
             assert first.poll() is None
             time.sleep(0.01)
-        first.send_signal(signal.SIGINT)
+        os.killpg(first.pid, signal.SIGINT)  # as a terminal does
         stopped, messages = first.communicate(timeout=60)
     done = json.loads(stopped)["finished"]
     assert (first.returncode, 0 < done < 6, "Interrupted" in messages) == (1, True, True)
+    assert "Traceback" not in messages
 
     result = rigloop_json(*words)
     assert (result["finished"], result["reused"]) == (6, done)
@@ -127,6 +140,16 @@ def test_a_lost_local_worker_is_replaced_and_an_edit_is_never_hidden(tank, tmp_p
     (tmp_path / "plant/pipe.py").write_text("FLOW_GAIN = 0.0")
     second = sweep(tank, **options)
     assert (second.ok, second.reused, second.trials[0].learned) == (True, 0, 0)
+
+
+def test_a_script_runs_once_and_its_workers_end_when_it_is_killed(tank):
+    """Workers hold its output open, so that ends only once they have."""
+    Path("script.py").write_text(SCRIPT.format(path=str(tank.folder / "tank.toml")))
+    done = subprocess.run(
+        [sys.executable, "script.py"], capture_output=True, text=True, timeout=120
+    )
+    assert (done.returncode, done.stdout.count("the script runs")) == (-signal.SIGKILL, 1)
+    assert "a plant may print" in done.stderr
 
 
 def test_an_edit_to_the_data_that_a_plant_reads_is_never_hidden(tank, tmp_path):

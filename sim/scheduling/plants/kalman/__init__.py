@@ -47,8 +47,8 @@ class Kalman(BuiltIn):
             noise=noise,
         )
 
-    def check_command(self, nominal: Mapping[str, Any], command: Command) -> None:
-        super().check_command(nominal, command)
+    def check_command(self, nominal: Mapping[str, Any], index: int, command: Command) -> None:
+        super().check_command(nominal, index, command)
         if (
             command.levels
             and command.prices

@@ -3,7 +3,8 @@ import pytest
 from rigloop.controller import InputError, Policy
 from rigloop.controller.policy.agent import frozen_agent
 from rigloop.sim import load_task
-from rigloop.sim.margins import Reach, Result, Trial, margins
+from rigloop.sim.analysis.robustness import Reach, Result, Trial
+from rigloop.sim.margins import margins
 from tests.helpers import edited_task
 
 SHORT = ("duration_s = 50", "duration_s = 4")

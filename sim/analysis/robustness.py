@@ -1,0 +1,231 @@
+"""Margins by simulation: how far plant, sensors and drives may differ before control is lost."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from itertools import takewhile
+from typing import Any, Literal
+
+from ...controller import InputError, Policy
+from ...controller.policy import Agent, Outcomes, frozen_agent
+from ..engine import Parameters, steps_in
+from ..task import Task
+from .evaluation import fitting_task
+
+MAX_COST_RATIO = 2.0
+_EXTRA_FAILURES_FRACTION = 0.02  # so that one unlucky start does not decide a margin
+_HOPELESS_FRACTION = 0.1  # of episodes that fail with nothing changed
+_FEWEST_BEGUN_FRACTION = 0.5
+
+_STEPS_PER_TRIAL = 125_000
+_STEPS_PER_SLOW_TRIAL = 5_000  # of an FMU or an environment
+_FEWEST_EPISODES, _MOST_EPISODES = 10, 100
+
+_DELAYS = (1, 2, 3, 4, 6, 10)
+_SMALLER = (0.9, 0.75, 0.5, 0.25)
+_LARGER = (1.1, 1.25, 1.5, 2.0, 3.0, 5.0)
+_FROM_ZERO = (0.01, 0.1, 0.3, 1.0, 3.0, 10.0)  # in the parameter's own unit
+_OFFSET_RUNGS = 6
+
+
+class Result(StrEnum):
+    SURVIVED = "survived"
+    COSTLY = "costly"  # it kept within the limits, but at too high a cost
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Change:
+    """One thing that may be wrong, and the ladders of amounts to try, the mildest first."""
+
+    kind: Literal["delay", "offset", "gain", "reversal", "parameter"]
+    name: str  # of the command, the signal or the plant's parameter
+    given: Any  # in the task: a number, a list, or a spread
+    is_factor: bool  # or else the amount is added
+    down: tuple[float, ...]
+    up: tuple[float, ...]
+
+    def keys(self, amount: float) -> dict[str, Any]:
+        """What to give `Task.simulator`. A spread or a list moves as a whole."""
+        value = _each_number(self.given, lambda x: x * amount if self.is_factor else x + amount)
+        if self.kind == "parameter":
+            return {"plant": {self.name: value}}
+        flaw = {"delay": "delay_samples", "offset": "offset"}.get(self.kind, "gain")
+        return {"imperfections": {self.name: {flaw: value}}}
+
+
+@dataclass(frozen=True)
+class Trial:
+    amount: float
+    failures: int
+    mean_cost: float
+    result: Result
+
+
+@dataclass(frozen=True)
+class Reach:
+    """The trials up one ladder. They stop at the first that failed."""
+
+    trials: tuple[Trial, ...]
+
+    @property
+    def survived(self) -> float | None:
+        """The last amount before any was not survived. None if there is no such amount."""
+        passed = list(takewhile(lambda trial: trial.result == Result.SURVIVED, self.trials))
+        return passed[-1].amount if passed else None
+
+    @property
+    def at_least(self) -> bool:
+        """Whether the ladder ended first, so that the true margin may be wider."""
+        return {trial.result for trial in self.trials} == {Result.SURVIVED}
+
+
+@dataclass(frozen=True)
+class Margin:
+    change: Change
+    down: Reach
+    up: Reach
+
+
+@dataclass(frozen=True)
+class Robustness:
+    """One controller's margins. It has none if it fails often with nothing changed."""
+
+    unchanged: Outcomes
+    margins: list[Margin]
+
+    def margin(self, kind: str, name: str) -> Margin:
+        """Raises KeyError if there is none."""
+        return {(item.change.kind, item.change.name): item for item in self.margins}[kind, name]
+
+
+@dataclass(frozen=True)
+class Margins:
+    episodes: int  # in each trial
+    duration_s: float  # of each episode
+    extra_failures: int  # that a trial may have and still count as survived
+    changes: list[Change]
+    policy: Robustness
+    baseline: Robustness | None
+
+
+def margins(policy: Policy, task: Task | None = None, seed: int = 0) -> Margins:
+    """Change one thing at a time, ever more, for the policy and for the task's baseline.
+
+    A controller survives a change if, on the same episodes as without it, at most 2 % more of them
+    fail and the mean cost is at most doubled. Raises InputError if the policy does not fit `task`.
+    """
+    task = fitting_task(policy, task)
+    period_s = task.interface.period_s
+    budget = _STEPS_PER_TRIAL if task.simulator(seed).is_plain else _STEPS_PER_SLOW_TRIAL
+    steps = min(steps_in(task.file.duration_s, period_s), _STEPS_PER_TRIAL // _FEWEST_EPISODES)
+    episodes = min(max(budget // steps, _FEWEST_EPISODES), _MOST_EPISODES)
+    duration_s, extra_failures = steps * period_s, int(_EXTRA_FAILURES_FRACTION * episodes)
+    changes = [*_flaw_changes(task), *_parameter_changes(task)]
+
+    def robustness(agent: Agent) -> Robustness:
+        def run(**keys: Any) -> Outcomes:
+            return task.simulator(seed, duration_s=duration_s, **keys).measure(agent, episodes)
+
+        def climb(change: Change, ladder: tuple[float, ...]) -> Iterator[Trial]:
+            for amount in ladder:
+                trial = _judge(amount, run(**change.keys(amount)), unchanged, extra_failures)
+                yield trial
+                if trial.result == Result.FAILED:
+                    return
+
+        unchanged = run()
+        if unchanged.failures > _HOPELESS_FRACTION * episodes:
+            return Robustness(unchanged, [])
+        found = [
+            Margin(item, Reach(tuple(climb(item, item.down))), Reach(tuple(climb(item, item.up))))
+            for item in changes
+        ]
+        return Robustness(unchanged, found)
+
+    ours = robustness(frozen_agent(policy))
+    theirs = task.baseline and robustness(task.baseline.agent)
+    return Margins(episodes, duration_s, extra_failures, changes, ours, theirs)
+
+
+def _judge(amount: float, outcomes: Outcomes, unchanged: Outcomes, extra_failures: int) -> Trial:
+    # An offset can put the first sample beyond a limit. That is no controller's doing.
+    began = outcomes.steps > 0
+    if began.mean() < _FEWEST_BEGUN_FRACTION:
+        return Trial(amount, outcomes.failures, float(outcomes.cost.mean()), Result.FAILED)
+    failures, cost = int(outcomes.failed[began].sum()), float(outcomes.cost[began].mean())
+    if failures > unchanged.failed[began].sum() + extra_failures:
+        return Trial(amount, failures, cost, Result.FAILED)
+    usual = unchanged.cost[began].mean()
+    affordable = cost <= max(usual * MAX_COST_RATIO, usual / MAX_COST_RATIO)  # a reward may halve
+    return Trial(amount, failures, cost, Result.SURVIVED if affordable else Result.COSTLY)
+
+
+def _flaw_changes(task: Task) -> Iterator[Change]:
+    """Loop at a time: each command is changed while the others are as the task has them."""
+    interface, flaws = task.interface, task.flaws
+    for command in interface.command_names:
+        delay, gain = _given(flaws[command], "delay_samples"), _given(flaws[command], "gain")
+        yield _allowed(task, Change("delay", command, delay, False, (), _DELAYS))
+        if task.model.has_drive and not task.is_scheduler:
+            yield _allowed(task, Change("gain", command, gain, True, _SMALLER, _LARGER))
+            yield Change("reversal", command, gain, True, (-1.0,), ())
+    if task.is_scheduler:  # its signals are computed
+        return
+    for signal in interface.signals:
+        if signal.categories is None:
+            low, high = signal.arc(signal.limits or signal.extent)
+            up, offset = _round_numbers((high - low) / 4), _given(flaws[signal.name], "offset")
+            yield _allowed(task, Change("offset", signal.name, offset, False, _negated(up), up))
+
+
+def _parameter_changes(task: Task) -> Iterator[Change]:
+    parameters = task.parameters()
+    for name, nominal in parameters.nominal.items():
+        if name in task.model.scenario or not isinstance(nominal, float | tuple):
+            continue
+        given = _given(parameters, name)
+        if _each_number(given, lambda _: 0.0) == given:  # no factor moves a zero
+            change = Change("parameter", name, given, False, _negated(_FROM_ZERO), _FROM_ZERO)
+        else:
+            change = Change("parameter", name, given, True, _SMALLER, _LARGER)
+        yield _allowed(task, change)
+
+
+def _allowed(task: Task, change: Change) -> Change:
+    """With each ladder cut at the first amount that a task file could not hold."""
+
+    def is_valid(amount: float) -> bool:
+        try:
+            task.simulator(0, **change.keys(amount))
+        except InputError:
+            return False
+        return True
+
+    down, up = (tuple(takewhile(is_valid, ladder)) for ladder in (change.down, change.up))
+    return replace(change, down=down, up=up)
+
+
+def _given(parameters: Parameters, name: str) -> Any:
+    """The value in the form of a task file."""
+    if name in parameters.spreads:
+        return parameters.spreads[name].model_dump(exclude_none=True)
+    return parameters.nominal[name]
+
+
+def _each_number(given: Any, move: Callable[[float], float]) -> Any:
+    if isinstance(given, Mapping):
+        return {key: _each_number(value, move) for key, value in given.items()}
+    return tuple(map(move, given)) if isinstance(given, tuple) else move(given)
+
+
+def _round_numbers(largest: float) -> tuple[float, ...]:
+    """The last few of 1, 2, 5, 10, 20 and so on that are no more than `largest`."""
+    top = math.floor(math.log10(largest))
+    series = (float(f"{digit}e{power}") for power in range(top - 3, top + 1) for digit in (1, 2, 5))
+    return tuple(number for number in series if number <= largest)[-_OFFSET_RUNGS:]
+
+
+def _negated(ladder: tuple[float, ...]) -> tuple[float, ...]:
+    return tuple(-amount for amount in ladder)
