@@ -7,11 +7,11 @@ from .linear import (
     LinearModel,
     cost_weights,
     design_lqr,
-    lqr_gains,
     priced_quantity,
 )
 from .linear_controller import LinearController
-from .pi import pi_agent, tune_pi
+from .lqg import LinearPlant, Lqg, LqgWeights
+from .pi import tune_pi
 from .pid import pid
 from .state_space import state_space
 
@@ -21,12 +21,13 @@ __all__ = [
     "LinearController",
     "LinearLaw",
     "LinearModel",
+    "LinearPlant",
+    "Lqg",
+    "LqgWeights",
     "Recording",
     "cost_weights",
     "design_lqr",
     "identify",
-    "lqr_gains",
-    "pi_agent",
     "pid",
     "priced_quantity",
     "state_space",

@@ -1,25 +1,27 @@
-"""A PI controller on the first term of the cost."""
+"""A PI loop for each command: the first on the cost's first term on signals, and so on."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import model_validator
 
-from ...controller import InputError
-from ...controller.design import pi_agent, tune_pi
+from ...controller import InputError, Interface
+from ...controller.design import pid, tune_pi
+from ...controller.interface import Term
 from ...controller.policy import schedule_agent
-from ...controller.support import Model, Number
+from ...controller.support import Items, Model, Number
 from ..task import Baseline, Task
+from ._integers import closest_policy
 
-_BUMP_STEPS = 50
-_BUMP_SHARES = (0.45, 0.55)  # of the command's range
+_BUMP_STEPS = 50  # after the delay
+_BUMP = 0.1  # of the command's range, about its middle
 
 
 class Settings(Model):
-    """Without gains, they are tuned from a step response of the nominal plant."""
+    """Per unit of the term, after its scale. Without gains, they are tuned from step responses."""
 
-    gain: Number | None = None
-    integral_gain: Number | None = None
+    gain: Number | Items[Number] | None = None
+    integral_gain: Number | Items[Number] | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -29,31 +31,55 @@ class Settings(Model):
 
 
 def design(task: Task, settings: Settings) -> Baseline:
-    if not task.file.cost.terms:
-        raise InputError("a PI needs a cost with terms")
-    interface, term = task.interface, task.file.cost.terms[0]
-    if interface.command.levels or interface.command.name in (term.of, term.minus):
-        raise InputError("a PI needs a command with a range, and a first cost term on signals")
-    gain, integral_gain = settings.gain, settings.integral_gain
-    if gain is None or integral_gain is None:
-        gain, integral_gain = tune_pi(_step_response(task), interface.period_s)
-    agent = pi_agent(interface, task.file.cost.data(interface)[0], gain, integral_gain)
+    interface, names = task.interface, task.interface.command_names
+    terms = [term for term in task.file.cost.terms if not {term.of, term.minus} & {*names}]
+    if len(terms) < len(names) or any(command.levels for command in interface.commands):
+        raise InputError("a PI needs commands with ranges, and a cost term on signals for each")
+    terms = terms[: len(names)]
+    if settings.gain is None:
+        responses = (_step_response(task, index, term) for index, term in enumerate(terms))
+        gains = np.array([tune_pi(response, interface.period_s) for response in responses]).T
+    else:
+        given = np.ravel(settings.gain), np.ravel(settings.integral_gain or 0.0)
+        if {len(values) for values in given} - {1, len(names)}:
+            raise InputError(f"give each gain once, or once for each of {', '.join(names)}")
+        gains = np.array([np.resize(values, len(names)) for values in given])
+
+    signals, set_points, signs = zip(*(_loop(interface, term) for term in terms), strict=True)
+    kp, ki = gains * signs / [term.scale for term in terms]
+    loops = {"signal": signals, "set_point": set_points}
+    policy = closest_policy(lambda tolerance: pid(interface, kp, ki, **loops, tolerance=tolerance))
     unit = task.file.cost.unit or "unit of error"
-    return Baseline("PI", f"{gain:.3g} per {unit}, {integral_gain:.3g} per {unit} s", agent)
+    laws = [f"{p:.3g} per {unit}, {i:.3g} per {unit} s" for p, i in gains.T]
+    named = "; ".join(f"{name}: {law}" for name, law in zip(names, laws, strict=True))
+    return Baseline.of("PI", named if len(names) > 1 else laws[0], policy)
 
 
-def _step_response(task: Task) -> np.ndarray:
-    """The difference that a unit of command makes to the error."""
-    interface, term = task.interface, task.file.cost.terms[0]
+def _loop(interface: Interface, term: Term) -> tuple[str, Any, int]:
+    """The signal and its set point; and -1 if the term names the set point first."""
+    if term.minus is None:
+        return term.of, term.target, 1
+    if term.target:
+        raise InputError(f"a PI follows {term.minus} or a target, but the cost gives both")
+    is_reversed = interface.index(term.of) >= len(interface.signals)
+    return (term.minus, term.of, -1) if is_reversed else (term.of, term.minus, 1)
+
+
+def _step_response(task: Task, index: int, term: Term) -> np.ndarray:
+    """The difference that a unit of this command makes to the term."""
+    interface, command = task.interface, task.interface.commands[index]
     # One step of a sensor would pass for the steepest slope.
     ideal = {signal.name: {"noise": 0, "step": 0} for signal in interface.signals}
-    duration_s, nominal = _BUMP_STEPS * interface.period_s, task.parameters().nominal
-    simulator = task.simulator(0, plant=nominal, imperfections=ideal, duration_s=duration_s)
-    commands = np.interp(_BUMP_SHARES, (0, 1), interface.command.span).tolist()
-    errors = []
-    for command in commands:
-        signals = simulator.trace(schedule_agent([command])).signals
+    steps = _BUMP_STEPS + task.flaws[command.name].nominal["delay_samples"]
+    simulator = task.simulator(
+        0, plant=task.parameters().nominal, imperfections=ideal, duration_s=steps * interface.period_s
+    )
+    middles = np.mean([item.span for item in interface.commands], axis=1)
+    bump, errors = _BUMP * np.ptp(command.span) * np.eye(len(middles))[index], []
+    for commands in (middles - bump / 2, middles + bump / 2):
+        signals = simulator.trace(schedule_agent([commands])).signals
         minus = signals[:, interface.index(term.minus)] if term.minus else 0.0
-        errors.append((signals[:, interface.index(term.of)] - minus) / term.scale)
+        errors.append(signals[:, interface.index(term.of)] - minus)
     steps = min(map(len, errors))
-    return (errors[1][:steps] - errors[0][:steps]) / (commands[1] - commands[0])
+    difference = errors[1][:steps] - errors[0][:steps]
+    return interface.observed[interface.index(term.of)].shortest(difference) / term.scale / bump[index]

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
-from ...controller import InputError
+from ...controller import InputError, Policy
 from ...controller.jit import Bytes, Floats, Struct, kernel
-from ...controller.policy import Agent
+from ...controller.policy import Agent, frozen_agent
 from ...controller.support import Model, find_module
 
 _PACKAGES = "rigloop.sim.baselines", "rigloop.sim.scheduling.baselines"
@@ -19,6 +19,11 @@ class Baseline:
     name: str
     law: str  # its gains, in words
     agent: Agent
+    policy: Policy | None = None  # that the agent runs; a scheduler's rule has none
+
+    @classmethod
+    def of(cls, name: str, law: str, policy: Policy) -> Self:
+        return cls(name, law, frozen_agent(policy), policy)
 
 
 class Rule(Struct):

@@ -1,0 +1,170 @@
+"""An LQG controller: an LQR with a predictor, on a Kalman filter with load and offset states."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..interface import Cost, Interface
+from ..support import InputError
+from .linear_controller import LinearController
+from .lqr import COMMAND_WEIGHT, lqr, riccati
+from .steady_state import distinguishable, observable_basis, rest_states, targets
+
+# Standard deviations before the first sample, in half spans: of the rest state, which is then all
+# but unknown; and of each signal about it.
+_ANY_REST, _ANY_SIGNAL = 1e4, 0.1
+
+
+@dataclass(frozen=True)
+class LinearPlant:
+    """x = A x + B u, and the signals are C x: in deviations from `trim`, where the cost is least.
+
+    Commands and signals are in the task's units. The states should be of like sizes. A signal whose
+    row of C is zero is a set point, or is ignored if the cost does not name it.
+    """
+
+    A: np.ndarray
+    B: np.ndarray
+    C: np.ndarray
+    delays: Sequence[int]  # of each command, in samples
+    trim: Mapping[str, float]  # of signals, references and commands
+    noises: np.ndarray  # of each signal, as a standard deviation
+    offsets: np.ndarray  # likewise, between episodes
+    starts: np.ndarray  # the mean of x x' at the first sample
+
+
+class LqgWeights(NamedTuple):
+    """What the task does not say. Noises are standard deviations in a step, in half spans."""
+
+    command: float = 1.0  # multiplies the price of the commands
+    damping: float = 1.0  # in samples: an error's change over so many costs as the error does
+    process_noise: float = 0.01  # at each command
+    load_drift: float = 0.05  # over the process noise
+    state_noise: float = 0.01  # at each state, over the process noise
+    offset_drift: float = 0.1  # over the load's drift
+    other_signals: float = 1e-3  # the price of those that the cost leaves out, over the others'
+
+
+class Lqg:
+    """The part of the design that no weight changes. Raises InputError or LinAlgError.
+
+    Loads enter at the commands. `more_offsets` adds one to every signal where it is observable,
+    which removes the steady error whatever the model's error is.
+    """
+
+    def __init__(
+        self, interface: Interface, cost: Cost, plant: LinearPlant, more_offsets: bool = False
+    ) -> None:
+        self._interface, self._plant = interface, plant
+        self._measured = measured = np.flatnonzero(plant.C.any(axis=1))
+        if not len(measured):
+            raise InputError("no signal shows the plant's state")
+        self._given = np.setdiff1d(range(len(interface.observed)), measured)
+        self._sizes = np.array([np.ptp(interface.span(s.name)) / 2 for s in interface.observed])
+        self._halves = np.array([np.ptp(command.span) / 2 for command in interface.commands])
+        sizes, outputs, count = self._sizes[measured], len(measured), len(self._halves)
+        C = plant.C[measured] / sizes[:, np.newaxis]
+        self._basis = T = observable_basis(plant.A, C)
+        self._A, self._B, self._C = A, B, C = T.T @ plant.A @ T, T.T @ plant.B * self._halves, C @ T
+        self._errors, self._R = self._priced(cost)
+        self.unpriced = np.flatnonzero(~self._errors[:, :outputs].any(axis=0))
+
+        offsets = plant.offsets[measured] / sizes
+        wanted = [*range(outputs, outputs + count), *np.flatnonzero(offsets)]
+        wanted += [*self.unpriced, *range(outputs)] * more_offsets
+        kept = np.array(distinguishable(A, B, C, wanted), int)
+        self._is_load = kept >= outputs
+        names = [interface.signals[index].name for index in measured] + interface.command_names
+        self.loads = [names[index] for index in kept[self._is_load]]
+        self.offsets = [names[index] for index in kept[~self._is_load]]
+        to_offsets, to_loads = np.vsplit(np.eye(outputs + count)[:, kept], [outputs])
+        size, self.order = len(A), len(A) + len(kept)
+        self._filter_A = np.vstack([np.hstack([A, B @ to_loads]), np.eye(self.order)[size:]])
+        self._filter_B = np.pad(B, ((0, len(kept)), (0, 0)))
+        self._filter_C = np.hstack([C, to_offsets])
+        rest = targets(A, B, C, self._errors, self._R)
+        self._rest_of_state = rest[:, [*range(size), *(size + kept)]]
+        self._rest_of_given = rest[:, size + outputs + count :]
+
+        steps = np.array([signal.counts.step for signal in interface.signals])
+        self._V = np.diag((plant.noises**2 + steps**2 / 12)[measured] / sizes**2)
+        unknown = np.hstack([_ANY_REST * rest_states(A, B, C), _ANY_SIGNAL * np.linalg.pinv(C)])
+        self._start_roots = np.pad(unknown, ((0, len(kept)), (0, 0)))
+        self._start = np.diag(np.pad(np.pad(offsets, (0, count))[kept], (size, 0)) ** 2)
+        self._start[:size, :size] = T.T @ plant.starts @ T
+
+    def state_gains(self, weights: LqgWeights) -> np.ndarray:
+        """The LQR's K, for the plant's own states and the commands' own units."""
+        return self._halves[:, np.newaxis] * self._regulator(weights)[0] @ self._basis.T
+
+    def controller(self, weights: LqgWeights) -> LinearController:
+        """Its state is the prediction, less the last command where that acts at once.
+
+        Raises LinAlgError if no feedback stabilises the plant.
+        """
+        interface, delays, size = self._interface, self._plant.delays, len(self._A)
+        (K, G), (first_gain, gain) = self._regulator(weights), self._kalman_gains(weights)
+        order, count, ages = self.order, len(delays), max(*delays, 1)
+        # Each of these is a matrix over the controller's state and its inputs.
+        everything = np.eye(order + len(self._sizes) + ages * count)
+        state, sample, sent = np.split(everything, [order, order + len(self._sizes)])
+        sample = sample / self._sizes[:, np.newaxis]
+        sent = sent.reshape(ages, count, -1) / self._halves[:, np.newaxis]
+        acting = sent[np.maximum(delays, 1) - 1, range(count)]
+        is_prompt = np.equal(delays, 0)
+        just_acted = self._filter_B * is_prompt @ acting
+
+        predicted, y = state + just_acted, sample[self._measured]
+        estimate = predicted + gain @ (y - self._filter_C @ predicted)
+        ahead = self._filter_A @ estimate + self._filter_B * ~is_prompt @ acting
+        rest = self._rest_of_state @ estimate + self._rest_of_given @ sample[self._given]
+        pending = (sent[: max(delays)] - rest[size:]).reshape(-1, len(everything))
+        u = rest[size:] + K @ (estimate[:size] - rest[:size]) + G @ pending
+        (A, B), (C, D) = (np.hsplit(rows, [order]) for rows in (ahead, self._halves[:, None] * u))
+        S = (first_gain @ y - just_acted)[:, order:]
+        return LinearController(interface, A, B, C, D, S, self._plant.trim, self._set_points)
+
+    def _priced(self, cost: Cost) -> tuple[np.ndarray, np.ndarray]:
+        """Rows of errors over (signals, commands, set points), and R. A power of 1 counts as 2."""
+        interface, outputs, count = self._interface, len(self._measured), len(self._halves)
+        commands = len(self._sizes) + np.arange(count)
+        operands = np.diag([*self._sizes, *self._halves, 0.0])
+        operands = operands[:, [*self._measured, *commands, *self._given]]
+        errors, R = [], np.zeros((count, count))
+        self._set_points: dict[str, str] = {}
+        for term in cost.data(interface):
+            row = (operands[term.of] - operands[term.minus]) * term.per_scale * term.weight**0.5
+            if row[:outputs].any():
+                errors.append(row)
+            else:
+                R += np.outer(row[outputs:][:count], row[outputs:][:count])
+            for given, signal in ((term.of, term.minus), (term.minus, term.of)):
+                if given in self._given and given < len(interface.signals) and signal in self._measured:
+                    self._set_points[interface.names[given]] = interface.names[signal]
+        if not errors:
+            raise InputError("the cost has no term on a signal that shows the plant's state")
+        return np.array(errors), R + np.diag(np.where(R.diagonal(), 1e-6 * R.diagonal(), COMMAND_WEIGHT))
+
+    def _regulator(self, weights: LqgWeights) -> tuple[np.ndarray, np.ndarray]:
+        A, B, C = self._A, self._B, self._C
+        of_signals, of_commands, _ = np.hsplit(self._errors, [len(C), len(C) + B.shape[1]])
+        errors, others = of_signals @ C, C[self.unpriced]
+        Q, change = errors.T @ errors, weights.damping * (A - np.eye(len(A)))
+        Q = Q + weights.other_signals * np.square(of_signals).sum() * others.T @ others
+        R = weights.command * self._R + of_commands.T @ of_commands
+        return lqr(A, B, Q + change.T @ Q @ change, R, self._plant.delays, errors.T @ of_commands)
+
+    def _kalman_gains(self, weights: LqgWeights) -> tuple[np.ndarray, np.ndarray]:
+        """For the first sample, and in the steady state."""
+        C, V, B, roots = self._filter_C, self._V, self._filter_B, self._start_roots
+        drifts = weights.load_drift * np.where(self._is_load, 1.0, weights.offset_drift)
+        noises = np.append(np.full(len(self._A), weights.state_noise), drifts)
+        W = weights.process_noise**2 * (B @ B.T + np.diag(noises**2))
+        P = riccati(self._filter_A.T, C.T, W, V)
+        first, settled = (
+            np.linalg.solve(C @ spread @ C.T + V, C @ spread).T
+            for spread in (P + self._start + roots @ roots.T, P)
+        )
+        return first, settled

@@ -1,0 +1,155 @@
+"""Linearisation by finite differences, at the rest state where the cost is least."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ...controller import InputError
+from ...controller.design import LinearPlant
+from ...controller.jit import Floats, FloatTable
+from ..task import Task
+from ._probe import Probe
+
+# These are fractions of a state's unit, which is how far the commands move it in a few periods.
+_WIDE_NUDGE = 0.01  # so that dry friction shows as damping, and not as a wall
+_NUDGE, _RESTLESS, _ROUNDING = 1e-4, 1e-3, 1e-7
+_PUSHES = (1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2)  # of each command's span
+_PUSH_STEPS, _PUSH_REACH = 32, 0.01  # a push ends when a signal has moved so much of its span
+_COMMAND_PRICE = 1e-3  # at rest, so that it only chooses among states that are on target
+
+
+@dataclass(frozen=True)
+class Linearisation:
+    plant: LinearPlant  # its states are the model's, in `units`; then commands that a signal shows
+    units: Floats
+    rest: Mapping[str, float]  # of each state and command
+
+
+def linearise(task: Task, changes: Mapping[str, Any]) -> Linearisation:
+    """The nominal plant with these changes, at the rest nearest its start. Raises InputError."""
+    interface, probe = task.interface, Probe(task, changes)
+    size, units = probe.size, probe.units
+    references = [np.mean(signal.arc(item.range)) for item, signal in probe.references]
+    point = _rest(task, probe, references)
+    slopes = _slopes_in_motion(probe, point) * units
+    stepping, sensing = slopes[:size] / units[:size, np.newaxis], slopes[size:]
+    whole = np.rint(stepping)
+    stepping = np.where(np.abs(stepping - whole) < _ROUNDING, whole, stepping)
+    A, B, C = _state_space(stepping, sensing / probe.spans[:, np.newaxis])
+
+    signals = probe.after(point)[size:]
+    names = [item.name for item in interface.observed] + interface.command_names
+    trim = dict(zip(names, map(float, [*signals, *references, *point[size:]]), strict=True))
+    starts = np.pad((probe.starts() - point[:size]) / units[:size], ((0, 0), (0, len(A) - size)))
+    flaws = [task.flaws[signal.name] for signal in interface.signals]
+    offsets = [
+        item.spreads["offset"].values if "offset" in item.spreads else [item.nominal["offset"]]
+        for item in flaws
+    ]
+    plant = LinearPlant(
+        A=A,
+        B=B / units[size:],
+        C=C * probe.spans[:, np.newaxis],
+        delays=[int(task.flaws[name].nominal["delay_samples"]) for name in interface.command_names],
+        trim=trim,
+        noises=np.array([np.hypot(f.nominal["noise"], f.nominal["step"] / 12**0.5) for f in flaws]),
+        offsets=np.array([np.abs(values).max() / 3**0.5 for values in offsets]),
+        starts=starts.T @ starts / len(starts),
+    )
+    rest = zip([*task.model.states, *interface.command_names], point.tolist(), strict=True)
+    return Linearisation(plant, units[:size], dict(rest))
+
+
+def _slopes(function: Callable[[Floats], Floats], point: Floats, nudges: Floats) -> FloatTable:
+    """Central differences."""
+    slopes = [(function(point + by) - function(point - by)) / by.sum() for by in np.diag(nudges)]
+    return np.array(slopes).T / 2
+
+
+def _rest(task: Task, probe: Probe, references: list[Any]) -> Floats:
+    """The state and commands. First of all nothing moves; then the cost is as small as can be."""
+    from scipy.optimize import least_squares
+
+    interface, size, units = task.interface, probe.size, probe.units
+    terms, guess = task.file.cost.data(interface), np.append(probe.start, probe.bounds.mean(axis=0))
+    is_command = [term.of >= len(interface.observed) for term in terms]
+    scales = np.where(is_command, _COMMAND_PRICE, 1) * [t.per_scale * t.weight**0.5 for t in terms]
+
+    def errors(shifts: Floats, strictness: float) -> Floats:
+        point = guess + shifts * units
+        state, signals = np.split(probe.after(point), [size])
+        operands = [*signals, *references, *point[size:], 0.0]
+        priced = [operands[term.of] - operands[term.minus] - term.target for term in terms]
+        turns = [t.turn and t.turn * np.rint(e / t.turn) for t, e in zip(terms, priced, strict=True)]
+        moves = (state - point[:size]) / units[:size]
+        return np.concatenate([strictness * moves, scales * np.subtract(priced, turns)])
+
+    def slopes(shifts: Floats, strictness: float) -> FloatTable:
+        nudges = np.full(len(units), _WIDE_NUDGE)
+        found = _slopes(partial(errors, strictness=strictness), shifts, nudges)
+        if not np.isfinite(found).all():
+            raise InputError("the plant has no derivative on the way from its start to a rest state")
+        return found
+
+    shifts, jacobian = np.zeros(len(units)), slopes
+    for strictness in (1.0, 1e3, 1e6):
+        if np.isfinite(errors(shifts, strictness)).all():
+            options: Any = {"jac": jacobian, "xtol": 1e-14, "gtol": 1e-14, "max_nfev": 100}
+            shifts = least_squares(errors, shifts, args=(strictness,), **options).x
+    if not np.abs(errors(shifts, 1.0)[:size]).max() <= _RESTLESS:
+        raise InputError("near its nominal start, the plant has no rest state to linearise at")
+    return guess + shifts * units
+
+
+def _slopes_in_motion(probe: Probe, rest: Floats) -> FloatTable:
+    """The mean of the slopes after a push each way, where dry friction is constant.
+
+    At rest it would pass for strong damping. The push is the one whose slopes change least when it
+    is doubled: the gentlest for a smooth plant, and else one that is clear of friction.
+    """
+    size, units, found = probe.size, probe.units, []
+    for push in _PUSHES:
+        points = [_pushed(probe, rest, side * push) for side in (-1, 1)]
+        sides = [_slopes(partial(probe.after, near=at), at, _NUDGE * units) for at in points]
+        scaled = [side[:size] * units / units[:size, np.newaxis] for side in sides]
+        if np.isfinite(sides).all() and all(np.abs(s[:, size:]).max() > _RESTLESS for s in scaled):
+            found.append((np.mean(scaled, axis=0), np.mean(sides, axis=0)))
+    if not found:
+        raise InputError(
+            "no command in its range moves the nominal plant from rest; check its friction and gain"
+        )
+    changes = [np.abs(ours - next_).max() for (ours, _), (next_, _) in pairwise(found)]
+    return found[int(np.argmin(changes or [0]))][1]
+
+
+def _pushed(probe: Probe, rest: Floats, fraction: float) -> Floats:
+    """Each command is pushed by another amount, so that their differences move something too."""
+    size, spans = probe.size, probe.units[probe.size :]
+    pushes = fraction * spans * np.linspace(1, 0.4, len(spans))
+    low, high = probe.bounds + 2 * _NUDGE * np.outer([1, -1], spans)
+    point, at_rest = np.append(rest[:size], np.clip(rest[size:] + pushes, low, high)), probe.after(rest)
+    for _ in range(_PUSH_STEPS):
+        moved = probe.after(point, near=rest)
+        point[:size] = moved[:size]
+        if not (np.abs(moved - at_rest)[size:] < _PUSH_REACH * probe.spans).all():
+            break
+    return point
+
+
+def _state_space(stepping: FloatTable, sensing: FloatTable) -> tuple[FloatTable, ...]:
+    """A, B and C, from the slopes of the next state and signals: [A B] and C [A B].
+
+    A command that shows in a signal at once becomes a state.
+    """
+    size, count = len(stepping), stepping.shape[1] - len(stepping)
+    C = np.linalg.lstsq(stepping.T, sensing.T, rcond=_ROUNDING)[0].T
+    largest = np.abs(sensing).max(axis=1, keepdims=True)
+    if (np.abs(sensing - C @ stepping) > _RESTLESS * largest).any():
+        stepping = np.vstack([stepping, np.eye(size + count)[size:]])
+        C = np.linalg.lstsq(stepping.T, sensing.T, rcond=_ROUNDING)[0].T
+    A = np.pad(stepping[:, :size], ((0, 0), (0, len(stepping) - size)))
+    return A, stepping[:, size:], C * (np.abs(C) > 10 * _ROUNDING * largest)

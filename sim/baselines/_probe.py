@@ -1,0 +1,82 @@
+"""The nominal plant without noise, as a function from a state and commands to what follows."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ...controller.jit import Floats, FloatTable, Random
+from ..engine import prepare
+from ..task import Purpose, Task
+
+_STARTS = 16
+_UNMOVED = 0.01  # the unit of a state that no command moves, over its size
+
+
+class Probe:
+    """A point is the state, then the commands. Raises InputError."""
+
+    def __init__(self, task: Task, changes: Mapping[str, Any]) -> None:
+        model, interface = task.model, task.interface
+        model.check_states("an LQR")
+        self._task, self._changes, self._slots = task, changes, model.state_slots
+        nominal = task.parameters(changes).nominal
+        self._plant = model.new_plant(nominal, task.file.period_s, task.file.episode_steps)
+        model.silence(self._plant.memory)
+        self._gains = [task.flaws[name].nominal["gain"] for name in interface.command_names]
+        self._random, self._outputs = Random(), np.empty(len(task.outputs))
+        self._shown = [[*task.outputs].index(signal.name) for signal in interface.signals]
+        self._plant.reset(self._plant.memory, self._random, self._outputs)
+
+        self.size = len(self._slots)
+        self.start = self._plant.memory.view(np.float64)[self._slots]
+        self.bounds = np.array([command.span for command in interface.commands]).T
+        self.spans = np.array([np.ptp(interface.span(item.name)) for item in interface.signals])
+        followers = interface.observed[len(interface.signals) :]
+        self.references = [*zip(interface.references, followers, strict=True)]
+        self.units = np.append(self._reach(), np.ptp(self.bounds, axis=0))
+
+    def after(self, point: Floats, near: Floats | None = None) -> Floats:
+        """The state and the signals a period later.
+
+        Angles are in the same turn as after the point `near`, in case the plant reduces them.
+        """
+        memory = self._plant.memory.copy()
+        numbers = memory.view(np.float64)
+        numbers[self._slots] = point[: self.size]
+        try:
+            self._plant.step(memory, self._random, point[self.size :] * self._gains, self._outputs)
+        except Exception:
+            self._task.model.explain(memory)
+            raise
+        found, signals = np.append(numbers[self._slots], self._outputs[self._shown]), []
+        if near is not None:
+            signals = [s for s in self._task.interface.signals if s.wrap]
+        for angle in signals:
+            assert near is not None
+            names, usual = [*self._task.model.states, *self._task.interface.names], self.after(near)
+            for index in (index for index, name in enumerate(names) if name == angle.name):
+                found[index] = usual[index] + angle.shortest(found[index] - usual[index])
+        return found
+
+    def starts(self) -> FloatTable:
+        """The first states of some episodes."""
+        simulator, starts = self._task.simulator(0, Purpose.DESIGN, self._changes), []
+        plant = simulator.plant
+        for number in range(_STARTS):
+            prepare(simulator.episode, number, plant.memory)
+            plant.reset(plant.memory, simulator.episode.random, self._outputs)
+            starts.append(plant.memory.view(np.float64)[self._slots])
+        return np.array(starts)
+
+    def _reach(self) -> Floats:
+        """How far the range of any one command moves each state, in as many steps as there are."""
+        reach, middle = np.zeros(self.size), self.bounds.mean(axis=0)
+        for is_moved in np.eye(len(middle), dtype=bool):
+            ends, states = np.where(is_moved, self.bounds, middle), [self.start] * 2
+            for _ in range(self.size):
+                points = np.hstack([states, ends])
+                states = [self.after(point)[: self.size] for point in points]
+                reach = np.fmax(reach, np.abs(states[1] - states[0]))
+        unmoved = _UNMOVED * np.maximum(np.abs(self.start), 1)
+        return np.where(np.isfinite(reach) & (reach > 0), reach, unmoved)
