@@ -6,7 +6,7 @@ from .engine import Interrupted
 from .identification import Fit, Measurements, fit
 from .sweep import Between, Sweep, sweep
 from .task import Task, copy_task, load_task, parse_task, task_names
-from .training import Training, train
+from .training import Training, design, train
 
 __all__ = [
     "Between",
@@ -19,6 +19,7 @@ __all__ = [
     "Trace",
     "Training",
     "copy_task",
+    "design",
     "evaluate",
     "fit",
     "load_task",

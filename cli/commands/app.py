@@ -13,7 +13,19 @@ from typing import Annotated, Any
 import typer
 
 from ..console import complain, only_results_on_stdout
-from . import checking, demo, evaluating, firmware, fitting, learning, logs, sweeping, tasks, wire
+from . import (
+    checking,
+    demo,
+    designing,
+    evaluating,
+    firmware,
+    fitting,
+    learning,
+    logs,
+    sweeping,
+    tasks,
+    wire,
+)
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
@@ -73,6 +85,7 @@ def _with_exit_status(command: Callable[..., bool]) -> Callable[..., None]:
 for _module in (
     demo,
     tasks,
+    designing,
     learning,
     evaluating,
     sweeping,

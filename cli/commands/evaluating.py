@@ -48,6 +48,7 @@ def evaluate(
     baseline = evaluation.baseline
     fields |= {
         "tallies": evaluation.outcomes.mean_tallies,
+        "why_no_baseline": evaluation.task.why_no_baseline or None,
         "baseline_tallies": None if baseline is None else baseline.mean_tallies,
         "travel": float(evaluation.outcomes.travel.mean()),
         "baseline_travel": None if baseline is None else float(baseline.travel.mean()),
@@ -84,6 +85,8 @@ def describe_evaluation(evaluation: "Evaluation") -> str:
             *[f"The baseline's law: {task.baseline.law}."] * task.is_scheduler,
             evaluation.verdict,
         ]
+    else:
+        lines.append(f"No baseline to compare with: {task.why_no_baseline}.")
     lines += [_describe_goal(result, task.file.cost.unit) for result in evaluation.goals]
     return "\n".join(lines)
 

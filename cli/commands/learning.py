@@ -65,9 +65,7 @@ def train(
 
     task = sim.load_task(task_name)
     teacher = warm_start if warm_start in (None, "baseline") else Policy.load(warm_start)
-    if output is None:
-        output = Path(f"{task.name}.policy")
-        _spare_a_rigs_policy(output)
+    output = output or default_output(task)
     refuse_to_overwrite(output, task_name, resume)
     options: dict[str, Any] = {"output": output, "resume": resume, "warm_start": teacher}
     options["max_episodes"] = max_episodes
@@ -117,18 +115,20 @@ def train(
     return training.learned
 
 
-def _spare_a_rigs_policy(default: Path) -> None:
-    """It cost falls, and no seed gives it again."""
+def default_output(task: "Task") -> Path:
+    """It spares a policy from a rig, which cost falls, and which no seed gives again."""
     from ...controller import InputError, Policy
 
+    default = Path(f"{task.name}.policy")
     try:
         origin = Policy.load(default).origin
     except InputError:
-        return
+        return default
     if origin.on_a_rig:
         raise InputError(
             f"{default} was learned on a rig; to replace it or not, name a file with -o"
         )
+    return default
 
 
 def _words(options: dict[str, Any]) -> list[object]:

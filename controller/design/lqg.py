@@ -141,11 +141,17 @@ class Lqg:
             else:
                 R += np.outer(row[outputs:][:count], row[outputs:][:count])
             for given, signal in ((term.of, term.minus), (term.minus, term.of)):
-                if given in self._given and given < len(interface.signals) and signal in self._measured:
+                if (
+                    given in self._given
+                    and given < len(interface.signals)
+                    and signal in self._measured
+                ):
                     self._set_points[interface.names[given]] = interface.names[signal]
         if not errors:
             raise InputError("the cost has no term on a signal that shows the plant's state")
-        return np.array(errors), R + np.diag(np.where(R.diagonal(), 1e-6 * R.diagonal(), COMMAND_WEIGHT))
+        return np.array(errors), R + np.diag(
+            np.where(R.diagonal(), 1e-6 * R.diagonal(), COMMAND_WEIGHT)
+        )
 
     def _regulator(self, weights: LqgWeights) -> tuple[np.ndarray, np.ndarray]:
         A, B, C = self._A, self._B, self._C

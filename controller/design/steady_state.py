@@ -23,7 +23,9 @@ def observable_basis(A: np.ndarray, C: np.ndarray) -> np.ndarray:
     return basis.T if len(basis) < len(A) else np.eye(len(A))
 
 
-def distinguishable(A: np.ndarray, B: np.ndarray, C: np.ndarray, wanted: Sequence[int]) -> list[int]:
+def distinguishable(
+    A: np.ndarray, B: np.ndarray, C: np.ndarray, wanted: Sequence[int]
+) -> list[int]:
     """Those of the wanted disturbances that no rest state, and no earlier one, can pass for.
 
     Each is an index into the signals, for an offset, and then into the commands, for a load.

@@ -12,10 +12,10 @@ from ...controller import InputError
 from ...controller.design import LinearPlant
 from ...controller.jit import Floats, FloatTable
 from ..task import Task
-from ._probe import Probe
+from ._probe import Probe, shortest
 
 # These are fractions of a state's unit, which is how far the commands move it in a few periods.
-_WIDE_NUDGE = 0.01  # so that dry friction shows as damping, and not as a wall
+_WIDE_NUDGE = 0.02  # so that dry friction shows as damping, and not as a wall
 _NUDGE, _RESTLESS, _ROUNDING = 1e-4, 1e-3, 1e-7
 _PUSHES = (1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2)  # of each command's span
 _PUSH_STEPS, _PUSH_REACH = 32, 0.01  # a push ends when a signal has moved so much of its span
@@ -44,7 +44,8 @@ def linearise(task: Task, changes: Mapping[str, Any]) -> Linearisation:
     signals = probe.after(point)[size:]
     names = [item.name for item in interface.observed] + interface.command_names
     trim = dict(zip(names, map(float, [*signals, *references, *point[size:]]), strict=True))
-    starts = np.pad((probe.starts() - point[:size]) / units[:size], ((0, 0), (0, len(A) - size)))
+    starts = np.array([probe.shortest(start - point[:size]) for start in probe.starts()])
+    starts = np.pad(starts / units[:size], ((0, 0), (0, len(A) - size)))
     flaws = [task.flaws[signal.name] for signal in interface.signals]
     offsets = [
         item.spreads["offset"].values if "offset" in item.spreads else [item.nominal["offset"]]
@@ -64,10 +65,11 @@ def linearise(task: Task, changes: Mapping[str, Any]) -> Linearisation:
     return Linearisation(plant, units[:size], dict(rest))
 
 
-def _slopes(function: Callable[[Floats], Floats], point: Floats, nudges: Floats) -> FloatTable:
-    """Central differences."""
-    slopes = [(function(point + by) - function(point - by)) / by.sum() for by in np.diag(nudges)]
-    return np.array(slopes).T / 2
+def _differences(
+    function: Callable[[Floats], Floats], point: Floats, nudges: Floats
+) -> list[Floats]:
+    """Central: one across each nudge, half of it to each side."""
+    return [function(point + by) - function(point - by) for by in np.diag(nudges / 2)]
 
 
 def _rest(task: Task, probe: Probe, references: list[Any]) -> Floats:
@@ -78,27 +80,29 @@ def _rest(task: Task, probe: Probe, references: list[Any]) -> Floats:
     terms, guess = task.file.cost.data(interface), np.append(probe.start, probe.bounds.mean(axis=0))
     is_command = [term.of >= len(interface.observed) for term in terms]
     scales = np.where(is_command, _COMMAND_PRICE, 1) * [t.per_scale * t.weight**0.5 for t in terms]
+    turns = np.array([term.turn for term in terms])
 
     def errors(shifts: Floats, strictness: float) -> Floats:
         point = guess + shifts * units
         state, signals = np.split(probe.after(point), [size])
         operands = [*signals, *references, *point[size:], 0.0]
         priced = [operands[term.of] - operands[term.minus] - term.target for term in terms]
-        turns = [t.turn and t.turn * np.rint(e / t.turn) for t, e in zip(terms, priced, strict=True)]
-        moves = (state - point[:size]) / units[:size]
-        return np.concatenate([strictness * moves, scales * np.subtract(priced, turns)])
+        moves = probe.shortest(state - point[:size]) / units[:size]
+        return np.concatenate([strictness * moves, scales * shortest(np.array(priced), turns)])
 
     def slopes(shifts: Floats, strictness: float) -> FloatTable:
         nudges = np.full(len(units), _WIDE_NUDGE)
-        found = _slopes(partial(errors, strictness=strictness), shifts, nudges)
+        found = np.transpose(_differences(partial(errors, strictness=strictness), shifts, nudges))
         if not np.isfinite(found).all():
-            raise InputError("the plant has no derivative on the way from its start to a rest state")
-        return found
+            raise InputError(
+                "the plant has no derivative on the way from its start to a rest state"
+            )
+        return found / nudges
 
-    shifts, jacobian = np.zeros(len(units)), slopes
+    shifts = np.zeros(len(units))
     for strictness in (1.0, 1e3, 1e6):
         if np.isfinite(errors(shifts, strictness)).all():
-            options: Any = {"jac": jacobian, "xtol": 1e-14, "gtol": 1e-14, "max_nfev": 100}
+            options: Any = {"jac": slopes, "xtol": 1e-14, "gtol": 1e-14, "max_nfev": 100}
             shifts = least_squares(errors, shifts, args=(strictness,), **options).x
     if not np.abs(errors(shifts, 1.0)[:size]).max() <= _RESTLESS:
         raise InputError("near its nominal start, the plant has no rest state to linearise at")
@@ -114,7 +118,8 @@ def _slopes_in_motion(probe: Probe, rest: Floats) -> FloatTable:
     size, units, found = probe.size, probe.units, []
     for push in _PUSHES:
         points = [_pushed(probe, rest, side * push) for side in (-1, 1)]
-        sides = [_slopes(partial(probe.after, near=at), at, _NUDGE * units) for at in points]
+        changes = [_differences(probe.after, point, _NUDGE * units) for point in points]
+        sides = [np.transpose([*map(probe.shortest, side)]) / (_NUDGE * units) for side in changes]
         scaled = [side[:size] * units / units[:size, np.newaxis] for side in sides]
         if np.isfinite(sides).all() and all(np.abs(s[:, size:]).max() > _RESTLESS for s in scaled):
             found.append((np.mean(scaled, axis=0), np.mean(sides, axis=0)))
@@ -122,8 +127,8 @@ def _slopes_in_motion(probe: Probe, rest: Floats) -> FloatTable:
         raise InputError(
             "no command in its range moves the nominal plant from rest; check its friction and gain"
         )
-    changes = [np.abs(ours - next_).max() for (ours, _), (next_, _) in pairwise(found)]
-    return found[int(np.argmin(changes or [0]))][1]
+    gaps = [np.abs(ours - next_).max() for (ours, _), (next_, _) in pairwise(found)]
+    return found[int(np.argmin(gaps or [0]))][1]
 
 
 def _pushed(probe: Probe, rest: Floats, fraction: float) -> Floats:
@@ -131,11 +136,14 @@ def _pushed(probe: Probe, rest: Floats, fraction: float) -> Floats:
     size, spans = probe.size, probe.units[probe.size :]
     pushes = fraction * spans * np.linspace(1, 0.4, len(spans))
     low, high = probe.bounds + 2 * _NUDGE * np.outer([1, -1], spans)
-    point, at_rest = np.append(rest[:size], np.clip(rest[size:] + pushes, low, high)), probe.after(rest)
+    point, at_rest = (
+        np.append(rest[:size], np.clip(rest[size:] + pushes, low, high)),
+        probe.after(rest),
+    )
     for _ in range(_PUSH_STEPS):
-        moved = probe.after(point, near=rest)
+        moved = probe.after(point)
         point[:size] = moved[:size]
-        if not (np.abs(moved - at_rest)[size:] < _PUSH_REACH * probe.spans).all():
+        if not (np.abs(probe.shortest(moved - at_rest))[size:] < _PUSH_REACH * probe.spans).all():
             break
     return point
 

@@ -13,6 +13,11 @@ _STARTS = 16
 _UNMOVED = 0.01  # the unit of a state that no command moves, over its size
 
 
+def shortest(changes: Floats, turns: Floats) -> Floats:
+    """The short way round, wherever the turn is not 0."""
+    return changes - turns * np.rint(changes / np.where(turns, turns, np.inf))
+
+
 class Probe:
     """A point is the state, then the commands. Raises InputError."""
 
@@ -34,13 +39,12 @@ class Probe:
         self.spans = np.array([np.ptp(interface.span(item.name)) for item in interface.signals])
         followers = interface.observed[len(interface.signals) :]
         self.references = [*zip(interface.references, followers, strict=True)]
+        turns = {signal.name: signal.wrap or 0.0 for signal in interface.signals}
+        self._turns = np.array([turns.get(name, 0.0) for name in (*model.states, *turns)])
         self.units = np.append(self._reach(), np.ptp(self.bounds, axis=0))
 
-    def after(self, point: Floats, near: Floats | None = None) -> Floats:
-        """The state and the signals a period later.
-
-        Angles are in the same turn as after the point `near`, in case the plant reduces them.
-        """
+    def after(self, point: Floats) -> Floats:
+        """The state and the signals a period later."""
         memory = self._plant.memory.copy()
         numbers = memory.view(np.float64)
         numbers[self._slots] = point[: self.size]
@@ -49,15 +53,11 @@ class Probe:
         except Exception:
             self._task.model.explain(memory)
             raise
-        found, signals = np.append(numbers[self._slots], self._outputs[self._shown]), []
-        if near is not None:
-            signals = [s for s in self._task.interface.signals if s.wrap]
-        for angle in signals:
-            assert near is not None
-            names, usual = [*self._task.model.states, *self._task.interface.names], self.after(near)
-            for index in (index for index, name in enumerate(names) if name == angle.name):
-                found[index] = usual[index] + angle.shortest(found[index] - usual[index])
-        return found
+        return np.append(numbers[self._slots], self._outputs[self._shown])
+
+    def shortest(self, change: Floats) -> Floats:
+        """Of the state, or of it and the signals. A plant may reduce its angles to one turn."""
+        return shortest(change, self._turns[: len(change)])
 
     def starts(self) -> FloatTable:
         """The first states of some episodes."""
@@ -77,6 +77,6 @@ class Probe:
             for _ in range(self.size):
                 points = np.hstack([states, ends])
                 states = [self.after(point)[: self.size] for point in points]
-                reach = np.fmax(reach, np.abs(states[1] - states[0]))
+                reach = np.fmax(reach, np.abs(self.shortest(states[1] - states[0])))
         unmoved = _UNMOVED * np.maximum(np.abs(self.start), 1)
         return np.where(np.isfinite(reach) & (reach > 0), reach, unmoved)

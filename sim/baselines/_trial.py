@@ -99,7 +99,9 @@ class Trial:
 
     def _flaws(self, name: str, drive: _Drive) -> dict[str, float]:
         nominal = self._task.flaws[name].nominal
-        late = min(nominal["delay_samples"] + max(nominal["delay_samples"] // 2, 1), MAX_DELAY_SAMPLES)
+        late = min(
+            nominal["delay_samples"] + max(nominal["delay_samples"] // 2, 1), MAX_DELAY_SAMPLES
+        )
         flaws = {"gain": nominal["gain"] * drive.gain} if drive.gain != 1 else {}
         return flaws | ({"delay_samples": late} if drive.is_late else {})
 
@@ -183,7 +185,9 @@ def _act(memory: Bytes, commands: Floats) -> None:
     for index in range(count):
         wanted = loop.trim[first + index] + loop.ahead[size + index]
         counts = wanted / loop.resolutions[first + index] + loop.half_gaps[index]
-        request = int(np.rint(counts)) if abs(counts) < 5e8 else 500_000_000 * (2 * (counts > 0) - 1)
+        request = (
+            int(np.rint(counts)) if abs(counts) < 5e8 else 500_000_000 * (2 * (counts > 0) - 1)
+        )
         loop.program.registers[loop.program.first_request + index] = request
     send(loop.program, commands)
     loop.steps += 1

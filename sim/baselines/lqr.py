@@ -95,7 +95,9 @@ def _describe(task: Task, linear: Linearisation, lqg: Lqg, weights: LqgWeights) 
     rows = lqg.state_gains(weights)[:, : len(states)]
     for command, row in zip(task.interface.command_names, rows, strict=True):
         terms = zip(states, row / linear.units, np.abs(row) > 1e-6 * np.abs(row).max(), strict=True)
-        laws.append(f"{command} = " + " ".join(f"{k:+.3g} {name}" for name, k, shows in terms if shows))
+        laws.append(
+            f"{command} = " + " ".join(f"{k:+.3g} {name}" for name, k, shows in terms if shows)
+        )
     law = "; ".join(laws)
     sizes = [*linear.units, *(np.ptp(command.span) for command in task.interface.commands)]
     rest = zip(linear.rest.items(), sizes, strict=True)

@@ -72,7 +72,10 @@ def _step_response(task: Task, index: int, term: Term) -> np.ndarray:
     ideal = {signal.name: {"noise": 0, "step": 0} for signal in interface.signals}
     steps = _BUMP_STEPS + task.flaws[command.name].nominal["delay_samples"]
     simulator = task.simulator(
-        0, plant=task.parameters().nominal, imperfections=ideal, duration_s=steps * interface.period_s
+        0,
+        plant=task.parameters().nominal,
+        imperfections=ideal,
+        duration_s=steps * interface.period_s,
     )
     middles = np.mean([item.span for item in interface.commands], axis=1)
     bump, errors = _BUMP * np.ptp(command.span) * np.eye(len(middles))[index], []
@@ -82,4 +85,6 @@ def _step_response(task: Task, index: int, term: Term) -> np.ndarray:
         errors.append(signals[:, interface.index(term.of)] - minus)
     steps = min(map(len, errors))
     difference = errors[1][:steps] - errors[0][:steps]
-    return interface.observed[interface.index(term.of)].shortest(difference) / term.scale / bump[index]
+    return (
+        interface.observed[interface.index(term.of)].shortest(difference) / term.scale / bump[index]
+    )

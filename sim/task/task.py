@@ -79,7 +79,7 @@ class Task:
             self._check_changes(goal.plant, "goals.plant")
             with within("goals.max_means"):
                 goal.check_tallies(self.tallies)
-            if goal.max_cost_ratio is not None and file.baseline is None:
+            if goal.max_cost_ratio is not None and file.baseline is None and not file.cost.terms:
                 raise InputError("goals: a max_cost_ratio needs a [baseline]")
             if not (goal.has_bounds or any(signal.limits for signal in file.signals)):
                 raise InputError(
@@ -130,14 +130,37 @@ class Task:
         """Its plant is a filter, which computes the signals and the cost."""
         return isinstance(self._model, BuiltIn) and COST in self.outputs
 
-    @cached_property
+    @property
     def baseline(self) -> Baseline | None:
-        """The classical controller to compare with, designed for the nominal plant."""
-        if self.file.baseline is None:
-            return None
-        design, settings = find_baseline(self.file.baseline)
-        with within(f"{self.name}: baseline"):
-            return design(self, settings)
+        """The classical controller to compare with. It is designed when it is first asked for.
+
+        Without a [baseline] it is the LQG, or None if there can be none: see `why_no_baseline`.
+        """
+        return self._designed[0]
+
+    @property
+    def why_no_baseline(self) -> str:
+        """Empty if there is one."""
+        return self._designed[1]
+
+    def require_baseline(self) -> Baseline:
+        """Raises InputError, with the reason, if there is none."""
+        if self.baseline is None:
+            raise InputError(f"{self.name} has no baseline: {self.why_no_baseline}")
+        return self.baseline
+
+    @cached_property
+    def _designed(self) -> tuple[Baseline | None, str]:
+        design, settings = find_baseline(self.file.baseline or {"kind": "lqr"})
+        if self.file.baseline is not None:
+            with within(f"{self.name}: baseline"):
+                return design(self, settings), ""
+        if self.is_scheduler:
+            return None, "a scheduler has only the one that its [baseline] names"
+        try:
+            return design(self, settings), ""
+        except InputError as error:
+            return None, str(error)
 
     @cached_property
     def pilot(self) -> list[Trace]:
@@ -145,10 +168,10 @@ class Task:
         episodes = self.file.training.pilot_episodes
         if not episodes:
             return []
-        if self.baseline is None:
-            raise InputError(f"{self.name}: training.pilot_episodes needs a [baseline]")
+        with within("training.pilot_episodes needs a [baseline]"):
+            agent = self.require_baseline().agent
         simulator = self.simulator(0, Purpose.DESIGN)
-        return pilot_episodes(simulator, self.baseline.agent, self.interface.commands, episodes)
+        return pilot_episodes(simulator, agent, self.interface.commands, episodes)
 
     @cached_property
     def machine(self) -> Machine:
@@ -175,8 +198,8 @@ class Task:
     ) -> GoalResult:
         """`outcomes` are of the episodes from `first`. The goal's rivals run them too."""
         baseline = idle = None
-        if goal.max_cost_ratio is not None and self.baseline is not None:
-            baseline = simulator.measure(self.baseline.agent, len(outcomes), first)
+        if goal.max_cost_ratio is not None:
+            baseline = simulator.measure(self.require_baseline().agent, len(outcomes), first)
         if goal.max_idle_ratio is not None:
             safe = schedule_agent([[command.safe for command in self.file.commands]])
             idle = simulator.measure(safe, len(outcomes), first)

@@ -2,6 +2,7 @@
 
 from .backend import ClosedError
 from .checkpoint import Checkpoint, Progress
+from .design import design
 from .experience import Experience, Update
 from .trainer import Trainer
 from .training import Training, check_request, free_checkpoint_name, teacher_for, train
@@ -15,6 +16,7 @@ __all__ = [
     "Training",
     "Update",
     "check_request",
+    "design",
     "free_checkpoint_name",
     "teacher_for",
     "train",

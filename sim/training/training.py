@@ -125,9 +125,7 @@ def teacher_for(task: Task, teacher: Policy | Literal["baseline"]) -> tuple[Agen
         return frozen_agent(teacher), teacher if is_eligible else None
     if teacher != "baseline":
         raise InputError(f"a warm start is a Policy or 'baseline', not {teacher!r}")
-    if task.baseline is None:
-        raise InputError(f"{task.name} has no [baseline] to start from")
-    return task.baseline.agent.copy(), None
+    return task.require_baseline().agent.copy(), None
 
 
 def free_checkpoint_name(output: Path) -> Path:

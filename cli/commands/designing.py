@@ -1,0 +1,49 @@
+"""The command that writes a task's baseline as a policy: design."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from ..console import amount, command_line, counted, live_line, show
+from .learning import default_output
+from .options import Json, TaskName, refuse_to_overwrite
+
+_EPISODES = 100
+
+
+def design(
+    task_name: TaskName,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="POLICY", help="Default: TASK.policy.")
+    ] = None,
+    as_json: Json = False,
+) -> bool:
+    """Write the task's baseline, an LQG or a PI, as a policy."""
+    from ... import sim
+    from ...controller.policy import frozen_agent
+
+    task = sim.load_task(task_name)
+    output = output or default_output(task)
+    refuse_to_overwrite(output, task_name)
+    with live_line(lambda: f"Designing a controller for {task.name}."):
+        policy, baseline = sim.design(task, output=output), task.require_baseline()
+    lines = [f"{baseline.name} for {task.name}: {baseline.law}."]
+    fields: dict[str, Any] = {"policy": str(output), "baseline": baseline.name, "law": baseline.law}
+    fields |= dict.fromkeys(("episodes", "failures", "mean_cost"))
+    saved = f"Saved {output}."
+    if task.has_plant:
+        outcomes = task.simulator(0).measure(frozen_agent(policy), _EPISODES)
+        cost = float(outcomes.cost.mean())
+        fields |= {"episodes": _EPISODES, "failures": outcomes.failures, "mean_cost": cost}
+        lines.append(
+            f"In {_EPISODES} fresh episodes: {counted(outcomes.failures, 'failure')}, "
+            f"mean cost {amount(cost, task.file.cost.unit, 5)}."
+        )
+        named = ["--task", task_name] * task.model.runs_code
+        saved += f" Next: {command_line('eval', output, *named)}"
+    show("\n".join([*lines, saved]), as_json, fields)
+    return True
+
+
+COMMANDS = {"design": design}
