@@ -178,7 +178,7 @@ def test_the_responses_are_the_median_and_the_worst_episode(pendulum):
     costs = evaluation.outcomes.cost
     typical, worst = responses(pendulum, evaluation)
     assert (costs[typical.episode], costs[worst.episode]) == (np.median(costs), costs.max())
-    ours, theirs = named(worst.figure, "policy"), named(worst.figure, "LQR")
+    ours, theirs = named(worst.figure, "policy"), named(worst.figure, "LQG")
     assert ours[0]["y"][0] == theirs[0]["y"][0]  # the same release
     assert np.mean(ours[-1]["y"]) == pytest.approx(costs.max())
     assert np.mean(theirs[-1]["y"]) == pytest.approx(evaluation.baseline.cost[worst.episode])

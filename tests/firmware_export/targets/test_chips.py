@@ -17,7 +17,7 @@ from rigloop.controller import (
     Table,
 )
 from rigloop.firmware_export import MissingToolError, export, verify
-from rigloop.sim import load_task
+from rigloop.sim import design, load_task
 from tests.firmware_export.tools import hashed, need, stored
 from tests.helpers import edited, rigloop, rigloop_json
 from tests.random_policies import awkward_policy, large_policy, random_policy
@@ -48,6 +48,13 @@ def test_the_cartpole_keeps_to_its_budget_on_an_atmega(avr, cartpole):
     assert result.cycles <= 900
     assert result.flash_bytes <= 2000
     assert result.state_bytes <= 32
+
+
+def test_the_cartpole_with_a_full_observer_keeps_to_its_budget_on_an_atmega(avr):
+    result = verify(design(load_task("cartpole")), avr, probes=FEW)
+    assert result.mismatches == 0
+    assert result.cycles <= 3000
+    assert result.flash_bytes <= 4096
 
 
 @pytest.mark.parametrize(

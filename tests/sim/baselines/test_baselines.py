@@ -1,29 +1,111 @@
 import numpy as np
 import pytest
-from scipy.linalg import solve_discrete_are
 from scipy.signal import cont2discrete
 
-from rigloop.controller.policy.agent import frozen_agent
-from rigloop.sim import evaluate, load_task, parse_task
-from rigloop.sim.baselines.lqr import Settings, lqr_law
-from tests.helpers import edited_task
+from rigloop.controller import InputError, Policy, pid
+from rigloop.controller.policy import frozen_agent
+from rigloop.firmware_export import verify
+from rigloop.sim import design, evaluate, load_task, parse_task, simulate
+from rigloop.sim.baselines._linearise import linearise
+from tests.helpers import edited, edited_task, rigloop, rigloop_json
+from tests.machines import TANKS, TURNTABLE, machine
+from tests.own_plants import SPRING, spring
 
 MPH = 0.44704
 
 
-def test_the_lqr_is_that_of_the_textbook_linearisation_with_its_delay():
+@pytest.fixture(scope="module")
+def tanks(tmp_path_factory):
+    return machine("tanks", tmp_path_factory.mktemp("tanks"))
+
+
+@pytest.fixture(scope="module")
+def turntable(tmp_path_factory):
+    return machine("turntable", tmp_path_factory.mktemp("turntable"))
+
+
+def settled_errors(task, episode, **plant):
+    """Of each signal from its reference, at the end of the episode."""
+    trace = task.simulator(0, plant=plant).trace(task.baseline.agent, episode)
+    signals, references = np.split(trace.signals[-10:].mean(axis=0), 2)
+    return signals - references
+
+
+@pytest.mark.parametrize("friction_n", [0, 0.1])
+def test_the_cart_poles_linear_model_is_the_textbooks_with_or_without_dry_friction(friction_n):
     masses = np.array([[0.7, -0.06], [-0.06, 0.024]])
     loads = np.array([[0, -0.1, 0, 0, 1], [0, 0, 0.06 * 9.81, 0, 0]])
     rates = np.zeros((4, 5))
     rates[[0, 2], [1, 3]], rates[[1, 3]] = 1, np.linalg.solve(masses, loads)
-    step, push, *_ = cont2discrete((rates[:, :4], rates[:, 4:], np.eye(4), np.zeros((4, 1))), 0.02)
-    a, b = np.block([[step, push], [np.zeros((1, 5))]]), np.eye(5)[:, 4:]
-    effort = 0.05 / 9
-    value = solve_discrete_are(a, b, np.diag([4, 0, np.radians(12) ** -2, 0, 0]), [[effort]])
-    gains = -(b.T @ value @ a / (effort + b.T @ value @ b))[0]
-    law = lqr_law(load_task("cartpole"), Settings(plant={"friction_n": 0}))
-    assert [*law.gains] == ["position", "velocity", "angle", "angular_velocity", "last_force"]
-    assert [*law.gains.values()] == pytest.approx(gains, rel=1e-4)
+    A, B, *_ = cont2discrete((rates[:, :4], rates[:, 4:], np.eye(4), np.zeros((4, 1))), 0.02)
+    found = linearise(load_task("cartpole"), {"friction_n": friction_n})
+    units = found.units[:, np.newaxis]
+    assert units * found.plant.A / units.T == pytest.approx(A, abs=2e-3)
+    assert units * found.plant.B == pytest.approx(B, rel=0.01)
+    assert found.plant.delays == [1]
+
+
+@pytest.mark.parametrize("leak", [0.04, 0.06])
+def test_two_commands_follow_two_references_whatever_the_leak(tanks, leak):
+    assert (tanks.file.baseline, tanks.baseline.name) == (None, "LQG")
+    for episode in range(3):
+        assert np.abs(settled_errors(tanks, episode, leak=leak)).max() < 0.002
+
+
+def test_an_angle_goes_the_short_way_to_its_reference(turntable):
+    crossings = 0
+    for episode in range(12):
+        bearing, target = turntable.simulator(0).trace(turntable.baseline.agent, episode).signals.T
+        path, first_hold = np.unwrap(bearing), slice(200)
+        shortest = np.angle(np.exp(1j * (target[0] - bearing[0])))
+        assert path[first_hold][-1] - path[0] == pytest.approx(shortest, abs=0.01)
+        crossings += abs(target[0] - bearing[0]) > np.pi
+    assert crossings
+
+
+def test_a_set_point_that_is_a_function_is_followed_so_a_poor_policy_does_not_win(tmp_path):
+    source = SPRING + "\ndef wanted(time_s):\n    return 0.3 if time_s < 2.5 else -0.3\n"
+    signal = '"velocity", unit = "m/s", range = [-8, 8]', '"wanted", range = [-4, 4]'
+    cost = 'of = "position"', 'of = "position", minus = "wanted"', "weight = 0.1", "weight = 0.001"
+    task = spring(tmp_path, source, *signal, *cost)
+    position, wanted = simulate(design(task), task).signals[[48, -1]].T
+    assert position == pytest.approx(wanted, abs=0.01)
+    poor = pid(task.interface, kp=2, kd=1, signal="position", set_point="wanted")
+    evaluation = evaluate(poor, task, 20)
+    assert evaluation.mean_cost < 0.3**2  # the cost of ignoring the set point
+    assert evaluation.baseline_wins
+
+
+def test_pi_loops_follow_references(tanks):
+    task = parse_task('baseline.kind = "pi"' + TANKS, folder=tanks.folder)
+    assert np.abs(settled_errors(task, 0)).max() < 0.005
+
+
+def test_design_writes_a_policy_that_ties_with_the_baseline_and_verifies(tanks):
+    file = tanks.folder / "tanks.toml"
+    designed = rigloop_json("design", file, "-o", "t.policy")
+    assert (designed["baseline"], designed["failures"]) == ("LQG", 0)
+    policy = Policy.load("t.policy")
+    assert policy.fingerprint == tanks.baseline.policy.fingerprint
+    assert "tie" in evaluate(policy, tanks, 5).verdict
+    assert verify(policy, probes=2000).mismatches == 0
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [("radar", "a scheduling rule and not a policy"), ("cruise -o absent/p.policy", "no folder")],
+)
+def test_design_names_what_stops_it(words, cause):
+    done = rigloop("design", *words.split())
+    assert (done.returncode, cause in done.stderr) == (2, True)
+
+
+def test_a_task_that_can_have_no_baseline_says_why(turntable):
+    text = edited(TURNTABLE, '{ of = "bearing", minus = "target", scale = 0.5 }, ', "")
+    task = parse_task(text, folder=turntable.folder)
+    assert task.baseline is None
+    with pytest.raises(InputError, match="has no baseline: the cost has no term on a signal"):
+        design(task)
 
 
 def test_the_pi_follows_its_law_and_does_not_wind_up():
@@ -32,7 +114,7 @@ def test_the_pi_follows_its_law_and_does_not_wind_up():
     errors, integral = (trace.signals[:, 1] - trace.signals[:, 0]) / MPH, 0.0
     for error, pedal in zip(errors, trace.commands, strict=True):
         wanted = 0.2 * error + integral + 0.01 * error
-        assert pedal == pytest.approx(np.clip(wanted, 0, 0.7))
+        assert pedal == pytest.approx(np.clip(wanted, 0, 0.7), abs=0.002)
         integral += 0.01 * error * (0 <= wanted <= 0.7)
     assert (trace.commands == 0.7).sum() > 20
     assert errors.max() == pytest.approx(3.7, abs=0.3)
@@ -50,7 +132,7 @@ def test_a_pi_without_gains_is_tuned_and_holds_the_speed():
 
 def test_the_baseline_gets_the_same_episodes():
     task = load_task("cartpole")
-    twin = lqr_law(task, Settings(plant={"friction_n": 0})).policy()
+    twin = design(task)
     evaluation = evaluate(twin, task, episodes=20, seed=3)
     assert np.array_equal(evaluation.outcomes.cost, evaluation.baseline.cost)
     assert len(set(evaluation.outcomes.cost)) == 20

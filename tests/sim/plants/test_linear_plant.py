@@ -43,13 +43,12 @@ def test_a_signal_may_mix_the_states_and_the_command_that_has_acted():
     assert trace(mixed, schedule_agent(COMMANDS)).signals[:, 0] == pytest.approx(wanted, abs=1e-6)
 
 
-def test_the_lqr_is_scipys():
+def test_the_lqg_costs_little_more_than_scipys_optimum():
     value = linalg.solve_discrete_are(A, B, np.diag([1, 0]), 0.1)
-    gains = np.linalg.solve(0.1 + B.T @ value @ B, B.T @ value @ A)[0]
     task = linear()
     found = trace(task, task.baseline.agent)
-    assert found.commands == pytest.approx(-found.signals @ gains, abs=2e-4)
-    assert task.baseline.law == f"{-gains[0]:+.3g} position {-gains[1]:+.3g} velocity"
+    cost = np.square(found.signals[:, 0]).sum() + 0.1 * np.square(found.commands).sum()
+    assert 1 <= cost / (0.4**2 * value[0, 0]) < 1.05
 
 
 @pytest.mark.parametrize("delay", [0, 3])
