@@ -111,11 +111,14 @@ def test_a_task_that_can_have_no_baseline_says_why(turntable):
 def test_the_pi_follows_its_law_and_does_not_wind_up():
     task = load_task("cruise")
     trace = task.simulator(0, plant=task.file.goals[1].plant).trace(task.baseline.agent)
-    errors, integral = (trace.signals[:, 1] - trace.signals[:, 0]) / MPH, 0.0
+    scale = task.interface.signals[0].counts  # or else the rounding would be integrated
+    speeds, wanted_speeds = np.vectorize(scale.nearest)(trace.signals[:, :2]).T * scale.step
+    errors, integral, excess = (wanted_speeds - speeds) / MPH, 0.0, 0.0
     for error, pedal in zip(errors, trace.commands, strict=True):
-        wanted = 0.2 * error + integral + 0.01 * error
-        assert pedal == pytest.approx(np.clip(wanted, 0, 0.7), abs=0.002)
-        integral += 0.01 * error * (0 <= wanted <= 0.7)
+        integral += 0.01 * error * (error * excess <= 0)
+        wanted = 0.2 * error + integral
+        excess = wanted - np.clip(wanted, 0, 0.7)
+        assert pedal == pytest.approx(wanted - excess, abs=0.002)
     assert (trace.commands == 0.7).sum() > 20
     assert errors.max() == pytest.approx(3.7, abs=0.3)
     assert errors.min() > -0.5
