@@ -93,6 +93,7 @@ class PlantModel(ABC):
     scenario: tuple[str, ...] = ()  # the parameters that say what happens, not what the machine is
     states: Mapping[str, State] = field(default_factory=dict)  # see `state_slots`
     why_no_states: str = "its plant has no state"
+    suits_ekf: bool = True  # its step is smooth in its state, and the state is quick to set
     tallies: tuple[str, ...] = ()  # the outputs whose last values sum up an episode
     penalised_above: Mapping[str, float] = field(default_factory=dict)  # to mark in plots
     end_stops: tuple[str, ...] = ()  # the outputs whose travel ends in a crash on a real machine

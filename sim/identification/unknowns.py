@@ -109,9 +109,7 @@ def process_noise_name(state: str) -> str:
 
 def filtered_states(task: Task) -> list[str]:
     """Those that the Kalman filter corrects. With none, the plant runs free from its own start."""
-    if task.file.plant["model"] == "fmu":  # to set its state is to initialise it anew: too slow
-        return []
-    return list(task.model.states)
+    return list(task.model.states) if task.model.suits_ekf else []
 
 
 def _of_the_plant(task: Task) -> Iterator[Unknown]:

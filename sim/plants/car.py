@@ -251,6 +251,7 @@ MODEL = BuiltIn(
         "gear": State("gear_number"),
         "since_shift": State("since_shift_s"),
     },
+    suits_ekf=False,  # it shifts gears
     scenario=(
         "set_speed_m_s",
         "start_error_m_s",

@@ -55,6 +55,7 @@ class Fmu(OwnModel):
             )
         fields = dict(zip(names, map(_field, wiring.parameters), strict=True))
         super().__init__(task, keys, fields, states, keys.file)
+        self.suits_ekf = False  # to set its state is to initialise it anew
         self.why_no_states = "an FMU shows only what plant.states names: list all of its states"
         for signal, variable in zip(task.signals, wiring.signals, strict=True):
             self.outputs = {**self.outputs, signal.name: unit_of(variable) or signal.unit}
