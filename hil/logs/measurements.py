@@ -179,7 +179,8 @@ def _check_range(name: str, values: np.ndarray, interface: Interface) -> None:
     """A wrong unit would pass for another mass or gain."""
     is_command = name in interface.command_names
     if not is_command and (turn := interface.wrap(name)):
-        return _check_turn(name, values[np.isfinite(values)], turn)
+        _check_turn(name, values[np.isfinite(values)], turn)
+        return
     low, high = interface.command_named(name).span if is_command else interface.span(name)
     slack = 0.1 * (high - low) * is_command  # a scope reads a saturated command with noise
     beyond = np.mean((values < low - slack) | (values > high + slack))

@@ -22,9 +22,9 @@ def check_not_clipped(samples: Samples) -> None:
         stuck = {end: rows for end in ends if (rows := _stuck_rows(values == end, commands))}
         if (fraction := sum(stuck.values()) / len(values)) > _MOST_STUCK:
             raise InputError(
-                f"{sensor.name} stays at {' or '.join(f'{end:g}' for end in stuck)}, its extreme, in "
-                f"{fraction:.0%} of the log while the command moves: its sensor is clipped, or the "
-                "machine is against a stop. Record a log that stays clear of that, or empty "
+                f"{sensor.name} stays at {' or '.join(f'{end:g}' for end in stuck)}, its extreme, "
+                f"in {fraction:.0%} of the log while the command moves: its sensor is clipped, or "
+                "the machine is against a stop. Record a log that stays clear of that, or empty "
                 "those cells"
             )
 

@@ -1,9 +1,9 @@
 """Extended Kalman filter along a log, for the innovations of a prediction-error fit.
 
-A plant is only a step, (y, x) <- f(x, u), with no output equation of its own. So the filter's state
-is the signals y and then the plant's states x, and each measurement is one element of it. With no
-process noise and a stable plant it corrects nothing. It uses only the past, so feedback in the log
-does not bias a fit.
+A plant is only a step, (x, y) <- f(x + w, u), with no output equation of its own. So the filter's
+state is the plant's x, and then any signals y that are not among x. Each row of C then picks one
+element. With no process noise w and a stable plant, the filter corrects nothing. It uses only the
+past, so feedback in the log does not bias a fit.
 """
 
 import math
@@ -26,6 +26,7 @@ _WIDEST_DIFFERENCE, _FINEST_DIFFERENCE = 0.1, 1e-7  # of a state's scale
 class Ekf(Struct):
     kalman: Filter
     signal_indices: Ints  # among the plant's outputs
+    elements: Ints  # of the filter's state, that each signal measures
     state_slots: Ints  # in the plant's memory
     input_slots: Ints  # of the parameters that the log gives for each step
     turns: Floats  # of each element of the filter's state; 0 if it is no angle
@@ -35,13 +36,14 @@ class Ekf(Struct):
     random: Random
     outputs: Floats
     jacobian: FloatTable
-    identity: FloatTable
+    C: FloatTable
     zeros: FloatTable
 
 
 def new_ekf(
     signal_indices: Sequence[int],
     output_count: int,
+    elements: Sequence[int],
     state_slots: Sequence[int],
     input_slots: Sequence[int],
     turns: Sequence[float],
@@ -50,6 +52,7 @@ def new_ekf(
     return Ekf(
         kalman=Filter.starting_at(zeros[0], zeros),
         signal_indices=np.array(signal_indices, np.int64),
+        elements=np.array(elements, np.int64),
         state_slots=np.array(state_slots, np.int64),
         input_slots=np.array(input_slots, np.int64),
         turns=np.array(turns),
@@ -59,7 +62,7 @@ def new_ekf(
         random=Random(),
         outputs=np.zeros(output_count),
         jacobian=zeros,
-        identity=np.eye(len(turns)),
+        C=np.eye(len(turns))[list(elements)],
         zeros=zeros,
     )
 
@@ -72,18 +75,18 @@ def _shortest(difference: float, turn: float) -> float:
 @kernel
 def _advance(step: Step, plant: Bytes, ekf: Ekf, commands: Floats) -> None:
     step(plant, ekf.random, commands, ekf.outputs)
-    for index, output in enumerate(ekf.signal_indices):
-        ekf.kalman.state[index] = ekf.outputs[output]
+    for signal, output in enumerate(ekf.signal_indices):
+        ekf.kalman.state[ekf.elements[signal]] = ekf.outputs[output]
     for index, slot in enumerate(ekf.state_slots):
-        ekf.kalman.state[len(ekf.R) + index] = plant.view(np.float64)[slot]
+        ekf.kalman.state[index] = plant.view(np.float64)[slot]
 
 
 @kernel
 def _linearise(step: Step, plant: Bytes, spare: Bytes, ekf: Ekf, commands: Floats) -> None:
     """Central differences over each state's deviation, which smooths kinks such as friction's."""
     numbers, copied, jacobian = plant.view(np.float64), spare.view(np.float64), ekf.jacobian
-    for state, slot in enumerate(ekf.state_slots):
-        column, scale = len(ekf.R) + state, ekf.scales[state]
+    for column, slot in enumerate(ekf.state_slots):
+        scale = ekf.scales[column]
         deviation = math.sqrt(max(ekf.kalman.covariance[column, column], 0.0))
         h = min(deviation, _WIDEST_DIFFERENCE * scale) + _FINEST_DIFFERENCE * scale
         for side in range(2):
@@ -117,7 +120,7 @@ def run_filter(
     nearest to its measurement.
     """
     ekf = Ekf.at(ekf_memory)
-    kalman, first, start_noise = ekf.kalman, len(ekf.R), _START_NOISE
+    kalman, start_noise = ekf.kalman, _START_NOISE
     x, P = kalman.state, kalman.covariance
     P.fill(0.0)
     for row in range(len(commands)):
@@ -125,22 +128,23 @@ def run_filter(
             plant.view(np.float64)[slot] = inputs[row, index]
         for state, scale in enumerate(ekf.scales):
             extra = (start_noise if row else _DIFFUSE_PRIOR) * scale * scale
-            P[first + state, first + state] += ekf.Q[state] + extra
+            P[state, state] += ekf.Q[state] + extra
         start_noise *= _START_NOISE_DECAY if start_noise > 1e-30 else 0.0
         _linearise(step, plant, spare, ekf, commands[row])
         _advance(step, plant, ekf, commands[row])
         predict_covariance(kalman, ekf.jacobian, ekf.zeros)
         for signal, measured in enumerate(signals[row]):
-            predicted[row, signal] = x[signal]
-            variances[row, signal] = max(P[signal, signal], 0.0) + ekf.R[signal]
+            element = ekf.elements[signal]
+            predicted[row, signal] = x[element]
+            variances[row, signal] = max(P[element, element], 0.0) + ekf.R[signal]
             if math.isfinite(measured):
-                innovation = _shortest(measured - x[signal], ekf.turns[signal])
+                innovation = _shortest(measured - x[element], ekf.turns[element])
                 predicted[row, signal] = measured - innovation
-                update_covariance(kalman, ekf.identity[signal], ekf.R[signal])
+                update_covariance(kalman, ekf.C[signal], ekf.R[signal])
                 for index, gain in enumerate(kalman.gain):
                     x[index] += gain * innovation
         for state, slot in enumerate(ekf.state_slots):
-            plant.view(np.float64)[slot] = x[first + state]
+            plant.view(np.float64)[slot] = x[state]
 
 
 def run_free(
@@ -154,7 +158,7 @@ def run_free(
     predicted: FloatTable,
     variances: FloatTable,
 ) -> None:
-    """Output-error simulation: as `run_filter` with no correction, for a plant that is no kernel."""
+    """Output-error simulation: `run_filter` with no correction, for a plant that is no kernel."""
     ekf = Ekf.at(ekf_memory)
     random, outputs, indices = ekf.random, ekf.outputs, ekf.signal_indices
     variances[:] = ekf.R
@@ -163,7 +167,7 @@ def run_free(
             break
         predicted[row] = outputs[indices]
     # Nothing pulls the plant back, so folding each error would give the cost a minimum every turn.
-    for angle, measured, turn in zip(predicted.T, signals.T, ekf.turns, strict=True):
+    for angle, measured, turn in zip(predicted.T, signals.T, ekf.turns[ekf.elements], strict=True):
         if turn:
             angle[:] = np.unwrap(angle, period=turn)
             first = np.isfinite(measured).argmax()

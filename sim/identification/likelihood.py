@@ -4,9 +4,7 @@ cost = -2 log L = sum(e^2 / S + log S), over the innovations e and their varianc
 """
 
 import math
-import os
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -72,9 +70,11 @@ class Likelihood:
     def maximise(
         self, values: Values, free: Sequence[Unknown], to_beat: float = math.inf, steps: int = 40
     ) -> Solution:
-        """Fisher scoring, with Levenberg-Marquardt damping and bounded steps.
+        """Fisher scoring with Levenberg-Marquardt damping: (J'J + d diag J'J) step = J'r.
 
-        It gives up once it is too slow to reach `to_beat`.
+        It gives up once it is too slow to reach `to_beat`. SciPy solves for each bounded step.
+        Its `least_squares` does not serve for the whole: log S is no square, and a trust region
+        stalls at the kinks of a plant that shifts gears.
         """
         from scipy.optimize import lsq_linear
 
@@ -93,53 +93,6 @@ class Likelihood:
             return Solution(moved, innovations.cost + penalty), innovations
 
         (best, innovations), damping = at(x), 1e-6
-        if method := os.environ.get("FIT_METHOD"):  # EXPERIMENT
-            from scipy.optimize import least_squares
-
-            if not free or best.cost == math.inf:
-                return Solution(best.values, innovations.cost)
-            K, n, last, count = 1e9 + abs(best.cost), len(free), [best, innovations], [0]
-            z0 = np.full(
-                n, float(os.environ.get("FIT_RADIUS", 1)) / (math.sqrt(n) if method == "trf" else 1)
-            )
-            to_x = lambda z: x + (z - z0) * longest
-
-            def fun(z):
-                if not np.array_equal(z, z0):
-                    last[:] = at(to_x(z))
-                return np.r_[math.sqrt(K + last[0].cost), np.zeros(n)]
-
-            def jac(z):
-                nonlocal best, innovations
-                fall = best.cost - last[0].cost
-                best, innovations = last
-                if count[0] and (
-                    fall < _CONVERGED
-                    or innovations.cost - _STEPS_TO_CATCH_UP * fall > to_beat
-                    or count[0] >= steps
-                ):
-                    raise StopIteration
-                count[0] += 1
-                J, r = self._linearised(best.values, free, innovations)
-                J, r = np.vstack([J, prior]) * longest, np.r_[r, prior @ (guesses - to_x(z))]
-                return np.vstack([-(r @ J) / math.sqrt(K + best.cost), np.linalg.qr(J, "r")])
-
-            with suppress(StopIteration), np.errstate(all="ignore"):
-                least_squares(
-                    fun,
-                    z0,
-                    jac,
-                    (
-                        np.minimum(z0 + (low - x) / longest, z0),
-                        np.maximum(z0 + (high - x) / longest, z0),
-                    ),
-                    method,
-                    ftol=None,
-                    gtol=None,
-                    xtol=1e-6,
-                    x_scale=1.0,
-                )
-            return Solution(best.values, innovations.cost)
         for _ in range(steps if free and best.cost < math.inf else 0):
             jacobian, residuals = self._linearised(best.values, free, innovations)
             q, r = np.linalg.qr(np.vstack([jacobian, prior]))
@@ -172,7 +125,7 @@ class Likelihood:
     ) -> tuple[np.ndarray, np.ndarray]:
         """J and r by forward differences, such that J'r is the score and J'J Fisher's information.
 
-        The first half of the rows is for the innovations' means, and the second for their variances.
+        Half of the rows are for the innovations' means, and then half for their variances.
         """
         deviations, columns = np.sqrt(innovations.variances), []
         size = _DIFFERENCE if self.predictor.states else _COARSE_DIFFERENCE

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import count
 
 import numpy as np
 
@@ -38,12 +39,18 @@ class Predictor:
             self.given |= {f"{name}.{key}": value for key, value in flaws.nominal.items()}
         self.given |= {earlier_name(item.name): item.safe for item in task.interface.commands}
         turns = {signal.name: signal.wrap or 0.0 for signal in task.interface.signals}
+        # A linear plant's C may scale a state that has a signal's name.
+        direct = [] if "C" in task.file.plant else self.states
+        computed = [name for name in samples.names if name not in direct]
+        self._state_of = {i: direct.index(n) for i, n in enumerate(samples.names) if n in direct}
+        elements = dict(zip(computed, count(len(self.states)))) | dict(zip(direct, count()))
         self._ekf = new_ekf(
             signal_indices=[list(task.outputs).index(name) for name in samples.names],
             output_count=len(task.outputs),
+            elements=[elements[name] for name in samples.names],
             state_slots=model.state_slots if self.states else [],
             input_slots=[self._slots[name] for name in samples.input_names],
-            turns=[turns.get(name, 0.0) for name in (*samples.names, *self.states)],
+            turns=[turns.get(name, 0.0) for name in (*self.states, *computed)],
         )
         starts = map(start_of, self.states)
         self._start_slots = [self._slots[name] for name in starts if name in self._slots]
@@ -127,12 +134,12 @@ class Predictor:
         numbers[ekf.input_slots] = self.samples.inputs[row]
         readings = signals[np.isfinite(signals).argmax(axis=0), np.arange(signals.shape[1])]
         start = numbers[self._start_slots]
-        if len(start) and not set(self.samples.names) <= set(self.states):
+        if len(start) and len(self._state_of) < len(readings):
             start = self._start_showing(readings, start)
         self._reset(start)
-        for name, value in zip(self.samples.names, readings, strict=True):
-            if name in self.states and math.isfinite(value):
-                numbers[ekf.state_slots[self.states.index(name)]] = value
+        for signal, state in self._state_of.items():
+            if math.isfinite(readings[signal]):
+                numbers[ekf.state_slots[state]] = readings[signal]
 
     def _start_showing(self, readings: np.ndarray, guess: np.ndarray) -> np.ndarray:
         """Ridge least squares for the state, where signals are functions of it."""
@@ -175,5 +182,5 @@ class Predictor:
                     visited.append(numbers[ekf.state_slots])
         scales = np.quantile(np.nan_to_num(np.abs(visited), posinf=0.0), 0.75, axis=0)
         scales = np.fmax(scales, np.median(np.abs(changes), axis=0))
-        measured = dict(zip(samples.names, self.signal_scales, strict=True))
-        return [measured.get(name, x or 1.0) for name, x in zip(self.states, scales, strict=True)]
+        measured = {state: self.signal_scales[signal] for signal, state in self._state_of.items()}
+        return [measured.get(state, scale or 1.0) for state, scale in enumerate(scales)]

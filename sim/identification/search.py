@@ -139,7 +139,7 @@ class Search:
         return min(solutions)
 
     def _profile(self, start: Solution) -> Solution:
-        """Coordinate descent over the delays, until none improves. It sets their confidence sets."""
+        """Coordinate descent over the delays, which also finds their confidence sets."""
         best, self._allowed = self._likelihood.maximise(start.values, self._everything), {}
         while name := next((name for name in self._delays if name not in self._allowed), None):
             before = best

@@ -50,9 +50,9 @@ def shortfall(
             f"{', '.join(far)} come out over {_FAR:g} times larger or smaller than in the task; "
             "check the log's columns, units and signs. If they may be so, name them with --free"
         )
-    if residuals.correlated:
+    if correlated := " and ".join(residuals.correlated):
         return (
-            f"the equations do not explain the log: the errors in {' and '.join(residuals.correlated)} "
+            f"the equations do not explain the log: the errors in {correlated} "
             "follow the command, so neither the intervals nor the delay can be trusted; check "
             "that each row has the command sent just after its signals were read, and the "
             "plant's equations"
