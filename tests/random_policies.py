@@ -1,5 +1,7 @@
 """Seeded random policies that between them use every part of the policy form."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from rigloop.controller import (
@@ -10,12 +12,16 @@ from rigloop.controller import (
     Hashing,
     Head,
     Input,
+    InputError,
     Interface,
     Knots,
     Policy,
     Signal,
     Table,
 )
+from rigloop.controller.interface import Reference
+from rigloop.controller.policy import blocks, record
+from rigloop.controller.support import module_names
 
 
 def random_interface(rng):
@@ -119,3 +125,125 @@ def large_policy(interface, cells):
     table = Table.zeros([Cells.over(interface, name, cells) for name in interface.names[:2]])
     values = np.random.default_rng(0).integers(-30000, 30001, table.values.shape)
     return Policy(interface, [table.holding(values)])
+
+
+def block_interface(rng):
+    """Up to three commands, two references, and angles whose windows may cross the seam."""
+    arcs = [{}, {"ready": (170, -170)}, {"limits": (100, -80), "ready": (175, 179)}]
+    arc = arcs[rng.integers(3)]
+    kinds = [
+        {"range": (-32.767, 32.767)},
+        {"range": (0, 100), "slew_per_s": 10 ** rng.uniform(1, 4)},
+        {"range": (-1e-3, 4e-3)},
+        {"range": (0, 3), "below": "a"},
+        {"levels": (-2.0, -0.1, 0.0, 0.7, 3.0)},
+    ]
+    picked = rng.choice(len(kinds), rng.integers(1, 4), replace=False)
+    return Interface(
+        period_s=0.02,
+        signals=[
+            Signal(name="a", range=(0, 4), limits=(0.1, 3.9), ready=(1, 2)),
+            Signal(name="bearing", wrap=360, **arc),
+            Signal(name="pole", wrap=2 * np.pi, range=(0, 2 * np.pi), limits=(0.5, 6)),
+        ],
+        references=[
+            Reference(name="level", of="a", range=(1, 3)),
+            Reference(name="target", of="bearing", range=(120, -100) if arc else (-180, 180)),
+        ],
+        inputs=[
+            Input(name="miss", kind="difference", of=("target", "bearing"), range=(-180, 180)),
+            Input(name="spin", kind="rate", of="bearing", range=(-500, 500)),
+        ],
+        commands=[Command(name=f"u{kind}", safe=0, **kinds[kind]) for kind in picked],
+    )
+
+
+def _integer(rng, bits):
+    """Of either sign and any size, and often at an end of its type."""
+    size = 2**bits - 1 if rng.random() < 0.15 else int(2 ** rng.uniform(0, bits))
+    return size * int(rng.choice([-1, 1]))
+
+
+def _row(rng, width, is_extreme):
+    def gain():
+        whole = _integer(rng, 15 if is_extreme else 11) * (rng.random() < 0.7)
+        fraction = _integer(rng, 15) * (rng.random() < 0.4 and abs(whole) < 32767)
+        return (whole * 2**16 + fraction) * (rng.random() < 0.8)
+
+    shift = int(rng.integers(-2, 31) if is_extreme else rng.integers(8, 18))
+    return blocks.Row(gains=[gain() for _ in range(width)], offset=_integer(rng, 24), shift=shift)
+
+
+def _linear(rng, name, pick, is_extreme):
+    inputs, size = [pick() for _ in range(rng.integers(1, 4))], int(rng.integers(3))
+    changes = []
+    for index in range(size):  # an integrator, or a pole from 0.999 to 0.5
+        row = _row(rng, size + len(inputs), is_extreme)
+        own = [-int(rng.choice([0, 66, 3000, 32767])) * 2**16 * (at == index) for at in range(size)]
+        changes.append(row if is_extreme else blocks.Row(gains=[*own, *row.gains[size:]]))
+    return blocks.Linear(
+        inputs=inputs,
+        outputs={name: _row(rng, size + len(inputs), is_extreme)},
+        changes=changes,
+        starts=[_row(rng, len(inputs), is_extreme) for _ in range(size)],
+    )
+
+
+def random_block(rng, kind, name, interface, names, is_extreme):
+    def pick():
+        return str(rng.choice(names[-3:] if rng.random() < 0.4 else names))
+
+    shift = int(rng.integers(31) if is_extreme else rng.integers(8, 17))
+    wide = abs(_integer(rng, 30 if is_extreme else 16))
+    rise, command = _integer(rng, 15), str(rng.choice(interface.command_names))
+    if kind == "linear":
+        return _linear(rng, name, pick, is_extreme)
+    if kind == "lookup":
+        table = Table.zeros([awkward_axis(rng, pick(), ["cells", "edges", "knots"])])
+        values = rng.integers(-32767, 32768, table.values.shape) >> rng.integers(6)
+        return blocks.Lookup(name=name, tables=[table.holding(values)])
+    start = [None, _integer(rng, 17)][rng.integers(2)]
+    keys = {
+        "delay": {"of": pick(), "samples": int(rng.choice([0, 1, 3, 20])), "start": start},
+        "difference": {"of": pick(), "minus": pick()},
+        "integrator": {"of": pick(), "gain": _integer(rng, 15), "shift": shift, "limit": wide},
+        "product": {"of": pick(), "times": pick(), "shift": shift},
+        "rate": {"of": pick()},
+        "running_sum": {"of": pick(), "doubled_zero": rise, "low": -wide, "high": wide // 3},
+        "step_count": {},
+        "switch": {"on": pick(), "rise": rise, "fall": rise - wide % 3000, "low": pick()},
+    }[kind]
+    keys |= {
+        "integrator": {"command": command},
+        "running_sum": {"shift": shift // 2},
+        "switch": {"high": pick()},
+    }.get(kind, {})
+    return blocks.parse_block({"kind": kind, "name": name, **keys})
+
+
+BLOCK_KINDS = module_names(blocks.__name__)
+
+
+def block_policy(seed):
+    """Every kind of block, in any order, and each weighs in a command. With an odd seed, gains,
+    shifts and limits go to the ends of their types, where C's widths matter."""
+    rng = np.random.default_rng([seed, 2])
+    interface = block_interface(rng)
+    names, chosen = [*interface.command_names, *interface.names], []
+
+    def policy_with(*more):
+        rows = {name: blocks.Row(gains=()) for name in interface.command_names}
+        return Policy(interface, blocks=[*chosen, *more, blocks.Linear(inputs=(), outputs=rows)])
+
+    for kind in rng.permutation(BLOCK_KINDS).tolist():
+        while kind not in names:
+            with suppress(InputError):  # it could overflow
+                policy_with(block := random_block(rng, kind, kind, interface, names, seed % 2))
+                chosen, names = [*chosen, block], [*names, kind]
+    values, rows = record(interface, policy_with().blocks).values, {}
+    for command in interface.commands:
+        sizes = [max(-values[kind].low, values[kind].high, 1) for kind in BLOCK_KINDS]
+        most = command.counts.highest * 2**24 * rng.uniform(-0.4, 0.6, len(sizes))
+        gains = np.clip(most / sizes, -(2**29), 2**29).astype(int).tolist()
+        rows[command.name] = blocks.Row(gains=gains, shift=8)
+    return Policy(interface, blocks=[*chosen, blocks.Linear(inputs=BLOCK_KINDS, outputs=rows)])

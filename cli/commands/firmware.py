@@ -156,15 +156,16 @@ def emulate(
 
 
 def describe_verification(result: "Verification") -> str:
-    # Rounded down, so that 100 % means all.
-    percent = 1000 * result.cells_exercised // result.cells / 10
-    place = f" on an emulated {result.target}"
+    cells = ""
+    if result.cells:
+        percent = 1000 * result.cells_exercised // result.cells / 10  # so that 100 % means all
+        cells = f", which exercised {percent:g} % of {counted(result.cells, 'table cell')}"
+    where = f" on an emulated {result.target}"
     if result.target == "host":
-        place = " under the sanitizers" if result.sanitized else ""
+        where = " under the sanitizers" if result.sanitized else ""
     lines = [
-        f"{counted(result.mismatches, 'mismatch')} between Python and C{place} in "
-        f"{counted(result.probes, 'probe')}, which exercised {percent:g} % of "
-        f"{counted(result.cells, 'table cell')}."
+        f"{counted(result.mismatches, 'mismatch')} between Python and C{where} in "
+        f"{counted(result.probes, 'probe')}{cells}."
     ]
     if result.target == "host" and not result.sanitized:
         lines.append("This compiler's sanitizers do not work here, so it ran without them.")

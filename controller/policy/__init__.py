@@ -26,6 +26,7 @@ from .program import (
     send,
     sense,
     step,
+    take_over,
 )
 from .quantiser import (
     Quantiser,
@@ -115,5 +116,6 @@ __all__ = [
     "sense",
     "step",
     "tables_holding",
+    "take_over",
     "valid_count",
 ]

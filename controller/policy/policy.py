@@ -23,7 +23,7 @@ from ..support import (
     write_atomically,
 )
 from .blocks import Block, Lookup, parse_block
-from .program import Program, assemble, reset, step
+from .program import Program, assemble, reset, step, take_over
 from .quantiser import nearest_count
 from .recording import record
 from .tables import MAX_TABLES, Head, Table, check_size
@@ -118,9 +118,11 @@ class Policy:
         """
         counts = [] if command is None else self._counts_of(np.ravel(command).tolist())
         compiled(_step)
-        reset(program := self._program or self._begun())
+        program = self._program or self._begun()
         if counts:
-            program.registers[program.first_state :][: len(counts) + 1] = *counts, 1
+            take_over(program, np.array(counts, np.int64))
+        else:
+            reset(program)
 
     @property
     def latched(self) -> bool:

@@ -4,7 +4,7 @@ from .c_text import render
 from .expression import narrowest_type
 from .header import C_NAME, HEADER_SUFFIXES, c_name, export, header_text, prefix_for
 from .protocol import KINDS, Protocol
-from .steering import FLOATS_PER_COUNT, Floating, Sequences, allowed_counts
+from .steering import FLOATS_PER_COUNT, Floating, Sequences, allowed_counts, ready_counts
 
 __all__ = [
     "C_NAME",
@@ -20,5 +20,6 @@ __all__ = [
     "header_text",
     "narrowest_type",
     "prefix_for",
+    "ready_counts",
     "render",
 ]

@@ -4,14 +4,13 @@ import re
 from pathlib import Path
 
 from ...controller import InputError, Policy
-from ...controller.policy import counts_within
 from ...controller.support import StrPath, check_replaceable, write_atomically
 from ...hil.runtime import on_the_wire
 from . import self_test
 from .c_text import render
 from .lookups import Lookups
 from .protocol import interface_tag
-from .steering import allowed_counts
+from .steering import allowed_counts, ready_counts
 from .step_text import StepText
 
 HEADER_SUFFIXES = ".h", ".hpp"
@@ -71,10 +70,7 @@ def header_text(policy: Policy, name: str) -> str:
         formats=program.commands,
         signals=program.quantisers,
         allowed_counts=allowed_counts(interface),
-        ready_counts=[
-            counts_within(item, item.ready or item.limits or item.extent)
-            for item in interface.signals
-        ],
+        ready_counts=ready_counts(interface),
         step=step,
         arrays=arrays,
         array_bytes=sum(sizes),

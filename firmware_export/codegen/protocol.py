@@ -7,13 +7,14 @@ from typing import Self
 
 from cobs import cobs
 
-from ...controller import InputError, Interface, Policy
+from ...controller import InputError, Interface, Policy, Signal
 from ...hil.runtime import on_the_wire
 from ...hil.safety import TIMEOUT_PERIODS, dwell_samples
 from ...sim import Task
 from .c_text import render
 
-KINDS = {"sample": "S", "command": "C", "arm": "A", "disarm": "D"}  # each frame's first byte
+# Each frame's first byte. A guided sample has the references too.
+KINDS = {"sample": "S", "guided": "G", "command": "C", "arm": "A", "disarm": "D"}
 _BAUD_RATES = (115_200, 250_000, 500_000, 1_000_000, 2_000_000)  # a 16 MHz AVR can keep to each
 _ENVELOPE_BYTES = 5  # the kind, the tag and the CRC
 _STUFFING_BYTES = 3  # the least that COBS and its zeros add
@@ -33,12 +34,12 @@ class Protocol:
     """Raises InputError if the period is too long for the firmware's clock."""
 
     interface: Interface  # with the signals that are only watched, after the task's own
-    has_watch: bool
+    watched: tuple[Signal, ...]
 
     @classmethod
     def of(cls, source: Policy | Task) -> Self:
         wide = on_the_wire(source) if isinstance(source, Policy) else source.rig_interface
-        return cls(wide, len(wide.signals) > len(source.interface.signals))
+        return cls(wide, wide.signals[len(source.interface.signals) :])
 
     def __post_init__(self) -> None:
         if self.interface.period_s > (longest_s := _LONGEST_WATCHDOG_S / TIMEOUT_PERIODS):
@@ -54,8 +55,12 @@ class Protocol:
     @property
     def sizes(self) -> dict[str, int]:
         """Of each kind of frame, before COBS."""
-        fields = {"sample": 5 + 4 * len(self.interface.signals), "command": 8}
-        return {kind: _ENVELOPE_BYTES + fields.get(kind, 0) for kind in KINDS}
+        interface = self.interface
+        fields = {"sample": 5 + 4 * len(interface.signals)}
+        if interface.references:
+            fields["guided"] = 5 + 4 * len(interface.observed)
+        fields |= {"command": 4 + 4 * len(interface.commands), "arm": 0, "disarm": 0}
+        return {kind: _ENVELOPE_BYTES + size for kind, size in fields.items()}
 
     @property
     def baud(self) -> int:
@@ -90,10 +95,14 @@ class Protocol:
         start = self.start(kind)
         return cobs.encode(start + _crc(start).to_bytes(2, "little")) + b"\0"
 
-    def rig_file(self, port: str = "/dev/ttyACM0") -> str:
-        names = [*(signal.name for signal in self.interface.signals), self.interface.command.name]
+    def rig_file(self, port: str = "/dev/ttyACM0", *, with_references: bool = False) -> str:
+        interface = self.interface
+        is_guided = with_references and interface.references
+        kind, signals = ("guided", interface.observed) if is_guided else ("sample", interface.signals)
+        names = [item.name for item in (*interface.observed, *interface.commands)]
         count, armed = (_unused(wanted, names) for wanted in ("count", "armed"))
-        return render("rig.toml.j2", protocol=self, port=port, count=count, armed=armed)
+        frame = {"kind": kind, "signals": signals, "count": count, "armed": armed}
+        return render("rig.toml.j2", protocol=self, port=port, **frame)
 
 
 def _crc(data: bytes) -> int:

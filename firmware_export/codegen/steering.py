@@ -18,6 +18,11 @@ def allowed_counts(interface: Interface) -> list[tuple[int, int]]:
     return [counts_within(item, item.limits or item.allowed) for item in interface.observed]
 
 
+def ready_counts(interface: Interface) -> list[tuple[int, int]]:
+    """The same for each signal's ready window."""
+    return [counts_within(s, s.ready or s.limits or s.extent) for s in interface.signals]
+
+
 @kernel
 def _first_floats(signal: Quantiser, low: float, high: float, out: Floats) -> None:
     """For each count, the least float32 above `low` that reaches it, or else `high`."""
@@ -79,9 +84,8 @@ class Sequences:
     @staticmethod
     def length_for(interface: Interface) -> int:
         kinds = [derived.kind for derived in interface.inputs]
-        length = 2 + (
-            "rate" in kinds or "previous" in kinds
-        )  # the step before the last gives a last command
+        # The step before the last gives a last command.
+        length = 2 + ("rate" in kinds or "previous" in kinds)
         for derived in interface.inputs:
             if derived.kind == "sum":
                 low, high, _ = interface.sum_format(derived, interface.scales[derived.of[0]])
@@ -95,6 +99,8 @@ class Sequences:
         if isinstance(quantity, Signal):
             index = self._interface.index(name)
             bounds = self._floating.lowest[index], self._floating.highest[index]
+            if quantity.wrap:
+                target = bounds[0] + ((target - bounds[0]) & TOP_COUNT)
             self.counts[:, step, index] = np.clip(target, *bounds)
         elif quantity.kind == "difference":
             self._aim_apart((quantity.of[0], step), (quantity.of[1], step), target)
@@ -112,7 +118,7 @@ class Sequences:
         self.aim(kept[0], self._count(*moved) - gap, kept[1])
 
     def _aim_sum(self, total: Input, target: Ints) -> None:
-        """Share the total among the steps before the last two, which other inputs need."""
+        """Spread the total among the steps before the last two, which other inputs need."""
         (source,), scale = total.of, self._interface.scales[total.of[0]]
         zero, (*_, divisor) = scale.doubled_zero, self._interface.sum_format(total, scale)
         left = target * divisor - 2 * (self._count(source, -1) + self._count(source, -2) - zero)

@@ -17,8 +17,8 @@ from ...hil.plant_server import keep_the_machine, with_watched_signals
 from ...sim import Task
 from ...sim.engine import compile_sides
 
-_CALL = struct.Struct("<IIf")  # which function, the chip's microseconds, and the command
-_READ_SENSORS = 0  # or else it drives the motor
+_CALL = struct.Struct("<II")  # which function, and the chip's microseconds
+_READ_SENSORS = 0  # or else it drives the motors, and their commands follow
 _FALLEN_S = 1.0  # how long it lies at a limit before it is put back
 _PATIENCE_S = 5.0  # the safe value may be just what a policy wants
 _FEWEST_PERIODS = 10
@@ -27,7 +27,7 @@ _KEPT_DRIVES = 10_000
 
 class Drive(NamedTuple):
     time_s: float  # on the chip's clock, which wraps after 71 minutes
-    command: float
+    commands: tuple[float, ...]
 
 
 class _SwitchedOffError(Exception):
@@ -35,15 +35,15 @@ class _SwitchedOffError(Exception):
 
 
 class Machine:
-    """The plant steps once for each reading, under the motor's latest command.
+    """The plant steps once for each reading, under the latest commands.
 
-    It is held at its start, as a hand holds a pole, until the motor first leaves the safe value.
+    It is held at its start, as a hand holds a pole, until a motor first leaves its safe value.
     After a fall, the same machine is held at a new start.
     """
 
     def __init__(self, task: Task, seed: int, folder: Path) -> None:
         self.drives: deque[Drive] = deque(maxlen=_KEPT_DRIVES)  # the newest calls to the motor
-        self.motor = self._safe = float(np.float32(task.interface.command.safe))
+        self.motors = self._safe = tuple(float(np.float32(c.safe)) for c in task.interface.commands)
         self.signals: tuple[float, ...] = ()
         self.falls = 0
         self.fault = ""  # why the plant has stopped, if it has
@@ -86,14 +86,14 @@ class Machine:
             self.fault = f"the plant failed: {error}"
 
     def _observe(self, memory: Bytes, signals: Floats, cost: float, status: int) -> None:
-        self.signals = tuple(signals.tolist())
+        self.signals = tuple(signals[: len(self._task.interface.signals)].tolist())
         self._is_held &= status == Status.FIRST
 
     def _act(self, memory: Bytes, commands: Floats) -> None:
         self._be_read()
-        while self._is_held and self.motor == self._safe and self._answers < self._patient_periods:
+        while self._is_held and self.motors == self._safe and self._answers < self._patient_periods:
             self._be_read()
-        commands[0] = self.motor
+        commands[:] = self.motors
 
     def _be_read(self) -> None:
         with np.errstate(over="ignore"):
@@ -104,13 +104,17 @@ class Machine:
         """Whether the motor was driven meanwhile."""
         was_driven = False
         while True:
-            if len(call := self._from_chip.read(_CALL.size)) < _CALL.size:
-                raise _SwitchedOffError
-            function, time_us, command = _CALL.unpack(call)
+            function, time_us = _CALL.unpack(self._read(_CALL.size))
             if function == _READ_SENSORS:
                 return was_driven
-            self.motor, was_driven = command, True
-            self.drives.append(Drive(time_us / 1e6, command))
+            commands = np.frombuffer(self._read(4 * len(self._safe)), "<f4")
+            self.motors, was_driven = tuple(commands.tolist()), True
+            self.drives.append(Drive(time_us / 1e6, self.motors))
+
+    def _read(self, size: int) -> bytes:
+        if len(data := self._from_chip.read(size)) < size:
+            raise _SwitchedOffError
+        return data
 
 
 def _pipe(path: Path) -> int:

@@ -54,7 +54,7 @@ def emulate_controller(policy: Policy, target: str) -> Iterator[Board]:
         main = _compile(chip, folder, headers(protocol, _NAME, policy), "controller")
         link_if_it_fits(policy, chip, folder, _IMAGE, main)
         with running(chip.emulator(folder, _IMAGE, has_bench=False), folder) as emulator:
-            yield Board(emulator, _announced(emulator, protocol, folder))
+            yield Board(emulator, _announced(emulator, protocol, folder, with_references=True))
 
 
 @contextmanager
@@ -63,7 +63,8 @@ def emulate_rig(
 ) -> Iterator[RigBoard]:
     """A chip that runs the rig firmware, with the task's plant behind it. Raises InputError."""
     protocol = Protocol.of(task)
-    task.interface.command.require_a_known_safe_value()
+    for each in task.interface.commands:
+        each.require_a_known_safe_value()
     watchdog_us = protocol.watchdog_us(watchdog_s)
     own = {f"{_NAME}_machine.h": render("emulated_machine.h.j2", watchdog_us=watchdog_us)}
     with _workshop(target) as (chip, folder):
@@ -110,8 +111,9 @@ def _compile(chip: Chip, folder: Path, files: Mapping[str, str], part: str) -> s
     return chip.compile(folder, "main.c")
 
 
-def _announced(emulator: Emulator, protocol: Protocol, folder: Path) -> Path:
+def _announced(emulator: Emulator, protocol: Protocol, folder: Path, with_references: bool = False) -> Path:
     """Its rig file, once the firmware listens."""
     emulator.await_boot()
-    (folder / "rig.toml").write_text(protocol.rig_file(emulator.port))
+    text = protocol.rig_file(emulator.port, with_references=with_references)
+    (folder / "rig.toml").write_text(text)
     return folder / "rig.toml"

@@ -16,7 +16,8 @@ from ..codegen import C_NAME, HEADER_SUFFIXES, KINDS, Protocol, header_text, pre
 
 _RECORD = ".rigloop.json"
 _MAX_RECORD_BYTES = 2**16
-_RIG_FILE = "rig.toml"
+_RIG_FILE, _CONTROLLER_FILE = "rig.toml", "controller.toml"
+_STANDALONE = "examples/Standalone/Standalone.ino"
 # A library's src goes on the include path, where NAME.h would stand in for these.
 _SYSTEM_HEADERS = (
     "alloca arduino assert complex ctype errno features fenv float inttypes iso646 limits locale "
@@ -51,7 +52,8 @@ def export_project(source: Policy | Task, folder: StrPath) -> Project:
     folder, protocol = Path(folder), Protocol.of(source)
     if folder.suffix in HEADER_SUFFIXES:
         raise InputError(f"this writes a folder, and {folder} is the name of a header")
-    source.interface.command.require_a_known_safe_value()
+    for command in source.interface.commands:
+        command.require_a_known_safe_value()
     record = _read_record(folder)
     name, policy = record.name, source if isinstance(source, Policy) else None
     ours = {f"src/{file}": text for file, text in headers(protocol, name, policy).items()}
@@ -70,11 +72,15 @@ def export_project(source: Policy | Task, folder: StrPath) -> Project:
         _check_not_ours(folder, edits, ours)
         if _RIG_FILE in edits:
             rig = load_rig(folder / _RIG_FILE)
-            _check_speaks(rig, protocol)
+            _check_speaks(rig, protocol, "sample")
             if policy:
                 _check_no_corrections(rig, name)
         interface = protocol.interface
-        units = [(item.name, item.unit) for item in (*interface.signals, interface.command)]
+        if _CONTROLLER_FILE in edits:
+            _check_speaks(load_rig(folder / _CONTROLLER_FILE), protocol, "guided")
+        if _STANDALONE in edits and interface.references:
+            _check_has_references(folder / _STANDALONE, name)
+        units = [(item.name, item.unit) for item in (*interface.signals, *interface.commands)]
         if f"src/{name}_machine.h" in edits and record.units not in (None, units):
             raise InputError(
                 f"{folder / f'src/{name}_machine.h'} has your edits, but is for other signals or "
@@ -102,6 +108,7 @@ def export_project(source: Policy | Task, folder: StrPath) -> Project:
 def headers(protocol: Protocol, name: str, policy: Policy | None) -> dict[str, str]:
     """All the portable C but the user's own NAME_machine.h, by file name."""
     parts = ["wire", "rig", *(["controller"] if policy else [])]
+    parts += ["references"] if policy and policy.interface.references else []
     files = {f"{name}_{part}.h": _render(f"{part}.h", protocol, name) for part in parts}
     return (files | {f"{name}.h": header_text(policy, name)}) if policy else files
 
@@ -112,13 +119,23 @@ def _files_to_edit(protocol: Protocol, name: str, has_policy: bool) -> dict[str,
     templates |= {file: file for file in ("library.properties", "CMakeLists.txt")}
     templates[f"src/{name}_machine.h"] = "machine.h"
     texts = {file: _render(template, protocol, name) for file, template in templates.items()}
+    if has_policy and protocol.interface.references:
+        texts[_CONTROLLER_FILE] = protocol.rig_file(with_references=True)
     return texts | {_RIG_FILE: protocol.rig_file()}
 
 
 def _render(template: str, protocol: Protocol, name: str) -> str:
-    sample = "signals" + f", signals + {name.upper()}_N_SIGNALS" * protocol.has_watch
-    context = {"protocol": protocol, "interface": protocol.interface, "kinds": KINDS}
-    return render(f"{template}.j2", p=name, P=name.upper(), sample=sample, **context)
+    interface = protocol.interface
+    return render(
+        f"{template}.j2",
+        p=name,
+        P=name.upper(),
+        protocol=protocol,
+        interface=interface,
+        kinds=KINDS,
+        several=len(interface.commands) > 1,
+        and_watched="".join(f", &signals[{name}_signal_{s.name}]" for s in protocol.watched[:1]),
+    )
 
 
 def _read_record(folder: Path) -> _Record:
@@ -160,10 +177,19 @@ def _check_not_ours(folder: Path, edits: list[str], ours: Container[str]) -> Non
             raise InputError(f"{folder / file} has been edited, and must be replaced; move it away")
 
 
-def _check_speaks(rig: RigFile, protocol: Protocol) -> None:
-    if not (isinstance(rig.format, Binary) and rig.format.sample.start == protocol.start("sample")):
+def _check_has_references(sketch: Path, name: str) -> None:
+    """One written without them would give the policy too short a sample."""
+    if f"{name}_make_sample".encode() not in sketch.read_bytes():
         raise InputError(
-            f"{rig.path} has your edits, but is for another period, signals or command; move it "
+            f"{sketch} has your edits, but is for a policy without references; move it away, then "
+            "copy your edits into the new one"
+        )
+
+
+def _check_speaks(rig: RigFile, protocol: Protocol, kind: str) -> None:
+    if not (isinstance(rig.format, Binary) and rig.format.sample.start == protocol.start(kind)):
+        raise InputError(
+            f"{rig.path} has your edits, but is for another period, signals or commands; move it "
             "away, then copy your edits into the new one"
         )
 

@@ -18,6 +18,8 @@ def check_flash(policy: Policy, chip: Chip, image_bytes: int | None = None) -> N
         needs += f", and the code around them {image_bytes - table_bytes:,} B"
     is_mostly_code = image_bytes and image_bytes > 2 * table_bytes
     advice = "Train with fewer tables, tilings or inputs" if is_mostly_code else _shrink(policy)
+    if not policy.tables:
+        needs, advice = f"its code takes {image_bytes:,} B of flash", "Use fewer states or blocks"
     raise InputError(
         f"the policy does not fit the {chip.name}: {needs}; the chip has "
         f"{chip.flash_bytes:,} B. {advice}."
@@ -38,8 +40,8 @@ def check_ram(chip: Chip, ram_bytes: int, spare_bytes: int) -> None:
     if not spare_bytes:
         raise InputError(
             f"the policy does not fit the {chip.name}: a step takes at least {ram_bytes:,} B of "
-            f"RAM, beside its signals; the chip has {chip.ram_bytes:,} B. Train with fewer levels "
-            "or inputs."
+            f"RAM, beside its signals; the chip has {chip.ram_bytes:,} B. Use fewer levels, inputs, "
+            "states or samples of delay."
         )
 
 

@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from ...controller import InputError, Policy
+from ...hil.runtime import on_the_wire
 from ..codegen import render
+from .probes import Probes, Start
 from ..targets import Chip, Target, attempt, cause_of, check_ram, link_if_it_fits, scratch_folder
 
-# By entry point, the type of its signals and command; and of the latch, which pads the command.
-ENTRIES = {"integer": ("<i2", "<u2"), "float": ("<f4", "<u4")}
+ENTRIES = {"integer": "<i2", "float": "<f4"}  # the type of each one's signals and commands
 
 
 class CrashError(Exception):
@@ -21,15 +22,16 @@ class CrashError(Exception):
 class Answers:
     """What one entry point gave for each probe; and on a chip, what it took."""
 
-    commands: np.ndarray
+    commands: np.ndarray  # with a column for each
     latched: np.ndarray
+    ready: np.ndarray  # only floats are judged
     worst_cost: int | None = None  # with the call, in the chip's unit
     flash_bytes: int | None = None  # with reset, the latch, and the compiler's own routines
     ram_bytes: int | None = None  # the state, and the deepest stack
 
 
 @dataclass(frozen=True)
-class Run:
+class HarnessResult:
     answers: dict[str, Answers]  # by entry point
     state_bytes: int
     passed_self_test: bool
@@ -40,19 +42,20 @@ def run_probes(
     target: Target,
     header: bytes,
     name: str,
-    resets: np.ndarray,
+    probes: Probes,
     signals: dict[str, np.ndarray],
-) -> Run:
+) -> HarnessResult:
     """`signals` has a row for each probe, by entry point. Raises InputError and CrashError."""
+    probe_count, command_count = probes.present.shape
     with scratch_folder() as folder:
-        image, flash = _build(policy, target, folder, header, name, len(resets))
+        image, flash = _build(policy, target, folder, header, name, probe_count)
         with (folder / "to_bench").open("wb") as bench:
-            for entry, (number, _) in ENTRIES.items():
-                _packed(resets, signals[entry], number).tofile(bench)
+            for entry, number in ENTRIES.items():
+                _packed(probes, signals[entry], number).tofile(bench)
         done = attempt(target.runner(folder, image), folder)
         if done.returncode:
             raise CrashError(cause_of(done))
-        results = np.fromfile(folder / "from_bench", _layout(len(resets)))
+        results = np.fromfile(folder / "from_bench", _layout(probe_count, command_count))
     if len(results) != 1:
         raise CrashError("it ended early")
     (result,) = results
@@ -66,8 +69,14 @@ def run_probes(
             ticks = part["answers"]["ticks"].max(), part["idle_ticks"]
             worst, idle = (round(int(count) / target.ticks_per_unit) for count in ticks)
             costs = [worst - idle, flash[entry], ram_bytes]
-        answers[entry] = Answers(part["answers"]["command"], part["answers"]["latched"], *costs)
-    return Run(answers, state_bytes, bool(result["passed_self_test"]))
+        commands, flags = part["answers"]["commands"][:, :command_count], part["answers"]["flags"]
+        answers[entry] = Answers(commands, flags[:, 0], flags[:, 1], *costs)
+    return HarnessResult(answers, state_bytes, bool(result["passed_self_test"]))
+
+
+def has_take_over(header: bytes, name: str) -> bool:
+    """The first exports had none."""
+    return f"{name}_reset_to(".encode() in header
 
 
 def _build(
@@ -76,9 +85,14 @@ def _build(
     """The image, and on a chip the flash that each entry point takes alone."""
     if f"{name}_step(".encode() not in header:
         raise InputError(f"it has no {name}_step; a header must keep the name of its export")
+    watched = on_the_wire(policy).signals[len(policy.interface.signals) :]
     context = {
         "name": name,
-        "signal_count": len(policy.interface.signals),
+        "signal_count": len(policy.interface.observed),
+        "command_count": len(policy.interface.commands),
+        "watched": [sum(signal.ready_window) / 2 for signal in watched],
+        "Start": Start,
+        "has_take_over": has_take_over(header, name),
         "probe_count": probe_count,
         "has_self_test": f"{name}_self_test(".encode() in header,
     }
@@ -97,19 +111,22 @@ def _build(
     return image, flash
 
 
-def _packed(resets: np.ndarray, signals: np.ndarray, number: str) -> np.ndarray:
+def _packed(probes: Probes, signals: np.ndarray, number: str) -> np.ndarray:
     """With an even number of signals, so that no target pads the record."""
     width = signals.shape[1]
-    records = np.zeros(len(resets), [("resets", "<u4"), ("signals", number, (width + width % 2,))])
-    records["resets"], records["signals"][:, :width] = resets, signals
+    fields = [("start", "<u4"), ("signals", number, (width + width % 2,))]
+    records = np.zeros(len(signals), [*fields, ("present", "<f4", probes.present.shape[1:])])
+    records["start"], records["present"] = probes.starts, probes.present
+    records["signals"][:, :width] = signals
     return records
 
 
-def _layout(probe_count: int) -> np.dtype:
+def _layout(probe_count: int, command_count: int) -> np.dtype:
     """Of all that the harness writes."""
     summary = [(name, "<u4") for name in ("idle_ticks", "stack_bytes", "spare_bytes")]
     parts = []
-    for entry, (number, flag) in ENTRIES.items():
-        answer = [("command", number), ("latched", flag), ("ticks", "<u4")]
+    for entry, number in ENTRIES.items():
+        commands = "commands", number, (command_count + command_count % 2,)
+        answer = [commands, ("flags", "<u2", (2,)), ("ticks", "<u4")]
         parts.append((entry, [("answers", answer, (probe_count,)), *summary]))
     return np.dtype([*parts, ("state_bytes", "<u4"), ("passed_self_test", "<u4")])

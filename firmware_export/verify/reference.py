@@ -4,11 +4,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...controller import Policy
-from ...controller.jit import Floats, FloatTable, Ints, IntTable, compiled, kernel
-from ...controller.policy import Program, count_visits, quantise, reset, step
-from ..codegen import allowed_counts
+from ...controller import Interface, Policy
+from ...controller.interface import TOP_COUNT
+from ...controller.jit import FloatTable, Ints, IntTable, compiled, kernel
+from ...controller.policy import (
+    Program,
+    count_visits,
+    nearest_count,
+    quantise,
+    reset,
+    step,
+    take_over,
+)
+from ..codegen import allowed_counts, ready_counts
 from .harness import Answers
+from .probes import Probes, Start
 
 
 @dataclass(frozen=True)
@@ -18,52 +28,95 @@ class Reference:
     cells_exercised: int
 
 
-def expect(policy: Policy, probes: np.ndarray) -> Reference:
-    """`probes` are rows of 1 to reset first or else 0, then the signals."""
-    program, rows = policy.program(), probes.astype(np.float64)
-    counts = np.empty(rows[:, 1:].shape, np.int64)
-    compiled(_quantise_all)(program, rows, counts)
+def expect(policy: Policy, probes: Probes) -> Reference:
+    interface, program = policy.interface, policy.program(can_take_over=True)
+    samples = probes.samples.astype(np.float64)
+    counts = _counts(interface, program, samples)
+    starts, present = _starts(interface, probes)
     visits = np.zeros(policy.row_count, np.int64)
-    from_floats, from_counts = np.empty((2, len(rows), 3))
-    compiled(_replay)(program, rows, np.empty(1), from_floats, visits)
 
+    def replay(rows: FloatTable, visits: Ints) -> tuple[np.ndarray, ...]:
+        commands, sent = np.empty(present.shape), np.empty_like(present)
+        latched = np.empty(len(rows), np.int64)
+        compiled(_replay)(program, starts, present, rows, commands, sent, latched, visits)
+        return commands.astype(np.float32), sent.astype(np.int16), latched.astype(bool)
+
+    commands, _, latched = replay(samples, visits)
+    from_floats = Answers(commands, latched, _are_ready(interface, samples, counts))
     # A value just beyond a limit may share its count with the limit, and is then allowed.
-    lowest, highest = np.array(allowed_counts(policy.interface)).T
-    bounds = np.array([signal.allowed for signal in policy.interface.signals]).T
-    is_allowed = (lowest <= counts) & (counts <= highest)
-    rows[:, 1:] = np.where(is_allowed, np.clip(rows[:, 1:], *bounds), np.nan)
-    compiled(_replay)(program, rows, np.empty(1), from_counts, visits.copy())
-
+    bounds = np.array([signal.quantisable for signal in interface.observed]).T
+    is_allowed = _are_within(counts, allowed_counts(interface))
+    _, sent, latched = replay(np.where(is_allowed, samples.clip(*bounds), np.nan), visits.copy())
     return Reference(
-        {"integer": counts, "float": probes[:, 1:]},
-        {
-            "integer": Answers(from_counts[:, 1].astype(np.int16), from_counts[:, 2]),
-            "float": Answers(from_floats[:, 0].astype(np.float32), from_floats[:, 2]),
-        },
+        {"integer": counts, "float": probes.samples},
+        {"integer": Answers(sent, latched, np.zeros_like(latched)), "float": from_floats},
         int(np.count_nonzero(visits)),
     )
 
 
+def _counts(interface: Interface, program: Program, samples: FloatTable) -> IntTable:
+    """What has no count becomes one of the two ends of the negative counts."""
+    largest = [item.quantisable[1] if item.wrap else np.inf for item in interface.observed]
+    has_a_count = np.isfinite(samples) & (np.abs(samples) <= largest)
+    counts = np.empty(samples.shape, np.int64)
+    compiled(_quantise_all)(program, np.where(has_a_count, samples, 0.0), counts)
+    return np.where(has_a_count, counts, np.where(samples < 0, -32768, -1))
+
+
+def _are_within(counts: IntTable, arcs: list[tuple[int, int]]) -> np.ndarray:
+    first, last = np.array(arcs).T
+    return (counts >= 0) & ((counts - first) & TOP_COUNT <= (last - first) & TOP_COUNT)
+
+
+def _are_ready(interface: Interface, samples: FloatTable, counts: IntTable) -> np.ndarray:
+    """An angle is judged by its count, as at its limits."""
+    signals = interface.signals
+    samples, counts = samples[:, : len(signals)], counts[:, : len(signals)]
+    low, high = np.array([signal.ready_window for signal in signals]).T
+    by_count = _are_within(counts, ready_counts(interface))
+    by_value = (low <= samples) & (samples <= high)
+    return np.where([bool(signal.wrap) for signal in signals], by_count, by_value).all(axis=1)
+
+
+def _starts(interface: Interface, probes: Probes) -> tuple[Ints, IntTable]:
+    """And the counts of the present commands. Where Python would refuse those, C latches."""
+    starts, counts = probes.starts.astype(np.int64), np.zeros(probes.present.shape, np.int64)
+    for row in np.flatnonzero(starts == Start.TAKE_OVER):
+        if np.isfinite(probes.present[row]).all():
+            counts[row] = [*map(nearest_count, interface.commands, probes.present[row].tolist())]
+        else:
+            starts[row] = Start.LATCH
+    return starts, counts
+
+
 @kernel
-def _quantise_all(program: Program, probes: FloatTable, counts: IntTable) -> None:
-    """What is not finite becomes one of the two ends of the negative counts."""
-    for probe in range(len(probes)):
+def _quantise_all(program: Program, samples: FloatTable, counts: IntTable) -> None:
+    for row in range(len(samples)):
         for index, signal in enumerate(program.quantisers):
-            value = probes[probe, 1 + index]
-            invalid = -32768 if value < 0 else -1
-            counts[probe, index] = quantise(signal, value) if np.isfinite(value) else invalid
+            counts[row, index] = quantise(signal, samples[row, index])
 
 
 @kernel
 def _replay(
-    program: Program, probes: FloatTable, commands: Floats, answers: FloatTable, visits: Ints
+    program: Program,
+    starts: Ints,
+    present: IntTable,
+    samples: FloatTable,
+    commands: FloatTable,
+    sent: IntTable,
+    latched: Ints,
+    visits: Ints,
 ) -> None:
-    for probe in range(len(probes)):
-        if probes[probe, 0]:
+    for row in range(len(samples)):
+        if starts[row] == Start.RESET:
             reset(program)
-        step(program, probes[probe, 1:], commands)
-        answers[probe, 0] = commands[0]
-        answers[probe, 1] = program.registers[program.first_state]
-        answers[probe, 2] = not program.running
+        elif starts[row] == Start.TAKE_OVER:
+            take_over(program, present[row])
+        elif starts[row] == Start.LATCH:
+            program.running = 0
+        step(program, samples[row], commands[row])
+        for index in range(sent.shape[1]):
+            sent[row, index] = program.registers[program.first_state + index]
+        latched[row] = not program.running
         if program.running:
             count_visits(program, visits)

@@ -11,7 +11,7 @@ from ...controller import Policy
 from ...controller.support import StrPath, within
 from ..codegen import c_name, header_text
 from ..targets import Chip, Host, Target, check_flash, find_target, read_limited
-from .harness import Answers, CrashError, Run, run_probes
+from .harness import Answers, CrashError, HarnessResult, has_take_over, run_probes
 from .probes import USUAL_PROBES, make_probes
 from .reference import Reference, expect
 
@@ -41,7 +41,7 @@ class Verification:
 
     @property
     def coverage(self) -> float:
-        return self.cells_exercised / self.cells
+        return self.cells_exercised / self.cells if self.cells else 1.0
 
     @property
     def ok(self) -> bool:
@@ -68,19 +68,19 @@ def verify(
         check_flash(policy, machine)
     name = c_name(header) if header else "policy"
     source = read_limited(header, "header") if header else header_text(policy, name).encode()
-    rows = make_probes(policy, probes)
+    rows = make_probes(policy, probes, has_take_over(source, name))
     reference = expect(policy, rows)
     try:
         with within(header) if header else nullcontext():
-            run = run_probes(policy, machine, source, name, rows[:, 0], reference.signals)
+            run = run_probes(policy, machine, source, name, rows, reference.signals)
     except CrashError as crash:
-        mismatches, first, costs = len(rows), f"the C crashed: {crash}", {}
+        mismatches, first, costs = len(rows.starts), f"the C crashed: {crash}", {}
     else:
         mismatches, first = _compare(run, reference)
         costs = dict(_costs(run, machine, policy.interface.period_s))
     return Verification(
         target=target,
-        probes=len(rows),
+        probes=len(rows.starts),
         mismatches=mismatches,
         cells=policy.row_count,
         cells_exercised=reference.cells_exercised,
@@ -90,11 +90,10 @@ def verify(
     )
 
 
-def _compare(run: Run, reference: Reference) -> tuple[int, str]:
+def _compare(run: HarnessResult, reference: Reference) -> tuple[int, str]:
     """How many probes differ at either entry point, and the first in words."""
     differs = {
-        entry: (_bits(answers) != _bits(reference.answers[entry]))
-        | (answers.latched != reference.answers[entry].latched)
+        entry: (_bits(answers) != _bits(reference.answers[entry])).any(axis=1)
         for entry, answers in run.answers.items()
     }
     wrong = np.flatnonzero(differs["float"] | differs["integer"])
@@ -104,19 +103,21 @@ def _compare(run: Run, reference: Reference) -> tuple[int, str]:
     entry = "float" if differs["float"][row] else "integer"
     signals = ", ".join(f"{value:.9g}" for value in reference.signals[entry][row])
     in_python, in_c = _say(reference.answers[entry], row), _say(run.answers[entry], row)
-    place = "at" if entry == "float" else "at the counts"
-    return len(wrong), f"{place} ({signals}) Python gives {in_python} and C gives {in_c}"
+    where = "at" if entry == "float" else "at the counts"
+    return len(wrong), f"{where} ({signals}) Python gives {in_python} and C gives {in_c}"
 
 
 def _bits(answers: Answers) -> np.ndarray:
-    return answers.commands.view(f"u{answers.commands.itemsize}")
+    commands = answers.commands.view(f"u{answers.commands.itemsize}")
+    return np.column_stack([commands, answers.latched, answers.ready])
 
 
 def _say(answers: Answers, row: int) -> str:
-    return f"{answers.commands[row]:.7g}{' (latched)' if answers.latched[row] else ''}"
+    commands = ", ".join(f"{command:.7g}" for command in answers.commands[row])
+    return commands + " (latched)" * bool(answers.latched[row]) + " (ready)" * bool(answers.ready[row])
 
 
-def _costs(run: Run, target: Target, period_s: float) -> Iterator[tuple[str, Any]]:
+def _costs(run: HarnessResult, target: Target, period_s: float) -> Iterator[tuple[str, Any]]:
     if isinstance(target, Chip):
         yield "state_bytes", run.state_bytes
         for prefix, answers in (("", run.answers["integer"]), ("float_", run.answers["float"])):

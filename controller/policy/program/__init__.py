@@ -1,7 +1,7 @@
 """A policy as kernels run it. The exported C is printed from the same recorded step."""
 
 from .assemble import as_table, assemble, lay_out
-from .execute import decide, load_state, request, reset, save_state, send, sense, step
+from .execute import decide, load_state, request, reset, save_state, send, sense, step, take_over
 from .layout import AxisKind, Program, ProgramAxis, ProgramTable
 from .lookups import count_visits, even_cell, locate
 
@@ -24,4 +24,5 @@ __all__ = [
     "send",
     "sense",
     "step",
+    "take_over",
 ]

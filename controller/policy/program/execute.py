@@ -18,6 +18,15 @@ def reset(program: Program) -> None:
 
 
 @kernel
+def take_over(program: Program, present: Ints) -> None:
+    """Reset, so that the next step starts from these counts of the commands."""
+    reset(program)
+    for index in range(len(present)):
+        program.registers[np.uint64(program.first_state + index)] = present[index]
+    program.registers[np.uint64(program.first_state + len(present))] = 1
+
+
+@kernel
 def save_state(program: Program, saved: Ints) -> None:
     """`saved` needs room for one number more than the registers."""
     for index in range(len(program.registers)):
