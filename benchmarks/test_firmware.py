@@ -100,12 +100,12 @@ def test_the_watchdog_after_sigkill(chip):
         for _ in range(10):
             drives.clear()
             kill_a_live_host(
-                policy, board.rig_file, lambda: sum(d.command != 0 for d in [*drives]) > 9
+                policy, board.rig_file, lambda: sum(d.commands != (0,) for d in [*drives]) > 9
             )
-            wait_until(lambda: drives[-1].command == 0)
+            wait_until(lambda: drives[-1].commands == (0,))
             time.sleep(2.5)  # for the pole to fall, and to be put back
             *_, commanded, tripped = drives
-            assert (abs(commanded.command), tripped.command) == (3, 0)
+            assert (abs(commanded.commands[0]), tripped.commands) == (3, (0,))
             delays_s.append(tripped.time_s - commanded.time_s)
     print(f"\n{chip}: safe after {1e3 * min(delays_s):.1f} to {1e3 * max(delays_s):.1f} ms")
     assert max(delays_s) <= 0.1

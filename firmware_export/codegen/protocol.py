@@ -98,7 +98,9 @@ class Protocol:
     def rig_file(self, port: str = "/dev/ttyACM0", *, with_references: bool = False) -> str:
         interface = self.interface
         is_guided = with_references and interface.references
-        kind, signals = ("guided", interface.observed) if is_guided else ("sample", interface.signals)
+        kind, signals = (
+            ("guided", interface.observed) if is_guided else ("sample", interface.signals)
+        )
         names = [item.name for item in (*interface.observed, *interface.commands)]
         count, armed = (_unused(wanted, names) for wanted in ("count", "armed"))
         frame = {"kind": kind, "signals": signals, "count": count, "armed": armed}

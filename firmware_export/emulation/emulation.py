@@ -111,7 +111,9 @@ def _compile(chip: Chip, folder: Path, files: Mapping[str, str], part: str) -> s
     return chip.compile(folder, "main.c")
 
 
-def _announced(emulator: Emulator, protocol: Protocol, folder: Path, with_references: bool = False) -> Path:
+def _announced(
+    emulator: Emulator, protocol: Protocol, folder: Path, with_references: bool = False
+) -> Path:
     """Its rig file, once the firmware listens."""
     emulator.await_boot()
     text = protocol.rig_file(emulator.port, with_references=with_references)

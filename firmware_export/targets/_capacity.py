@@ -40,8 +40,8 @@ def check_ram(chip: Chip, ram_bytes: int, spare_bytes: int) -> None:
     if not spare_bytes:
         raise InputError(
             f"the policy does not fit the {chip.name}: a step takes at least {ram_bytes:,} B of "
-            f"RAM, beside its signals; the chip has {chip.ram_bytes:,} B. Use fewer levels, inputs, "
-            "states or samples of delay."
+            f"RAM, beside its signals; the chip has {chip.ram_bytes:,} B. Use fewer levels, "
+            "inputs, states or samples of delay."
         )
 
 

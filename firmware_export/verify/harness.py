@@ -8,8 +8,8 @@ import numpy as np
 from ...controller import InputError, Policy
 from ...hil.runtime import on_the_wire
 from ..codegen import render
-from .probes import Probes, Start
 from ..targets import Chip, Target, attempt, cause_of, check_ram, link_if_it_fits, scratch_folder
+from .probes import Probes, Start
 
 ENTRIES = {"integer": "<i2", "float": "<f4"}  # the type of each one's signals and commands
 

@@ -104,7 +104,9 @@ class _ProbeMaker:
                 ends += [end + way * signal.counts.step for end in ends for way in (-1, 1)]
                 ends += [end + turns * signal.wrap for end in ends for turns in (-1, 1, 100)]
                 ends += signal.quantisable
-            values = _with_neighbours(np.unique([*ends, *map(signal.counts.value, beyond)]).tolist())
+            values = _with_neighbours(
+                np.unique([*ends, *map(signal.counts.value, beyond)]).tolist()
+            )
             batch = self._floats(self._random_counts(len(values), 3))
             batch[:, 1] = [sum(item.ready_window) / 2 for item in observed]
             batch[:, 1, index] = values

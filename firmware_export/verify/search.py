@@ -103,7 +103,9 @@ class Search:
     def _leg(self, goal: _Goal, offset: int, hold: int, most: int) -> np.ndarray:
         samples = np.empty((max(most // hold, 1), len(self._sizes)))
         moved = goal._replace(threshold=goal.threshold + offset)
-        return samples[: _climb(self._program, self._climber, *moved, hold, samples)].repeat(hold, 0)
+        return samples[: _climb(self._program, self._climber, *moved, hold, samples)].repeat(
+            hold, 0
+        )
 
 
 def _comparisons(program: Program) -> Iterator[_Goal]:

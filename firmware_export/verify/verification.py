@@ -114,7 +114,9 @@ def _bits(answers: Answers) -> np.ndarray:
 
 def _say(answers: Answers, row: int) -> str:
     commands = ", ".join(f"{command:.7g}" for command in answers.commands[row])
-    return commands + " (latched)" * bool(answers.latched[row]) + " (ready)" * bool(answers.ready[row])
+    return (
+        commands + " (latched)" * bool(answers.latched[row]) + " (ready)" * bool(answers.ready[row])
+    )
 
 
 def _costs(run: HarnessResult, target: Target, period_s: float) -> Iterator[tuple[str, Any]]:

@@ -82,12 +82,12 @@ def test_a_rig_whose_host_is_killed_goes_safe_until_it_is_armed_again(chip, tmp_
     policy, watchdog_s = stored("cruise-sarsa"), 0.5
     with emulate_rig(task_of(policy), chip, watchdog_s=watchdog_s) as board:
         machine = board.machine
-        kill_a_live_host(policy, board.rig_file, lambda: machine.motor > 0)
-        wait_until(lambda: machine.motor == 0)
+        kill_a_live_host(policy, board.rig_file, lambda: machine.motors[0] > 0)
+        wait_until(lambda: machine.motors == (0,))
         *_, commanded, tripped = machine.drives
         # QEMU's clock runs on while it is held up, and simavr's does not.
         slack_s = 0.0 if chip == "atmega328p" else 0.25
-        assert commanded.command > 0
+        assert commanded.commands[0] > 0
         assert watchdog_s - 0.06 < tripped.time_s - commanded.time_s <= watchdog_s + slack_s
 
         with closing(board.rig.open(policy.interface, 1.0)) as link:
@@ -95,7 +95,7 @@ def test_a_rig_whose_host_is_killed_goes_safe_until_it_is_armed_again(chip, tmp_
             assert machine.drives[-1] == tripped
             link.send_fixed("on_arm")
             assert command_for(link, 0.25, samples=3)[-1] == 1
-            assert machine.motor == 0.25
+            assert machine.motors == (0.25,)
 
 
 def test_run_controls_an_emulated_rig_and_leaves_it_disarmed(avr):
@@ -103,7 +103,7 @@ def test_run_controls_an_emulated_rig_and_leaves_it_disarmed(avr):
     with emulate_rig(task_of(policy), avr, seed=3, watchdog_s=5) as board:
         watched = hil.run(policy, board.rig, duration_s=0.3, **PATIENT)
         assert watched.ok
-        assert [drive.command for drive in board.machine.drives] == [0]  # as it started
+        assert [drive.commands for drive in board.machine.drives] == [(0,)]  # as it started
         report = hil.run(policy, board.rig, arm=True, duration_s=1, **PATIENT)
         with closing(board.rig.open(policy.interface, 1.0)) as link:
             assert command_for(link, 0.3, samples=2)[-1] == 0
@@ -112,7 +112,7 @@ def test_run_controls_an_emulated_rig_and_leaves_it_disarmed(avr):
     assert np.float32(log.signals[0].values[0]) == np.float32(
         simulate(policy, seed=3).signals[0, 0]
     )
-    driven = {drive.command for drive in board.machine.drives}
+    driven = {drive.commands[0] for drive in board.machine.drives}
     assert set(np.float32(log.command.values).tolist()) == driven
 
 

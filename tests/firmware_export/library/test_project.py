@@ -291,7 +291,7 @@ def test_a_header_keeps_the_limits_of_watched_signals(folder, pendulum):
         #include "my_rig_controller.h"
         int main(void) {
             const float upright[] = {0.01f, 0}, positions[] = {0.1f, 0.2f, -0.4f, 0.41f, 0, NAN};
-            my_rig_state state;
+            static my_rig_state state;
             for (int at = 0; at < 6; ++at) {
                 if (at == 0 || at == 5) my_rig_reset(&state);
                 const float force = my_rig_step(&state, upright, &positions[at]);

@@ -117,9 +117,9 @@ def test_a_table_read_from_the_wrong_address_space_is_caught(avr, pendulum, tmp_
 
 def test_the_cost_and_the_sizes_are_exact(chip, pendulum, tmp_path):
     """Ten more no-ops take 20 bytes, and a cycle each."""
-    start = "    const int16_t n0 ="
+    start = "    int16_t v0;"
     before, after = (
-        verify_edited(pendulum, chip, tmp_path, "\n    return command;", f"{ops} return command;")
+        verify_edited(pendulum, chip, tmp_path, "\n    return v", f"{ops} return v")
         for ops in (f'__asm__ volatile(".rept {count}\\n nop\\n .endr");' for count in (1, 11))
     )
     cost = (after.cycles or after.instructions) - (before.cycles or before.instructions)
@@ -131,7 +131,7 @@ def test_the_cost_and_the_sizes_are_exact(chip, pendulum, tmp_path):
 
 def test_a_crash_is_a_mismatch(chip, pendulum, tmp_path):
     crash = '__asm__ volatile("cli\\n sleep");' if chip == "atmega328p" else "__builtin_trap();"
-    result = verify_edited(pendulum, chip, tmp_path, "    const int16_t n0", f"{crash} int16_t n0")
+    result = verify_edited(pendulum, chip, tmp_path, "    int16_t v0;", f"{crash} int16_t v0;")
     assert (result.mismatches, result.ok) == (result.probes, False)
     assert "crashed" in result.first_mismatch
 

@@ -38,7 +38,7 @@ def test_every_width_of_cell_has_an_exact_reciprocal():
 @pytest.mark.parametrize(
     ("name", "old", "new"),
     [
-        ("pendulum", "(n0, 4469)", "(n0, 4470)"),  # the inner edges, by one count
+        ("pendulum", "(counts[0], 4469)", "(counts[0], 4470)"),  # the inner edges, by one count
         ("pendulum", "273066.7f", "273066.72f"),  # the quantiser, by one bit
         ("pendulum", "value <= high", "value < high"),  # the limit itself
         ("pendulum", "counts[0] > 30681", "counts[0] > 30682"),  # the integer step's limit
@@ -47,7 +47,7 @@ def test_every_width_of_cell_has_an_exact_reciprocal():
         ("pendulum", "if (!state->running", "if (0"),  # the latch
         ("pendulum", "state->running = 1;", "state->running |= state->running >> 1;"),  # reset
         ("pendulum", "= {\n    1,", "= {\n    -1,"),  # a cell that no episode visits
-        ("cruise", "n0 - n1)", "n0 - n1 + 1)"),  # a derived input, by one count
+        ("cruise", "- counts[1])", "- counts[1] + 1)"),  # a derived input, by one count
     ],
 )
 def test_a_planted_error_is_caught(name, old, new, request, tmp_path):
@@ -93,7 +93,7 @@ def test_there_are_as_many_probes_as_were_asked_for(pendulum):
 def test_probes_hold_the_two_floats_between_which_each_decision_changes(pendulum):
     table = Table.zeros([Cells.over(pendulum.interface, "angle", 12)]).holding([-1, 1] * 6)
     policy = Policy(pendulum.interface, [table], pendulum.head)
-    angles = np.unique(make_probes(policy)[:, 1])
+    angles = np.unique(make_probes(policy).samples[:, 0])
     angles = angles[np.abs(angles) < 0.052]
     changes = np.flatnonzero(np.diff([policy.step([angle, 0]) for angle in angles]))
     assert len(changes) == 11
