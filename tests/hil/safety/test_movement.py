@@ -69,6 +69,11 @@ def test_a_step_must_stand_out_from_the_noise():
     assert [moves([*FLICKER, step], visible=16) for step in (10.7, 10.8)] == [[], [200]]
 
 
+def test_a_step_that_only_equals_the_band_does_not_count():
+    """It is 5 from the mean of 1, and the noise is 2."""
+    assert [moves([2, last], visible=16) for last in (6, 6 - TICK)] == [[], [1]]
+
+
 def test_any_step_counts_after_a_short_rest():
     """With n samples, y**2 > n * (2.5 * y / 32)**2, so n < 163.84."""
     assert [moves([0] * rest + [0.125]) for rest in (161, 162)] == [[161], []]
