@@ -1,7 +1,7 @@
 """Fixed-point realisations of a linear system, as `Linear` blocks.
 
-Each state is scaled by its worst-case gain, so no input can saturate it. A gain has 16 bits, or 32
-where its rounding would show in an output.
+Each state is scaled by its worst-case gain, so no input can saturate it. A gain has 16 bits, or 24
+or 32 where its rounding would show in an output.
 """
 
 from collections.abc import Iterator, Sequence
@@ -51,20 +51,20 @@ class CountSystem:
 
 
 def realisations(system: CountSystem, tolerance: float) -> list[Linear]:
-    """With the fewest products first. `tolerance` is a fraction of each output's span."""
+    """With the cheapest first. `tolerance` is a fraction of each output's span."""
     found: dict[str, Linear] = {}
-    for basis in _bases(system.A):
+    for basis in _bases(system):
         scaled = _scaled(system.in_basis(basis))
         for neglected in _NEGLECTED:
             block = _block(scaled, neglected * tolerance)
             found[repr(block)] = block
-    return sorted(found.values(), key=lambda block: block.products)
+    return sorted(found.values(), key=lambda block: block.effort)
 
 
 def row_for(gains: np.ndarray, bounds: np.ndarray, allowed_error: float = 0.0) -> Row:
     """`gains` are of the states, of the inputs with these bounds, and of a constant 1.
 
-    A gain loses its lower 16 bits if that changes the row by no more than `allowed_error`.
+    A gain loses its lowest byte or two if that changes the row by no more than `allowed_error`.
     """
     states = len(gains) - len(bounds) - 1
     low, usual, high = np.vstack([np.tile([-STATE_LIMIT, 0, STATE_LIMIT], (states, 1)), bounds]).T
@@ -74,28 +74,58 @@ def row_for(gains: np.ndarray, bounds: np.ndarray, allowed_error: float = 0.0) -
     room = min(_ROOM / largest, (TOP_COUNT - 1) / np.abs(gains * lift).max(initial=1e-30))
     shift = min(floor(log2(room)), 30)
     per_unit = lift * 2.0**shift
-    whole = np.rint(gains * per_unit)
-    errors = np.abs(gains - whole / per_unit) * np.maximum(high - usual, usual - low)
-    stored = np.where(errors <= allowed_error, whole * 2**16, np.rint(gains * per_unit * 2**16))
+    exact, reach = gains * per_unit * 2**16, np.maximum(high - usual, usual - low)
+    stored = np.rint(exact)
+    for unit in (2**8, 2**16):
+        coarse = np.rint(exact / unit) * unit
+        errors = np.abs(exact - coarse) / 2**16 / per_unit * reach
+        stored = np.where(errors <= allowed_error, coarse, stored)
     # It is exact at the usual counts. Halves make up for each shift, which rounds down.
     constant += (gains - stored / 2**16 / per_unit) @ usual
-    floors = np.count_nonzero(stored % 2**16) + np.count_nonzero(whole[:states])
+    floors = np.count_nonzero(stored % 2**16) + np.count_nonzero(np.rint(stored[:states] / 2**16))
     offset = constant * 2.0**shift + (max(2.0**shift - 1, 0) + floors) / 2
     return Row.parse({"gains": [*map(int, stored)], "offset": round(offset), "shift": shift})
 
 
-def _bases(A: np.ndarray) -> Iterator[np.ndarray]:
-    """The modal form, which is the sparsest; the one given; and Schur's, for repeated poles."""
+def _bases(system: CountSystem) -> Iterator[np.ndarray]:
+    """Sections, which are the sparsest; the modal form; Schur's, for repeated poles; its own."""
     from scipy.linalg import matrix_balance, schur
 
+    A = system.A
     if len(A) > 1:
         balanced, scaling = matrix_balance(A, permute=False)
         poles, vectors = np.linalg.eig(balanced)
         modes = np.where(np.imag(poles) < 0, np.imag(vectors), np.real(vectors))
         if np.linalg.cond(modes) < _WORST_CONDITION:
+            sections = _sections(system, poles, scaling @ vectors)
+            if np.isfinite(sections).all() and _is_a_basis(np.linalg.solve(scaling, sections)):
+                yield sections
             yield scaling @ modes
         yield scaling @ schur(balanced)[1]
     yield np.eye(len(A))
+
+
+def _is_a_basis(T: np.ndarray) -> bool:
+    return np.linalg.cond(T / np.linalg.norm(T, axis=0)) < _WORST_CONDITION
+
+
+def _sections(system: CountSystem, poles: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """First- and second-order sections in parallel, each in the observability form of A - I.
+
+    A section's first state is its part of the output that it moves most, and the second is the
+    first's free change in a step. So those gains are 1, which after scaling is a shift.
+    """
+    columns = []
+    for pole, vector in zip(poles, vectors.T, strict=True):
+        if pole.imag >= 0:
+            seen = system.C @ vector
+            mode = vector / (seen[np.argmax(np.abs(seen) / system.spans)] or 1.0)
+            if pole.imag:
+                second = mode.imag / pole.imag
+                columns += [mode.real - (pole.real - 1) * second, second]
+            else:
+                columns.append(mode.real)
+    return np.column_stack(columns)
 
 
 def _summed_response(A: np.ndarray, B: np.ndarray, steps: int) -> np.ndarray:
@@ -110,7 +140,7 @@ def _summed_response(A: np.ndarray, B: np.ndarray, steps: int) -> np.ndarray:
 
 
 def _scaled(system: CountSystem) -> CountSystem:
-    """So that each state's worst case is its limit."""
+    """By powers of two, so that each state's worst case is just within its limit."""
     A, size = system.A, len(system.A)
     low, _, high = np.vstack([system.bounds, np.ones(3)]).T
     middle, half = (low + high) / 2, (high - low) / 2
@@ -127,7 +157,8 @@ def _scaled(system: CountSystem) -> CountSystem:
         enough = (WINDUP_SPANS * system.spans + others)[:, np.newaxis] / np.abs(system.C)
     feeds_others = (np.abs(A - np.diag(A.diagonal())) * worst > 1e-9 * worst[:, None]).any(axis=0)
     worst = np.where(is_integral & ~feeds_others, np.minimum(worst, enough.min(axis=0)), worst)
-    return system.in_basis(np.diag(np.maximum(1.01 * worst, 1e-30) / STATE_LIMIT))
+    scales = 2 ** np.ceil(np.log2(np.maximum(1.01 * worst, 1e-30) / STATE_LIMIT))
+    return system.in_basis(np.diag(scales))
 
 
 def _block(system: CountSystem, allowed: float) -> Linear:

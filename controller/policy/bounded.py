@@ -48,6 +48,10 @@ class Bounded:
     operands: tuple["Bounded", ...] = ()
     data: Any = None  # what a look-up reads, or the index of a sample's count
 
+    @property
+    def is_short(self) -> bool:
+        return self.low >= -(2**15) and self.high < 2**15
+
     def is_always(self, number: int) -> bool:
         return self.low == self.high == number
 
@@ -120,7 +124,9 @@ def select(condition: Bounded, if_not_zero: Operand, if_zero: Operand) -> Bounde
 
 
 def high_product(value: Bounded, factor: int) -> Bounded:
-    """value * factor >> 16, for a factor of 16 bits. The product itself may take 48."""
+    """value * factor >> 16. One of the two has 16 bits, and the product itself may take 48."""
+    if factor > 0 and factor.bit_count() == 1:
+        return value >> (17 - factor.bit_length())
     low, high = _product_bounds(value, bounded(factor))
     return _result(Operation.HIGH_PRODUCT, low >> 16, high >> 16, value, bounded(factor))
 

@@ -62,7 +62,7 @@ def _without_a_bump(step: Step, value: Bounded, last: Bounded, fade: int) -> Bou
     needed = last - value
     kept = step.state("offset", needed.low, needed.high)
     offset = select(step.is_taking_over, needed, kept)
-    faded = minimum(offset + fade, maximum(offset - fade, 0))
+    faded = select(offset < 0, minimum(offset + fade, 0), maximum(offset - fade, 0))
     integrals = [item for item in in_order([value], set()) if item in step.integrals]
     have_room = (select(item > item.low, item < item.high, 0) for item in integrals)
     stays = reduce(minimum, have_room, bounded(int(bool(integrals))))

@@ -77,6 +77,7 @@ def header_text(policy: Policy, name: str) -> str:
         fits_avr=max(sizes, default=0) <= _LARGEST_AVR_ARRAY and sum(sizes) <= _AVR_REACH,
         array_types={str(dtype) for array in arrays for _, dtype in array.numbers},
         helpers=lookups.helpers,
+        products=sorted(step.products),
         checksum=self_test.checksum(arrays),
         checksum_factor=self_test.CHECKSUM_FACTOR,
         examples=self_test.examples(policy),

@@ -138,7 +138,7 @@ class Lookups:
         return Lookup(
             [*holding, f"const {self._prefix}_knot *const lower = {lower};"],
             Expression(
-                self.call("interpolate", held, "lower"), int(values.min()), int(values.max())
+                self.call("interpolate", "lower", held), int(values.min()), int(values.max())
             ),
         )
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import count
 from textwrap import indent
 
@@ -10,9 +10,10 @@ import numpy as np
 
 from ...controller import Policy, Table
 from ...controller.interface import TOP_COUNT
-from ...controller.policy import Bounded, Operation, as_table, in_order, lay_out, record
+from ...controller.policy import Bounded, Operation, State, as_table, in_order, lay_out, record
 from .expression import Expression
 from .lookups import Lookup, Lookups
+from .products import Product
 from .steering import allowed_counts
 
 _FORMS = {
@@ -27,7 +28,6 @@ _FORMS = {
     Operation.LESS: "{0} < {1}",
     Operation.SELECT: "{0} ? {1} : {2}",
 }
-_HELPERS = {Operation.HIGH_PRODUCT: "high_product", Operation.SHIFT_TO_ZERO: "shift_to_zero"}
 _WIDEST_FIRST = ["int32_t", "int16_t", "uint8_t"]
 
 
@@ -39,31 +39,31 @@ class StepText:
         bounds = [(a, b) if a <= b else (0, TOP_COUNT) for a, b in allowed_counts(interface)]
         step = record(interface, policy.blocks, bounds=bounds)
         self.lines: list[str] = []
+        self.products: set[Product] = set()
+        self.long_shifts: set[int] = set()
         self._lookups, self._numbers = lookups, count()
         self._remarks = {value: name for name, value in (step.values | step.requests).items()}
-        self._texts = {sample: f"counts[{sample.data}]" for sample in step.samples}
+        self._texts = {sample: f"n{sample.data}" for sample in step.samples}
 
         states, roles, fields = step.live_states(step.commands), Counter[str](), []
         for state in states:
             name, value = f"{state.role}{roles[state.role]}", state.value
             roles[state.role] += 1
             self._texts[value] = f"state->{name}"
-            is_byte = value.low >= 0 and value.high < 256
-            fields.append(("uint8_t" if is_byte else self._of(value).type, name, state.start))
+            fields.append(
+                ("uint8_t" if _is_byte(value) else self._of(value).type, name, state.start)
+            )
         # Each type, name and value after a reset.
         self.fields = sorted(fields, key=lambda field: _WIDEST_FIRST.index(field[0]))
         # Where a take-over puts each present command, and then its flag; None if nothing reads it.
         taken = (*map(step.__getitem__, interface.command_names), step.is_taking_over)
         self.take_over_fields = [self._texts.get(value) for value in taken]
 
-        self._declare([*step.commands, *(state.following for state in states)])
-        for state, (c_type, *_) in zip(reversed(states), reversed(fields), strict=True):
-            cast = "(uint8_t)" * (c_type == "uint8_t")
-            self.lines.append(f"{self._of(state.value)} = {cast}{self._of(state.following)};")
+        self._print(step.commands, states)
         self.commands = [*map(self._of, step.commands)]
         code = re.sub(r"/\*.*", "", "\n".join([*self.lines, *map(str, self.commands)]))
         # An axis that has one cell within the limits does not read its count.
-        uses = Counter(re.findall(r"\bv\d+\b", code))
+        uses = Counter(re.findall(r"\b[nv]\d+\b", code))
         self.lines += [f"(void){name};" for name, times in uses.items() if times == 1]
 
     def _of(self, value: Bounded) -> Expression:
@@ -71,17 +71,51 @@ class StepText:
             return Expression(f"({value.low})" if value.low < 0 else str(value.low), *_ends(value))
         return Expression(self._texts[value], *_ends(value))
 
-    def _declare(self, results: Iterable[Bounded]) -> None:
-        for value in in_order(results, set()):
-            if value.operands:
-                name, first_line = f"v{next(self._numbers)}", len(self.lines)
-                self._compute(name, value, [*map(self._of, value.operands)])
-                self._texts[value] = name
-                if value in self._remarks:
-                    self.lines[first_line] += f" /* {self._remarks[value]} */"
+    def _print(self, commands: Sequence[Bounded], states: Sequence[State]) -> None:
+        """Each state is stored as soon as it can be, which frees a small chip's registers."""
+        results = [*commands, *(state.following for state in states)]
+        values = [value for value in in_order(results, set()) if value.operands]
+        reads = Counter([*results, *(operand for value in values for operand in value.operands)])
+        # A product that is only added to a sum is one statement with it.
+        added = {value.operands[1] for value in values if value.operation == Operation.ADD}
+        self._fused = {value for value in added if reads[value] == 1 and _is_product(value)}
+        for sample in sorted(filter(_is_sample, reads), key=lambda sample: sample.data):
+            remark = f" /* {self._remarks[sample]} */" if sample in self._remarks else ""
+            self.lines.append(f"const int16_t n{sample.data} = counts[{sample.data}];{remark}")
+        waiting = [*reversed(states)]
+        for value in values:
+            if value in self._fused:
+                continue
+            name, first_line = f"v{next(self._numbers)}", len(self.lines)
+            self._compute(name, value)
+            self._texts[value] = name
+            if value in self._remarks:
+                self.lines[first_line] += f" /* {self._remarks[value]} */"
+            for operand in value.operands:
+                reads.subtract(operand.operands if operand in self._fused else [operand])
+            for state in [*waiting]:
+                is_known = state.following in self._texts or not state.following.operands
+                if is_known and not reads[state.value]:
+                    self._store(state)
+                    waiting.remove(state)
+        for state in waiting:
+            self._store(state)
 
-    def _compute(self, name: str, value: Bounded, operands: list[Expression]) -> None:
+    def _store(self, state: State) -> None:
+        cast = "(uint8_t)" * _is_byte(state.value)
+        self.lines.append(f"{self._of(state.value)} = {cast}{self._of(state.following)};")
+
+    def _add_product(self, total: object, product: Bounded) -> str:
+        value, gain = product.operands
+        kind = Product.for_gain(gain.low) if value.is_short else Product()
+        self.products.add(kind)
+        factors = (value, gain) if value.is_short else (gain, value)
+        return self._lookups.call(kind.name, total, *map(self._of, factors))
+
+    def _compute(self, name: str, value: Bounded) -> None:
         lookups, result = self._lookups, Expression("", *_ends(value))
+        operands = [self._of(item) for item in value.operands if item not in self._fused]
+        narrowed = "(int16_t)" * result.is_short
         match value.operation:
             case Operation.LOOK_UP | Operation.CURVE:
                 tables = (
@@ -101,14 +135,27 @@ class StepText:
                 return
             case Operation.REACHED:
                 text = f"(int16_t){lookups.reached(operands[0], value.data)}"
+            case Operation.READ if len(value.data) == 2:
+                text = f"{operands[0]} ? {value.data[1]} : {value.data[0]}"
             case Operation.READ:
                 text = lookups.read(
                     lookups.array("list", np.array(value.data)), f"{operands[0]}"
                 ).text
-            case Operation.HIGH_PRODUCT if operands[0].is_short:
-                text = f"(int32_t){operands[0]} * {operands[1]} >> 16"
-            case operation if operation in _HELPERS:
-                text = f"({result.type}){lookups.call(_HELPERS[operation], *operands)}"
+            case Operation.HIGH_PRODUCT:
+                text = narrowed + self._add_product(0, value)
+            case Operation.ADD if value.operands[1] in self._fused:
+                text = narrowed + self._add_product(operands[0], value.operands[1])
+            case Operation.SHIFT if not operands[0].is_short and operands[1].low % 8:
+                self.long_shifts.add(bits := operands[1].low)
+                text = narrowed + lookups.call(f"shift{bits}", operands[0])
+            case Operation.SHIFT if not operands[0].is_short and operands[1].low == 16:
+                text = f"(int16_t)(uint16_t)((uint32_t){operands[0]} >> 16)"
+            case Operation.MULTIPLY if not result.is_short and _is_two_shifts(operands[1]):
+                larger = 1 << operands[1].low.bit_length() - 1
+                self.lines.append(f"const int32_t {name}_most = (int32_t){operands[0]} * {larger};")
+                text = f"{name}_most + (int32_t){operands[0]} * {operands[1].low - larger}"
+            case Operation.SHIFT_TO_ZERO:
+                text = narrowed + lookups.call("shift_to_zero", *operands)
             case operation:
                 # On AVR an `int` has 16 bits, so a larger result needs a wider operand.
                 are_short = all(operand.is_short for operand in operands)
@@ -138,6 +185,23 @@ class StepText:
 
     def _block(self, lookup: Lookup, statement: str) -> None:
         self.lines += ["{", indent("\n".join([*lookup.locating, statement]), "    "), "}"]
+
+
+def _is_sample(value: Bounded) -> bool:
+    return value.operation == Operation.SAMPLE
+
+
+def _is_product(value: Bounded) -> bool:
+    return value.operation == Operation.HIGH_PRODUCT
+
+
+def _is_two_shifts(factor: Expression) -> bool:
+    """For these, an AVR's compiler would call a routine that takes four times as long."""
+    return factor.low == factor.high in (3, 5, 6)
+
+
+def _is_byte(value: Bounded) -> bool:
+    return value.low >= 0 and value.high < 256
 
 
 def _ends(value: Bounded) -> tuple[int, int]:

@@ -28,10 +28,11 @@ class Row(Model):
 
     def of(self, states: Sequence[Bounded], inputs: Sequence[Bounded]) -> Bounded:
         total = bounded(self.offset)
-        gains = [*map(_halves, self.gains)]
-        for state, (whole, fraction) in zip(states, gains, strict=False):
+        for state, gain in zip(states, self.gains, strict=False):
+            whole, fraction = _halves(gain)
             total = total + high_product(state, whole) + high_product(state >> 16, fraction)
-        for value, (whole, fraction) in zip(inputs, gains[len(states) :], strict=True):
+        for value, gain in zip(inputs, self.gains[len(states) :], strict=True):
+            whole, fraction = (0, gain) if value.is_short else _halves(gain)
             total = total + value * whole + high_product(value, fraction)
         return total >> self.shift
 
@@ -43,9 +44,15 @@ class Linear(Block):
     starts: Items[Row] = ()  # each state's first value, from the first inputs alone
 
     @property
-    def products(self) -> int:
-        rows = *self.outputs.values(), *self.changes, *self.starts
-        return sum(bool(half) for row in rows for g in row.gains for half in _halves(g))
+    def effort(self) -> int:
+        """About how many products of two bytes a step takes. A power of two takes none."""
+        size, rows = len(self.changes), (*self.outputs.values(), *self.changes)
+        of_states = [_halves(gain) for row in rows for gain in row.gains[:size]]
+        of_inputs = [gain for row in rows for gain in row.gains[size:]]
+        of_inputs += [gain for row in self.starts for gain in row.gains]
+        return sum(4 * _bytes(whole) + 2 * _bytes(rest) for whole, rest in of_states) + sum(
+            2 * _bytes(gain) for gain in of_inputs
+        )
 
     def emit(self, step: Step) -> None:
         inputs = [step[name] for name in self.inputs]
@@ -73,9 +80,16 @@ class Linear(Block):
 
 
 def _halves(gain: int) -> tuple[int, int]:
-    """Its whole part and its fraction, both signed. Each one that is not zero costs a product."""
+    """Its whole part and its fraction, both signed."""
     whole = (gain + (1 << 15)) >> 16
     return whole, gain - (whole << 16)
+
+
+def _bytes(gain: int) -> int:
+    """That must be multiplied, and one more for the call."""
+    if gain == 0 or (gain > 0 and gain.bit_count() == 1):
+        return 0
+    return 1 + len(gain.to_bytes(5, "little", signed=True).rstrip(b"\0\xff").lstrip(b"\0"))
 
 
 BLOCK = Linear

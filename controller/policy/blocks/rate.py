@@ -14,7 +14,7 @@ class Rate(Block):
 
     def emit(self, step: Step) -> None:
         value = step[self.of]
-        kept = step.state("previous", value.low, value.high, value.low)
+        kept = step.state("previous", value.low, value.high)
         step.keep(kept, value)
         step[self.name] = saturate(step.difference(self.of, select(step.has_started, kept, value)))
 

@@ -18,7 +18,10 @@ class RunningSum(Block):
 
     def emit(self, step: Step) -> None:
         kept = step.state("sum", self.low, self.high)
-        total = saturate(kept + (step[self.of] * 2 - self.doubled_zero), kept.low, kept.high)
+        # More than this fills it from end to end. Without the rest, 16 bits often suffice.
+        most, (zero, half) = (kept.high - kept.low) // 2 + 1, divmod(self.doubled_zero, 2)
+        change = saturate(step[self.of] - zero, -most, most) * 2 - half
+        total = saturate(kept + change, kept.low, kept.high)
         step.keep(kept, total)
         step.integrals.append(kept)
         step[self.name] = shift_to_zero(total, self.shift)

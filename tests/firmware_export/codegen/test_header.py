@@ -1,12 +1,13 @@
 import subprocess
 
+import numpy as np
 import pytest
 
 from rigloop.controller import Cells, InputError, Origin, Policy, Table
 from rigloop.firmware_export import export
 from tests.firmware_export.tools import STRICT, need, stored
-from tests.helpers import edited
-from tests.random_policies import awkward_policy, random_policy
+from tests.helpers import ROOT, edited
+from tests.random_policies import awkward_policy, block_policy, random_policy
 
 LANGUAGES = [
     ["gcc", "-xc", "-std=c99"],
@@ -53,6 +54,48 @@ def test_many_headers_go_into_one_program_without_a_warning(language, pendulum, 
     assert output_of(tmp_path, source, language) == expected
 
 
+@pytest.mark.parametrize("language", LANGUAGES, ids=lambda words: words[-1])
+def test_several_commands_references_and_a_take_over(language, tmp_path):
+    includes, calls, expected = [], [], []
+    for seed in range(8):
+        export(policy := block_policy(seed), tmp_path / f"p{seed}.h")
+        present = [command.span[1] for command in policy.interface.commands]
+        call = f"p{seed}_reset_to(&s, u); p{seed}_step(&s, x, u); p{seed}_step(&s, x, u);"
+        if len(present) == 1:
+            call = f"p{seed}_reset_to(&s, *u); p{seed}_step(&s, x); *u = p{seed}_step(&s, x);"
+        includes.append(f'#include "p{seed}.h"')
+        calls.append(
+            f"{{ p{seed}_state s; const float x[P{seed}_N_SIGNALS] = {{2, 540, 1, 7, -170}};"
+            f"float u[P{seed}_N_COMMANDS] = {{{', '.join(f'{u}f' for u in present)}}}; {call}"
+            f'for (int i = 0; i < P{seed}_N_COMMANDS; ++i) printf("%.9g ", (double)u[i]); }}'
+        )
+        policy.reset(present)
+        *_, commands = (policy.step([2, 540, 1, 7, -170]) for _ in range(2))
+        assert not policy.latched
+        expected += [f"{command:.9g}" for command in np.ravel(commands)]
+    source = "\n".join(["#include <stdio.h>", *includes, "int main(void) {", *calls, "}\n"])
+    assert output_of(tmp_path, source, language) == expected
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("tests/stored/*/*.npy")), ids=lambda p: p.stem)
+def test_a_stored_policy_decides_in_c_as_it_did(path, tmp_path):
+    export(Policy.load(path.with_suffix(".policy")), tmp_path / "p.h")
+    rows = np.load(path).astype(np.float32)
+    rows[:, :-1].tofile(tmp_path / "signals")
+    source = f"""
+        #include <stdio.h>
+        #include "p.h"
+        int main(void) {{
+            FILE *file = fopen("{tmp_path}/signals", "rb");
+            float x[P_N_SIGNALS];
+            p_state s;
+            p_reset(&s);
+            while (fread(x, sizeof x, 1, file)) printf("%.9g ", (double)p_step(&s, x));
+        }}
+    """
+    assert np.array_equal(np.float32(output_of(tmp_path, source)), rows[:, -1])
+
+
 @pytest.mark.parametrize(
     ("target", "compiler"),
     [
@@ -66,7 +109,11 @@ def test_headers_cross_compile_without_a_warning(target, compiler, tmp_path):
     need(target)
     lines = []
     for number, policy in enumerate(
-        [*map(random_policy, range(8)), *map(awkward_policy, range(12))]
+        [
+            *map(random_policy, range(8)),
+            *map(awkward_policy, range(12)),
+            *map(block_policy, range(6)),
+        ]
     ):
         export(policy, tmp_path / f"p{number}.h")
         lines += [f"#define P{number}_SELF_TEST", f'#include "p{number}.h"']
@@ -90,7 +137,7 @@ def test_a_table_has_the_narrowest_type_that_is_exact(values, c_type, pendulum, 
     [
         ((), "1"),
         ((", 30000, 0u}", ", 30000, 1u}"), "0"),
-        ((" * 3; /* force */", " * 2; /* force */"), "0"),
+        ((" * 1; /* force */", " * 0; /* force */"), "0"),
     ],
     ids=["whole", "a value that is never read", "the code"],
 )

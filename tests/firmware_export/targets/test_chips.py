@@ -16,11 +16,12 @@ from rigloop.controller import (
     Signal,
     Table,
 )
+from rigloop.controller.policy.blocks import Delay, Difference, Linear, Row
 from rigloop.firmware_export import MissingToolError, export, verify
 from rigloop.sim import design, load_task
 from tests.firmware_export.tools import hashed, need, stored
 from tests.helpers import edited, rigloop, rigloop_json
-from tests.random_policies import awkward_policy, large_policy, random_policy
+from tests.random_policies import awkward_policy, block_policy, large_policy, random_policy
 
 FEW = 2000  # probes; benchmarks/test_firmware.py gives each of these policies 100,000
 
@@ -57,6 +58,25 @@ def test_the_cartpole_with_a_full_observer_keeps_to_its_budget_on_an_atmega(avr)
     assert result.flash_bytes <= 4096
 
 
+def test_a_cartpole_with_a_full_observer_keeps_to_its_budget_on_an_atmega(avr):
+    rigloop_json("design", "cartpole", "-o", "lqg.policy")
+    assert len(Policy.load("lqg.policy").blocks[-1].changes) >= 4
+    result = rigloop_json("verify", "lqg.policy", "--target", avr, "--probes", FEW)
+    assert result["mismatches"] == 0
+    assert result["cycles"] <= 3000
+    assert result["flash_bytes"] <= 4000
+
+
+@pytest.mark.parametrize(
+    ("name", "cycles", "flash_bytes"),
+    [("pendulum-pod", 171, 398), ("cartpole-model", 815, 1424), ("cruise-sarsa", 2767, 3674)],
+)
+def test_a_stored_policy_costs_at_most_a_tenth_more_than_it_did(avr, name, cycles, flash_bytes):
+    result = verify(stored(name), avr, probes=FEW)
+    assert result.cycles <= 1.1 * cycles
+    assert result.flash_bytes <= 1.1 * flash_bytes
+
+
 @pytest.mark.parametrize(
     "make",
     [
@@ -72,7 +92,8 @@ def test_every_kind_of_policy_matches(chip, make):
 
 
 @pytest.mark.parametrize(
-    ("make", "seeds"), [(random_policy, (4, 5, 3, 17)), (awkward_policy, (3, 4, 8, 9, 13))]
+    ("make", "seeds"),
+    [(random_policy, (4, 5, 3, 17)), (awkward_policy, (3, 4, 8, 9, 13)), (block_policy, range(6))],
 )
 def test_random_policies_match(chip, make, seeds):
     """These seeds need few probes. Only AVR differs from the host in the width of an int."""
@@ -92,6 +113,35 @@ def test_the_avrs_own_interpolation_is_exact_for_any_gap_rise_or_fall(avr, point
     values = [32767, -32767, 32767, 0, -1, 32767, 12345, -20001, -20001, -19000, 7][: len(points)]
     table = Table.zeros([Knots(input="gap", points=points)]).holding(values)
     assert verify(Policy(interface, [table]), avr, probes=10_000).mismatches == 0
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_avrs_own_products_and_shifts_are_exact_for_any_bytes(avr, sign):
+    """Each command is one product, scaled so that it stays in range."""
+    gains = [
+        sign * int("7DC3A596"[: 2 * size], 16) << 8 * zeros
+        for size in range(1, 5)
+        for zeros in range(5 - size)
+    ]
+    blocks = [Difference(name="gap", of="a", minus="b")]
+    for number, gain in enumerate(gains):
+        # Its upper bits show in one row, and its lowest in what is left without those.
+        shift = max(gain.bit_length() - 16, 0)
+        blocks.append(
+            Linear(inputs=["gap"], outputs={f"y{number}": Row(gains=[gain], shift=shift)})
+        )
+        rest = Row(gains=[gain, -(2**16 << shift)])
+        blocks.append(Linear(inputs=["gap", f"y{number}"], outputs={f"r{number}": rest}))
+    names = [f"{kind}{number}" for kind in "yr" for number in range(len(gains))]
+    for first in range(0, len(names), 8):
+        picked = names[first:][:8]
+        interface = Interface(
+            period_s=1,
+            signals=[Signal(name=name, range=(0, 1)) for name in "ab"],
+            commands=[Command(name=f"u{name}", range=(-32767, 32767), safe=0) for name in picked],
+        )
+        sent = [Delay(name=f"u{name}", of=name, samples=0) for name in picked]
+        assert verify(Policy(interface, blocks=blocks + sent), avr, probes=FEW).mismatches == 0
 
 
 def test_eight_tables_of_large_values_do_not_overflow(avr, pendulum):

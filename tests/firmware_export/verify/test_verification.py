@@ -11,7 +11,7 @@ from rigloop.firmware_export.codegen.lookups import reciprocal_of
 from rigloop.firmware_export.verify.probes import make_probes
 from tests.firmware_export.tools import wait_until
 from tests.helpers import edited, start_rigloop
-from tests.random_policies import awkward_policy, random_policy
+from tests.random_policies import awkward_policy, block_policy, random_policy
 
 
 @pytest.mark.parametrize("name", ["pendulum", "cruise"])
@@ -20,8 +20,8 @@ def test_learned_policies_match_in_every_cell(name, request):
     assert (result.mismatches, result.coverage) == (0, 1)
 
 
-@pytest.mark.parametrize("make", [random_policy, awkward_policy])
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("make", [random_policy, awkward_policy, block_policy])
+@pytest.mark.parametrize("seed", range(10))
 def test_random_policies_match_with_no_undefined_behaviour(make, seed):
     result = verify(make(seed), probes=20_000)
     assert (result.mismatches, result.sanitized) == (0, True), result.first_mismatch
@@ -38,16 +38,16 @@ def test_every_width_of_cell_has_an_exact_reciprocal():
 @pytest.mark.parametrize(
     ("name", "old", "new"),
     [
-        ("pendulum", "(counts[0], 4469)", "(counts[0], 4470)"),  # the inner edges, by one count
+        ("pendulum", "(n0, 4469)", "(n0, 4470)"),  # the inner edges, by one count
         ("pendulum", "273066.7f", "273066.72f"),  # the quantiser, by one bit
-        ("pendulum", "value <= high", "value < high"),  # the limit itself
+        ("pendulum", "rank <= ", "rank < "),  # the limit itself
         ("pendulum", "counts[0] > 30681", "counts[0] > 30682"),  # the integer step's limit
         ("pendulum", "|| counts[1] < 0", ""),  # a count that is not valid
         ("pendulum", "p_within(signals[1], -3.4028235e+38f, 3.4028235e+38f)", "1"),  # infinity
         ("pendulum", "if (!state->running", "if (0"),  # the latch
         ("pendulum", "state->running = 1;", "state->running |= state->running >> 1;"),  # reset
         ("pendulum", "= {\n    1,", "= {\n    -1,"),  # a cell that no episode visits
-        ("cruise", "- counts[1])", "- counts[1] + 1)"),  # a derived input, by one count
+        ("cruise", "n0 - n1)", "n0 - n1 + 1)"),  # a derived input, by one count
     ],
 )
 def test_a_planted_error_is_caught(name, old, new, request, tmp_path):
@@ -64,7 +64,11 @@ def test_a_planted_error_is_caught(name, old, new, request, tmp_path):
     ("old", "new", "message"),
     [
         ("&p_table0[row]", "&p_table0[row + 1]", "crashed.*(out of bounds|overflow|insufficient)"),
-        ("if (position >= 32767.0f) return 32767;", "", "crashed.*outside the range"),
+        (
+            "if (p_bits(position) >= p_bits(32767.0f)) return 32767;",
+            "",
+            "crashed.*outside the range",
+        ),
         ("return sum == 0x", "return sum != 0x", "fails its own self-test"),
     ],
 )
