@@ -2,7 +2,7 @@
 
 from .commissioning import Check, check
 from .learning import RigStatus, RigTraining, train
-from .logs import Recording, Replay, read_log, read_measurements, replay
+from .logs import Profile, Recording, Replay, read_log, read_measurements, read_profile, replay
 from .plant_server import PlayReport, Pty, play
 from .protocol import RigFile, Serial, copy_rig, load_rig, rig_names
 from .runtime import Exchange, RunReport, run
@@ -12,6 +12,7 @@ __all__ = [
     "Check",
     "Exchange",
     "PlayReport",
+    "Profile",
     "Pty",
     "Reason",
     "Recording",
@@ -27,6 +28,7 @@ __all__ = [
     "play",
     "read_log",
     "read_measurements",
+    "read_profile",
     "replay",
     "rig_names",
     "run",

@@ -1,6 +1,7 @@
 """The options that say where a rig is, and words for what is on its wire."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
@@ -11,8 +12,8 @@ from ..console import counted
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from ...controller import Interface
-    from ...hil import RigFile, RunReport, Serial
+    from ...controller import Command, Interface, Signal
+    from ...hil import Profile, RigFile, RunReport, Serial
 
 Result = TypeVar("Result")
 Port = Annotated[
@@ -46,6 +47,54 @@ Waive = Annotated[
 LogFile = Annotated[
     Path | None, Option("--log", metavar="FILE.csv", help="A new file. Default: in rigloop-logs/.")
 ]
+SetPoints = Annotated[
+    list[str] | None,
+    Option("--set", metavar="NAME=VALUE", help="A reference, in its unit. May be repeated."),
+]
+ProfileFile = Annotated[
+    Path | None,
+    Option("--profile", metavar="FILE.csv", help="References against the time in control."),
+]
+
+
+def named_numbers(option: str, texts: "Sequence[str] | None") -> dict[str, float]:
+    """From each NAME=VALUE. Raises InputError."""
+    from ...controller import InputError
+
+    numbers = {}
+    for text in texts or ():
+        name, _, value = map(str.strip, text.partition("="))
+        if name in numbers:
+            raise InputError(f"{option} gives {name} twice")
+        try:
+            numbers[name] = float(value)
+        except ValueError:
+            raise InputError(f"{option} takes NAME=NUMBER, not {text!r:.60}") from None
+    return numbers
+
+
+def sizes_of(option: str, texts: "Sequence[str] | None") -> float | dict[str, float] | None:
+    """One SIZE for all commands, or NAME=SIZE for each. Raises InputError."""
+    if not texts:
+        return None
+    if len(texts) == 1:
+        with suppress(ValueError):
+            return float(texts[0])
+    return named_numbers(option, texts)
+
+
+def given_references(
+    interface: "Interface", texts: "Sequence[str] | None", profile: Path | None
+) -> "dict[str, float | Profile]":
+    """From --set and --profile. Raises InputError."""
+    from ... import hil
+    from ...controller import InputError
+
+    numbers = named_numbers("--set", texts)
+    profiles = {} if profile is None else hil.read_profile(profile, interface)
+    for name in numbers.keys() & profiles.keys():
+        raise InputError(f"{name} is in both --set and {profile}; give it once")
+    return {**numbers, **profiles}
 
 
 def connect(port: str | None, rig: Path | None, baud: int | None) -> "Serial | RigFile":
@@ -74,7 +123,6 @@ def describe_waivers(report: "RunReport") -> str:
 
 
 def describe_ending(interface: "Interface", armed: bool, safe_value_sent: bool) -> str:
-    command = interface.command
     if not armed:
         sent = (
             "only the safe value was sent, as the poll"
@@ -83,7 +131,9 @@ def describe_ending(interface: "Interface", armed: bool, safe_value_sent: bool) 
         )
         return f"Not armed, so {sent}; add --arm to take control."
     if safe_value_sent:
-        return f"Sent the safe value, {quantity(command.name, command.safe, command.unit, 'g')}."
+        return (
+            f"Sent the safe value{'s' * (len(interface.commands) > 1)}, {describe_safe(interface)}."
+        )
     return "The safe value COULD NOT be sent: make the rig safe by other means."
 
 
@@ -91,9 +141,22 @@ def describe_counts(missed_deadlines: int, bad_frames: int) -> str:
     return f"{counted(missed_deadlines, 'missed deadline')}, {counted(bad_frames, 'bad frame')}"
 
 
-def describe_signals(interface: "Interface", values: "Sequence[float]") -> str:
-    pairs = zip(interface.signals, values, strict=False)
-    return ", ".join(quantity(signal.name, value, signal.unit) for signal, value in pairs)
+def describe_safe(interface: "Interface") -> str:
+    return quantities(interface.commands, [command.safe for command in interface.commands], "g")
+
+
+def describe_signals(
+    interface: "Interface", signals: "Sequence[float]", references: "Sequence[float]" = ()
+) -> str:
+    set_points = quantities(interface.observed[len(interface.signals) :], references)
+    return "; ".join(filter(None, [quantities(interface.signals, signals), set_points]))
+
+
+def quantities(
+    items: "Sequence[Signal | Command]", values: "Sequence[float]", form: str = "+.4f"
+) -> str:
+    pairs = zip(items, values, strict=False)
+    return ", ".join(quantity(item.name, value, item.unit, form) for item, value in pairs)
 
 
 def quantity(name: str, value: float, unit: str, form: str = "+.4f") -> str:

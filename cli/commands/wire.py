@@ -1,5 +1,7 @@
 """The commands that work on a wire: run and plant; and rigs, which helps to describe one."""
 
+from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -13,7 +15,9 @@ from .link_options import (
     LockStep,
     LogFile,
     Port,
+    ProfileFile,
     Rig,
+    SetPoints,
     Timeout,
     Waive,
     connect,
@@ -21,14 +25,17 @@ from .link_options import (
     describe_ending,
     describe_signals,
     describe_waivers,
+    given_references,
     however_it_ends,
-    quantity,
+    named_numbers,
+    quantities,
+    sizes_of,
 )
 from .options import Json, PolicyFile, Seed, TaskName
 
 if TYPE_CHECKING:
     from ...controller import Interface
-    from ...hil import Exchange, RunReport
+    from ...hil import Exchange, Profile, RigFile, RunReport, Serial
 
 Duration = Annotated[
     float | None, Option(metavar="SECONDS", help="Stop after this much control. Default: never.")
@@ -42,9 +49,22 @@ def run(
     baud: Baud = None,
     arm: Annotated[bool, Option("--arm", help="Send commands. Without it, only watch.")] = False,
     duration: Duration = None,
+    set_points: SetPoints = None,
+    profile: ProfileFile = None,
+    take_over: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME=VALUE",
+            help="A command that the rig has now, to go on from without a bump. May be repeated.",
+        ),
+    ] = None,
     dither: Annotated[
-        float, Option(metavar="SIZE", help="Add up to this to commands at random, for `fit`.")
-    ] = 0.0,
+        list[str] | None,
+        Option(
+            metavar="[NAME=]SIZE",
+            help="Add up to this to every command, or to one, at random, for `fit`.",
+        ),
+    ] = None,
     lock_step: LockStep = False,
     timeout: Timeout = None,
     waive: Waive = None,
@@ -54,21 +74,33 @@ def run(
     """Control a rig with a policy. No command is sent without --arm."""
     from ... import hil
     from ...controller import Policy
-    from ..console import live_view
+    from ..console import ReferenceKeys, keyboard, live_view
 
     policy, connection = Policy.load(policy_file), connect(port, rig, baud)
+    interface, references = (
+        policy.interface,
+        given_references(policy.interface, set_points, profile),
+    )
+    present, sizes = named_numbers("--take-over", take_over), sizes_of("--dither", dither)
+    starts = _free_references(interface, references, connection)
     newest: Exchange | None = None
 
     def describe(exchange: "Exchange") -> str:
         counts = describe_counts(exchange.missed_deadlines, exchange.bad_frames)
-        values = _describe_exchange(exchange, policy.interface, arm)
-        return f"{values}\n{exchange.time_s:.1f} s, {counts}"
+        values, hint = _describe_exchange(exchange, interface, arm), keys.hint if keys else ""
+        return f"{values}\n{exchange.time_s:.1f} s, {counts}\n{hint}".rstrip()
 
-    with live_view("Waiting for the first sample.", describe) as update:
+    with (
+        keyboard() if starts else nullcontext() as read,
+        live_view("Waiting for the first sample.", describe) as update,
+    ):
+        keys = ReferenceKeys(interface, starts, read) if read else None
 
         def keep(exchange: "Exchange") -> None:
             nonlocal newest
             update(newest := exchange)
+            if keys:
+                keys.values = exchange.references
 
         work = partial(
             hil.run,
@@ -76,7 +108,9 @@ def run(
             connection,
             arm=arm,
             duration_s=duration,
-            dither=dither,
+            references=references | (keys.sources if keys else {}),
+            take_over=present,
+            dither=sizes or 0.0,
             lock_step=lock_step,
             timeout_s=timeout,
             waive=waive or (),
@@ -85,8 +119,8 @@ def run(
         )
         report = however_it_ends(hil.RunReport, work)
     if newest is not None and not arm:
-        note(_describe_exchange(newest, policy.interface, arm))
-    text = describe_run(report, policy.interface, arm) + _describe_timing(report, lock_step)
+        note(_describe_exchange(newest, interface, arm))
+    text = describe_run(report, interface, arm) + _describe_timing(report, lock_step)
     show(f"{text}\nThe log: {command_line('report', report.log)}", as_json, asdict(report))
     return report.ok
 
@@ -187,6 +221,17 @@ def rigs(
     return True
 
 
+def _free_references(
+    interface: "Interface", given: "Mapping[str, float | Profile]", connection: "Serial | RigFile"
+) -> dict[str, float | None]:
+    """Those that keys may move, with their first values: no profile and no rig gives them."""
+    from ... import hil
+
+    sent = connection.wiring.references if isinstance(connection, hil.RigFile) else {}
+    starts = {item.name: given.get(item.name) for item in interface.references}
+    return {name: start for name, start in starts.items() if not (callable(start) or name in sent)}
+
+
 def describe_run(report: "RunReport", interface: "Interface", armed: bool) -> str:
     ending = describe_ending(interface, armed, report.safe_value_sent)
     counts = describe_counts(report.missed_deadlines, report.bad_frames)
@@ -205,10 +250,11 @@ def _describe_timing(report: "RunReport", lock_step: bool) -> str:
 
 
 def _describe_exchange(exchange: "Exchange", interface: "Interface", armed: bool) -> str:
-    signals = describe_signals(interface, exchange.signals)
-    command = quantity(interface.command.name, exchange.command, interface.command.unit)
+    sample = describe_signals(interface, exchange.signals, exchange.references)
+    commands = quantities(interface.commands, exchange.commands)
+    answer = f"sending {commands}" if exchange.is_sent else "sending nothing yet"
     waiting = f" (waiting for {exchange.waiting_for})" if exchange.waiting_for else ""
-    return f"{signals}; {'sending' if armed else 'not armed, would send'} {command}{waiting}"
+    return f"{sample}; {answer if armed else f'not armed, would send {commands}'}{waiting}"
 
 
 COMMANDS = {"rigs": rigs, "run": run, "plant": plant}

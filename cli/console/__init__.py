@@ -3,9 +3,11 @@
 from .fit_summary import advice, error_rows, errors_caption, opening, parameter_rows
 from .live_view import live_view
 from .output import complain, live_line, note, only_results_on_stdout, show
+from .reference_keys import ReferenceKeys, keyboard
 from .wording import amount, command_line, counted, table
 
 __all__ = [
+    "ReferenceKeys",
     "advice",
     "amount",
     "command_line",
@@ -13,6 +15,7 @@ __all__ = [
     "counted",
     "error_rows",
     "errors_caption",
+    "keyboard",
     "live_line",
     "live_view",
     "note",

@@ -1,6 +1,5 @@
 """The live view of a run. A process of its own draws it, so that the loop never waits for it."""
 
-import json
 import signal
 import sys
 import time
@@ -12,6 +11,7 @@ from .output import live_line
 
 _UPDATE_S = 0.1
 _FINISH_S = 2.0
+_LONGEST_TEXT = 4000  # bytes, under the 4096 that a pipe takes at once
 
 
 @contextmanager
@@ -26,7 +26,7 @@ def live_view(first_text: str, describe: Callable[[Any], str]) -> Iterator[Calla
         if (now_s := time.monotonic()) >= due_s:
             due_s = now_s + _UPDATE_S
             # A pipe takes a short line whole or not at all. A stuck terminal loses it.
-            viewer.offer(json.dumps(describe(state)[:600]).encode() + b"\n")
+            viewer.offer(describe(state).replace("\n", "\0").encode()[:_LONGEST_TEXT] + b"\n")
 
     try:
         yield update
@@ -37,8 +37,8 @@ def live_view(first_text: str, describe: Callable[[Any], str]) -> Iterator[Calla
 def _show(text: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the run stops first, and then closes the pipe
     with live_line(lambda: text):
-        for line in sys.stdin:
-            text = json.loads(line)
+        for line in sys.stdin.buffer:
+            text = line[:-1].decode(errors="ignore").replace("\0", "\n")
 
 
 if __name__ == "__main__":

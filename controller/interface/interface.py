@@ -91,6 +91,17 @@ class Interface(Model):
             raise unknown("command", name, self.command_names)
         return self.commands[self.command_names.index(name)]
 
+    def reference_named(self, name: str) -> Reference:
+        references = {reference.name: reference for reference in self.references}
+        if not references:
+            raise InputError(f"unknown reference {name!r:.200}; the task has no [[references]]")
+        if name not in references:
+            raise unknown("reference", name, references)
+        return references[name]
+
+    def followed(self, reference: Reference) -> Signal:
+        return self.signals[self.index(reference.of)]
+
     def command_of(self, derived: Input) -> Command:
         """That of a `last_command` input."""
         if not derived.of and len(self.command_names) > 1:

@@ -201,6 +201,23 @@ class Reference(Model):
             )
         return Signal(name=self.name, unit=followed.unit, wrap=followed.wrap, range=followed.range)
 
+    def saturated(self, followed: Signal, value: float) -> float:
+        """Within the range. An angle goes to the nearer end, and is reduced."""
+        low, high = followed.arc(self.range)
+        if followed.wrap and not low <= value <= high:
+            value = (low + high) / 2 + followed.shortest(value - (low + high) / 2)
+        value = min(max(value, low), high)
+        is_reduced = followed.extent[0] <= value <= followed.extent[1]
+        return value if is_reduced else followed.reduced(value)
+
+    def require_in_range(self, followed: Signal, value: float) -> None:
+        """Raises InputError."""
+        low, high = followed.arc(self.range)
+        slack = 1e-6 * max(abs(low), abs(high))  # for float32, and for a conversion of units
+        if not followed.is_within((low - slack, high + slack), value):
+            span = "{:g} to {:g} {}".format(*self.range, followed.unit).rstrip()
+            raise InputError(f"{self.name} cannot be {value:g}: its range is {span}")
+
 
 class Input(Model):
     """A quantity that the policy derives for itself, so that a controller is flashed whole."""

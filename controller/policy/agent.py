@@ -1,6 +1,6 @@
 """The side of the episode loop that decides: a frozen policy, a learner, or a host on a wire."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import NamedTuple, Self
 
@@ -52,11 +52,12 @@ class Frozen(Struct):
     visits: Ints  # of each row of each table; empty unless they are counted
 
 
-def frozen_agent(policy: Policy, count_visits: bool = False) -> Agent:
+def frozen_agent(
+    policy: Policy, count_visits: bool = False, take_over: Sequence[float] | None = None
+) -> Agent:
     visits = np.zeros(policy.row_count if count_visits else 0, np.int64)
-    return Agent(
-        _observe, _act, Frozen(program=policy.program(), visits=visits).memory, layout=Frozen
-    )
+    frozen = Frozen(program=policy.program_taking_over(take_over), visits=visits)
+    return Agent(_observe, _act, frozen.memory, layout=Frozen)
 
 
 @kernel

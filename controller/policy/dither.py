@@ -1,6 +1,6 @@
 """An agent that runs a policy with dither, and records what happens."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -37,7 +37,7 @@ class Recorder(Struct):
 def dither_of(command: Command, amplitude: float) -> Dither:
     """The policy leaves room for it. If a poor one could saturate, nothing would be learned."""
     counts = command.counts
-    room = -_NO_BOUND if command.levels else int(amplitude / counts.step / 2)
+    room = -_NO_BOUND if command.levels or not amplitude else int(amplitude / counts.step / 2)
     return Dither(
         amplitude=amplitude / counts.step,
         lowest=counts.lowest + room,
@@ -45,17 +45,28 @@ def dither_of(command: Command, amplitude: float) -> Dither:
     )
 
 
-def dithered(policy: Policy, amplitude: float) -> Agent:
-    """Each command has a dither of its own. It records nothing. Raises InputError."""
-    commands = policy.interface.commands
-    if any(command.levels for command in commands) or policy.has_increments:
-        raise InputError("dither needs a command with a range, and a policy without increments")
-    if not 0 < amplitude <= (most := min(np.ptp(command.span) for command in commands) / 4):
-        raise InputError(f"the dither must be from 0 to {most:g}, not {amplitude:g}")
+def dithered(
+    policy: Policy,
+    amplitude: float | Mapping[str, float],
+    take_over: Sequence[float] | None = None,
+) -> Agent:
+    """Each command, or each that is named, has a dither of its own. It records nothing.
+
+    Raises InputError.
+    """
+    interface = policy.interface
+    if not isinstance(amplitude, Mapping):
+        amplitude = dict.fromkeys(interface.command_names, amplitude)
+    for name, size in amplitude.items():
+        command = interface.command_named(name)
+        if command.levels or policy.has_increments:
+            raise InputError("dither needs a command with a range, and a policy without increments")
+        if not 0 <= size <= (most := np.ptp(command.span) / 4):
+            raise InputError(f"the dither must be from 0 to {most:g}, not {size:g}, for {name}")
     recorder = Recorder(
-        program=policy.program(),
+        program=policy.program_taking_over(take_over),
         random=Random(),
-        dithers=[dither_of(command, amplitude) for command in commands],
+        dithers=[dither_of(item, amplitude.get(item.name, 0.0)) for item in interface.commands],
         longest_hold=LONGEST_HOLD,
         rows=np.zeros((0, 0)),
     )

@@ -165,6 +165,13 @@ class Policy:
             record(self.interface, self.blocks, may_change=True, can_take_over=can_take_over)
         )
 
+    def program_taking_over(self, commands: Sequence[float] | None) -> Program:
+        """As `program`. After each reset it takes over from these commands, if there are any."""
+        program = self.program(can_take_over=commands is not None)
+        if commands is not None:
+            program.starts[: len(commands) + 1] = *self._counts_of([*commands]), 1
+        return program
+
     def save(self, path: StrPath) -> None:
         """Write the policy file, whole or not at all."""
         write_atomically(path, self.to_bytes())

@@ -136,8 +136,9 @@ class Log:
         """It replaces only its own. The rows matter more, so a full disk is no fault."""
         path = summary_path(self.path)
         if self._has_a_summary or not os.path.lexists(path):
+            text = json.dumps({**self._facts, **facts}, indent=2, default=float)
             with suppress(InputError):
-                write_atomically(path, json.dumps({**self._facts, **facts}, indent=2).encode())
+                write_atomically(path, text.encode())
                 self._has_a_summary = True
 
 

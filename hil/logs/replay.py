@@ -25,7 +25,8 @@ class Replay:
 def replay(policy: Policy, recording: Recording) -> Replay:
     """The loop is open: the signals are those that the logged commands led to.
 
-    The policy is reset wherever the log goes live. Raises InputError if they do not fit.
+    The policy is reset wherever the log goes live, and takes over as it did in the run. Raises
+    InputError if they do not fit.
     """
     interface = policy.interface
     samples = _table(
@@ -38,10 +39,11 @@ def replay(policy: Policy, recording: Recording) -> Replay:
     if not live.any():
         raise InputError(f"{recording.path}: that run never went live, so it has no commands")
     _check_period(recording, interface.period_s)
+    present = _taken_over(recording, interface.command_names)
     controller, commands = Policy(interface, blocks=policy.blocks), np.full(logged.shape, np.nan)
     for row in np.flatnonzero(live):
         if row == 0 or not live[row - 1]:
-            controller.reset()
+            controller.reset(present)
         commands[row] = controller.step(samples[row])
     differences = np.nan_to_num(np.abs(commands - logged)[live], nan=np.inf)
     differences[differences <= [command.counts.step / 2 for command in interface.commands]] = 0
@@ -54,6 +56,16 @@ def replay(policy: Policy, recording: Recording) -> Replay:
         worst_command=interface.command_names[largest.argmax()] if differs.any() else "",
         commands=commands[:, 0] if len(interface.commands) == 1 else commands,
     )
+
+
+def _taken_over(recording: Recording, names: Sequence[str]) -> list[float] | None:
+    if (values := recording.summary.get("take_over")) is None:
+        return None
+    logged = [column.name for column in recording.commands]
+    is_whole = isinstance(values, list) and len(values) == len(logged)
+    if not (is_whole and all(isinstance(value, float) for value in values)):
+        raise InputError(f"{recording.path}: take_over in its summary is damaged")
+    return [values[logged.index(name)] for name in names]
 
 
 def _table(

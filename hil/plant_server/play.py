@@ -7,12 +7,13 @@ from itertools import count
 
 import numpy as np
 
+from ...controller import Interface
 from ...controller.policy import NO_MEMORY, Agent, Status
 from ...controller.support import StrPath
 from ...sim import Task
 from ...sim.engine import Interrupted, Interrupts, Simulator, compile_sides
 from ..logs import Log, check_log
-from ..protocol import Connection
+from ..protocol import Connection, Link
 from ..runtime import duration_or_forever, real_time_priority, without_collection_pauses
 from ..safety import Reason, Stop, timeout_or_default
 from .faults import Fault, FaultyLink
@@ -68,7 +69,7 @@ def play(
     with (
         Interrupts() as interrupts,
         closing(connection.open(interface, timeout_s)) as link,
-        closing(Log(log, f"{task.name}-plant", interface)) as rows,
+        closing(Log(log, f"{task.name}-plant", _as_sent(interface, link))) as rows,
         without_collection_pauses,
         real_time_priority(not lock_step),
     ):
@@ -98,6 +99,12 @@ def play(
     if interrupts.received:
         raise Interrupted(report)
     return report
+
+
+def _as_sent(interface: Interface, link: Link) -> Interface:
+    """A reference that the rig does not send is the host's, and so no part of the rig's log."""
+    sent = [item for item in interface.references if item.name in link.wiring.references]
+    return interface.replaced(references=sent, inputs=())
 
 
 def with_watched_signals(task: Task) -> Task:

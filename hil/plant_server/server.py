@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import compress
 
 from ...controller import Interface
 from ...controller.jit import Bytes, Floats
@@ -51,6 +52,8 @@ class PlantServer:
         self._is_polled_by_command = link.wiring.send.is_polled_by_command
         self._is_asked = self._has_replied = False
         self._sample: list[float] = []
+        on_the_wire = {channel.name for channel in link.channels}
+        self._is_logged = [signal.name in on_the_wire for signal in interface.observed]
         self._is_held = True
         long_patience = max(_LONG_PATIENCE_S / interface.period_s, 2 * self._answers_to_go_live)
         self._patience = long_patience if resets_itself else self._answers_to_go_live  # answers
@@ -173,7 +176,7 @@ class PlantServer:
     def _record(self, is_live: bool) -> None:
         time_s = (self.steps + self.resets) * self._interface.period_s
         loop = is_live, True, 0.0, 0, self._tally.bad_frames
-        self._log.record(time_s, *self._sample, *self._commands, *loop)
+        self._log.record(time_s, *compress(self._sample, self._is_logged), *self._commands, *loop)
 
 
 class LockStepServer(PlantServer):

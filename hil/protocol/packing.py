@@ -80,6 +80,8 @@ class Assembler:
                 f"a step's commands came without {' and '.join(lacking) or 'a part'}"
             )
             self._seen, self._raws = set(), {}
+        if packet and not self._seen:
+            return self._tally.reject(f"a step's commands came without {self._names[0]}")
         self._seen.add(packet)
         self._raws |= raws
         if len(self._seen) < self._packet_count:

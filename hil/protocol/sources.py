@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ...controller import InputError, Interface
-from ...controller.support import unknown
+from ...controller.support import unknown, within
 from ..safety import Channel, float32
 from .wiring import Source, Wiring
 
@@ -63,10 +63,8 @@ def _check_names(interface: Interface, wiring: Wiring) -> None:
         if name not in signals:
             raise InputError(f"signals: {unknown('signal', name, signals)}")
     for name in wiring.references:
-        if not references:
-            raise InputError(f"references.{name}: the task has no references")
-        if name not in references:
-            raise InputError(f"references: {unknown('reference', name, references)}")
+        with within("references"):
+            interface.reference_named(name)
     for name in wiring.watch:
         if name in (*signals, *references, *interface.command_names):
             raise InputError(f"watch.{name}: the task uses this name already")

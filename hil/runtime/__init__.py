@@ -2,6 +2,7 @@
 
 from .plan import SessionPlan, duration_or_forever
 from .real_time import real_time_priority, without_collection_pauses
+from .references import ReferenceSource
 from .rig import Exchange, Rig
 from .run import on_the_wire, run
 from .session import RunReport, Session, dry_run
@@ -11,6 +12,7 @@ __all__ = [
     "Exchange",
     "Histogram",
     "Percentiles",
+    "ReferenceSource",
     "Rig",
     "RunReport",
     "Session",

@@ -1,7 +1,7 @@
 """What one use of a rig is to be, with all that can be refused before its port is opened."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,6 +11,7 @@ from ...controller.support import StrPath
 from ..logs import check_log
 from ..protocol import Connection, Link
 from ..safety import Waiver, parse_waivers, require_bounds, require_declared, timeout_or_default
+from .references import ReferenceSource, check_references
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +28,7 @@ class SessionPlan:
     timeout_s: float
     waived: frozenset[Waiver]
     log: StrPath | None
+    references: Mapping[str, ReferenceSource]
 
     @classmethod
     def checked(
@@ -42,6 +44,7 @@ class SessionPlan:
         timeout_s: float | None,
         waive: Iterable[str],
         log: StrPath | None,
+        references: Mapping[str, ReferenceSource] | None = None,
     ) -> Self:
         """Raises InputError."""
         check_log(log)
@@ -57,7 +60,9 @@ class SessionPlan:
             timeout_s=timeout_or_default(timeout_s, interface.period_s, lock_step),
             waived=parse_waivers(waive) | frozenset(link.wiring.waive),
             log=log,
+            references=dict(references or {}),
         )
+        check_references(interface, plan.references, link.channels)
         if not lock_step and (arm or link.wiring.send.is_polled_by_command):
             for command in interface.commands:
                 command.require_a_known_safe_value()
@@ -70,7 +75,11 @@ class SessionPlan:
         if Waiver.COUNTERS not in self.waived:
             require_declared(link.unchecked)
         if not (self.lock_step or Waiver.LIMITS in self.waived):
-            wired = [channel for channel in link.channels if not channel.is_constant]
+            wired = [
+                channel
+                for channel in link.channels
+                if not (channel.is_constant or channel.is_reference)
+            ]
             own = [channel for channel in wired if channel.name in self.interface.names]
             require_bounds(self.machine, own, [channel for channel in wired if channel not in own])
 

@@ -12,6 +12,7 @@ from ..logs import Log
 from ..safety import MISSED_HINT, PERIOD_TOLERANCE, Reason, Stop
 from .guarded_link import GuardedLink
 from .pacing import Streamed
+from .references import References
 from .timing import Timing
 
 # The kernel's worker that passes a command on has a lower priority, and may share this core.
@@ -38,6 +39,8 @@ class Exchange:
     time_s: float = 0.0  # as in the log
     missed_deadlines: int = 0  # so far
     bad_frames: int = 0
+    references: tuple[float, ...] = ()
+    is_sent: bool = True
 
     @property
     def command(self) -> float:
@@ -59,6 +62,7 @@ class Rig:
         interface: Interface,
         wire: GuardedLink,
         pacing: Streamed,
+        references: References,
         log: Log,
         lock_step: bool,
         duration_s: float,
@@ -68,6 +72,8 @@ class Rig:
         self.guard = wire.guard
         self.periods = 0  # in control; missed ones count, so that a slow host does not overrun
         self.timing = Timing(interface.period_s)
+        self.sample = references.after(self.guard.values)  # for the controller to answer
+        self._references = references
         self._has_a_sample = False
         self._interface = interface
         self._signal_count = len(interface.signals)
@@ -103,13 +109,13 @@ class Rig:
         while not self.guard.live:
             self.stand_by()
         self.timing = timing_in_control or Timing(self._interface.period_s)
-        outputs[:] = self.guard.values
+        outputs[:] = self.sample
 
     def step(self, memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> int:
-        self.periods += self._exchange(commands.tolist())
+        self._exchange(commands.tolist())
         if self.periods > self._last_period:
             raise Stop(Reason.DURATION, f"{self._duration_s:g} s have passed")
-        outputs[:] = self.guard.values
+        outputs[:] = self.sample
         return _RUNNING if self.guard.live else _FAILED
 
     def make_safe(self) -> bool:
@@ -117,7 +123,8 @@ class Rig:
         now_s = time.monotonic()
         was_sent = self._wire.make_safe()
         if self._has_a_sample or all(map(math.isfinite, self.guard.readings.values)):
-            self._record(self.guard.readings.values, self.guard.safe, 0.0, now_s)
+            newest = self._references.after(self.guard.readings.values)
+            self._record(newest, self.guard.safe, 0.0, now_s)
         return was_sent
 
     def verdict(self, stop: Stop) -> tuple[Reason, str]:
@@ -157,16 +164,16 @@ class Rig:
             return "at this rate, a USB adapter's latency timer must be set to 1 ms"
         return ""
 
-    def _exchange(self, commands: Sequence[float]) -> int:
-        """Answer the newest sample, and wait for the next. Counts the periods that this took."""
-        pacing, timing = self._pacing, self.timing
+    def _exchange(self, commands: Sequence[float]) -> None:
+        """Answer the newest sample, and wait for the next."""
+        pacing, timing, was_live = self._pacing, self.timing, self.guard.live
         pacing.before_command()
         try:
             self._wire.send(commands)
         except Stop:
             if self.guard.live:  # the link failed, but the command may have got through
                 self.steps += 1
-                self._record(self.guard.values, commands, 0.0, time.monotonic())
+                self._record(self.sample, commands, 0.0, time.monotonic())
             raise
         sent_s = time.monotonic()
         if not self._lock_step:
@@ -177,21 +184,33 @@ class Rig:
         self.steps += self.guard.live
         timing.note(latency_s, sent_s)
         timing.missed_deadlines += latency_s > self._late_after_s
-        time_s = self._record(self.guard.values, commands, latency_s, sent_s)
+        time_s = self._record(self.sample, commands, latency_s, sent_s)
         if self._on_exchange:
-            signals = tuple(self.guard.values[: self._signal_count])
-            counts = timing.missed_deadlines, self._wire.link.tally.bad_frames
-            self._on_exchange(
-                Exchange(signals, tuple(commands), self.guard.ready.waiting_for, time_s, *counts)
+            exchange = Exchange(
+                tuple(self.sample[: self._signal_count]),
+                tuple(commands),
+                self.guard.ready.waiting_for,
+                time_s,
+                timing.missed_deadlines,
+                self._wire.link.tally.bad_frames,
+                self._references.values,
+                self.guard.is_sending,
             )
+            self._on_exchange(exchange)
         self.guard.review(commands)
-        periods = self._await_sample()
+        periods = self._await_sample(was_live)
         timing.missed_deadlines += periods - 1
-        return periods
 
-    def _await_sample(self) -> int:
+    def _await_sample(self, was_live: bool = False) -> int:
+        """Counts the periods that this took."""
+        guard, references = self.guard, self._references
         periods, self._has_a_sample = self._pacing.next_sample(), True
-        self.guard.accept(periods, self._pacing.due_s)
+        guard.accept(periods, self._pacing.due_s)
+        self.periods += periods * was_live
+        self.sample = guard.values
+        if references.values:
+            references.renew(guard.values, self.periods * self._interface.period_s, not was_live)
+            self.sample = references.after(guard.values)
         return periods
 
     def _record(
@@ -204,7 +223,7 @@ class Rig:
             *values,
             *commands,
             guard.live,
-            guard.settings.armed,
+            guard.is_sending,
             latency_s,
             self.timing.missed_deadlines,
             self._wire.link.tally.bad_frames,

@@ -1,9 +1,9 @@
 """Running a policy against a rig."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import NoReturn
 
-from ...controller import Interface, Policy
+from ...controller import InputError, Interface, Policy
 from ...controller.policy import NO_MEMORY, dithered, frozen_agent
 from ...controller.support import StrPath, parse_toml, within
 from ...sim.engine import Plant, Simulator
@@ -11,6 +11,7 @@ from ...sim.task import FORMAT_VERSION, RigPlan, machine_of
 from ..protocol import Connection
 from ..safety import LONGEST_WAIT_S
 from .plan import SessionPlan, duration_or_forever
+from .references import ReferenceSource
 from .rig import Exchange
 from .session import RunReport, Session, dry_run
 
@@ -21,7 +22,9 @@ def run(
     *,
     arm: bool = False,
     duration_s: float | None = None,
-    dither: float = 0.0,
+    references: Mapping[str, ReferenceSource] | None = None,
+    take_over: Mapping[str, float] | None = None,
+    dither: float | Mapping[str, float] = 0.0,
     lock_step: bool = False,
     timeout_s: float | None = None,
     waive: Iterable[str] = (),
@@ -30,15 +33,19 @@ def run(
 ) -> RunReport:
     """Control a rig for `duration_s`, or until a fault. No command is sent unless `arm` is true.
 
-    `dither` is the most that is added to each command at random, so that a log shows more.
+    `references` has, by name, a number or a function of the seconds in control. Any other comes
+    from the rig file, or else holds its signal's value at going live.
+    `take_over` has the commands that the rig has now. The policy goes on from those without a bump.
+    `dither` is the most that is added to a command at random, so that a log shows more.
     `waive` names checks to go without: stuck, jump, counters or limits.
 
-    Armed, every way out sends the safe value. `on_exchange` is called inside the loop, so it must
+    Armed, every way out sends the safe value. Functions are called inside the loop, so they must
     not block. Raises InputError, and after Ctrl-C or the like Interrupted, which holds the report.
     Any other error is raised once the rig is safe, with the report as its `result` too.
     """
-    agent = dithered(policy, dither) if dither else frozen_agent(policy)
     interface = policy.interface
+    present = _present_commands(interface, take_over) if take_over else None
+    agent = dithered(policy, dither, present) if dither else frozen_agent(policy, take_over=present)
     duration_s = duration_or_forever(duration_s, interface.period_s)
     plan = SessionPlan.checked(
         connection,
@@ -51,18 +58,32 @@ def run(
         timeout_s=timeout_s,
         waive=waive,
         log=log,
+        references=references,
     )
     session, wait_s = Session(plan), min(duration_s, LONGEST_WAIT_S) if arm else duration_s
     dry_run(interface, [agent])
 
     def work() -> NoReturn:
-        guard = session.guard(arm, longest_wait_s=wait_s)
+        # A rig in lock-step needs answers, and a drive that on_arm enables needs the safe value.
+        takes_over = bool(present) and not (lock_step or session.link.wiring.send.on_arm)
+        guard = session.guard(arm, longest_wait_s=wait_s, takes_over=takes_over)
         rig = session.attach(guard, duration_s, on_exchange, interface)
         simulator = Simulator(Plant(rig.reset, rig.step, NO_MEMORY), session.episode(interface))
         while True:  # only an unarmed run gets past a limit
             simulator.run(agent, 1)
 
-    return session.run(work, {"policy": policy.fingerprint, "dither": dither})
+    sizes = dict(dither) if isinstance(dither, Mapping) else dither
+    return session.run(work, {"policy": policy.fingerprint, "dither": sizes, "take_over": present})
+
+
+def _present_commands(interface: Interface, given: Mapping[str, float]) -> list[float]:
+    """One that is not named is at its safe value. Raises InputError."""
+    for name, value in given.items():
+        low, high = (command := interface.command_named(name)).span
+        if not low <= value <= high:
+            span = f"{low:g} to {high:g} {command.unit}".rstrip()
+            raise InputError(f"{name} cannot be taken over at {value:g}: its range is {span}")
+    return [float(given.get(command.name, command.safe)) for command in interface.commands]
 
 
 def on_the_wire(policy: Policy) -> Interface:

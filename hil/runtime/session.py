@@ -18,6 +18,7 @@ from .guarded_link import GuardedLink
 from .pacing import pacing_for
 from .plan import SessionPlan
 from .real_time import real_time_priority, without_collection_pauses
+from .references import References
 from .rig import Exchange, Rig
 from .timing import Percentiles
 
@@ -71,7 +72,7 @@ class Session:
             real_time_priority(not plan.lock_step) as has_priority,
         ):
             self._log = log
-            if waived:  # now, so that it is on record even if the run is killed
+            if waived or facts.get("take_over"):  # now, to be on record if the run is killed
                 log.summarise(facts)
             self.attach(self.guard(armed=False))
             try:
@@ -146,11 +147,16 @@ class Session:
         plan, interface = self.plan, shown or self.plan.on_the_wire
         wire = GuardedLink(self.link, guard, self._tend)
         pacing = pacing_for(wire, interface.period_s, plan.timeout_s, plan.lock_step)
-        self._rig = Rig(interface, wire, pacing, self._log, plan.lock_step, duration_s, on_exchange)
+        references = References(plan.interface, plan.references, self.link.channels)
+        self._rig = Rig(
+            interface, wire, pacing, references, self._log, plan.lock_step, duration_s, on_exchange
+        )
         return self._rig
 
     def episode(self, interface: Interface, cost: Cost | None = None) -> Episode:
-        return make_episode(interface, [channel.name for channel in self.link.channels], cost=cost)
+        measured = [channel for channel in self.link.channels if not channel.is_reference]
+        names = [item.name for item in (*measured, *interface.references)]
+        return make_episode(interface, names, cost=cost)
 
     def _tend(self) -> None:
         if self._interrupts.received:
@@ -162,7 +168,7 @@ class Session:
 def dry_run(interface: Interface, agents: Iterable[Agent]) -> None:
     """Compile, and make each first call, which is slow, before anything depends on it."""
     simulator = Simulator(
-        _NO_PLANT, make_episode(interface, [signal.name for signal in interface.signals])
+        _NO_PLANT, make_episode(interface, [signal.name for signal in interface.observed])
     )
     for agent in agents:
         simulator.run(agent.copy(), 1)

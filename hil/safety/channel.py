@@ -90,7 +90,7 @@ class Channel:
 
 def _around_the_range(signal: Signal) -> Window:
     """The range, and as much again on each side. A variance may be 0, or rounded to just below."""
-    low, high = signal.range
+    low, high = signal.extent
     if signal.scale == "log":
         return -high, high * (high / low)
     return low - (high - low), high + (high - low)

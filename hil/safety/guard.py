@@ -27,6 +27,7 @@ class Guard:
         self.settings = settings
         self.state = State.STARTING
         self.live, self.is_starting = False, True  # of the state; the loop reads them often
+        self.is_sending = settings.armed and not settings.takes_over
         self.readings = Readings.of(settings)
         self.values: Sequence[float] = self.readings.values  # for the controller to answer
         self.ready = ReadyCheck(settings, self.readings)
@@ -98,7 +99,7 @@ class Guard:
                     self.shut()
                     detail = f"the command {name} was {commands[index]:g}, which is out of range"
                     raise Stop(Reason.BAD_COMMAND, detail)
-        return commands if self.settings.armed else None
+        return commands if self.is_sending else None
 
     def review(self, commands: Sequence[float]) -> None:
         """The checks that can wait until `commands` are out."""
@@ -126,6 +127,7 @@ class Guard:
     def _on(self, event: Event) -> None:
         self.state = TRANSITIONS.get((self.state, event), self.state)
         self.live, self.is_starting = self.state is State.LIVE, self.state is State.STARTING
+        self.is_sending |= self.settings.armed and self.state in (State.LIVE, State.STOPPED)
 
     def _note_arrival(self, samples: int, now_s: float) -> None:
         self._rate.note_samples(samples, now_s, self.is_starting)

@@ -38,6 +38,7 @@ class GuardSettings:
     waived: frozenset[Waiver] = frozenset()
     judges_rate: bool = True
     is_to_be_armed: bool = False  # later in this run, so its interlocks count already
+    takes_over: bool = False  # the rig keeps its present commands, so none is sent until live
     permit: str = "a permit"  # what it then waits for after each fall, in words
     needs_a_first_permit: bool = False
     survives_falls: bool = False  # a signal just past its limits is then a fall, and no fault
