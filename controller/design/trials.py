@@ -48,6 +48,9 @@ def _arc(interface: Interface, angle: Signal, centre: float | None) -> tuple[flo
     ranges = (item.range for item in interface.references if item.name == angle.name)
     low, high = angle.arc(next(ranges, angle.limits or angle.extent))
     middle, reach = (low + high) / 2, _ANGLE_REACH * angle.wrap
+    if centre is None:  # near its reference, which may lie across the seam
+        arcs = (angle.arc(item.range) for item in interface.references if item.of == angle.name)
+        centre = sum(next(arcs, (low, high))) / 2
     if centre is not None:
         is_whole = high - low > 0.999 * angle.wrap
         middle = centre if is_whole else centre + angle.shortest(middle - centre)

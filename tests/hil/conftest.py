@@ -7,7 +7,8 @@ from tests.hil.wires import Wire
 
 
 @pytest.fixture
-def wire():
+def wire(background):
+    """It is closed first, which ends a run that a failed test has left behind."""
     with closing(Wire()) as opened:
         yield opened
 
