@@ -93,6 +93,7 @@ class PlantModel(ABC):
     scenario: tuple[str, ...] = ()  # the parameters that say what happens, not what the machine is
     states: Mapping[str, State] = field(default_factory=dict)  # see `state_slots`
     why_no_states: str = "its plant has no state"
+    suits_ekf: bool = True  # its step is smooth in its state, and the state is quick to set
     tallies: tuple[str, ...] = ()  # the outputs whose last values sum up an episode
     penalised_above: Mapping[str, float] = field(default_factory=dict)  # to mark in plots
     end_stops: tuple[str, ...] = ()  # the outputs whose travel ends in a crash on a real machine
@@ -145,12 +146,12 @@ class PlantModel(ABC):
     def tallies_of(self, nominal: Mapping[str, Any]) -> tuple[str, ...]:
         return self.tallies
 
-    def range_of(self, command: Command) -> tuple[float, float]:
+    def range_of(self, index: int) -> tuple[float, float]:
         """What the plant can take of one of the task's commands."""
         return self.command_range
 
-    def check_command(self, nominal: Mapping[str, Any], command: Command) -> None:
-        low, high = self.range_of(command)
+    def check_command(self, nominal: Mapping[str, Any], index: int, command: Command) -> None:
+        low, high = self.range_of(index)
         if command.span[0] < low or command.span[1] > high:
             raise InputError(f"the plant takes only {low:g} to {high:g}")
 
