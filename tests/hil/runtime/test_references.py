@@ -45,11 +45,12 @@ def answers(wire, background):
     def answers(samples, connection=None, policy=POLICY, **options):
         options = OPTIONS | {"duration_s": 0.1 * len(samples)} | options
         running = background(run, policy, connection or Serial(wire.port), **options)
-        await_log(running.done)
+        await_log(lambda: running.done() and running.result())
         lines = []
         for sample in [samples[0]] * DWELL + samples:
             wire.write(sample + b"\n")
-            lines.append(wire.line())
+            lines.append(wire.line(10))
+            assert lines[-1], running.result(0)
         wire.write(samples[-1] + b"\n")
         answers.report = running.result()
         assert lines[:DWELL] == [SAFE] * DWELL
@@ -60,7 +61,8 @@ def answers(wire, background):
 
 def await_log(has_ended):
     """Opening a port empties it, and the log is made after that."""
-    while not (Path("run.csv").exists() or has_ended()):
+    while not Path("run.csv").exists():
+        assert not has_ended()
         time.sleep(0.01)
 
 
