@@ -48,7 +48,7 @@ class Heading(NamedTuple):
 def read_table(
     path: Path, choose: Callable[[list[Heading]], Sequence[int]], allow_empty: bool = False
 ) -> np.ndarray:
-    """The columns whose places `choose` returns. The others may hold anything.
+    """The columns whose indices `choose` returns. The others may hold anything.
 
     With `allow_empty`, an empty cell is NaN. A last row that was cut short is left out. Raises
     InputError.
@@ -106,7 +106,11 @@ class _Shape(NamedTuple):
 
 
 def _layout(lines: Sequence[str]) -> tuple[str, int]:
-    """The separator, and how many rows come before the numbers."""
+    """The separator, and how many rows come before the numbers.
+
+    `csv.Sniffer` wants it equally often in each line, which a scope's settings, padding with
+    spaces and a row cut short all spoil. So it is the first that yields columns of numbers.
+    """
     for separator in _SEPARATORS:
         rows = [_Shape.of(cells) for _, cells in _rows(lines, separator)]
         last = [row.numeric for row in rows[-_SAMPLE_LINES:] if row.numeric.bit_count() > 1]
@@ -157,7 +161,7 @@ def _headings(above: Sequence[list[str]], numbers: list[str]) -> list[Heading]:
 def _numbers(
     rows: Iterable[Row], width: int, indices: Sequence[int], allow_empty: bool
 ) -> np.ndarray:
-    numbers, short_line, marks, last = array("d"), 0, _Marks(len(indices)), max(indices)
+    numbers, short_line, marks, last = array("d"), 0, _DecimalMarks(len(indices)), max(indices)
     for line, cells in rows:
         if short_line or any(cells[width:]):
             raise InputError(f"line {short_line or line} does not have a cell for each heading")
@@ -176,7 +180,7 @@ def _numbers(
     return np.frombuffer(numbers).reshape(-1, len(indices))
 
 
-class _Marks:
+class _DecimalMarks:
     """A point or a comma marks decimals, unless it may as well group digits."""
 
     def __init__(self, columns: int) -> None:
@@ -199,9 +203,9 @@ class _Marks:
                 self._with_hundreds.add(column)
 
     def check(self) -> None:
-        for column, index in self._undecided.items():
-            if index and column in self._with_hundreds:
-                raise InputError(f"{index} may be thousands or decimals; use no digit grouping")
+        for column, example in self._undecided.items():
+            if example and column in self._with_hundreds:
+                raise InputError(f"{example} may be thousands or decimals; use no digit grouping")
 
 
 def _number(cell: str) -> float | None:

@@ -24,7 +24,7 @@ def drive():
     write_csv("drive.csv", measured, "CH1")
 
 
-def test_fit_writes_a_task_and_a_page_for_a_plant_that_hides_its_state(drive):
+def test_fit_writes_a_task_and_a_page_for_a_plant_that_runs_free(drive):
     done = invoke("fit cruise drive.csv --column pedal=CH1 --report fit.html --json")
     result, task = json.loads(done.stdout), load_task("cruise-fitted.toml")
     assert (done.exit_code, result["task"], result["delay_samples"]) == (0, task.name + ".toml", 2)

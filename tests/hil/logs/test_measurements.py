@@ -8,6 +8,7 @@ from rigloop.controller import InputError
 from rigloop.hil import read_measurements
 from rigloop.sim import load_task
 from tests.helpers import ROOT
+from tests.machines import machine
 
 TASK = load_task("cartpole")
 TABLE = np.array([[0.02 * row, 0.01 * row, 0.125 - row / 64, row % 3 - 1.5] for row in range(12)])
@@ -96,6 +97,27 @@ def test_an_empty_cell_is_a_missing_signal_or_a_held_command():
     measured = read(f"{HEADINGS}\n0,0,0,1\n0.02,,0,\n0.04,0,0,2\n")
     assert np.isnan(measured.signals["position"]).tolist() == [False, True, False]
     assert measured.command.tolist() == [1, 1, 2]
+
+
+def test_several_commands_go_by_name_and_references_are_passed_over(tmp_path):
+    tanks = machine("tanks", tmp_path)
+    text = "t,B (mV),left_target,right,left,pump_a\n0,3000,n/a,0.2,0.1,40\n0.5,,n/a,0.4,0.3,50\n"
+    measured = read(text, tanks, pump_b="B")
+    assert as_table(measured).tolist() == [[0, 0.1, 0.2, 40, 3], [0.5, 0.3, 0.4, 50, 3]]
+    with pytest.raises(InputError, match="no column is named 'pump_b'"):
+        read(text.replace("B (mV)", "command"), tanks)
+
+
+def test_an_angle_may_count_its_turns_but_not_be_in_another_unit_unsaid(tmp_path):
+    turntable, bearings = machine("turntable", tmp_path), np.arange(0, 900, 5)
+
+    def log(values):
+        return "t,bearing,torque\n" + "".join(f"{t / 100},{x},0\n" for t, x in enumerate(values))
+
+    for values in (bearings * DEGREE, bearings % 360 * DEGREE):
+        assert read(log(values), turntable).signals["bearing"] == pytest.approx(values)
+    with pytest.raises(InputError, match=r"bearing jumps by 355 .* \(deg\)"):
+        read(log(bearings % 360), turntable)
 
 
 def test_our_own_log_says_where_it_was_live_and_must_be_armed():
