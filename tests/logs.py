@@ -43,12 +43,13 @@ def write_csv(path, measured, command_name):
     return Path(path)
 
 
-def run_against(policy, rig_task, log, seed=0, duration_s=20, lock_step=True):
+def run_against(policy, rig_task, log, seed=0, duration_s=20, lock_step=True, **options):
     """The report of `run` on a pty, with this task as the rig."""
     pty, pace = Pty(), {"lock_step": lock_step, "timeout_s": 1}
     playing = {"seed": seed, "log": f"{log}.rig", **pace}
     rig = threading.Thread(target=play, args=(rig_task, pty), kwargs=playing)
     rig.start()
-    report = run(policy, Serial(pty.port), arm=True, duration_s=duration_s, log=log, **pace)
+    options |= {"duration_s": duration_s, "log": log, **pace}
+    report = run(policy, Serial(pty.port), arm=True, **options)
     rig.join()
     return report

@@ -37,7 +37,7 @@ def parameter_rows(result: "Fit") -> list[list[str]]:
 
 
 def advice(result: "Fit") -> list[str]:
-    """On what the equations miss; or else on spread numbers that the log leaves wide open."""
+    """On what the equations miss; or else on delays and spreads that the log leaves wide open."""
     if result.unexplained:
         return [
             f"The equations alone do not explain {' and '.join(result.unexplained)}: the fit had "
@@ -50,6 +50,7 @@ def advice(result: "Fit") -> list[str]:
         if name in result.given.parameters().spreads
         and (not item.interval or 0 < _LOOSE * item.interval[0] < item.interval[1])
     ]
+    loose += [name for name in result.undetermined if name.endswith(".delay_samples")]
     return [
         f"This log says little of {', '.join(loose)}. One in which the command moves the machine "
         "more, as with `run --dither`, would narrow that."

@@ -134,7 +134,7 @@ def run_filter(
         _advance(step, plant, ekf, commands[row])
         predict_covariance(kalman, ekf.jacobian, ekf.zeros)
         for signal, measured in enumerate(signals[row]):
-            element = ekf.elements[signal]
+            element = int(ekf.elements[signal])
             predicted[row, signal] = x[element]
             variances[row, signal] = max(P[element, element], 0.0) + ekf.R[signal]
             if math.isfinite(measured):

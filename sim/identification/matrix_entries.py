@@ -2,8 +2,6 @@
 
 import copy
 from collections.abc import Iterator, Mapping
-from functools import reduce
-from operator import getitem
 from typing import Any
 
 from ..engine import PlantModel, find_plant_model
@@ -25,7 +23,10 @@ class MatrixEntries:
         """The linear plant with these entries. Raises InputError."""
         file, plant = self._task.file, copy.deepcopy(self._task.file.plant)
         for name, (*outer, last) in self.keys.items():
-            reduce(getitem, outer, plant)[last] = values[name]
+            row: Any = plant
+            for key in outer:
+                row = row[key]
+            row[last] = values[name]
         given = {key: getattr(file, key) for key in file.model_fields_set}
         return find_plant_model(given | {"plant": plant, "period_s": period_s}, None)
 

@@ -41,9 +41,10 @@ def analyse_residuals(predictor: Predictor, segments: Segments, values: Values) 
 
 
 def _explained_variance(innovations: np.ndarray, commands: np.ndarray) -> float:
-    """Granger test: the adjusted partial R^2 of the last commands, given the last innovations.
+    """Whiteness test: regress the innovations on the last commands and on their own past.
 
-    So coloured noise alone is no fault.
+    This is the commands' adjusted partial R^2, as in Granger's test, so that coloured noise alone
+    is no fault.
     """
     rows = _LAGS + np.flatnonzero(np.isfinite(innovations[_LAGS:]))
     if len(rows) < _ROWS_PER_REGRESSOR * _LAGS * (1 + commands.shape[1]):

@@ -7,8 +7,11 @@ import pytest
 from typer.testing import CliRunner
 
 from rigloop.cli.commands.app import app
-from rigloop.sim import load_task
-from tests.logs import logged, replayed, write_csv
+from rigloop.controller import Policy
+from rigloop.sim import load_task, parse_task
+from rigloop.sim.task import edited
+from tests.logs import logged, replayed, run_against, write_csv
+from tests.machines import TANKS, machine
 
 
 def invoke(line):
@@ -34,6 +37,21 @@ def test_fit_writes_a_task_and_a_page_for_a_plant_that_runs_free(drive):
     assert result["unexplained"] == []
     assert result["undetermined"][0] in done.stderr
     assert '<script type="application/json" id="predictions">' in Path("fit.html").read_text()
+
+
+def test_fit_takes_the_log_of_a_run_with_two_commands_and_references(tmp_path):
+    tanks = machine("tanks", tmp_path)
+    changes = {("plant", "leak"): 0.057, ("imperfections", "pump_a", "delay_samples"): 1}
+    rig = parse_task(edited(TANKS, changes), "rig", tmp_path)
+    assert invoke(f"design {tmp_path}/tanks.toml -o tanks.policy").exit_code == 0
+    options = {"dither": {"pump_a": 10, "pump_b": 1}, "references": {"left_target": 0.5}}
+    assert run_against(Policy.load("tanks.policy"), rig, "run.csv", duration_s=150, **options).ok
+    done = invoke(f"fit {tmp_path}/tanks.toml run.csv --report fit.html --json")
+    result = json.loads(done.stdout)
+    assert (done.exit_code, result["delay_samples"]) == (0, {"pump_a": 1, "pump_b": 2})
+    assert result["parameters"]["leak"]["value"] == pytest.approx(0.057, rel=0.01)
+    assert load_task("tanks-fitted.toml").interface == tanks.interface
+    assert all(f"pump_{x}" in Path("fit.html").read_text() for x in ("a (", "b (V)"))
 
 
 @pytest.mark.parametrize("anyway", ["", "--anyway"])
