@@ -150,10 +150,11 @@ class StepText:
                 text = narrowed + lookups.call(f"shift{bits}", operands[0])
             case Operation.SHIFT if not operands[0].is_short and operands[1].low == 16:
                 text = f"(int16_t)(uint16_t)((uint32_t){operands[0]} >> 16)"
-            case Operation.MULTIPLY if not result.is_short and _is_two_shifts(operands[1]):
-                larger = 1 << operands[1].low.bit_length() - 1
-                self.lines.append(f"const int32_t {name}_most = (int32_t){operands[0]} * {larger};")
-                text = f"{name}_most + (int32_t){operands[0]} * {operands[1].low - larger}"
+            case Operation.MULTIPLY if not result.is_short and operands[1].text in ("3", "5"):
+                # A shift and a sum. For AVR, the compiler would call a routine for any product.
+                shifted = f"(int32_t){operands[0]} * {operands[1].low - 1}"
+                self.lines.append(f"const int32_t {name}_shifted = {shifted};")
+                text = f"{name}_shifted + {operands[0]}"
             case Operation.SHIFT_TO_ZERO:
                 text = narrowed + lookups.call("shift_to_zero", *operands)
             case operation:
@@ -193,11 +194,6 @@ def _is_sample(value: Bounded) -> bool:
 
 def _is_product(value: Bounded) -> bool:
     return value.operation == Operation.HIGH_PRODUCT
-
-
-def _is_two_shifts(factor: Expression) -> bool:
-    """For these, an AVR's compiler would call a routine that takes four times as long."""
-    return factor.low == factor.high in (3, 5, 6)
 
 
 def _is_byte(value: Bounded) -> bool:

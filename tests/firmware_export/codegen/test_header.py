@@ -137,7 +137,7 @@ def test_a_table_has_the_narrowest_type_that_is_exact(values, c_type, pendulum, 
     [
         ((), "1"),
         ((", 30000, 0u}", ", 30000, 1u}"), "0"),
-        ((" * 1; /* force */", " * 0; /* force */"), "0"),
+        ((" * 2; /* force */", " * 4; /* force */"), "0"),
     ],
     ids=["whole", "a value that is never read", "the code"],
 )

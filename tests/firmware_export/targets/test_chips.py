@@ -58,15 +58,6 @@ def test_the_cartpole_with_a_full_observer_keeps_to_its_budget_on_an_atmega(avr)
     assert result.flash_bytes <= 4096
 
 
-def test_a_cartpole_with_a_full_observer_keeps_to_its_budget_on_an_atmega(avr):
-    rigloop_json("design", "cartpole", "-o", "lqg.policy")
-    assert len(Policy.load("lqg.policy").blocks[-1].changes) >= 4
-    result = rigloop_json("verify", "lqg.policy", "--target", avr, "--probes", FEW)
-    assert result["mismatches"] == 0
-    assert result["cycles"] <= 3000
-    assert result["flash_bytes"] <= 4000
-
-
 @pytest.mark.parametrize(
     ("name", "cycles", "flash_bytes"),
     [("pendulum-pod", 171, 398), ("cartpole-model", 815, 1424), ("cruise-sarsa", 2767, 3674)],
@@ -130,8 +121,8 @@ def test_the_avrs_own_products_and_shifts_are_exact_for_any_bytes(avr, sign):
         blocks.append(
             Linear(inputs=["gap"], outputs={f"y{number}": Row(gains=[gain], shift=shift)})
         )
-        rest = Row(gains=[gain, -(2**16 << shift)])
-        blocks.append(Linear(inputs=["gap", f"y{number}"], outputs={f"r{number}": rest}))
+        rest = Row(gains=[gain, *[-(2**15 << shift)] * 2])
+        blocks.append(Linear(inputs=["gap", *[f"y{number}"] * 2], outputs={f"r{number}": rest}))
     names = [f"{kind}{number}" for kind in "yr" for number in range(len(gains))]
     for first in range(0, len(names), 8):
         picked = names[first:][:8]
