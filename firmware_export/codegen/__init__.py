@@ -2,6 +2,7 @@
 
 from .c_text import render
 from .expression import narrowest_type
+from .guard import guard_text
 from .header import C_NAME, HEADER_SUFFIXES, c_name, export, header_text, prefix_for
 from .protocol import KINDS, Protocol
 from .steering import FLOATS_PER_COUNT, Floating, Sequences, allowed_counts
@@ -17,6 +18,7 @@ __all__ = [
     "allowed_counts",
     "c_name",
     "export",
+    "guard_text",
     "header_text",
     "narrowest_type",
     "prefix_for",

@@ -4,11 +4,13 @@ from .arming import Waiver, parse_waivers, require_bounds, require_declared
 from .channel import Channel, float32
 from .freshness import TIMEOUT_PERIODS, timeout_or_default
 from .guard import Guard
+from .jump import Gates
 from .rate import MAX_MISSED_FRACTION, MISSED_HINT, PERIOD_TOLERANCE, time_to_measure_s
 from .readings import Frame
 from .ready import LONGEST_WAIT_S, dwell_samples
 from .settings import GuardSettings
 from .stop import Reason, Stop
+from .stuck import Answers
 
 __all__ = [
     "LONGEST_WAIT_S",
@@ -16,8 +18,10 @@ __all__ = [
     "MISSED_HINT",
     "PERIOD_TOLERANCE",
     "TIMEOUT_PERIODS",
+    "Answers",
     "Channel",
     "Frame",
+    "Gates",
     "Guard",
     "GuardSettings",
     "Reason",

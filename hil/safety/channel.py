@@ -17,7 +17,7 @@ def float32(value: float) -> float:
 
 def short_way(change: float, turn: float) -> float:
     """Round a circle, unless `turn` is 0."""
-    if turn > 0 and turn / 2 < abs(change) < math.inf:
+    if turn > 0 and turn / 2 < abs(change) < LARGEST_FLOAT32:
         return change - turn * math.floor(change / turn + 0.5)
     return change
 

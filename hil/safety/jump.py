@@ -51,6 +51,9 @@ class Gate:
         is_knock = 0 < abs(first) <= _FASTEST_KNOCK * widest and 1.5 <= change / first <= 5
         return abs(change) <= widest or is_knock
 
+    def allows(self, value: float) -> bool:
+        return self._low <= self._by_the_limits(value) <= self._high
+
     def take(self, value: float, periods: int) -> None:
         self._change = self._change_to(value) / periods
         self._peak = max(abs(self._change), _PEAK_DECAY * self._peak)
@@ -108,6 +111,13 @@ class Gates:
         self._score = max(self._score - _FORGIVEN, 0.0)
         for gate in self.gates:
             gate.take(values[gate.position], periods)
+
+    def allow(self, values: Sequence[float]) -> bool:
+        """For firmware, where a prediction must not hide a value beyond the limits from the policy."""
+        for gate in self.gates:  # noqa: SIM110
+            if not gate.allows(values[gate.position]):
+                return False
+        return True
 
     def replace(self, values: MutableSequence[float]) -> bool:
         """Every signal, since a smaller fault of the same sample may have passed its gate.

@@ -1,4 +1,7 @@
-"""Telling a signal that moves from one that is frozen, or only flickers about one value."""
+"""Telling a signal that moves from one that is frozen, or only flickers about one value.
+
+Its methods keep to the Python that translates to C, for the standalone firmware.
+"""
 
 from .channel import short_way
 
