@@ -28,4 +28,5 @@ def guard_text(interface: Interface, machine: Machine, name: str, waived: Iterab
     if answers.answers:
         checks["stuck"] = Translation(prefix, answers, ["overdue"])
     waivers = sorted(settings.waived & {Waiver.JUMP, Waiver.STUCK})
-    return render("guard.h.j2", p=name, P=name.upper(), g=prefix, checks=checks, waived=waivers)
+    context = {"checks": checks, "gates": gates, "answers": answers, "waived": waivers}
+    return render("guard.h.j2", p=name, P=name.upper(), g=prefix, **context)

@@ -1,7 +1,8 @@
 """Source-to-source translation of plain Python objects into C, so that both have one definition.
 
 Python builds the objects, and C gets each as a struct with the same fields, and each method that is
-called as a function. Every number is a float, so a counter saturates and cannot overflow.
+called as a function. Every number is a float, so a counter saturates and cannot overflow. A field that no method
+assigns, and that is the same in all objects of its class, becomes a constant, which saves RAM.
 
 Methods may assign, branch, return, loop over a list of objects, and call each other, plain
 functions and `_BUILT_INS`. A condition must be a bool. Anything else raises NotImplementedError.
@@ -10,6 +11,7 @@ functions and `_BUILT_INS`. A condition must be a bool. Anything else raises Not
 import ast
 import inspect
 import math
+import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Iterator, MutableSequence, Sequence
@@ -65,6 +67,7 @@ class Translation:
         self._fields: dict[type, dict[str, Any]] = defaultdict(dict)  # those in use, with kinds
         self._functions: dict[Any, str] = {}  # each after those that it calls
         self._collect(root)
+        self._assigned = {name for owner in self._instances for name in _assigned_by(owner)}
         for method in methods:
             self.function(getattr(type(root), method), type(root))
         self._objects = self._laid_out()
@@ -92,7 +95,7 @@ class Translation:
         return {owner.__name__: len(objects) for owner, objects in self._objects.items()}
 
     def assignments(self, arrays: str) -> Iterator[str]:
-        """That give zeroed arrays the objects' present state. Each is `arrays` + its class's name."""
+        """That give zeroed arrays, named `arrays` + each class's name, the objects' state."""
 
         def element(item: object) -> str:
             index = [*map(id, self._objects[type(item)])].index(id(item))
@@ -122,6 +125,11 @@ class Translation:
                 value.text if isinstance(value, Variable) else f"{self.prefix}_nan()", float
             )
         return _Value(f"{np.float32(np.clip(value, -LARGEST_FLOAT32, LARGEST_FLOAT32))!s}f", float)
+
+    def fixed(self, owner: type, name: str) -> _Value | None:
+        first, *others = (getattr(item, name) for item in self._instances[owner])
+        is_fixed = name not in self._assigned and all(value == first for value in others)
+        return self.constant(first) if is_fixed and isinstance(first, int | float) else None
 
     def field(self, owner: type, name: str) -> Any:
         """Its kind, which for a list is [its items' class]; or None if every such list is empty."""
@@ -171,6 +179,25 @@ class Translation:
         return objects
 
 
+def _parsed(function: Callable[..., Any]) -> ast.FunctionDef:
+    definition = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
+    assert isinstance(definition, ast.FunctionDef)
+    return definition
+
+
+def _assigned_by(owner: type) -> Iterator[str]:
+    """The fields that its methods assign, of whatever object."""
+    for name, method in vars(owner).items():
+        if (
+            inspect.isfunction(method)
+            and method.__module__ == owner.__module__
+            and name[:2] != "__"
+        ):
+            for node in ast.walk(_parsed(method)):
+                if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+                    yield node.attr
+
+
 def _kind_of(hint: Any) -> Any:
     if isinstance(hint, UnionType):  # an object or None, which is a null pointer
         return get_args(hint)[0]
@@ -187,10 +214,12 @@ class _Body:
         self._declarations: list[str] = []
 
     def text(self) -> str:
-        definition = ast.parse(textwrap.dedent(inspect.getsource(self._function))).body[0]
-        assert isinstance(definition, ast.FunctionDef)
+        definition = _parsed(self._function)
         lines = self._block(definition.body[ast.get_docstring(definition) is not None :])
-        return "\n".join([*(f"    {line};" for line in self._declarations), *lines])
+        text = "\n".join(lines)
+        unread = [name for name in self._kinds if not re.search(rf"(?<!>)\b{name}\b(?! = )", text)]
+        preamble = [*self._declarations, *(f"(void){name}" for name in unread)]
+        return "".join(f"    {line};\n" for line in preamble) + text
 
     def _block(self, statements: list[ast.stmt]) -> list[str]:
         return [f"    {line}" for node in statements for line in self._statement(node)]
@@ -256,6 +285,8 @@ class _Body:
                 owner = self._value(holder)
                 if isinstance(getter := getattr(owner.kind, name, None), property) and getter.fget:
                     return _called(translation.function(getter.fget, owner.kind), [owner])
+                if constant := translation.fixed(owner.kind, name):
+                    return constant
                 return _Value(f"{owner.text}->{name}", translation.field(owner.kind, name))
             case ast.Subscript(ast.Name(name), index):
                 return _Value(f"{name}[(int){self._number(index)}]", float)
@@ -282,7 +313,7 @@ class _Body:
                 )
             case ast.Call(callee, arguments, []):
                 return self._call(callee, [*map(self._value, arguments)])
-        self._refuse(node)
+        return self._refuse(node)
 
     def _call(self, callee: ast.expr, arguments: list[_Value]) -> _Value:
         translation, function = self._translation, self._global(callee)

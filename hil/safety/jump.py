@@ -113,7 +113,7 @@ class Gates:
             gate.take(values[gate.position], periods)
 
     def allow(self, values: Sequence[float]) -> bool:
-        """For firmware, where a prediction must not hide a value beyond the limits from the policy."""
+        """For firmware, where no prediction may hide a value beyond the limits from the policy."""
         for gate in self.gates:  # noqa: SIM110
             if not gate.allows(values[gate.position]):
                 return False
