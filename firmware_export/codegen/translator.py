@@ -1,8 +1,8 @@
 """Source-to-source translation of plain Python objects into C, so that both have one definition.
 
 Python builds the objects, and C gets each as a struct with the same fields, and each method that is
-called as a function. Every number is a float, so a counter saturates and cannot overflow. A field that no method
-assigns, and that is the same in all objects of its class, becomes a constant, which saves RAM.
+called as a function. Every number is a float, so a counter saturates and cannot overflow.
+A field that no method assigns, and that all objects of its class share, becomes a constant.
 
 Methods may assign, branch, return, loop over a list of objects, and call each other, plain
 functions and `_BUILT_INS`. A condition must be a bool. Anything else raises NotImplementedError.
