@@ -25,7 +25,7 @@ from .options import Json, TaskName
 if TYPE_CHECKING:
     from ...controller import Interface
     from ...hil import Check, Exchange
-    from ...hil.commissioning import Measured
+    from ...hil.commissioning import Measured, PulseChoice, SentPulse
 
 _HEADINGS = {"problem": "CHANGE", "doubt": "UNKNOWN", "advice": "NOTE"}
 _VERDICTS = {
@@ -40,10 +40,14 @@ def check(
     rig: Rig = None,
     baud: Baud = None,
     arm: Annotated[
-        bool, Option("--arm", help="Then send one small pulse, to find the sign and the delay.")
+        bool, Option("--arm", help="Then pulse each command once, to find its sign and delay.")
     ] = False,
     pulse: Annotated[
-        float | None, Option(metavar="COMMAND", help="Default: a third of the command's reach.")
+        list[str] | None,
+        Option(
+            metavar="[NAME=]VALUE",
+            help="Pulse only this command; repeatable. With NAME alone, by a third of its reach.",
+        ),
     ] = None,
     duration: Annotated[
         float | None, Option(metavar="SECONDS", help="How long to listen. Default: 3.")
@@ -71,7 +75,7 @@ def check(
             task,
             connection,
             arm=arm,
-            pulse=pulse,
+            pulse=_chosen(pulse or []),
             duration_s=duration,
             lock_step=lock_step,
             timeout_s=timeout,
@@ -88,6 +92,22 @@ def check(
     return result.ok
 
 
+def _chosen(words: list[str]) -> "PulseChoice":
+    """Raises InputError."""
+    from ...controller import InputError
+
+    chosen: dict[str, float | None] = {}
+    for word in words:
+        name, _, value = (f"{word}=" if word.isidentifier() else word).rpartition("=")
+        try:
+            chosen[name] = None if word.isidentifier() else float(value)
+        except ValueError:
+            raise InputError(f"--pulse takes a number, NAME or NAME=NUMBER, not {word!r}") from None
+    if len(chosen) < len(words) or ("" in chosen and len(words) > 1):
+        raise InputError("with several --pulse, name a different command in each")
+    return chosen.get("", chosen or None)
+
+
 def _describe(result: "Check", interface: "Interface", armed: bool, has_rig_file: bool) -> str:
     lines = []
     if result.rate_hz:
@@ -96,18 +116,8 @@ def _describe(result: "Check", interface: "Interface", armed: bool, has_rig_file
             f"{result.jitter_ms}."
         )
     lines += map(_describe_signal, result.signals)
-    if result.pulse is not None:
-        command, sign = (
-            interface.command,
-            {1: "right", -1: "REVERSED", None: "unknown"}[result.sign],
-        )
-        delay = (
-            "unknown" if result.delay_samples is None else counted(result.delay_samples, "sample")
-        )
-        lines.append(
-            f"Pulse: {amount(result.pulse, command.unit)} for "
-            f"{counted(result.pulse_steps, 'sample')}. Sign: {sign}. Delay: {delay}."
-        )
+    if result.pulses:
+        lines += [_describe_pulse(pulse, interface) for pulse in result.pulses]
         lines.append(describe_ending(interface, True, result.report.safe_value_sent))
     findings = sorted(result.findings, key=lambda finding: [*_HEADINGS].index(finding.kind))
     lines += [f"{_HEADINGS[finding.kind]}: {finding.text}" for finding in findings]
@@ -117,6 +127,16 @@ def _describe(result: "Check", interface: "Interface", armed: bool, has_rig_file
         verdict = _VERDICTS[findings[0].kind] if findings else "Nothing needs changing."
         lines.append(verdict + " To test the sign, add --arm." * (not armed))
     return "\n".join([*lines, f"The log: {command_line('report', result.report.log)}"])
+
+
+def _describe_pulse(pulse: "SentPulse", interface: "Interface") -> str:
+    sign = {1: "right", -1: "REVERSED", None: "unknown"}[pulse.sign]
+    delay = "unknown" if pulse.delay_samples is None else counted(pulse.delay_samples, "sample")
+    size = amount(pulse.value, interface.command_named(pulse.command).unit)
+    return (
+        f"Pulse{f' of {pulse.command}' * (len(interface.commands) > 1)}: {size} for "
+        f"{counted(pulse.steps, 'sample')}. Sign: {sign}. Delay: {delay}."
+    )
 
 
 def _describe_signal(signal: "Measured") -> str:

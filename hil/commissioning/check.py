@@ -1,4 +1,4 @@
-"""Checking a new rig: first by listening, and then, if armed, by one small pulse."""
+"""Checking a new rig: first by listening, and then, if armed, by a small pulse of each command."""
 
 import math
 import time
@@ -10,6 +10,7 @@ import numpy as np
 
 from ...controller import InputError
 from ...controller.interface import Machine
+from ...controller.jit import FloatTable
 from ...controller.policy import NO_MEMORY, schedule_agent
 from ...controller.support import StrPath
 from ...sim import Task
@@ -20,12 +21,21 @@ from ..safety import LONGEST_WAIT_S, GuardSettings, Reason, Stop, Waiver
 from .findings import Finding
 from .listener import Listener
 from .pace import Pace
-from .pulse import Pulse
+from .pulse import Pulse, PulseChoice, plan_pulses
 from .response import Response
-from .values import Measured, fineness_findings, range_findings
+from .values import Measured, fineness_findings, range_findings, reference_findings
 
 _LONGEST_S = 600.0
 _PATIENCE_S = 2.5  # while listening, so that a slow rig is measured and not cut off
+
+
+@dataclass(frozen=True)
+class SentPulse:
+    command: str
+    value: float
+    steps: int
+    sign: int | None  # 1 if the rig moves as the task's plant does, and -1 if against it
+    delay_samples: int | None
 
 
 @dataclass(frozen=True)
@@ -33,16 +43,17 @@ class Check:
     rate_hz: float | None  # None in lock-step
     jitter_ms: Percentiles | None  # how far the time between samples is from its mean
     signals: list[Measured]
-    pulse: float | None  # the command, if one was sent
+    pulse: float | None  # the value of the first, if one was sent
     pulse_steps: int
-    sign: int | None  # 1 if the rig moves as the task's plant does, and -1 if against it
-    delay_samples: int | None
+    sign: int | None  # that all pulses share
+    delay_samples: int | None  # likewise
+    pulses: list[SentPulse]
     findings: list[Finding]
     report: RunReport
 
     @property
     def ok(self) -> bool:
-        """It found no problem; and if it sent a pulse, it found the sign."""
+        """It found no problem; and if it sent a pulse, it found every sign."""
         has_problems = any(finding.kind == "problem" for finding in self.findings)
         return not has_problems and (self.pulse is None or self.sign == 1)
 
@@ -52,7 +63,7 @@ def check(
     connection: Connection,
     *,
     arm: bool = False,
-    pulse: float | None = None,
+    pulse: PulseChoice = None,
     duration_s: float | None = None,
     lock_step: bool = False,
     timeout_s: float | None = None,
@@ -62,8 +73,9 @@ def check(
 ) -> Check:
     """Listen for `duration_s`, by default 3 s or 30 periods. No command is sent meanwhile.
 
-    With `arm`, a rig whose rate and ranges are right then gets one pulse, from its ready window.
-    `pulse` is that command. Raises as `run` does; the `result` is the check so far.
+    With `arm`, a rig whose rate and ranges are right then gets one pulse of each command in turn,
+    from its ready window. `pulse` is the only command's value, or maps those to be pulsed to their
+    values, or to None for the usual one. Raises as `run` does; the `result` is the check so far.
     """
     period_s = task.interface.period_s
     duration_s = max(3.0, 30 * period_s) if duration_s is None else duration_s
@@ -86,7 +98,7 @@ def check(
     session = Session(plan)
     commissioning = _Commissioning(task, session, duration_s, lock_step, on_exchange)
     if arm:
-        commissioning.plan_a_pulse(pulse)
+        commissioning.plan(pulse)
     try:
         return commissioning.result(session.run(commissioning.work, {}))
     except (Interrupted, Exception) as error:
@@ -108,21 +120,21 @@ class _Commissioning:
         self._duration_s, self._lock_step = duration_s, lock_step
         self._show = on_exchange or (lambda _: None)
         self._interface = task.rig_interface
-        self._pulse: Pulse | None = None
+        self._pulses: list[Pulse] = []
         self._listeners: list[Listener] = []
-        self._before: list[tuple[float, ...]] = []  # the pulse
+        self._before: list[tuple[float, ...]] = []  # the first pulse
         self._after: list[tuple[float, ...]] = []
         self._is_unbroken = True
 
-    def plan_a_pulse(self, value: float | None) -> None:
-        self._pulse = Pulse.planned(self._task, value)
-        dry_run(self._interface, [schedule_agent(self._pulse.commands)])
+    def plan(self, choice: PulseChoice) -> None:
+        self._pulses = plan_pulses(self._task, choice)
+        dry_run(self._interface, [schedule_agent(self._pulses[0].commands)])
 
     def work(self) -> NoReturn:
-        if not (self._pulse and self._lock_step):  # such a rig sends nothing until it is answered
+        if not (self._pulses and self._lock_step):  # such a rig sends nothing until it is answered
             self._listen()
-        if self._pulse and not any(item.kind == "problem" for item in self._link_findings()):
-            self._push(self._pulse)
+        if self._pulses and not any(item.kind == "problem" for item in self._link_findings()):
+            self._push(np.vstack([pulse.commands for pulse in self._pulses]))
         raise Stop(Reason.FINISHED, "the check is over")
 
     def _listener(self, settings: GuardSettings) -> Listener:
@@ -143,7 +155,8 @@ class _Commissioning:
         while not arrivals or time.monotonic() - arrivals[0][0] < self._duration_s:
             rig.stand_by()
 
-    def _push(self, pulse: Pulse) -> None:
+    def _push(self, commands: FloatTable) -> None:
+        """With no pause between pulses, in which an unstable machine would fall."""
         session, count = self._session, len(self._task.interface.signals)
         settings = session.guard_settings(True, survives_falls=True, longest_wait_s=LONGEST_WAIT_S)
         guard = self._listener(settings)
@@ -152,12 +165,12 @@ class _Commissioning:
             (self._after if guard.live else self._before).append(exchange.signals[:count])
             self._show(exchange)
 
-        window_s = len(pulse.commands) * self._interface.period_s
+        window_s = len(commands) * self._interface.period_s
         rig = session.attach(guard, on_exchange=keep)
         simulator = Simulator(
             Plant(rig.reset, rig.step, NO_MEMORY), session.episode(self._interface)
         )
-        simulator.copy(window_s).run(schedule_agent(pulse.commands), 1)
+        simulator.copy(window_s).run(schedule_agent(commands), 1)
         self._after.append(tuple(guard.readings.values[:count]))
         self._is_unbroken = rig.periods == rig.steps
 
@@ -174,6 +187,9 @@ class _Commissioning:
             for index, signal in enumerate(self._interface.signals):
                 if not (listener.settings.armed and self._after):
                     findings += range_findings(signal, self._values([listener], index))
+            for index, channel in enumerate(self._session.link.channels):
+                if channel.is_reference:
+                    findings += reference_findings(channel, self._values([listener], index))
         return findings
 
     def result(self, report: RunReport) -> Check:
@@ -201,26 +217,49 @@ class _Commissioning:
             is_judged = not (channel.is_constant or channel.is_discrete or signal.scale == "log")
             if is_own and is_judged and math.isfinite(signals[-1].highest):
                 findings += fineness_findings(self._task, signals[-1], len({*still, *moved}) > 1)
-        response = None
-        if self._pulse and len(self._after) > 1 and self._is_unbroken:
-            steps = [measured.resolution or 0.0 for measured in signals]
-            before = np.array(self._before).reshape(-1, len(self._after[0]))
-            response = Response(self._task, self._pulse, before, np.array(self._after), steps)
-            findings += response.findings(link.wiring)
-        elif self._after:
-            text = "It cannot tell the sign, since samples were lost during the pulse."
-            findings.append(Finding("doubt", "sign", text))
-        elif self._pulse:
-            findings.append(Finding("doubt", "sign", "No pulse was sent, so the sign is unknown."))
-        pace = Pace(first, link)
+        sent, of_pulses = self._judge_pulses([measured.resolution or 0.0 for measured in signals])
+        is_whole, pace = len(sent) == len(self._pulses), Pace(first, link)
         return Check(
             None if self._lock_step else pace.rate_hz,
             None if self._lock_step else pace.jitter_ms,
             signals,
-            self._pulse.value if self._pulse and self._after else None,
-            self._pulse.steps if self._pulse and self._after else 0,
-            response and response.sign,
-            response and response.delay_samples,
-            findings,
+            sent[0].value if sent else None,
+            sent[0].steps if sent else 0,
+            _shared(pulse.sign for pulse in sent) if is_whole else None,
+            _shared(pulse.delay_samples for pulse in sent) if is_whole else None,
+            sent,
+            findings + of_pulses,
             report,
         )
+
+    def _judge_pulses(self, steps: list[float]) -> tuple[list[SentPulse], list[Finding]]:
+        """`steps` are the resolutions of the signals."""
+        sent, findings, start = [], [], len(self._before)
+        rows = np.array(self._before + self._after)
+        for pulse in self._pulses:
+            name, after = pulse.command.name, rows[start : start + len(pulse.commands) + 1]
+            if not self._after:
+                findings.append(
+                    Finding("doubt", "sign", "No pulse was sent, so the sign is unknown.")
+                )
+            elif len(after) < 2 and sent:
+                text = (
+                    f"It ended before the pulse of {name}. Check that alone, with --pulse {name}."
+                )
+                findings.append(Finding("doubt", "sign", text))
+            elif len(after) < 2 or not self._is_unbroken:
+                text = "It cannot tell the sign, since samples were lost during the pulse."
+                findings.append(Finding("doubt", "sign", text))
+                sent.append(SentPulse(name, pulse.value, pulse.steps, None, None))
+            else:
+                response = Response(self._task, pulse, rows[:start], after, steps)
+                findings += response.findings(self._session.link.wiring)
+                found = response.sign, response.delay_samples
+                sent.append(SentPulse(name, pulse.value, pulse.steps, *found))
+            start += len(pulse.commands)
+        return sent, [*dict.fromkeys(findings)]
+
+
+def _shared(values: Iterable[int | None]) -> int | None:
+    distinct = {*values}
+    return distinct.pop() if len(distinct) == 1 else None

@@ -1,104 +1,157 @@
-"""One small pulse of the command, and what the task's plant would make of it."""
+"""One small pulse of each command, and what the task's plant would make of it."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from ...controller import InputError
-from ...controller.jit import Floats, FloatTable
+from ...controller import Command, InputError
+from ...controller.jit import FloatTable
 from ...controller.policy import schedule_agent
 from ...sim import Task
 from ...sim.engine import lift_limits, steps_in
 from ...sim.task import Purpose
 from .values import narrowest_span
 
-LONGEST_DELAY = 8  # samples
+_LONGEST_DELAY = 8  # samples, unless the task expects over half of that
 _USUAL_SIZE = 1 / 3  # of the way from the safe value to the farther end of the command
-_VISIBLE = 0.06  # of a signal's span: the pulse ends once the model has moved one that far
-_LONGEST_S = 1.0
+_LONGEST_S, _LONGEST_SLOW_STEPS = 1.0, 256
 _STARTS = 12
+# Of a signal's span, in the model:
+_VISIBLE = 0.06  # the pulse ends once it has moved one that far
+_SLOW = 0.005  # a machine that moves less in the longest time needs longer
+_LEAST_RESPONSE = 1e-3
+_MAIN_FRACTION = 0.25  # of the response to another command; weak couplings are seldom well known
+
+# The value of the only command; or by name, those to be pulsed, with None for the usual value.
+PulseChoice = float | Mapping[str, float | None] | None
 
 
 @dataclass(frozen=True)
 class Pulse:
     """Responses have a row for each sample, from the one that the first command answers."""
 
+    command: Command
     value: float
     steps: int
-    commands: Floats  # the pulse, and then the safe value for as long as it is watched
+    longest_delay: int  # that can be told, in samples
+    commands: FloatTable  # the pulse, and then the safe values for as long as it is watched
     response: FloatTable  # what the pulse adds to each signal, with no delay
-    drifts: np.ndarray  # for each of several starts, how the signals change under the safe value
+    drifts: np.ndarray  # for each of several starts, how the signals change under the safe values
+    reach: np.ndarray  # the peak of each response, over its span; 0 if it is not to be judged
 
     @classmethod
-    def planned(cls, task: Task, value: float | None) -> Self:
+    def planned(cls, task: Task, command: Command, value: float | None = None) -> Self:
         """Raises InputError."""
-        if task.is_scheduler:
-            raise InputError(f"{task.name} moves no machine, so check it without --arm")
-        interface = task.interface
-        value = _usual_value(task) if value is None else _checked(task, value)
-        longest = max(steps_in(_LONGEST_S, interface.period_s), 3)
-        held, _ = _responses(task, _shaped(task, value, longest, longest))
-        spans = [narrowest_span(task, signal.name) for signal in interface.signals]
-        is_visible = (np.abs(held) * _is_measured(task) > _VISIBLE * np.array(spans)).any(axis=1)
-        steps = int(is_visible.argmax()) if is_visible.any() else longest
-        commands = _shaped(task, value, steps, 2 * steps + LONGEST_DELAY + 2)
-        return cls(value, steps, commands, *_responses(task, commands))
+        value = _usual_value(task, command) if value is None else _checked(command, value)
+        spans = np.array([narrowest_span(task, signal.name) for signal in task.interface.signals])
+
+        def reach_while_held(steps: int) -> np.ndarray:
+            held, _ = _responses(task, _shaped(task, command, value, steps, steps))
+            return (np.abs(held) / spans).max(axis=1)
+
+        longest = max(steps_in(_LONGEST_S, task.interface.period_s), 3)
+        reach = reach_while_held(longest)
+        if reach.max() < _SLOW and longest < _LONGEST_SLOW_STEPS:
+            slow_reach = reach_while_held(_LONGEST_SLOW_STEPS)
+            if slow_reach.max() > _SLOW:
+                longest, reach = _LONGEST_SLOW_STEPS, slow_reach
+        steps = int((reach > _VISIBLE).argmax()) if reach.max() > _VISIBLE else longest
+        delay = max(_LONGEST_DELAY, 2 * int(max(expected_delays(task, command))))
+        commands = _shaped(task, command, value, steps, 2 * steps + delay + 2)
+        response, drifts = _responses(task, commands)
+        reach = np.abs(response).max(axis=0) / spans
+        reach *= reach > _LEAST_RESPONSE
+        return cls(command, value, steps, delay, commands, response, drifts, reach)
 
 
-def _is_measured(task: Task) -> list[bool]:
-    return [signal.categories is None for signal in task.interface.signals]
+def plan_pulses(task: Task, choice: PulseChoice) -> list[Pulse]:
+    """To be sent one after another. Raises InputError."""
+    interface = task.interface
+    if task.is_scheduler:
+        raise InputError(f"{task.name} moves no machine, so check it without --arm")
+    if not task.has_plant:
+        raise InputError(
+            f"{task.name} has no [plant] to compare a pulse with, so check it without --arm"
+        )
+    if choice is not None and not isinstance(choice, Mapping):
+        if len(interface.commands) > 1:
+            example = f"{interface.command_names[0]}={choice:g}"
+            raise InputError(f"say which command the pulse is for, as in --pulse {example}")
+        choice = {interface.command.name: choice}
+    values = choice or dict.fromkeys(interface.command_names)
+    chosen = [*map(interface.command_named, values)]
+    pulses = {item.name: Pulse.planned(task, item, values.get(item.name)) for item in chosen}
+    strongest = np.max([pulse.reach for pulse in pulses.values()], axis=0)
+
+    def judged(pulse: Pulse) -> Pulse:
+        is_main = (pulse.reach >= _MAIN_FRACTION * strongest) | (pulse.reach == pulse.reach.max())
+        return replace(pulse, reach=pulse.reach * is_main)
+
+    return [*map(judged, pulses.values())]
 
 
-def _usual_value(task: Task) -> float:
-    command = task.interface.command
+def expected_delays(task: Task, command: Command) -> list[float]:
+    flaws = task.flaws[command.name]
+    spread = flaws.spreads.get("delay_samples")
+    return [*spread.values] if spread else [flaws.nominal["delay_samples"]]
+
+
+def _usual_value(task: Task, command: Command) -> float:
     if command.levels:
         others = [level for level in reversed(command.levels) if level != command.safe]
         value = min(others, key=lambda level: abs(level - command.safe))
         if abs(value - command.safe) > (task.file.rig.exploration or math.inf):
-            raise InputError("no level of the command is within rig.exploration; choose a --pulse")
+            raise InputError(
+                f"no level of {command.name} is within rig.exploration; choose a --pulse"
+            )
         return value
     reach = max((end - command.safe for end in reversed(command.span)), key=abs)
     size = min(_USUAL_SIZE * abs(reach), task.file.rig.exploration or math.inf)
     return command.counts.value(command.counts.nearest(command.safe + math.copysign(size, reach)))
 
 
-def _checked(task: Task, value: float) -> float:
-    command = task.interface.command
-    if not command.span[0] <= value <= command.span[1] or value == command.safe:
+def _checked(command: Command, value: float) -> float:
+    low, high = command.span
+    if not low <= value <= high or value == command.safe:
         raise InputError(
-            "the pulse must be from {:g} to {:g}, and not the safe value".format(*command.span)
+            f"the pulse of {command.name} must be from {low:g} to {high:g}, and not the safe value"
         )
     return value
 
 
-def _shaped(task: Task, value: float, steps: int, length: int) -> Floats:
+def _shaped(task: Task, command: Command, value: float, steps: int, length: int) -> FloatTable:
     """Within the slew limit, which may lengthen it."""
-    command, commands = task.interface.command, []
-    most, last = (command.slew_per_s or math.inf) * task.interface.period_s, command.safe
-    while len(commands) < length or last != command.safe:
-        wanted = value if len(commands) < steps else command.safe
+    interface, values = task.interface, []
+    most, last = (command.slew_per_s or math.inf) * interface.period_s, command.safe
+    while len(values) < length or last != command.safe:
+        wanted = value if len(values) < steps else command.safe
         last = min(max(wanted, last - most), last + most)
-        commands.append(float(np.float32(last)))
-    return np.array(commands)
+        values.append(last)
+    rows = np.tile([item.safe for item in interface.commands], (len(values), 1)).astype(float)
+    rows[:, interface.commands.index(command)] = values
+    return rows.astype(np.float32).astype(float)
 
 
-def _responses(task: Task, commands: Floats) -> tuple[FloatTable, np.ndarray]:
+def _responses(task: Task, commands: FloatTable) -> tuple[FloatTable, np.ndarray]:
     """With ideal sensors, no delay and no limits."""
     interface = task.interface
     ideal = {signal.name: {"noise": 0.0, "step": 0.0} for signal in interface.signals}
-    ideal[interface.command.name] = {"delay_samples": 0.0}
+    ideal |= {name: {"delay_samples": 0.0} for name in interface.command_names}
     simulator = task.simulator(
         0, Purpose.DESIGN, None, ideal, (len(commands) + 1) * interface.period_s
     )
     lift_limits(simulator.episode)
-    agents = schedule_agent(commands), schedule_agent([interface.command.safe])
+    agents = schedule_agent(commands), schedule_agent([[item.safe for item in interface.commands]])
     pairs = [
-        [simulator.trace(agent, start).signals for agent in agents] for start in range(_STARTS)
+        [interface.unwrapped(simulator.trace(agent, start).signals) for agent in agents]
+        for start in range(_STARTS)
     ]
     whole = np.array([pair for pair in pairs if min(map(len, pair)) > len(commands)])
     if not len(whole):
         raise InputError(f"{task.name}: its plant does not last through a pulse; try a smaller one")
     pushed, free = whole[:, 0], whole[:, 1]
-    return np.median(pushed - free, axis=0) * _is_measured(task), free - free[:, :1]
+    is_measured = [signal.categories is None for signal in interface.signals]
+    return np.median(pushed - free, axis=0) * is_measured, free - free[:, :1]

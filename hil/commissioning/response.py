@@ -13,12 +13,12 @@ from ...controller.jit import Floats, FloatTable
 from ...sim import Task
 from ..protocol import Wiring, mistakable_units
 from .findings import Finding, rig_file_line
-from .pulse import LONGEST_DELAY, Pulse
+from .pulse import Pulse, expected_delays
 from .values import narrowest_span
 
 _SURE = 6.0  # standard errors; errors of rounding are not independent, so 3 would be too few
+_DROWNED = 2 * _SURE  # times a sensor's noise; the task expects a smaller response to be missed
 _LIKELY = 16.0  # twice the log-likelihood by which another delay must lose
-_LEAST_RESPONSE = 1e-3  # of a signal's span, in the model
 _WRONG_SCALE = 8.0  # times the model's response; a wrong mass does not make that much
 
 
@@ -27,6 +27,7 @@ class _Fit:
     gain: float
     is_sure: bool
     misfit: float  # minus twice the log-likelihood
+    size: float  # the norm of the model's response, less what a drift could explain
 
 
 class Response:
@@ -40,15 +41,12 @@ class Response:
         after: FloatTable,
         steps: Sequence[float],
     ) -> None:
-        self._task, self._pulse, self._after = task, pulse, after
+        rows = task.interface.unwrapped(np.vstack([before[-len(pulse.commands) // 2 :], after]))
+        self._task, self._pulse, self._after = task, pulse, rows[-len(after) :]
+        self._has_several = len(task.interface.commands) > 1
         self._signals = task.interface.signals
         self._spans = [narrowest_span(task, signal.name) for signal in self._signals]
-        self._responding = [
-            index
-            for index, span in enumerate(self._spans)
-            if np.abs(pulse.response[:, index]).max() > _LEAST_RESPONSE * span
-        ]
-        rows = np.vstack([before[-len(pulse.commands) // 2 :], after])
+        self._responding = np.flatnonzero(pulse.reach).tolist()
         fits = [
             {
                 index: self._fit(rows[:, index], index, delay, steps[index])
@@ -59,7 +57,7 @@ class Response:
         misfits = np.array([sum(fit.misfit for fit in each.values()) for each in fits])
         likely = np.flatnonzero(misfits < misfits.min(initial=np.inf) + _LIKELY).tolist()
         # Of so late a response, too little is seen to be told from a drift.
-        likely = likely if max(likely, default=0) <= LONGEST_DELAY else []
+        likely = likely if max(likely, default=0) <= pulse.longest_delay else []
         self.gains: dict[str, float] = {}  # of the signals that surely responded; the model's is 1
         for index in self._responding if likely else ():
             best = fits[misfits.argmin()][index]
@@ -69,6 +67,15 @@ class Response:
         if max(map(abs, self.gains.values()), default=0) < 1 / _WRONG_SCALE:
             self.gains = {}
         self.delays: list[int] = likely if self.gains else []
+        # The others tell the command's sign, unless there is only one, and it may be the reversed.
+        self._drowned: list[str] = []
+        if len(self.gains) > 1 or min(self.gains.values(), default=0) > 0:
+            for index, fit in fits[misfits.argmin()].items():
+                name = self._signals[index].name
+                noise = task.flaws[name].nominal["noise"]
+                if name not in self.gains and fit.size < _DROWNED * noise:
+                    self._responding.remove(index)
+                    self._drowned.append(name)
 
     @property
     def sign(self) -> int | None:
@@ -86,13 +93,20 @@ class Response:
             yield from leaps
             return
         yield from self._sign_findings(wiring)
-        command = self._task.interface.command.name
-        flaws = self._task.flaws[command]
-        spread = flaws.spreads.get("delay_samples")
-        expected = spread.values if spread else [flaws.nominal["delay_samples"]]
+        for name in self._drowned:
+            text = (
+                f"{name} is too noisy for so small a pulse to show its sign. Move the rig by hand "
+                "to see that it is right, or try a larger --pulse."
+            )
+            yield Finding("doubt", "noise", text)
+        command, expected = (
+            self._pulse.command.name,
+            expected_delays(self._task, self._pulse.command),
+        )
         if len(self.delays) > 1:
             text = (
-                f"The delay is {self.delays[0]} to {self.delays[-1]} samples: it cannot tell which."
+                f"The delay{f' of {command}' * self._has_several} is {self.delays[0]} to "
+                f"{self.delays[-1]} samples: it cannot tell which."
             )
             yield Finding("doubt", "delay", text)
         elif self.delays and self.delays[0] not in expected:
@@ -119,7 +133,8 @@ class Response:
             variance = float(np.square(errors - gain * mark).sum()) / max(spare, 1)
             variance += max(step**2 / 12, (1e-6 * self._spans[index]) ** 2)
             is_sure = spare > 0 and abs(gain) * np.sqrt(size / variance) > _SURE
-            fits.append(_Fit(gain, bool(is_sure), count * float(np.log(variance)) + 3 * powers))
+            misfit = count * float(np.log(variance)) + 3 * powers
+            fits.append(_Fit(gain, bool(is_sure), misfit, size**0.5))
         return min(fits, key=lambda fit: fit.misfit)
 
     def _scale_findings(self) -> Iterator[Finding]:
@@ -152,26 +167,32 @@ class Response:
         names = [self._signals[index].name for index in self._responding]
         backward = [name for name, gain in self.gains.items() if gain < 0]
         unclear = [name for name in names if name not in self.gains]
+        interface, command = self._task.interface, self._pulse.command
+        motor = command.name if self._has_several else "the motor"
+        swapped = " Two commands that are swapped can look the same." * self._has_several
         if self.sign == -1:
+            sign = -wiring.targets(interface.command_names)[command.name].sign
             text = (
-                f"The motor is reversed: {' and '.join(names)} moved against the pulse. In the rig "
-                f"file, under [command], set sign = {-wiring.command.sign}."
+                f"{motor if self._has_several else 'The motor'} is reversed: {' and '.join(names)} "
+                f"moved against the pulse. In the rig file, under [{interface.key_of(command)}], "
+                f"set sign = {sign}."
             )
             yield Finding("problem", "sign", text)
         elif backward and unclear:
             text = (
-                f"{' and '.join(backward)} moved against the pulse: either the motor is reversed, "
+                f"{' and '.join(backward)} moved against the pulse: either {motor} is reversed, "
                 "or that signal is."
             )
             yield Finding("problem", "sign", text)
         for name in backward if self.sign is None and not unclear else ():
             sign = -wiring.signals[name].sign if name in wiring.signals else -1
             text = f"{name} alone moved against the pulse: {rig_file_line(name, f'sign = {sign}')}."
-            yield Finding("problem", "sign", text)
+            yield Finding("problem", "sign", text + swapped)
         if unclear or not names:
             text = (
                 f"It cannot tell the sign: {' and '.join(unclear) or 'the signals'} did not "
-                f"clearly answer the pulse within {LONGEST_DELAY} samples. See that the drive is "
-                "on and the rig free to move, and start it from rest; or try a larger --pulse."
+                f"clearly answer the pulse{f' of {motor}' * self._has_several} within "
+                f"{self._pulse.longest_delay} samples. See that the drive is on and the rig free "
+                "to move, and start it from rest; or try a larger --pulse."
             )
-            yield Finding("doubt", "sign", text)
+            yield Finding("doubt", "sign", text + swapped)

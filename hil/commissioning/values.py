@@ -10,6 +10,7 @@ import numpy as np
 from ...controller import Signal
 from ...sim import Task
 from ..protocol import mistakable_units
+from ..safety import Channel
 from .findings import Finding, rig_file_line
 
 _STEPS_IN_A_SPAN = 100  # at least, unless the task expects fewer
@@ -33,6 +34,8 @@ class Measured:
     ) -> Self:
         """`moved` are further values, from after a pulse. Only finite ones count."""
         values, more = (np.array([*filter(math.isfinite, part)]) for part in (still, moved))
+        if signal.wrap:
+            values, more = np.split(np.unwrap([*values, *more], period=signal.wrap), [len(values)])
         low, high = float(min(values, default=math.nan)), float(max(values, default=math.nan))
         step = max(_grid_step(np.append(values, more)), printed_step * (printed_step < math.inf))
         # A second difference of white noise has six times its variance.
@@ -60,17 +63,22 @@ def range_findings(signal: Signal, values: Sequence[float]) -> Iterator[Finding]
     if not all(map(math.isfinite, values)):
         yield Finding("problem", "range", f"{signal.name} was not always a finite number.")
         return
-    outside = [value for value in values if not _is_within(value, signal.ready_window)]
+    if signal.wrap and values:
+        yield from _turn_findings(signal, signal.wrap, max(values, key=abs))
+    outside = [value for value in values if not signal.is_within(signal.ready_window, value)]
     if not outside:
         return
-    limits, usual = signal.limits or signal.range, sorted(outside, key=abs)[len(outside) // 2]
-    is_beyond = 2 * sum(not _is_within(value, limits) for value in values) > len(values)
+    limits = signal.arc(signal.limits or signal.extent)
+    usual = sorted(outside, key=abs)[len(outside) // 2]
+    is_beyond = 2 * sum(not signal.is_within(limits, value) for value in values) > len(values)
     if is_beyond or 2 * len(outside) > len(values):
         name, window = ("limits", limits) if is_beyond else ("ready window", signal.ready_window)
         text = f"{signal.name} read {usual:.4g}, outside its {name} of "
         text += "{:g} to {:g} {}".format(*window, signal.unit).rstrip() + "."
         scales = mistakable_units(signal.unit)
-        fitting = [unit for unit, scale in scales.items() if _is_within(usual * scale, window)]
+        fitting = [
+            unit for unit, scale in scales.items() if signal.is_within(window, usual * scale)
+        ]
         if fitting:
             remedy = rig_file_line(signal.name, f'unit = "{fitting[0]}"')
             text += (
@@ -84,8 +92,28 @@ def range_findings(signal: Signal, values: Sequence[float]) -> Iterator[Finding]
         yield Finding("problem" if is_beyond else "doubt", "range", text)
 
 
-def _is_within(value: float, window: tuple[float, float]) -> bool:
-    return window[0] <= value <= window[1]
+def _turn_findings(signal: Signal, turn: float, farthest: float) -> Iterator[Finding]:
+    """Any number is some angle, so a wrong unit shows only as many turns."""
+    scales = mistakable_units(signal.unit)
+    fitting = [unit for unit, scale in scales.items() if abs(farthest) * scale <= turn]
+    if abs(farthest) > turn + abs(sum(signal.range) / 2) and fitting:
+        remedy = rig_file_line(signal.name, f'unit = "{fitting[0]}"')
+        text = (
+            f"{signal.name} read {farthest:.4g}, which is more than a turn. Unless the rig counts "
+            f"whole turns, that is in {_spelled(fitting)}: {remedy}."
+        )
+        yield Finding("doubt", "range", text)
+
+
+def reference_findings(channel: Channel, values: Sequence[float]) -> Iterator[Finding]:
+    """Of one that the rig sends."""
+    if values and not channel.is_within(channel.ready, values[-1]):
+        text = (
+            f"The reference {channel.name} read {values[-1]:.4g}, and nothing goes live until it "
+            f"is {channel.describe(channel.ready)}. Set it on the rig, or correct it in the rig "
+            "file, under [references]."
+        )
+        yield Finding("problem", "range", text)
 
 
 def _spelled(units: Sequence[str]) -> str:

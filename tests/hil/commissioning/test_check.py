@@ -1,19 +1,24 @@
 """`check` against rigs that are wired wrongly, in the ways that new rigs are."""
 
+import re
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from rigloop import hil, sim
+from rigloop.cli.commands.checking import _chosen
 from rigloop.controller import InputError
 from rigloop.controller.policy.schedule import schedule_agent
 from rigloop.hil import Pty, Serial
-from rigloop.hil.commissioning.pulse import Pulse
+from rigloop.hil.commissioning.pulse import Pulse, plan_pulses
 from rigloop.hil.commissioning.response import Response
-from tests.helpers import edited_task, rigloop
+from rigloop.hil.protocol import Wiring
+from tests.helpers import edited, edited_task, rigloop
 from tests.hil import plants
 from tests.hil.wires import repeating
+from tests.machines import TURNTABLE, machine
 
 CARTPOLE = sim.load_task("cartpole")
 LOCK_STEP = {"lock_step": True, "timeout_s": 10}
@@ -30,9 +35,9 @@ def rig_file(text, port=None):
 
 @pytest.fixture
 def pulsed(background):
-    def check(machine, rig_sends="", host_reads=""):
+    def check(rig, rig_sends="", host_reads=""):
         pty = Pty(rig_file(rig_sends))
-        playing = background(hil.play, machine, pty, lock_step=True, timeout_s=1)
+        playing = background(hil.play, rig, pty, lock_step=True, timeout_s=1)
         result = hil.check(CARTPOLE, rig_file(host_reads, pty.port), arm=True, **LOCK_STEP)
         playing.result()
         return result
@@ -63,11 +68,11 @@ def test_one_small_pulse_finds_the_sign_and_delay_of_an_unknown_machine(pulsed):
 )
 def test_it_says_what_to_change_and_that_mends_it(wiring, topic, remedy, pulsed):
     upright = ("{ between = [-0.05235988, 0.05235988] }", "0", plants.OFFSET, "0")
-    machine = edited_task("cartpole", *upright)
-    wrong = pulsed(machine, wiring)
+    rig = edited_task("cartpole", *upright)
+    wrong = pulsed(rig, wiring)
     assert not wrong.ok
     assert remedy in problems(wrong).get(topic, ""), wrong.findings
-    assert pulsed(machine, wiring, wiring).ok
+    assert pulsed(rig, wiring, wiring).ok
 
 
 def test_it_cannot_tell_the_sign_of_a_dead_motor(pulsed):
@@ -123,7 +128,7 @@ def test_the_command_checks_a_car_over_can():
 @pytest.mark.parametrize("name", ["pendulum", "cartpole"])
 def test_on_random_machines_it_is_right_or_says_that_it_cannot_tell(name):
     task, random, told = sim.load_task(name), np.random.default_rng(1), 0
-    pulse = Pulse.planned(task, None)
+    pulse = Pulse.planned(task, task.interface.command)
     for episode in range(100):
         delay = int(random.integers(5) if episode < 40 else random.integers(9, 30))
         sign = int(random.choice([-1, 1]))
@@ -143,7 +148,7 @@ def test_on_random_machines_it_is_right_or_says_that_it_cannot_tell(name):
 
 def test_a_pulse_keeps_to_the_slew_limit():
     task = edited_task("cartpole", "safe = 0 ", "slew_per_s = 10\nsafe = 0 ")
-    commands = Pulse.planned(task, None).commands
+    commands = Pulse.planned(task, task.interface.command).commands[:, 0]
     assert np.abs(np.diff(commands, prepend=0)).max() == pytest.approx(0.2)
     assert commands[-1] == 0
 
@@ -159,3 +164,120 @@ def test_a_pulse_keeps_to_the_slew_limit():
 def test_bad_input_is_refused_before_the_port_is_opened(options, cause):
     with pytest.raises(InputError, match=cause):
         hil.check(CARTPOLE, Serial("loop://"), **options)
+
+
+@pytest.fixture
+def checked(background, tmp_path):
+    """One of the small machines, whose rig file may differ from the host's."""
+
+    def check(name, rig_sends="", host_reads="", changes=(), **options):
+        task = machine(name, tmp_path)
+        rig = sim.parse_task(edited(task.text, *changes), name, tmp_path)
+        pty = Pty(rig_file(rig_sends))
+        playing = background(hil.play, rig, pty, lock_step=True, timeout_s=1)
+        result = hil.check(task, rig_file(host_reads, pty.port), arm=True, **LOCK_STEP, **options)
+        playing.result()
+        return result
+
+    return check
+
+
+def test_each_of_several_commands_is_pulsed_in_turn(checked):
+    check = checked("tanks")
+    assert (check.ok, check.sign, check.delay_samples) == (True, 1, None)
+    found = [(pulse.command, pulse.sign, pulse.delay_samples) for pulse in check.pulses]
+    assert found == [("pump_a", 1, 0), ("pump_b", 1, 2)]
+    a, b = (np.flatnonzero(column.values) for column in hil.read_log(check.report.log).commands)
+    assert ([len(a), len(b)], a[-1] < b[0]) == ([pulse.steps for pulse in check.pulses], True)
+
+
+def test_only_the_commands_that_are_named_are_pulsed(checked):
+    check = checked("tanks", pulse={"pump_b": 9})
+    assert (check.ok, check.pulse, check.delay_samples) == (True, 9, 2)
+    assert not hil.read_log(check.report.log).commands[0].values.any()
+
+
+def test_it_names_the_one_command_of_two_that_is_reversed(checked):
+    check = checked("tanks", changes=("pump_b.delay", "pump_b.gain = -0.3, pump_b.delay"))
+    assert (check.ok, check.sign, [pulse.sign for pulse in check.pulses]) == (False, None, [1, -1])
+    assert "under [commands.pump_b], set sign = -1" in problems(check)["sign"]
+
+
+def test_a_pulse_that_a_limit_cuts_off_is_not_taken_for_right(checked):
+    check = checked("tanks", changes=("pump_b.delay", "pump_a.gain = 40, pump_b.delay"))
+    assert (check.ok, [pulse.command for pulse in check.pulses]) == (False, ["pump_a"])
+    assert any("with --pulse pump_b" in item.text for item in check.findings)
+
+
+@pytest.mark.parametrize(("wiring", "sign"), [("", 1), ("[command]\nsign = -1", -1)])
+def test_a_pulse_may_take_an_angle_across_its_seam(wiring, sign, checked):
+    check = checked("turntable", wiring, changes=("{ between = [-3.1, 3.1] }", f"{3.1 * sign}"))
+    assert np.ptp(hil.read_log(check.report.log).signals[0].values) > 6
+    assert (check.sign, check.delay_samples, check.ok) == (sign, 1, sign == 1)
+
+
+@pytest.mark.parametrize(
+    ("readings", "doubt"), [((3.1405, -3.1405, 3.1395), ""), ((140, 140.5, 141), 'unit = "deg"')]
+)
+def test_listening_knows_the_seam_and_needs_no_plant(readings, doubt, wire):
+    task = sim.parse_task(re.sub("imperfections.*", "", TURNTABLE.partition("[plant]")[0]))
+    lines = (f"{reading}\n".encode() for reading in cycle(readings))
+    with repeating(lambda: wire.write(next(lines)), 0.01):
+        check = hil.check(task, Serial(wire.port), duration_s=0.5, timeout_s=2)
+    (bearing,) = check.signals
+    assert doubt or (bearing.highest - bearing.lowest < 0.01 and bearing.noise < 0.01)
+    ranges = [item.text for item in check.findings if item.topic == "range"]
+    assert [doubt in text for text in ranges] == [True] * bool(doubt)
+    with pytest.raises(InputError, match=r"no \[plant\] to compare"):
+        hil.check(task, Serial("loop://"), arm=True)
+
+
+def test_a_reference_from_the_rig_must_be_in_its_range(wire, tmp_path):
+    with wire.streaming(b"0.3,0.3,0.9\n", 0.02):
+        rig = rig_file("[references]\nleft_target = {}", wire.port)
+        check = hil.check(machine("tanks", tmp_path), rig, duration_s=0.5)
+    assert "left_target read 0.9" in problems(check)["range"]
+
+
+def test_a_slow_machine_gets_a_long_pulse_and_a_long_delay_is_found():
+    task = sim.parse_task("""
+        period_s = 1
+        duration_s = 900
+        plant = { model = "linear", states = ["t"], A = [[-0.005]], B = [0.002] }
+        imperfections = { q.delay_samples = 15, t.step = 0.01 }
+        signals = [{ name = "t", range = [-10, 90] }]
+        command = { name = "q", range = [0, 100], safe = 0 }
+        cost.terms = [{ of = "t" }]
+    """)
+    (pulse,) = plan_pulses(task, None)
+    assert pulse.steps == pytest.approx(-200 * np.log(1 - 6 / (0.4 * 33.33)), abs=1.5)
+    rows = task.simulator(0).trace(schedule_agent(pulse.commands)).signals[: len(pulse.commands)]
+    response = Response(task, pulse, rows[:1], rows, [0.01])
+    assert (response.sign, response.delay_samples) == (1, 15)
+
+
+@pytest.mark.parametrize(("gain", "sign"), [(1, 1), (-1, None)])
+def test_a_signal_that_its_noise_drowns_is_named_and_the_other_tells_what_it_can(gain, sign):
+    task = edited_task("cartpole", "force.delay_samples = 1", "position.noise = 0.2")
+    (pulse,) = plan_pulses(task, None)
+    simulator = task.simulator(0, imperfections={"force": {"gain": gain}})
+    rows = simulator.trace(schedule_agent(pulse.commands)).signals[: len(pulse.commands)]
+    response = Response(task, pulse, rows[:1], rows, [0.0001, 0.003068])
+    texts = [item.text for item in response.findings(Wiring())]
+    assert response.sign == sign
+    assert ("position is too noisy" if sign else "either the motor is reversed") in " ".join(texts)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["5"], "as in --pulse pump_a=5"),
+        (["pump_c"], "pump_c"),
+        (["pump_b=13"], "pulse of pump_b must be from 0 to 12"),
+        (["pump_b=x"], "NAME=NUMBER"),
+        (["pump_a=1", "pump_a=2"], "a different command in each"),
+    ],
+)
+def test_a_bad_choice_of_pulses_is_refused(words, cause, tmp_path):
+    with pytest.raises(InputError, match=cause):
+        plan_pulses(machine("tanks", tmp_path), _chosen(words))
