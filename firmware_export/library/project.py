@@ -10,9 +10,19 @@ from pydantic import Field, ValidationError
 from ...controller import InputError, Policy
 from ...controller.support import Model, StrPath, check_writable, digest_of, write_atomically
 from ...hil import RigFile, load_rig
-from ...hil.protocol import Binary
+from ...hil.protocol import Binary, Wiring
 from ...sim import Task
-from ..codegen import C_NAME, HEADER_SUFFIXES, KINDS, Protocol, header_text, prefix_for, render
+from ...sim.task import machine_of
+from ..codegen import (
+    C_NAME,
+    HEADER_SUFFIXES,
+    KINDS,
+    Protocol,
+    guard_text,
+    header_text,
+    prefix_for,
+    render,
+)
 
 _RECORD = ".rigloop.json"
 _MAX_RECORD_BYTES = 2**16
@@ -57,21 +67,26 @@ def export_project(source: Policy | Task, folder: StrPath) -> Project:
     record = _read_record(folder)
     name, policy = record.name, source if isinstance(source, Policy) else None
     ours = {f"src/{file}": text for file, text in headers(protocol, name, policy).items()}
-    texts = ours | _files_to_edit(protocol, name, has_policy=policy is not None)
+    texts = _files_to_edit(protocol, name, has_policy=policy is not None)
     try:
         digests = record.digests | {
             file: digest
             for file, digest in record.pending.items()
             if _digest_at(folder / file) == digest
         }
-        edits = [
-            file
-            for file, text in texts.items()
-            if _digest_at(folder / file) not in (None, digests.get(file), digest_of(text.encode()))
-        ]
+
+        def is_edited(file: str) -> bool:
+            known = None, digests.get(file), digest_of(texts[file].encode())
+            return _digest_at(folder / file) not in known
+
+        rig = load_rig(folder / _RIG_FILE) if is_edited(_RIG_FILE) else None
+        if policy:
+            machine, wiring = machine_of(policy), rig.wiring if rig else Wiring()
+            ours[f"src/{name}_guard.h"] = guard_text(policy.interface, machine, name, wiring)
+        texts = ours | texts
+        edits = [*filter(is_edited, texts)]
         _check_not_ours(folder, edits, ours)
-        if _RIG_FILE in edits:
-            rig = load_rig(folder / _RIG_FILE)
+        if rig:
             _check_speaks(rig, protocol, "sample")
             if policy:
                 _check_no_corrections(rig, name)
