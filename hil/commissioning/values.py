@@ -63,8 +63,6 @@ def range_findings(signal: Signal, values: Sequence[float]) -> Iterator[Finding]
     if not all(map(math.isfinite, values)):
         yield Finding("problem", "range", f"{signal.name} was not always a finite number.")
         return
-    if signal.wrap and values:
-        yield from _turn_findings(signal, signal.wrap, max(values, key=abs))
     outside = [value for value in values if not signal.is_within(signal.ready_window, value)]
     if not outside:
         return
@@ -90,19 +88,6 @@ def range_findings(signal: Signal, values: Sequence[float]) -> Iterator[Finding]
             )
         text += " If not, hold it there and check again."
         yield Finding("problem" if is_beyond else "doubt", "range", text)
-
-
-def _turn_findings(signal: Signal, turn: float, farthest: float) -> Iterator[Finding]:
-    """Any number is some angle, so a wrong unit shows only as many turns."""
-    scales = mistakable_units(signal.unit)
-    fitting = [unit for unit, scale in scales.items() if abs(farthest) * scale <= turn]
-    if abs(farthest) > turn + abs(sum(signal.range) / 2) and fitting:
-        remedy = rig_file_line(signal.name, f'unit = "{fitting[0]}"')
-        text = (
-            f"{signal.name} read {farthest:.4g}, which is more than a turn. Unless the rig counts "
-            f"whole turns, that is in {_spelled(fitting)}: {remedy}."
-        )
-        yield Finding("doubt", "range", text)
 
 
 def reference_findings(channel: Channel, values: Sequence[float]) -> Iterator[Finding]:

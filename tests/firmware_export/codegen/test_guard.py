@@ -32,7 +32,7 @@ int main(void) {
     x_guard_begin(&guard);
     for (int step = 0; fread(row, sizeof row, 1, stdin); ++step) {
         for (int ready = 0; !step && ready < DWELL;) {
-            ready += x_guard_follow(&guard, row, 1, 1) || !ready;
+            ready += x_guard_follow(&guard, row, 1, 1);
             if (ready < DWELL) x_guard_review(&guard, row, safe);
         }
         int fault = step ? x_guard_screen(&guard, row, 1) : -1;
@@ -69,6 +69,7 @@ def compiled(task, wiring=None):
 
 def in_python(task, signals, commands):
     guard, seen, count = guard_for(task), [], len(task.interface.signals)
+    guard.jumps.follow(np.float32(signals[0]).tolist(), 1, 0.0)  # a first sample is not yet ready
     try:
         for sample, sent in zip(np.float32(signals).tolist(), commands.tolist(), strict=True):
             seen.append(give(guard, tuple(sample))[:count])
@@ -171,22 +172,22 @@ def test_python_that_c_would_take_differently_is_refused(method):
 
 
 def test_on_an_uno_the_standalone_sketch_stops_for_a_jump_and_for_a_stuck_sensor(tmp_path):
-    """Its pole is frozen off upright. In the first run the cart leaps, for two samples and then for good."""
+    """Its sensors are frozen. In the first run the cart leaps for two samples, then for good."""
     folder, policy = tmp_path / "cart", stored("cartpole-model")
     export_project(policy, folder)
-    reading = "signals[0] = runs == 1 && (steps == 3 || steps == 4 || steps > 16) ? 0.2 : 0;"
+    reading = "signals[0] = runs == 1 && (steps == 3 || steps == 4 || steps > 16) ? 0.1 : -0.14;"
     driving = (
         "steps = command == 0 ? 0 : steps + 1; if (steps == 1) ++runs; if (steps) last = steps;"
     )
     edit(
         folder / "src/cart_machine.h",
         *('#include "cart_wire.h"', '#include "cart_wire.h"\nint runs, steps, last;'),
-        *("(void)signals;", f"{reading} signals[1] = 0.04;", "(void)command;", driving),
+        *("(void)signals;", f"{reading} signals[1] = 0.06;", "(void)command;", driving),
     )
     sketch = folder / "examples/Standalone/Standalone.ino"
     edit(sketch, "Serial.println(fault);", "Serial.println(fault); Serial.println(last);")
     task, _ = task_and_agent("cartpole-model", tmp_path)
-    frozen = np.tile([0, 0.04], (200, 1))
+    frozen = np.tile([-0.14, 0.06], (200, 1))
     policy.reset()
     (_, index, steps), _ = in_python(task, frozen, np.array([[policy.step(row)] for row in frozen]))
     image = build_sketch(folder, "Standalone")

@@ -216,20 +216,22 @@ def test_a_pulse_may_take_an_angle_across_its_seam(wiring, sign, checked):
     assert (check.sign, check.delay_samples, check.ok) == (sign, 1, sign == 1)
 
 
-@pytest.mark.parametrize(
-    ("readings", "doubt"), [((3.1405, -3.1405, 3.1395), ""), ((140, 140.5, 141), 'unit = "deg"')]
-)
-def test_listening_knows_the_seam_and_needs_no_plant(readings, doubt, wire):
+def test_an_angle_in_degrees_is_some_angle_but_its_pulse_shows_the_scale(checked):
+    in_degrees = '[signals]\nbearing = { unit = "deg" }'
+    check = checked("turntable", in_degrees)
+    assert (check.ok, 'unit = "deg"' in problems(check)["scale"]) == (False, True)
+
+
+def test_listening_knows_the_seam_and_needs_no_plant(wire):
     task = sim.parse_task(re.sub("imperfections.*", "", TURNTABLE.partition("[plant]")[0]))
-    lines = (f"{reading}\n".encode() for reading in cycle(readings))
+    lines = cycle([b"3.1405\n", b"-3.1405\n", b"3.1395\n"])
     with repeating(lambda: wire.write(next(lines)), 0.01):
         check = hil.check(task, Serial(wire.port), duration_s=0.5, timeout_s=2)
     (bearing,) = check.signals
-    assert doubt or (bearing.highest - bearing.lowest < 0.01 and bearing.noise < 0.01)
-    ranges = [item.text for item in check.findings if item.topic == "range"]
-    assert [doubt in text for text in ranges] == [True] * bool(doubt)
+    assert max(bearing.highest - bearing.lowest, bearing.noise) < 0.01
+    assert "range" not in [item.topic for item in check.findings]
     with pytest.raises(InputError, match=r"no \[plant\] to compare"):
-        hil.check(task, Serial("loop://"), arm=True)
+        hil.check(task, Serial("loop://"), arm=True, waive=["limits"])
 
 
 def test_a_reference_from_the_rig_must_be_in_its_range(wire, tmp_path):
@@ -258,11 +260,19 @@ def test_a_slow_machine_gets_a_long_pulse_and_a_long_delay_is_found():
 
 @pytest.mark.parametrize(("gain", "sign"), [(1, 1), (-1, None)])
 def test_a_signal_that_its_noise_drowns_is_named_and_the_other_tells_what_it_can(gain, sign):
-    task = edited_task("cartpole", "force.delay_samples = 1", "position.noise = 0.2")
+    task = sim.parse_task("""
+        period_s = 0.01
+        duration_s = 9
+        plant = { model = "linear", states = ["position", "v"], A = [[0, 1], [0, -9]], B = [0, 9] }
+        imperfections = { position.noise = 0.02 }
+        signals = [{ name = "position", range = [-1, 1] }, { name = "v", range = [-3, 3] }]
+        command = { name = "force", range = [-3, 3], safe = 0 }
+        cost.terms = [{ of = "v" }]
+    """)
     (pulse,) = plan_pulses(task, None)
     simulator = task.simulator(0, imperfections={"force": {"gain": gain}})
     rows = simulator.trace(schedule_agent(pulse.commands)).signals[: len(pulse.commands)]
-    response = Response(task, pulse, rows[:1], rows, [0.0001, 0.003068])
+    response = Response(task, pulse, rows[:1], rows, [0, 0])
     texts = [item.text for item in response.findings(Wiring())]
     assert response.sign == sign
     assert ("position is too noisy" if sign else "either the motor is reversed") in " ".join(texts)

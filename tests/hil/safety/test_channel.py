@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 from rigloop.controller import Signal
+from rigloop.controller.interface import LARGEST_FLOAT32
 from rigloop.hil.safety import Channel
+from rigloop.hil.safety.channel import short_way
 from tests.hil.safety.bench import GEAR, X, Y, settings
 
 VARIANCE = Signal(name="p", range=(2, 16), scale="log")
@@ -55,3 +57,12 @@ def test_what_a_guard_was_told_cannot_be_changed():
         settings().armed = False
     with pytest.raises(FrozenInstanceError):
         Channel.of(X).allowed = (-9, 9)
+
+
+def test_the_short_way_is_the_remainder_of_a_turn():
+    for turn in (0.5, 2.0, 360.0):
+        for change in turn * np.arange(-3, 3, 1 / 16 + 2**-10)[1:]:
+            assert short_way(change, turn) == math.remainder(change, turn)
+    for change in (1.0, -1.0, LARGEST_FLOAT32, math.inf):
+        assert short_way(change, 2.0) == change
+    assert short_way(7.0, 0.0) == 7

@@ -5,7 +5,7 @@ import pytest
 
 from rigloop.controller.interface import Dynamics, Machine
 from rigloop.hil.safety import Waiver
-from rigloop.hil.safety.jump import Gate, JumpCheck
+from rigloop.hil.safety.jump import Gate, Gates, JumpCheck
 from tests.hil.safety.bench import PERIOD_S, SAFE, TICK, Bench, settings
 
 SUDDEN = 1 / 16  # twice the machine's second difference
@@ -220,3 +220,25 @@ def test_unarmed_a_lasting_jump_only_sends_it_back_to_waiting():
 )
 def test_a_signal_may_jump_if_that_is_waived_or_the_command_does_not_move_it(options):
     assert seen(live(**options), 0.9, -0.9, 0.9) == [0.9, -0.9, 0.9]
+
+
+@pytest.mark.parametrize("turns", [0, 3, -2])
+def test_an_angle_is_predicted_across_its_seam_up_to_its_limit(turns):
+    gate = gate_at_rest(wrap=1.0, turn=1.0, allowed=(0.25, 0.75))
+    gate.value = 0.375 + turns
+    gate.take(-0.5 + turns, 1)
+    assert [gate.predict(9) for _ in range(3)] == [0.625, 0.75, 0.75]
+    cases = 0.25, -0.25, 0.25 - TICK, -0.25 + TICK, math.nan
+    assert [gate.allows(value + turns) for value in cases] == [True] * 2 + [False] * 3
+
+
+def test_a_gate_opens_for_a_value_at_the_very_edge_of_what_is_plausible():
+    for value, width in [(6, 1.75), (-6, 1.75), (6 + TICK, 1), (-6 - TICK, 1)]:
+        gate = gate_at_rest()
+        gate.restart_at(value)
+        assert gate.width == width * SUDDEN
+
+
+def test_a_sample_is_allowed_if_each_measured_signal_is():
+    gates = Gates(settings(machine=BOTH))
+    assert [gates.allow(row) for row in ([1, 5], [1.5, 5], [1, 7])] == [True, False, False]

@@ -232,3 +232,127 @@ def test_stillness_is_counted_from_the_start_of_the_dwell_for_the_stillest_signa
     assert bench.guard.stuck.still_samples == 21
     bench.feed(x=0.25, y=1.5, command=SAFE)
     assert bench.guard.stuck.still_samples == 5
+
+
+@pytest.mark.parametrize(
+    ("command", "others", "total"),
+    [(16, 5, 14.5), (16, -0.25, 14.25), (16, -5, 9.5), (16, -20, 0), (-4, 2, -2.5), (-4, -2, -4.5)],
+)
+def test_other_commands_may_cancel_a_push_but_never_add_to_it(command, others, total):
+    assert totals(Push(NO_LAG), [command], others=others) == [total]
+
+
+@pytest.mark.parametrize(("excess", "others"), [(0.5, -0.25), (0.5, -1.5), (3, -0.25)])
+def test_however_small_they_are(excess, others):
+    push = Push(NO_LAG._replace(dead_band=0, safe=16 - excess))
+    assert totals(push, [16], others=others) == [max(excess + others, 0)]
+
+
+@pytest.mark.parametrize(("command", "total"), [(16, 15 - 0.5), (8, 8 - 3 - 0.5)])
+def test_they_cancel_by_how_far_they_are_from_their_mean_when_the_signal_last_moved(command, total):
+    push, before = Push(LIMITS._replace(lag=1.25)), [3, 9, 4]
+    for others in before:
+        push.add(1, others, True)
+    push.restart(was_fast=False, was_faint=False)
+    level = lfilter([0.8], [1, -0.2], before)[-1]
+    push.add(1 + 2**-30, level, False)
+    assert totals(push, [command], others=level - 2) == [pytest.approx(total - 2)]
+
+
+@pytest.mark.parametrize(("level", "others", "total"), [(16, -5, 9.5), (-4, -5, 19.5)])
+def test_after_a_dead_stop_they_cancel_by_how_far_they_are_from_safe(level, others, total):
+    push = Push(NO_LAG)
+    push.add(level, others, True)
+    push.restart(was_fast=True, was_faint=False)
+    assert totals(push, [16], others=others) == [total]
+
+
+def test_where_both_excesses_are_as_large_that_over_the_level_counts():
+    push = Push(NO_LAG._replace(safe=15.5, dead_band=0))
+    push.add(16, 0, True)
+    push.restart(was_fast=True, was_faint=False)
+    assert totals(push, [15.75]) == [-0.25]
+
+
+@pytest.mark.parametrize(("others", "count"), [(-0.25, 2), (-0.5, 0), (0.5, 2)])
+def test_a_swing_counts_by_what_the_others_leave_of_it(others, count):
+    swings = Swings(LIMITS._replace(impulse=0.25))
+    swings.add(2, others)
+    swings.add(1, 0)
+    assert swings.count == pytest.approx(count, abs=0.03)
+
+
+def test_the_others_are_filtered_alike_and_taken_from_the_last_extreme():
+    slow = Swings(LIMITS)
+    for command in [16] * 40 + [-4] * 40:
+        slow.add(command, 1 - command)
+    assert slow.count == 0
+    for turn, count in [((3, 5), 2), ((3, 6), 1)]:
+        swings = Swings(LIMITS._replace(impulse=0.25))
+        for command, others in [(2, 0), (4, 5), turn]:
+            swings.add(command, others)
+        assert swings.count == pytest.approx(count, abs=0.06)
+
+
+def overdue_at(dynamics, commands, x=(0.0,), **channel):
+    """Of three commands, whose spans are 6, 60 and 6."""
+    three = [
+        Command(name="a", range=(-3, 3), safe=0),
+        Command(name="b", range=(-30, 30), safe=10),
+        Command(name="c", range=(-3, 3), safe=0),
+    ]
+    given = settings(signals=(Y, X), machine=Machine(dynamics={"x": dynamics}), x=channel)
+    interface = Interface(period_s=PERIOD_S, signals=(Y, X), commands=three)
+    answers = Answers(replace(given, interface=interface), [9.0, x[0]])
+    samples = ([9.0, x[step % len(x)]] for step in range(60))
+    return next((at for at, row in enumerate(samples) if answers.overdue(row, commands)), None)
+
+
+def answering(*is_judged, gains=()):
+    responses = [RESPONSE if item else None for item in is_judged]
+    return Dynamics(max_second_difference=1, responses=responses, gains=gains)
+
+
+@pytest.mark.parametrize(
+    ("commands", "index"),
+    [
+        ([3, 10, 0], 16),
+        ([3, 30, 3], 16),
+        ([3, 5, 0], 18),
+        ([3, 5, 0.25], 28),
+        ([3, 0, 0.5], None),
+        ([0, 30, -3], None),
+    ],
+)
+def test_each_other_command_is_worth_twice_the_ratio_of_the_gains(commands, index):
+    """So b's 5 under its safe value cancel 1, and the rest, less the dead band, must reach 28."""
+    gains = [2, 0.2, 0 if commands[1] == 30 else -2]
+    assert overdue_at(answering(1, 0, 0, gains=gains), commands) == index
+
+
+@pytest.mark.parametrize(
+    ("gains", "commands", "index"),
+    [
+        ([1, 1, 1], [3, 10, 0], 16),
+        ([1, 1, 1], [0, 10, 3], 16),
+        ([0, 1, 1], [3, 10, -0.5], 16),
+        ([], [3, 10, 0], None),
+        ([], [0, 10, 3], None),
+        ([], [3, 10, -3], 16),
+    ],
+)
+def test_any_main_command_must_be_answered_but_if_the_gains_are_unknown_only_all(
+    gains, commands, index
+):
+    assert overdue_at(answering(1, 0, 1, gains=gains), commands) == index
+
+
+def test_what_is_stored_for_another_number_of_commands_is_no_error():
+    assert overdue_at(answering(1, gains=[1]), [3, 10, 0]) == 16
+
+
+def test_a_flicker_across_the_seam_is_no_answer():
+    flicker = 1 - 2**-10, -1 + 2**-10
+    assert overdue_at(answering(1, 0, 0), [3, 10, 0], flicker) is None
+    assert overdue_at(answering(1, 0, 0), [3, 10, 0], flicker, turn=2.0) < 20
+    assert overdue_at(answering(1, 0, 0), [3, 10, 0], (0.0, 1.0)) is None
