@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from rigloop.hil import read_measurements
-from rigloop.sim import evaluate, fit, load_task, parse_task, train
-from rigloop.sim.baselines.lqr import Settings, lqr_law
+from rigloop.sim import design, evaluate, fit, load_task, parse_task, train
 from rigloop.sim.task.edits import edited
 from tests.logs import dithered, logged, run_against, write_csv
 
@@ -21,10 +20,6 @@ DITHER_N = 1.0
 @pytest.fixture(scope="module")
 def first_policy():
     return train(TASK).policy
-
-
-def lqr_policy():
-    return lqr_law(TASK, Settings(plant={"friction_n": 0})).policy()
 
 
 def true_rig(random):
@@ -65,7 +60,7 @@ def a_log(kind, policy, seed, folder):
 @pytest.mark.parametrize("kind", KINDS)
 def test_twenty_seconds_of_a_noisy_cart_pole(kind, first_policy, tmp_path):
     errors, held, took_s, right_delays, covered, redrawn = [], [], [], 0, [], 0
-    policy = lqr_policy() if kind == "lqr" else first_policy
+    policy = design(TASK) if kind == "lqr" else first_policy
     for seed in SEEDS:
         path, rig, plant, delay, attempts = a_log(kind, policy, seed, tmp_path)
         started_s = time.process_time()
