@@ -69,7 +69,6 @@ def compiled(task, wiring=None):
 
 def in_python(task, signals, commands):
     guard, seen, count = guard_for(task), [], len(task.interface.signals)
-    guard.jumps.follow(np.float32(signals[0]).tolist(), 1, 0.0)  # a first sample is not yet ready
     try:
         for sample, sent in zip(np.float32(signals).tolist(), commands.tolist(), strict=True):
             seen.append(give(guard, tuple(sample))[:count])

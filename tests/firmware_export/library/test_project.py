@@ -221,6 +221,9 @@ def read_line(port):
 def test_the_standalone_sketch_runs_the_policy_only_while_it_is_armed(folder, pendulum):
     """Its pole is out of the ready window at first, and past its limit in the second run."""
     export_project(pendulum, folder)
+    rig_file = folder / "rig.toml"  # its readings are no machine's
+    rig_file.write_text(f'waive = ["jump", "stuck"]\n{rig_file.read_text()}')
+    export_project(pendulum, folder)
     reading = "signals[0] = changes < 3 ? 0.02 : 0.06; signals[1] = !tries;"
     driving = "if (command != motor) Serial.println(motor = command), ++changes;"
     refusal = 'Serial.println(F("Not ready."));'

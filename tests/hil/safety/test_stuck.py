@@ -1,12 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
 
+from rigloop.controller import Command, Interface
 from rigloop.controller.interface import Dynamics, Machine, StepResponse
 from rigloop.hil.safety import Channel, Waiver
 from rigloop.hil.safety.settings import Measured
-from rigloop.hil.safety.stuck import Answer, Effort, Push, StuckLimits, Swings
-from tests.hil.safety.bench import PERIOD_S, SAFE, Bench, X, settings
+from rigloop.hil.safety.stuck import Answer, Answers, Effort, Push, StuckLimits, Swings
+from tests.hil.safety.bench import PERIOD_S, SAFE, Bench, X, Y, settings
 
 # The span is 20: stiction is 2, an end is 1 wide, and a command within 5 of its mean is held.
 LIMITS = StuckLimits(
