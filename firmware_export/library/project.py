@@ -8,6 +8,7 @@ from typing import Annotated
 from pydantic import Field, ValidationError
 
 from ...controller import InputError, Policy
+from ...controller.policy import counts_within
 from ...controller.support import Model, StrPath, check_writable, digest_of, write_atomically
 from ...hil import RigFile, load_rig
 from ...hil.protocol import Binary, Wiring
@@ -148,6 +149,7 @@ def _render(template: str, protocol: Protocol, name: str) -> str:
         protocol=protocol,
         interface=interface,
         kinds=KINDS,
+        counts_within=counts_within,
         several=len(interface.commands) > 1,
         and_watched="".join(f", &signals[{name}_signal_{s.name}]" for s in protocol.watched[:1]),
     )
@@ -213,6 +215,7 @@ def _check_no_corrections(rig: RigFile, name: str) -> None:
     """With no host, nothing reads the rig file: a motor that it reverses would be reversed."""
     wiring = rig.wiring
     tables = {f"signals.{key}": item for key, item in wiring.signals.items()}
+    tables |= {f"commands.{key}": item for key, item in wiring.commands.items()}
     lost = [
         f"{table}.{key}"
         for table, item in (tables | {"command": wiring.command}).items()
@@ -220,6 +223,7 @@ def _check_no_corrections(rig: RigFile, name: str) -> None:
         if key not in ("timeout_s", "to")
     ]
     lost += [f"watch.{key}" for key, item in wiring.watch.items() if item.limits or item.origin]
+    lost += [f"references.{key}" for key in wiring.references]
     if lost:
         raise InputError(
             f"{rig.path} sets {', '.join(lost)}, which the Standalone sketch would go without. Do "

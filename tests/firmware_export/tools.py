@@ -10,7 +10,16 @@ import numpy as np
 import pytest
 
 from rigloop import hil
-from rigloop.controller import Hashing, Policy, Table
+from rigloop.controller import (
+    Command,
+    Hashing,
+    Interface,
+    Policy,
+    Reference,
+    Signal,
+    Table,
+    state_space,
+)
 from rigloop.firmware_export import MissingToolError
 from rigloop.firmware_export.targets._target import find_target
 from rigloop.sim import simulate
@@ -53,15 +62,34 @@ def hashed(policy, slots=23):
     return Policy(policy.interface, tables, policy.head, policy.origin)
 
 
-def assert_same_as_simulation(policy, rig, steps=None):
+def two_motors():
+    """`lift` is the error of the height, and `turn` a hundredth of the bearing's."""
+    interface = Interface(
+        period_s=0.02,
+        signals=[Signal(name="height", range=(0, 4)), Signal(name="bearing", wrap=360)],
+        references=[
+            Reference(name="goal", of="height", range=(1, 3)),
+            Reference(name="target", of="bearing", range=(120, -100)),
+        ],
+        commands=[
+            Command(name="lift", range=(-3, 3), safe=0),
+            Command(name="turn", range=(-2, 2), safe=0.5),
+        ],
+    )
+    return state_space(interface, [], [], [], [[-1, 0, 1, 0], [0, -0.01, 0, 0.01]])
+
+
+def assert_same_as_simulation(policy, rig, steps=None, task=None):
     """Play the first steps of an episode, or all, to the controller at the far end of `rig`."""
-    expected = np.float32(simulate(policy).commands[:steps])
+    task = task or task_of(policy)
+    expected = np.float32(simulate(policy, task).commands[:steps])
     duration_s = len(expected) * policy.interface.period_s
-    report = hil.play(task_of(policy), rig, lock_step=True, duration_s=duration_s)
+    report = hil.play(task, rig, lock_step=True, duration_s=duration_s)
     log = hil.read_log(report.log)
     assert (report.stop_reason, report.bad_frames) == ("duration", 0)
-    assert len(set(expected)) > 1
-    assert np.float32(log.command.values[log.live]).tolist() == expected.tolist()
+    answers = np.column_stack([column.values[log.live] for column in log.commands])
+    assert np.ptp(answers, axis=0).all()
+    assert np.float32(answers).tolist() == expected.reshape(len(expected), -1).tolist()
     return len(expected)
 
 

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 from rigloop import hil
-from rigloop.controller import InputError
+from rigloop.controller import InputError, state_space
 from rigloop.firmware_export import emulate_controller, emulate_image, emulate_rig
-from rigloop.sim import simulate
+from rigloop.sim import design, simulate
 from rigloop.sim.task.files import task_of
 from tests.firmware_export.tools import (
     assert_same_as_simulation,
@@ -24,6 +24,7 @@ from tests.firmware_export.tools import (
     wait_until,
 )
 from tests.helpers import edited_task, rigloop, rigloop_json, start_rigloop
+from tests.machines import MACHINES, machine
 
 PATIENT = {"lock_step": True, "timeout_s": 5.0}  # so that a busy machine fails no test
 
@@ -32,6 +33,13 @@ PATIENT = {"lock_step": True, "timeout_s": 5.0}  # so that a busy machine fails 
 def test_a_controller_gives_the_commands_of_the_simulation(chip, name):
     with emulate_controller(policy := stored(name), chip) as board:
         assert_same_as_simulation(policy, board.rig, 150)
+
+
+@pytest.mark.parametrize("name", MACHINES)
+def test_a_controller_follows_references_with_several_commands_or_an_angle(avr, name, tmp_path):
+    task = machine(name, tmp_path)
+    with emulate_controller(policy := design(task), avr) as board:
+        assert_same_as_simulation(policy, board.rig, 220, task)  # the references change at 200
 
 
 def test_a_cortex_m4_schedules_the_radar(radar):
@@ -81,10 +89,10 @@ def test_no_emulator_outlives_a_killed_rigloop(pendulum_file, tmp_path):
 def test_a_rig_whose_host_is_killed_goes_safe_until_it_is_armed_again(chip, tmp_path):
     policy, watchdog_s = stored("cruise-sarsa"), 0.5
     with emulate_rig(task_of(policy), chip, watchdog_s=watchdog_s) as board:
-        machine = board.machine
-        kill_a_live_host(policy, board.rig_file, lambda: machine.motors[0] > 0)
-        wait_until(lambda: machine.motors == (0,))
-        *_, commanded, tripped = machine.drives
+        plant = board.machine
+        kill_a_live_host(policy, board.rig_file, lambda: plant.motors[0] > 0)
+        wait_until(lambda: plant.motors == (0,))
+        *_, commanded, tripped = plant.drives
         # QEMU's clock runs on while it is held up, and simavr's does not.
         slack_s = 0.0 if chip == "atmega328p" else 0.25
         assert commanded.commands[0] > 0
@@ -92,10 +100,10 @@ def test_a_rig_whose_host_is_killed_goes_safe_until_it_is_armed_again(chip, tmp_
 
         with closing(board.rig.open(policy.interface, 1.0)) as link:
             assert command_for(link, 0.3, samples=3)[-1] == 0
-            assert machine.drives[-1] == tripped
+            assert plant.drives[-1] == tripped
             link.send_fixed("on_arm")
             assert command_for(link, 0.25, samples=3)[-1] == 1
-            assert machine.motors == (0.25,)
+            assert plant.motors == (0.25,)
 
 
 def test_run_controls_an_emulated_rig_and_leaves_it_disarmed(avr):
@@ -114,6 +122,17 @@ def test_run_controls_an_emulated_rig_and_leaves_it_disarmed(avr):
     )
     driven = {drive.commands[0] for drive in board.machine.drives}
     assert set(np.float32(log.command.values).tolist()) == driven
+
+
+def test_run_drives_both_motors_of_an_emulated_rig_towards_a_reference(avr, tmp_path):
+    task = machine("tanks", tmp_path)
+    policy = state_space(task.interface, [], [], [], [[-200, 0, 200, 0], [0, -20, 0, 20]])
+    with emulate_rig(task, avr, watchdog_s=20) as board:
+        options = {"duration_s": 1.5, "references": {"left_target": 0.5}} | PATIENT
+        assert hil.run(policy, board.rig, arm=True, **options).ok
+        wait_until(lambda: board.machine.motors == (0, 0))
+    first = next(drive.commands for drive in board.machine.drives if any(drive.commands))
+    assert first == pytest.approx([40, 1], abs=0.7)  # the other is held at 0.35, its least
 
 
 def test_a_rig_sends_watched_signals_and_is_put_back_after_a_fall(avr):

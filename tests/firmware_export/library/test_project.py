@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from rigloop import hil
-from rigloop.controller import Cells, InputError, Origin, Policy, Table
+from rigloop.controller import Cells, InputError, Origin, Policy, Table, state_space
 from rigloop.firmware_export import emulate_image, export, export_project, verify
 from rigloop.sim import load_task
 from tests.firmware_export.tools import (
@@ -19,6 +19,7 @@ from tests.firmware_export.tools import (
     kill_a_live_host,
     need_program,
     stored,
+    two_motors,
     wait_until,
 )
 from tests.helpers import ROOT, edited, edited_task, rigloop_json
@@ -123,21 +124,26 @@ def test_a_policy_left_over_from_another_task_does_not_compile(folder, pendulum)
     assert "export the policy again" in compile_headers(folder, "gcc", "-xc", "-E").stderr
 
 
-def test_text_from_a_task_stays_text_in_every_file(folder, pendulum):
+@pytest.mark.parametrize("has_several", [False, True])
+def test_text_from_a_task_stays_text_in_every_file(has_several, folder, pendulum):
+    policy = two_motors() if has_several else pendulum
     text = '*/ oops\n"oops"\\'
-    signals = [signal.model_copy(update={"unit": text}) for signal in pendulum.interface.signals]
-    command = pendulum.interface.command.model_copy(update={"unit": text})
-    interface = pendulum.interface.replaced(signals=signals, command=command)
-    origin = pendulum.origin.model_copy(update={"task_name": text, "learner": text})
-    project = export_project(Policy(interface, pendulum.tables, pendulum.head, origin), folder)
+    signals, commands = (
+        [item.model_copy(update={"unit": text}) for item in items]
+        for items in (policy.interface.signals, policy.interface.commands)
+    )
+    interface = policy.interface.replaced(signals=signals, commands=commands)
+    origin = policy.origin.model_copy(update={"task_name": text, "learner": text})
+    project = export_project(Policy(interface, origin=origin, blocks=policy.blocks), folder)
     assert {path.suffix for path in project.written if "oops" in path.read_text()} == {".h"}
     built = compile_headers(folder, "gcc", "-xc", "-E")
     assert (built.returncode, "oops" in built.stdout) == (0, False)
 
 
-def test_cmake_builds_a_program_with_the_library(folder, pendulum, tmp_path):
+def test_cmake_builds_a_program_with_the_library(folder, tmp_path):
     need_program("cmake")
-    export_project(pendulum, folder)
+    export_project(two_motors(), folder)
+    assert compile_headers(folder, "g++", "-xc++", "-std=c++98", "-fsyntax-only").stderr == ""
     (tmp_path / "CMakeLists.txt").write_text(
         "cmake_minimum_required(VERSION 3.10)\nproject(mine C)\nadd_subdirectory(my-rig)\n"
         "add_executable(mine main.c)\ntarget_link_libraries(mine my_rig::my_rig)\n"
@@ -252,6 +258,58 @@ def test_the_standalone_sketch_runs_the_policy_only_while_it_is_armed(folder, pe
         assert reply(b"a\n", 1) == ["Not ready."]
 
 
+def test_the_standalone_sketch_follows_references_as_they_change(folder):
+    """Each line that its motors print moves the story on by one."""
+    export_project(policy := two_motors(), folder)
+    rig_file = folder / "rig.toml"  # its readings are no machine's
+    rig_file.write_text(f'waive = ["jump", "stuck"]\n{rig_file.read_text()}')
+    export_project(policy, folder)
+    driving = """
+        static float lift, turn = 0.5;
+        if (commands[0] == lift && commands[1] == turn) return;
+        Serial.print(lift = commands[0]); Serial.print(' '); Serial.println(turn = commands[1]);
+        ++stage;
+    """
+    edit(
+        folder / "src/my_rig_machine.h",
+        *('#include "my_rig_wire.h"', '#include "my_rig_wire.h"\nint stage;'),
+        *("(void)signals;", "signals[0] = stage < 2 ? 1.5 : 1.25; signals[1] = 170;"),
+        *("(void)commands;", driving),
+    )
+    setting = """void update_references() {
+        const float targets[] = {0, -170, -170, -170, -60, NAN, NAN};
+        my_rig_set_reference(&references, my_rig_reference_target, targets[stage]);
+        if (stage == 3) my_rig_set_reference(&references, my_rig_reference_goal, 9);
+    """
+    refusal = 'Serial.println(F("Not ready."));'
+    sketch = folder / "examples/Standalone/Standalone.ino"
+    edit(sketch, "void update_references() {", setting, refusal, f"{refusal} ++stage;")
+    image = build_sketch(folder, "Standalone")
+    with emulate_image(image, "atmega328p") as uno, Path(uno.port).open("r+b", 0) as monitor:
+        assert read_line(monitor) == "Send a to arm."
+        monitor.write(b"a\n")
+        assert [read_line(monitor) for _ in "12"] == ["A reference is out of range.", "Not ready."]
+        monitor.write(b"a\n")
+        assert [read_line(monitor) for _ in range(7)] == [
+            "0.00 0.20",  # the goal is the height at arming, and the target is across the seam
+            "Armed.",
+            "0.25 0.20",  # the height has fallen
+            "1.75 0.20",  # the goal is saturated
+            "1.75 0.90",  # and so is the target
+            "0.00 0.50",
+            "Stopped.",
+        ]
+
+
+def test_a_sketch_without_references_is_not_kept_for_a_policy_with_them(folder):
+    policy = two_motors()
+    plain = state_space(policy.interface.replaced(references=[]), [], [], [], [[1, 0], [1, 0]])
+    export_project(plain, folder)
+    edit(folder / "examples/Standalone/Standalone.ino", "void setup() {", "void setup() { // mine")
+    with pytest.raises(InputError, match="is for a policy without references"):
+        export_project(policy, folder)
+
+
 def test_the_users_functions_are_not_kept_for_other_units(folder, pendulum):
     export_project(pendulum, folder)
     edit(folder / "src/my_rig_machine.h", "(void)command;", "analogWrite(9, command);")
@@ -267,6 +325,7 @@ def test_the_users_functions_are_not_kept_for_other_units(folder, pendulum):
     ("lines", "key"),
     [
         ("[command]\nsign = -1", "command.sign"),
+        ("[commands.force]\nsign = -1", "commands.force.sign"),
         ("[signals]\nangle = { offset = 0.01 }", "signals.angle.offset"),
         ("[watch.tilt]\nfrom = 'angle'\nlimits = [-0.1, 0.1]", "watch.tilt"),
     ],

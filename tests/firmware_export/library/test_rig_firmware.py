@@ -12,7 +12,7 @@ from rigloop.controller import Cells, Command, Interface, Policy, Signal, Table
 from rigloop.firmware_export import export_project
 from rigloop.hil import load_rig
 from rigloop.sim import load_task
-from tests.firmware_export.tools import STRICT
+from tests.firmware_export.tools import STRICT, two_motors
 from tests.helpers import edited, edited_task
 from tests.hil.imitations import Tape
 
@@ -41,11 +41,11 @@ SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover", "-no-pie"]
 
 
 class Bench:
-    def __init__(self, task, folder, reading):
+    def __init__(self, task, folder, reading, driving=("(void)command;", "motor = command;")):
         self.task, self.folder = task, folder
         export_project(task, folder)
         machine = folder / "src/p_machine.h"
-        filled = "(void)signals;", reading, "(void)command;", "motor = command;"
+        filled = "(void)signals;", reading, *driving
         machine.write_text("static float motor = 99;\n" + edited(machine.read_text(), *filled))
         (folder / "main.c").write_text(DRIVER)
         build = ["gcc", "-std=c99", *STRICT, *SANITIZE, "-Isrc", "main.c", "-o", "main"]
@@ -69,9 +69,9 @@ class Host:
         self._link = link
         self.arm, self.disarm = (self._sent(link.send_fixed, at) for at in ("on_arm", "on_stop"))
 
-    def command(self, value):
+    def command(self, *values):
         """Past the host's own conversion, which would keep it in range."""
-        return self._link._command_codec.encode([value])[0]
+        return self._link._command_codec.encode(values)[0]
 
     def samples(self, data):
         return self._link._sample_codec.decode(data)
@@ -140,6 +140,18 @@ def test_only_a_new_command_feeds_the_watchdog(bench, host):
 def test_a_command_out_of_range_disarms_it(bench, host, value, motor):
     frames = host.arm + host.command(1), host.command(value), host.command(2)
     assert bench.run(*((0, frame) for frame in frames)) == [1, motor, SAFE if motor == SAFE else 2]
+
+
+@pytest.mark.parametrize("wrong", [(3.001, 1), (1, -2.001), (1, np.nan)])
+def test_several_commands_are_obeyed_all_or_none(wrong, tmp_path):
+    driving = (
+        "(void)commands;",
+        "motor = 100 * commands[p_command_lift] + commands[p_command_turn];",
+    )
+    bench = Bench(two_motors(), tmp_path / "p", "signals[0] = 1;", driving)
+    host = bench.host()
+    frames = host.arm, host.command(3, -2), host.command(*wrong), host.command(1, 1)
+    assert bench.run(*((0, frame) for frame in frames)) == [0.5, 298, 0.5, 0.5]
 
 
 def test_another_host_must_arm_it_again(bench, host):

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from rigloop.controller import Cells, Edges, InputError, Policy, Table
+from rigloop.controller.policy.blocks import Delay, Difference, parse_block
 from rigloop.firmware_export import export, verify
 from rigloop.firmware_export.codegen.lookups import reciprocal_of
 from rigloop.firmware_export.verify.probes import make_probes
-from tests.firmware_export.tools import wait_until
+from tests.firmware_export.tools import two_motors, wait_until
 from tests.helpers import edited, start_rigloop
 from tests.random_policies import awkward_policy, block_policy, random_policy
 
@@ -58,6 +59,54 @@ def test_a_planted_error_is_caught(name, old, new, request, tmp_path):
     result = verify(policy, header=header, probes=5000)
     assert result.mismatches > 0
     assert "Python gives" in result.first_mismatch
+
+
+def nearly_the_same(kind, **changes):
+    """A policy of one block of this kind, and the same with other numbers."""
+    interface = two_motors().interface
+    keys = {
+        "delay": {"of": "height", "samples": 256},
+        "integrator": {"of": "gap", "gain": 1, "shift": 12, "limit": 9000, "command": "lift"},
+        "switch": {"on": "gap", "rise": 700, "fall": -900, "low": "height", "high": "goal"},
+        "product": {"of": "gap", "times": "height"},
+    }[kind]
+    gap = Difference(name="gap", of="goal", minus="height")
+    turn = Delay(name="turn", of="gap", samples=0)
+    blocks = (parse_block({"kind": kind, "name": "lift"} | keys | more) for more in ({}, changes))
+    return [Policy(interface, blocks=[gap, turn, block]) for block in blocks]
+
+
+@pytest.mark.parametrize(
+    ("kind", "changes"),
+    [
+        ("delay", {"samples": 255}),
+        ("integrator", {"limit": 9001}),  # which takes over a thousand steps to reach
+        ("integrator", {"command": "turn"}),  # its anti-windup
+        ("switch", {"rise": 701}),
+        ("switch", {"fall": -901}),
+        ("product", {"shift": 14}),
+    ],
+)
+def test_the_probes_tell_a_block_from_a_slightly_other_one(kind, changes):
+    policy, other = nearly_the_same(kind, **changes)
+    export(other, header := Path("p.h"))
+    assert "Python gives" in verify(policy, header=header).first_mismatch
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("> 24575 ? 24575", "> 24576 ? 24576"),  # a reference's range
+        ("(whole - (position < (float)whole))", "whole"),  # an angle in an earlier turn
+        ("halves + (halves > 0)", "halves"),  # the rounding of a present command
+        ("state->taking_over0 = 1;", ""),
+        ("commands[1] = 5000;", "commands[1] = 0;"),  # the second safe value
+    ],
+)
+def test_an_error_in_references_angles_or_the_take_over_is_caught(old, new):
+    export(policy := two_motors(), header := Path("p.h"))
+    header.write_text(edited(header.read_text(), old, new))
+    assert "Python gives" in verify(policy, header=header, probes=5000).first_mismatch
 
 
 @pytest.mark.parametrize(
