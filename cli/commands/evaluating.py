@@ -50,8 +50,10 @@ def evaluate(
         "tallies": evaluation.outcomes.mean_tallies,
         "why_no_baseline": evaluation.task.why_no_baseline or None,
         "baseline_tallies": None if baseline is None else baseline.mean_tallies,
-        "travel": float(evaluation.outcomes.travel.mean()),
-        "baseline_travel": None if baseline is None else float(baseline.travel.mean()),
+        "travel": float(evaluation.outcomes.mean_travels.sum()),
+        "baseline_travel": None if baseline is None else float(baseline.mean_travels.sum()),
+        "travels": _travels(evaluation.outcomes, evaluation.task),
+        "baseline_travels": None if baseline is None else _travels(baseline, evaluation.task),
         "baseline_failures": None if baseline is None else baseline.failures,
     }
     fields["goals"] = [
@@ -92,13 +94,19 @@ def describe_evaluation(evaluation: "Evaluation") -> str:
 
 
 def _describe_outcomes(outcomes: "Outcomes", task: "Task") -> str:
-    command, cost = task.interface.command, amount(outcomes.cost.mean(), task.file.cost.unit, 5)
+    cost = amount(outcomes.cost.mean(), task.file.cost.unit, 5)
     opening = f"{counted(outcomes.failures, 'failure')}, mean cost {cost}"
     if tallies := [f"{name} {amount(mean)}" for name, mean in outcomes.mean_tallies.items()]:
         return f"{opening}; in a mean episode, {', '.join(tallies)}"
-    return (
-        f"{opening}, {command.name} travel {amount(outcomes.travel.mean(), command.unit)} a second"
+    travels = (
+        f"{command.name} travel {amount(travel, command.unit)}"
+        for command, travel in zip(task.interface.commands, outcomes.mean_travels, strict=True)
     )
+    return f"{opening}, {', '.join(travels)} a second"
+
+
+def _travels(outcomes: "Outcomes", task: "Task") -> dict[str, float]:
+    return dict(zip(task.interface.command_names, outcomes.mean_travels.tolist(), strict=True))
 
 
 def _describe_goal(result: "GoalResult", unit: str) -> str:

@@ -160,9 +160,9 @@ def train_with_progress(
 def describe_training(training: "Training", task: "Task", took_s: float) -> str:
     spent = _describe_experience(training, task)
     if training.kept_warm_start:
-        return (
-            f"Nothing beat the warm start's policy, so that is kept. It meets the goals. {spent}."
-        )
+        is_baseline = training.policy and training.policy.origin.learner == "design"
+        kept = "the baseline" if is_baseline else "the warm start's policy"
+        return f"Nothing beat {kept}, so that is kept. It meets the goals. {spent}."
     if training.learned:
         return f"Learned {task.name} with {training.origin.learner} in {took_s:.1f} s: {spent}."
     return f"Did not learn {task.name}: {training.shortfall}. So far: {spent}."

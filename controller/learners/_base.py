@@ -4,15 +4,29 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ..interface import Cost, Interface
+from ..interface import Command, Cost, Interface
 from ..policy import Agent, Outcomes, Policy, Trace
 from ..support import InputError, Model, find_module
 
 MAX_MEMORY_BYTES = 2**28
+
+
+class Start(NamedTuple):
+    """A policy to improve, and some of its episodes."""
+
+    policy: Policy
+    traces: Sequence[Trace]
+
+
+class Drive(NamedTuple):
+    """How every command's drive differs from the task's, in a test of the margins."""
+
+    gain: float = 1.0
+    is_late: bool = False  # by half as much delay again, and at least a sample
 
 
 @dataclass(frozen=True)
@@ -24,6 +38,17 @@ class Brief:
     episode_steps: int
     mirror: tuple[str, ...] = ()
     seed: int = 0
+    start: Start | None = None
+
+    @property
+    def only_command(self) -> Command:
+        """For a learner that chooses among the actions of one. Raises InputError."""
+        if len(names := self.interface.command_names) > 1:
+            raise InputError(
+                f"it learns one command, and the task has {len(names)}: {', '.join(names)}; "
+                "the learner search takes several"
+            )
+        return self.interface.command
 
 
 @dataclass(frozen=True)
@@ -33,6 +58,8 @@ class Round:
     agents: Sequence[Agent]
     episodes: int = 1
     duration_s: float | None = None  # to end them sooner than the task does
+    # Then they all get a few more with each of these, if the plant has a drive.
+    drives: Sequence[Drive] = ()
 
 
 class Verdict(Enum):
@@ -62,6 +89,13 @@ class Learner(ABC):
     rig_settings: ClassVar[Mapping[str, Any]] = {}
     # Whether it explores by adding dither to a plan. Others try each action that they are given.
     explores_by_dither: ClassVar[bool] = False
+    # Whether its policies see only the interface's inputs, so that a short task needs some derived.
+    needs_inputs: ClassVar[bool] = False
+
+    @classmethod
+    def improves_a_policy(cls, interface: Interface, settings: Any) -> bool | None:
+        """Whether its brief must have a `start`. None if it prefers one, but can do without."""
+        return False
 
     @abstractmethod
     def __init__(self, brief: Brief, settings: Any) -> None: ...
@@ -71,7 +105,10 @@ class Learner(ABC):
 
     @abstractmethod
     def improve(self, outcomes: Sequence[Outcomes]) -> Verdict:
-        """Digest the round just run, with outcomes for each agent. Raises DivergenceError."""
+        """Digest the round just run: outcomes for each agent, and again for each of its drives.
+
+        Raises DivergenceError.
+        """
 
     @abstractmethod
     def freeze(self) -> Policy:

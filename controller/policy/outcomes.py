@@ -19,7 +19,7 @@ class Outcomes:
     failed: NDArray[np.bool_]
     cost: Floats  # in the task's convention: the mean, RMS or sum of its steps' costs
     settled_cost: Floats  # the highest cost of a step near the end, or at the failure
-    travel: Floats  # how far the commands moved, per second
+    travel: np.ndarray  # how far the command moved, per second; a column for each of several
     reversals: Ints  # of direction, in signals with categories: a gearbox's hunting
     tallies: Mapping[str, Floats]  # what the plant counts, such as a radar's pulses
 
@@ -39,6 +39,11 @@ class Outcomes:
     @property
     def failures(self) -> int:
         return int(self.failed.sum())
+
+    @property
+    def mean_travels(self) -> Floats:
+        """Of each command."""
+        return as_rows(self.travel).mean(axis=0)
 
     @property
     def mean_tallies(self) -> dict[str, float]:

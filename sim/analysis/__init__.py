@@ -1,7 +1,9 @@
 """Measuring a frozen policy."""
 
-from .evaluation import Evaluation, check_fit, evaluate, fitting_task, simulate
+from .evaluation import Evaluation, evaluate
 from .robustness import MAX_COST_RATIO, Change, Margin, Margins, Reach, Result, margins
+from .simulation import simulate
+from .wiring import check_fit, fitting_task
 
 __all__ = [
     "MAX_COST_RATIO",

@@ -3,9 +3,10 @@
 import math
 from dataclasses import dataclass
 
-from ...controller import Command, InputError, Interface, Policy
-from ...controller.policy import Outcomes, Trace, frozen_agent
-from ..task import MAX_EPISODES, Goal, GoalResult, Task, task_of
+from ...controller import InputError, Policy
+from ...controller.policy import Outcomes, frozen_agent
+from ..task import MAX_EPISODES, Goal, GoalResult, Task
+from .wiring import fitting_task
 
 
 @dataclass(frozen=True)
@@ -85,52 +86,3 @@ def evaluate(
 
     goals = [result(goal) for goal in task.goals_for(policy.origin.learner)]
     return Evaluation(task, seed, outcomes, theirs, goals)
-
-
-def simulate(policy: Policy, task: Task | None = None, seed: int = 0, episode: int = 0) -> Trace:
-    """One of the episodes that `evaluate` runs with this seed, step by step."""
-    return fitting_task(policy, task).simulator(seed).trace(frozen_agent(policy), episode)
-
-
-def fitting_task(policy: Policy, task: Task | None) -> Task:
-    """`task`, or else the policy's own. Raises InputError unless the policy fits it."""
-    task = task or task_of(policy)
-    check_fit(policy, task)
-    return task
-
-
-def check_fit(policy: Policy, task: Task) -> None:
-    """Raises InputError unless the policy can be wired to the task's plant."""
-    ours, theirs = _wiring(policy.interface), _wiring(task.interface)
-    for what in ours:
-        if ours[what] != theirs[what]:
-            raise InputError(
-                f"the policy does not fit {task.name}: its {what} is {ours[what]}, "
-                f"and the task's is {theirs[what]}"
-            )
-    if bound := _looser_bound(policy.interface.command, task.interface.command):
-        raise InputError(f"the policy does not fit {task.name}: {bound}")
-
-
-def _looser_bound(ours: Command, theirs: Command) -> str:
-    """A bound of the task's command that the policy does not keep, if there is one."""
-    (low, high), (lowest, highest) = ours.span, theirs.span
-    if low < lowest or high > highest:
-        return f"it commands {low:g} to {high:g}, and the task allows {lowest:g} to {highest:g}"
-    if theirs.levels and not (ours.levels and set(ours.levels) <= set(theirs.levels)):
-        return f"it does not keep to the task's levels, {[*theirs.levels]}"
-    if theirs.slew_per_s and not (ours.slew_per_s and ours.slew_per_s <= theirs.slew_per_s):
-        return f"it does not keep to the task's slew_per_s, {theirs.slew_per_s:g}"
-    if theirs.below and (ours.below, ours.prices) != (theirs.below, theirs.prices):
-        return f"it does not keep below {theirs.below}"
-    return ""
-
-
-def _wiring(interface: Interface) -> dict[str, str]:
-    return {
-        "list of signals": ", ".join(
-            f"{item.name} [{item.unit}]".removesuffix(" []") for item in interface.signals
-        ),
-        "command's unit": repr(interface.command.unit),
-        "period": f"{interface.period_s:g} s",
-    }

@@ -11,7 +11,7 @@ from ...controller import InputError, Policy
 from ...controller.policy import Agent, Outcomes, frozen_agent
 from ..engine import Parameters, steps_in
 from ..task import Task
-from .evaluation import fitting_task
+from .wiring import fitting_task
 
 MAX_COST_RATIO = 2.0
 _EXTRA_FAILURES_FRACTION = 0.02  # so that one unlucky start does not decide a margin

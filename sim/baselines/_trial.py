@@ -13,8 +13,9 @@ from ...controller.design import LinearController
 from ...controller.interface import TermData, step_cost
 from ...controller.jit import Bytes, Floats, FloatTable, Ints, Struct, kernel
 from ...controller.kalman import dot
+from ...controller.learners import Drive
 from ...controller.policy import Agent, Program, Status, idle_policy, reset, send, sense
-from ..engine import MAX_DELAY_SAMPLES, steps_in
+from ..engine import steps_in
 from ..task import Purpose, Task
 
 _STEPS, _INTERPRETED_STEPS = 16_000, 600  # of one trial as built
@@ -75,7 +76,7 @@ class Trial:
         episodes = min(budget // steps, _MOST_EPISODES)
         self._cases = []
         for drive in (_AS_BUILT, *_OTHERS) if task.model.has_drive else (_AS_BUILT,):
-            flaws = {name: self._flaws(name, drive) for name in interface.command_names}
+            flaws = task.imperfections_for(Drive(drive.gain, drive.is_late))
             simulator = task.simulator(0, Purpose.DESIGN, imperfections=flaws)
             count = episodes if drive is _AS_BUILT else -(-episodes // 5)
             self._cases.append((drive, simulator.copy(steps * interface.period_s), count))
@@ -96,14 +97,6 @@ class Trial:
             total += drive.weight * log(cost / steps + 1e-30) + failures
             total += 0.1 * excess * (not self._has_levels)
         return total
-
-    def _flaws(self, name: str, drive: _Drive) -> dict[str, float]:
-        nominal = self._task.flaws[name].nominal
-        late = min(
-            nominal["delay_samples"] + max(nominal["delay_samples"] // 2, 1), MAX_DELAY_SAMPLES
-        )
-        flaws = {"gain": nominal["gain"] * drive.gain} if drive.gain != 1 else {}
-        return flaws | ({"delay_samples": late} if drive.is_late else {})
 
     def _loop(self, controller: LinearController) -> _Loop:
         interface, cost = self._task.interface, self._task.file.cost

@@ -1,6 +1,15 @@
 """The episode loop, and what it does for every plant."""
 
-from .episode import Episode, judge, lift_limits, make_episode, measure, prepare, steps_in
+from .episode import (
+    Episode,
+    hold_reference,
+    judge,
+    lift_limits,
+    make_episode,
+    measure,
+    prepare,
+    steps_in,
+)
 from .imperfections import MAX_DELAY_SAMPLES, DriveFlaws, SensorFlaws, drive, parse_imperfections
 from .interrupts import Interrupted, Interrupts, signals_deferred
 from .loop import compile_sides
@@ -62,6 +71,7 @@ __all__ = [
     "drive",
     "find_plant_model",
     "find_plant_module",
+    "hold_reference",
     "judge",
     "lift_limits",
     "make_episode",

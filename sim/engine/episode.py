@@ -56,12 +56,12 @@ class Episode(Struct):
     sample_size: Final[int]  # how many of those are signals and references
     commands: Floats  # as the agent gave them
     acting: Floats  # as they reach the plant
+    travel: Floats  # of each command
     steps: int = 0
     cost: float = 0.0
     cost_total: float = 0.0
     cost_weight: float = 1.0
     settled_cost: float = 0.0
-    travel: float = 0.0
     reversals: int = 0
 
 
@@ -115,6 +115,7 @@ def make_episode(
         sample_size=len(interface.observed),
         commands=np.zeros(len(interface.commands)),
         acting=np.zeros(len(interface.commands)),
+        travel=np.zeros(len(interface.commands)),
     )
 
 
@@ -138,6 +139,12 @@ def lift_limits(episode: Episode) -> None:
         sensor.lowest_allowed, sensor.highest_allowed = -math.inf, math.inf  # pyright: ignore
 
 
+def hold_reference(episode: Episode, index: int, value: float) -> None:
+    """From the next sample on, whether it was drawn or one of the plant's outputs."""
+    point: Any = episode.set_points[index]  # Final binds kernels only, as above
+    point.output, point.low, point.high, point.hold_steps = -1, value, value, 1
+
+
 def steps_in(duration_s: float, period_s: float) -> int:
     return round(min(max(duration_s / period_s, 1), 2.0**62))
 
@@ -151,9 +158,9 @@ def prepare(episode: Episode, number: int, plant: Bytes) -> None:
     for sensor in episode.sensors:
         sensor.last_change = 0.0
     for index in range(len(episode.commands)):
-        episode.commands[index] = 0.0
+        episode.commands[index] = episode.travel[index] = 0.0
     episode.steps = episode.reversals = 0
-    episode.cost = episode.cost_total = episode.settled_cost = episode.travel = 0.0
+    episode.cost = episode.cost_total = episode.settled_cost = 0.0
     episode.cost_weight = 1.0
 
 
@@ -204,7 +211,7 @@ def measure(episode: Episode) -> bool:
     for which in range(len(episode.commands)):
         command, last = episode.commands[which], operands[episode.sample_size + which]
         if episode.steps > 1:
-            episode.travel += abs(command - last)
+            episode.travel[which] += abs(command - last)
         operands[episode.sample_size + which] = command
     if episode.steps == 0:
         _renew_references(episode, index)

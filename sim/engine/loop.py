@@ -9,7 +9,7 @@ from .episode import Episode, judge, measure, prepare
 from .imperfections import drive
 from .plant import Plant, Reset, Step
 
-RESULT_COLUMNS = 6  # and then the tallies
+RESULT_COLUMNS = 5  # then each command's travel, and the tallies
 
 
 @kernel
@@ -85,10 +85,11 @@ def run_episodes(
         results[row, 1] = status == Status.FAILED
         results[row, 2] = episode.cost_total
         results[row, 3] = episode.settled_cost
-        results[row, 4] = episode.travel
-        results[row, 5] = episode.reversals
+        results[row, 4] = episode.reversals
+        for index in range(len(commands)):
+            results[row, RESULT_COLUMNS + index] = episode.travel[index]
         for index, output in enumerate(episode.tallies):
-            results[row, RESULT_COLUMNS + index] = outputs[output]
+            results[row, RESULT_COLUMNS + len(commands) + index] = outputs[output]
 
 
 def loop_for(plant: Plant, agent: Agent) -> Callable[..., None]:

@@ -61,11 +61,13 @@ class Simulator:
 
     def run(self, agent: Agent, episodes: int, first: int = 0) -> Outcomes:
         """Run episodes one after another, so that an agent can learn from them."""
-        results = np.empty((episodes, RESULT_COLUMNS + len(self.tallies)))
+        results = self._results(episodes)
         batch = self.batch
         for done in range(0, episodes, batch):
             self._loop(agent, first + done, results[done : done + batch], _NO_TRACE)
-        steps, failed, cost, settled_cost, travel, reversals, *tallies = results.T
+        steps, failed, cost, settled_cost, reversals = results.T[:RESULT_COLUMNS]
+        travel, tallies = np.split(results.T[RESULT_COLUMNS:], [len(self.episode.travel)])
+        travel = travel / (np.maximum(steps, 1) * self.episode.period_s)
         if self.episode_cost != "sum":
             cost = cost / np.maximum(steps - self.episode.warm_up_steps, 1)
         return Outcomes(
@@ -73,7 +75,7 @@ class Simulator:
             failed=failed.astype(bool),
             cost=np.sqrt(cost) if self.episode_cost == "rms" else cost,
             settled_cost=settled_cost,
-            travel=travel / (np.maximum(steps, 1) * self.episode.period_s),
+            travel=travel[0] if len(travel) == 1 else travel.T,
             reversals=reversals.astype(np.int64),
             tallies=dict(zip(self.tallies, tallies, strict=True)),
         )
@@ -93,7 +95,7 @@ class Simulator:
         return Outcomes.joined(self._in_parallel(jobs, copy_agents=True))
 
     def trace(self, agent: Agent, number: int = 0) -> Trace:
-        results = np.empty((1, RESULT_COLUMNS + len(self.tallies)))
+        results = self._results(1)
         rows, size = (
             np.empty((self.episode.max_steps, len(self.episode.operands))),
             len(self.sample),
@@ -101,6 +103,9 @@ class Simulator:
         self._loop(agent, number, results, rows)
         rows = rows[: int(results[0, 0])]
         return Trace.of(rows[:, :size], rows[:, size:-1], rows[:, -1], bool(results[0, 1]))
+
+    def _results(self, episodes: int) -> FloatTable:
+        return np.empty((episodes, RESULT_COLUMNS + len(self.episode.travel) + len(self.tallies)))
 
     def _in_parallel(
         self, jobs: Sequence[tuple[Agent, int, int]], copy_agents: bool = False

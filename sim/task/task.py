@@ -6,13 +6,23 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ...controller import InputError, Interface, Signal
+from ...controller import InputError, Interface, Policy, Signal
 from ...controller.interface import Machine, assumed_dynamics, mirror_signs
-from ...controller.learners import Brief, GridSettings, Learner, find_learner, surveyed
-from ...controller.policy import Outcomes, Trace, schedule_agent
+from ...controller.learners import (
+    Brief,
+    Drive,
+    GridSettings,
+    Learner,
+    Start,
+    find_learner,
+    surveyed,
+    with_tracking_inputs,
+)
+from ...controller.policy import Outcomes, Trace, frozen_agent, schedule_agent
 from ...controller.support import Model, unknown, within
 from ..engine import (
     COST,
+    MAX_DELAY_SAMPLES,
     BuiltIn,
     Parameters,
     PlantModel,
@@ -28,6 +38,7 @@ from .rig_plan import Watched
 from .schema import TaskFile
 
 MAX_SEED = 2**48
+_TRACED_EPISODES = 8
 
 
 class Purpose(IntEnum):
@@ -220,17 +231,21 @@ class Task:
             raise InputError(f"learners.{learner}.plant: should be a table of parameters")
         return changes
 
-    def new_learner(self, learner: str, seed: int) -> Learner:
+    def new_learner(self, learner: str, seed: int, base: Policy | None = None) -> Learner:
+        """`base` is a policy for it to improve. Raises InputError."""
         check_seed(seed)
         file, settings = self.file, self.settings(learner)
         if not (file.cost.terms or self.has_plant):
             raise InputError(f"{self.name}: learning needs a [cost], with at least one term")
-        pilot = self.pilot
+        pilot, kind, interface = self.pilot, find_learner(learner), self.interface
         with within(f"{self.name}: learners.{learner}"):
+            start = base and Start(base, self._traces_of(base, self.practice_plant(learner)))
+            if kind.needs_inputs:
+                interface = with_tracking_inputs(interface, file.cost, file.duration_s)
             if pilot and isinstance(settings, GridSettings):
-                settings = surveyed(settings, self.interface, pilot)
-            brief = Brief(self.interface, file.cost, file.episode_steps, file.mirror, seed)
-            return find_learner(learner)(brief, settings)
+                settings = surveyed(settings, interface, pilot)
+            brief = Brief(interface, file.cost, file.episode_steps, file.mirror, seed, start)
+            return kind(brief, settings)
 
     def parameters(
         self, changes: Mapping[str, Any] | None = None, key: str = "plant"
@@ -264,6 +279,17 @@ class Task:
         machine = model.new_plant(parameters.nominal, file.period_s, file.episode_steps)
         return Simulator(machine, episode, file.cost.episode, self.tallies, model.explain)
 
+    def imperfections_for(self, drive: Drive) -> dict[str, dict[str, float]]:
+        """What `simulator` must be given, so that every command has such a drive."""
+        changes = {name: {} for name in self.file.command_names}
+        for name, keys in changes.items():
+            gain, delay = (self.flaws[name].nominal[key] for key in ("gain", "delay_samples"))
+            if drive.gain != 1:
+                keys["gain"] = gain * drive.gain
+            if drive.is_late:
+                keys["delay_samples"] = min(delay + max(delay // 2, 1), MAX_DELAY_SAMPLES)
+        return changes
+
     @property
     def plant_files(self) -> list[Path]:
         """All of the user's that its plant is made from: code or an FMU, and data."""
@@ -280,6 +306,10 @@ class Task:
                     f"{key}.{signal.name}.unit: the plant gives it in "
                     f"{outputs[signal.name]!r}, not {signal.unit!r}"
                 )
+
+    def _traces_of(self, policy: Policy, plant: Mapping[str, Any]) -> list[Trace]:
+        simulator, agent = self.simulator(0, Purpose.DESIGN, plant), frozen_agent(policy)
+        return [simulator.trace(agent, episode) for episode in range(_TRACED_EPISODES)]
 
     def _check_changes(self, changes: Mapping[str, Any], key: str) -> None:
         if changes and not self.has_plant:

@@ -4,12 +4,15 @@ from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 from ...controller import InputError
-from ...controller.learners import Round
+from ...controller.learners import Drive, Round
 from ...controller.policy import Agent, Outcomes, Trace
+from ..engine import Simulator
 from ..task import Goal, GoalResult, Purpose, Task
 
 _DEMONSTRATIONS = 12
 _HOPELESS_STARTS = 50
+_EPISODES_FOR_EACH_OF_A_DRIVE = 4
+_CLOSE_RANKING_EPISODES = 100
 
 
 class ClosedError(Exception):
@@ -43,11 +46,17 @@ class TrainingBackend(Protocol):
 
 
 class Simulation:
-    def __init__(self, task: Task, learner: str, seed: int) -> None:
+    def __init__(self, task: Task, learner: str, seed: int, is_close: bool = False) -> None:
+        """`is_close` if the policies to be ranked differ little, as by a correction."""
+        plan = task.file.training
+        self._ranking_episodes = plan.ranking_episodes
+        if is_close and "ranking_episodes" not in plan.model_fields_set:
+            self._ranking_episodes = _CLOSE_RANKING_EPISODES
         self.goals: Sequence[Goal] = task.goals_for(learner)
         self._task, self._seed = task, seed
         self._practice_plant = task.practice_plant(learner)
         self._simulator = task.simulator(seed, Purpose.TRAINING, self._practice_plant)
+        self._with_drives: dict[Drive, Simulator] = {}
         self._episodes = self._steps = 0
 
     def practise(self, wanted: Round, first: int) -> list[Outcomes]:
@@ -60,6 +69,10 @@ class Simulation:
             self._steps = sum(int(part.steps.sum()) for part in outcomes)
             if not self._steps and self._episodes >= _HOPELESS_STARTS:
                 raise self._hopeless_start(wanted.agents[0])
+        for drive in wanted.drives if self._task.model.has_drive else ():
+            episodes = -(-wanted.episodes // _EPISODES_FOR_EACH_OF_A_DRIVE)
+            simulator = self._with_drive(drive).copy(wanted.duration_s)
+            outcomes += simulator.run_each(wanted.agents, episodes, first)
         return outcomes
 
     def demonstrate(self, teacher: Agent, first: int) -> list[Trace]:
@@ -72,7 +85,7 @@ class Simulation:
 
     def compare(self, agent: Agent) -> Outcomes:
         simulator = self._task.simulator(self._seed, Purpose.RANKING, self._practice_plant)
-        return simulator.measure(agent, self._task.file.training.ranking_episodes)
+        return simulator.measure(agent, self._ranking_episodes)
 
     def attempt(self, goal: Goal, agent: Agent, first: int) -> Iterator[Outcomes]:
         """Batches grow from one episode, so that a poor policy costs few failures."""
@@ -88,6 +101,13 @@ class Simulation:
 
     def calls_for_a_check(self) -> bool:
         return False
+
+    def _with_drive(self, drive: Drive) -> Simulator:
+        if drive not in self._with_drives:
+            task, plant = self._task, self._practice_plant
+            changes = task.imperfections_for(drive)
+            self._with_drives[drive] = task.simulator(self._seed, Purpose.TRAINING, plant, changes)
+        return self._with_drives[drive]
 
     def _hopeless_start(self, agent: Agent) -> InputError:
         self._simulator.run(agent, 1)

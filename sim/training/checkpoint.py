@@ -25,7 +25,7 @@ from ..engine import Digests
 from ..task import Tally, Task, earlier_task
 from .experience import Experience, LearningCurve
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _MAX_UNPACKED_BYTES = 2**29
 _LEARNER = "learner/"
 
@@ -47,12 +47,14 @@ class Checkpoint:
     curve: LearningCurve
     best: Policy | None
     snapshot: Mapping[str, np.ndarray] | None  # None before any learning
+    base: Policy | None = None  # the policy that the learner improves
 
     def save(self, path: StrPath) -> None:
         arrays = {_LEARNER + name: array for name, array in (self.snapshot or {}).items()}
         arrays["curve"] = self.curve.rows
-        if self.best is not None:
-            arrays["best"] = np.frombuffer(self.best.to_bytes(), np.uint8)
+        for name, policy in (("best", self.best), ("base", self.base)):
+            if policy is not None:
+                arrays[name] = np.frombuffer(policy.to_bytes(), np.uint8)
         write_atomically(
             path, pack("checkpoint", FORMAT_VERSION, self.progress.model_dump(), arrays)
         )
@@ -61,18 +63,23 @@ class Checkpoint:
     def load(cls, path: StrPath) -> Self:
         manifest, arrays = unpack(path, "checkpoint", FORMAT_VERSION, _MAX_UNPACKED_BYTES)
         try:
-            curve, best = LearningCurve(arrays.pop("curve")), arrays.pop("best", None)
-            best = None if best is None else Policy.load(io.BytesIO(best.tobytes()))
+            curve = LearningCurve(arrays.pop("curve"))
+            best, base = (
+                Policy.load(io.BytesIO(arrays.pop(name).tobytes())) if name in arrays else None
+                for name in ("best", "base")
+            )
             snapshot = {name.removeprefix(_LEARNER): array for name, array in arrays.items()}
-            return cls(Progress.parse(manifest), curve, best, snapshot)
+            return cls(Progress.parse(manifest), curve, best, snapshot, base)
         except (KeyError, ValueError) as error:
             raise InputError(f"{path} is damaged: {error}") from None
 
     @classmethod
-    def fresh(cls, learner: str, seed: int | None, pilot: Sequence[Trace] = ()) -> Self:
+    def fresh(
+        cls, learner: str, seed: int | None, pilot: Sequence[Trace] = (), base: Policy | None = None
+    ) -> Self:
         origin = Origin(learner=learner, seed=operator.index(seed or 0))
         progress = Progress(origin=origin, experience=Experience().plus_traces(pilot))
-        return cls(progress, LearningCurve(), None, None)
+        return cls(progress, LearningCurve(), base, None, base)
 
     @classmethod
     def resumed(
@@ -105,7 +112,7 @@ class Checkpoint:
     def learner_for(self, task: Task) -> Learner:
         """The learner as it was."""
         origin = self.progress.origin
-        learner = task.new_learner(origin.learner, origin.seed)
+        learner = task.new_learner(origin.learner, origin.seed, self.base)
         if self.snapshot is not None:
             with within("cannot resume from this checkpoint"):
                 if _outline(self.snapshot) != _outline(learner.snapshot()):

@@ -12,6 +12,8 @@ from .backend import ClosedError, TrainingBackend
 from .checkpoint import Checkpoint, Progress
 from .experience import Experience, Update
 
+_WORTH_MORE_TABLES = 0.01  # of the score of the policy that they correct
+
 
 class Trainer:
     def __init__(
@@ -35,7 +37,7 @@ class Trainer:
         self._backend = backend
         self._interrupts = interrupts
         self._curve = start.curve
-        self._best = start.best
+        self._best, self._base = start.best, start.base
         self._best_rank = progress.best_rank
         self._is_check_due = progress.is_check_due
         self._practised = progress.practice_episodes
@@ -54,10 +56,7 @@ class Trainer:
             self._learner.warm_start(traces)
         self._practised += len(traces)
         self.experience = self.experience.plus_traces(traces)
-        if policy is not None:
-            # Learners leave the origin empty, so this tells the teacher from their policies.
-            origin = policy.origin.model_copy(update={"learner": policy.origin.learner or "user"})
-            self._best = policy.with_record(origin)
+        self._best = policy
 
     def until_learned(
         self, on_progress: Callable[[Update], None], **budgets: int | None
@@ -93,15 +92,14 @@ class Trainer:
             best_rank=self._best_rank,
             is_check_due=self._is_check_due,
         )
-        return Checkpoint(progress, self._curve, self._best, self._learner.snapshot())
+        return Checkpoint(progress, self._curve, self._best, self._learner.snapshot(), self._base)
 
     def _practise(self, on_progress: Callable[[Update], None]) -> None:
         wanted = self._learner.next_round()
         outcomes = self._backend.practise(wanted, self._practised)
         self._practised += wanted.episodes
-        latest = Outcomes.joined(outcomes)
-        self.experience = self.experience.plus(latest)
-        self._curve.add(self.experience, latest)
+        self.experience = self.experience.plus(Outcomes.joined(outcomes))
+        self._curve.add(self.experience, Outcomes.joined(outcomes[: len(wanted.agents)]))
         verdict = self._learner.improve(outcomes)
         if self._backend.calls_for_a_check():
             verdict = Verdict.FINISHED
@@ -125,8 +123,9 @@ class Trainer:
             self._best, self._best_rank = candidate, None
             return
         self._best_rank = self._best_rank or self._rank(self._best)
-        rank = self._rank(candidate)
-        if rank < self._best_rank:
+        rank = failures, score = self._rank(candidate)
+        handicap = _WORTH_MORE_TABLES * abs(score) if self._base and self.teacher else 0.0
+        if (failures, score + handicap) < self._best_rank:
             self._best, self._best_rank = candidate, rank
 
     def _rank(self, policy: Policy) -> tuple[float, float]:

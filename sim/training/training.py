@@ -5,17 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Literal
 
 from ...controller import InputError, Origin, Policy
-from ...controller.policy import Agent, frozen_agent
 from ...controller.support import StrPath, check_replaceable
-from ..analysis import check_fit
 from ..engine import Interrupted, Interrupts
 from ..task import Task
 from .backend import Simulation
 from .checkpoint import Checkpoint
 from .experience import Update
+from .start import WarmStart, policy_to_improve, teacher_for
 from .trainer import Trainer
 
 
@@ -30,7 +28,7 @@ class Training:
     steps: int
     shortfall: str = ""  # why it stopped without a policy
     checkpoint: Path | None = None
-    kept_warm_start: bool = False  # nothing beat the policy that it started from
+    kept_warm_start: bool = False  # nothing beat the policy or baseline that it started from
 
     @property
     def learned(self) -> bool:
@@ -44,7 +42,7 @@ def train(
     *,
     output: StrPath | None = None,
     resume: StrPath | None = None,
-    warm_start: Policy | Literal["baseline"] | None = None,
+    warm_start: WarmStart | None = None,
     max_episodes: int | None = None,
     on_progress: Callable[[Update], None] | None = None,
 ) -> Training:
@@ -58,16 +56,18 @@ def train(
     task.parameters()  # refuses a task that is for a rig only
     with Interrupts() as interrupts:
         if resume is None:
-            start = Checkpoint.fresh(learner or task.file.learner, seed, task.pilot)
+            learner = learner or task.file.learner
+            base = policy_to_improve(task, learner, warm_start)
+            start = Checkpoint.fresh(learner, seed, task.pilot, base)
         else:
             start = Checkpoint.resumed(resume, task, learner, seed, is_for_a_rig=False)
         origin, plan = start.progress.origin, task.file.training
         pupil = start.learner_for(task)
-        backend = Simulation(task, origin.learner, origin.seed)
+        backend = Simulation(task, origin.learner, origin.seed, start.base is not None)
         if not backend.goals:
             raise InputError(f"{task.name} has no goal for {origin.learner}")
         trainer = Trainer(task, pupil, start, backend, interrupts)
-        if warm_start is not None:
+        if warm_start is not None and start.base is None:
             trainer.warm_start(*teacher_for(task, warm_start))
         max_episodes = max_episodes or plan.max_episodes
         policy = trainer.until_learned(
@@ -113,19 +113,6 @@ def _is_a_policy(path: Path) -> bool:
         return path.suffix == ".policy" or bool(Policy.load(path))
     except InputError:
         return False
-
-
-def teacher_for(task: Task, teacher: Policy | Literal["baseline"]) -> tuple[Agent, Policy | None]:
-    """A warm start's agent; and its policy, if that could be handed back as the result."""
-    if isinstance(teacher, Policy):
-        check_fit(teacher, task)
-        # A policy with other limits or another safe value may teach, but is not handed back.
-        ours, theirs = task.interface, teacher.interface
-        is_eligible = (ours.signals, ours.command) == (theirs.signals, theirs.command)
-        return frozen_agent(teacher), teacher if is_eligible else None
-    if teacher != "baseline":
-        raise InputError(f"a warm start is a Policy or 'baseline', not {teacher!r}")
-    return task.require_baseline().agent.copy(), None
 
 
 def free_checkpoint_name(output: Path) -> Path:

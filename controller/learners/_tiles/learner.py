@@ -35,6 +35,7 @@ _LEARNED = ("weights", "state_weights", "policy_weights", "visits")
 
 
 class TileLearner(Learner):
+    needs_inputs = True
     rig_settings = {"exploration": 0.1}
 
     def __init__(
@@ -49,7 +50,7 @@ class TileLearner(Learner):
         self._interface = interface = brief.interface
         self._settings = settings
         self._is_continuous = not (
-            interface.command.levels or settings.levels or settings.increments
+            brief.only_command.levels or settings.levels or settings.increments
         )
         actions, tilings = self._action_counts(), settings.tilings
         mirror = brief.mirror if settings.mirror else ()

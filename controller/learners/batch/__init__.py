@@ -57,6 +57,7 @@ class BatchSettings(Model):
 
 class Batch(Learner):
     Settings = BatchSettings
+    needs_inputs = True
     max_episodes = max_failures = 10**9
 
     def __init__(self, brief: Brief, settings: BatchSettings) -> None:
@@ -64,7 +65,7 @@ class Batch(Learner):
         self._settings, self._seed = settings, brief.seed
         self._names = [*dict.fromkeys(settings.inputs or interface.default_inputs)]
         self._columns = [COUNTS + interface.index(name) for name in self._names]
-        self._actions = np.array(action_counts(interface.command, settings.levels, _USUAL_LEVELS))
+        self._actions = np.array(action_counts(brief.only_command, settings.levels, _USUAL_LEVELS))
         if len(self._actions) > 255:
             raise InputError("it chooses among at most 255 levels; list some under levels")
         self._shapes = shapes_for(len(self._names), settings.tables, settings.rows)

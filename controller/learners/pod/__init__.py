@@ -45,12 +45,13 @@ class PodSettings(GridSettings):
 
 class Pod(Learner):
     Settings = PodSettings
+    needs_inputs = True
     rig_settings = {"exploration": 0.03, "evidence": 3}
 
     def __init__(self, brief: Brief, settings: PodSettings) -> None:
         self._interface = interface = brief.interface
         self._settings = settings
-        levels = action_counts(interface.command, settings.levels, usual=2)
+        levels = action_counts(brief.only_command, settings.levels, usual=2)
         mirror = brief.mirror if settings.mirror else ()
         if mirror:
             check_symmetric(levels)

@@ -1,4 +1,4 @@
-"""The tables that the search tunes, as sums of smooth shapes with one weight each.
+"""One command's tables, as sums of smooth shapes with one weight each.
 
 Weights are scaled so that 1 is a plausible size for each: most of the first guess lies in
 straight lines, and bends come cheaper later.
@@ -10,9 +10,18 @@ from math import prod
 
 import numpy as np
 
-from ...interface import TOP_COUNT, Interface
+from ...interface import TOP_COUNT, Command, Interface
 from ...jit import IntTable
-from ...policy import MAX_KNOT_AXES, Axis, Knots, Policy, Table, read_at, tables_holding
+from ...policy import (
+    MAX_KNOT_AXES,
+    Axis,
+    Knots,
+    Policy,
+    Table,
+    read_at,
+    tables_holding,
+)
+from ...policy.blocks import Lookup
 from ...support import InputError
 from .._grid import Division, axis_for, categories_of
 from .output import UNIT, Output
@@ -34,6 +43,7 @@ class Shapes:
     def __init__(
         self,
         interface: Interface,
+        command: Command,
         grid: Mapping[str, Division],
         groups: Sequence[Sequence[str]],
         signs: Mapping[str, int],
@@ -42,13 +52,14 @@ class Shapes:
     ) -> None:
         """A table for each group of inputs. `signs` are the mirror's, if there is one."""
         self._interface, self._output, self._is_free = interface, output, is_free
+        self._command = command
         groups = groups or [[name] for name in grid]
         if max(map(len, groups)) > MAX_KNOT_AXES:
             raise InputError(f"a table has at most {MAX_KNOT_AXES} inputs")
         axes = [[self._axis(name, grid[name]) for name in group] for group in groups]
         rows = sum(prod(axis.size for axis in group) for group in axes)
-        if rows > MAX_WEIGHTS:
-            raise InputError(f"its tables have {rows:,} values, and the limit is {MAX_WEIGHTS}")
+        if (in_all := rows * len(interface.commands)) > MAX_WEIGHTS:
+            raise InputError(f"its tables have {in_all:,} values, and the limit is {MAX_WEIGHTS}")
         self._tables = [Table.zeros(group, output.head.columns) for group in axes]
         self._ends = np.cumsum([table.row_count for table in self._tables])
 
@@ -82,17 +93,19 @@ class Shapes:
         values = np.rint(values).clip(-TOP_COUNT, TOP_COUNT).astype(np.int16)
         return [part.reshape(len(weights), -1) for part in np.split(values, self._ends[:-1], 1)]
 
-    def policy(self, weights: np.ndarray, monotonic: bool) -> Policy:
+    def block(self, weights: np.ndarray, monotonic: bool) -> Lookup:
         tables = map(Table.holding, self._tables, self.values(weights[np.newaxis], monotonic))
-        return Policy(self._interface, [*tables], self._output.head)
+        return Lookup(name=self._command.name, tables=(*tables,), head=self._output.head)
 
     def fitted(self, counts: IntTable, commands: np.ndarray) -> np.ndarray:
         """The weights that come nearest to these commands, which are in counts too."""
 
         def effect(shape: np.ndarray) -> np.ndarray:
             rows = np.rint(UNIT * shape[:, np.newaxis]).clip(-TOP_COUNT, TOP_COUNT)
-            policy = Policy(self._interface, tables_holding(self._tables, rows))
-            return read_at(policy, counts)[0] / (UNIT * self._interface.command.counts.step)
+            tables = (*tables_holding(self._tables, rows),)
+            blocks = [Lookup(name=name, tables=tables) for name in self._interface.command_names]
+            step = self._interface.commands[0].counts.step
+            return read_at(Policy(self._interface, blocks=blocks), counts)[0] / (UNIT * step)
 
         effects = np.array([effect(shape) for shape in self._shapes.T])
         ridge = len(commands) * _FIT_TOLERANCE**2 * np.eye(len(effects))

@@ -1,0 +1,80 @@
+"""One episode of a frozen policy, step by step: as evaluation draws it, or as the user sets it."""
+
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...controller import InputError, Interface, Policy
+from ...controller.jit import Bytes, Floats
+from ...controller.policy import NO_MEMORY, Agent, Trace, frozen_agent
+from ...controller.support import unknown
+from ..engine import hold_reference
+from ..task import Task
+from .wiring import fitting_task
+
+Profile = float | Callable[[float], float]  # a value, or a function of the time in seconds
+
+
+def simulate(
+    policy: Policy,
+    task: Task | None = None,
+    seed: int = 0,
+    episode: int = 0,
+    *,
+    plant: Mapping[str, Any] | None = None,
+    references: Mapping[str, Profile] | None = None,
+    take_over: float | Sequence[float] | None = None,
+) -> Trace:
+    """One of the episodes that `evaluate` runs with this seed, step by step.
+
+    `plant` replaces parameters, and `references` replace the drawn ones. With `take_over`, the
+    drives held those commands until the start, and the policy takes over from them without a bump.
+    Raises InputError.
+    """
+    task = fitting_task(policy, task)
+    simulator, interface = task.simulator(seed, plant=plant), task.interface
+    if not references and take_over is None:
+        return simulator.trace(frozen_agent(policy), episode)
+    controller, state = copy.copy(policy), simulator.episode
+    controller.reset(take_over)
+    if take_over is not None:
+        state.imperfections.safe_commands[:] = _within_spans(interface, np.ravel(take_over))
+
+    def set_references(step: int) -> None:
+        for name, profile in (references or {}).items():
+            value = profile(step * interface.period_s) if callable(profile) else profile
+            hold_reference(state, _index_if_allowed(interface, name, value), value)
+
+    def act(memory: Bytes, commands: Floats) -> None:
+        commands[:] = controller.step(simulator.sample)
+        set_references(min(state.steps + 1, state.max_steps - 1))
+
+    set_references(0)
+    return simulator.trace(Agent(lambda *_: None, act, NO_MEMORY), episode)
+
+
+def _within_spans(interface: Interface, values: Floats) -> Floats:
+    for command, value in zip(interface.commands, values, strict=True):
+        low, high = command.span
+        if not low <= value <= high:
+            raise InputError(
+                f"take_over: {command.name} is from {low:g} to {high:g}, not {value:g}"
+            )
+    return values
+
+
+def _index_if_allowed(interface: Interface, name: str, value: float) -> int:
+    """The reference's index among them. Raises InputError unless it may take this value."""
+    names = [reference.name for reference in interface.references]
+    if name not in names:
+        raise unknown("reference", name, names)
+    index = names.index(name)
+    signal, (low, high) = (
+        interface.observed[interface.index(name)],
+        interface.references[index].range,
+    )
+    if not signal.is_within(signal.arc((low, high)), value):
+        raise InputError(f"the reference {name} is from {low:g} to {high:g}, not {value:g}")
+    return index

@@ -1,0 +1,65 @@
+"""Where training starts from: nothing, a teacher to imitate, or a policy to improve."""
+
+from typing import Literal
+
+from ...controller import InputError, Policy
+from ...controller.learners import find_learner
+from ...controller.policy import Agent, frozen_agent
+from ..analysis import check_fit
+from ..task import Goal, Purpose, Task
+
+WarmStart = Policy | Literal["baseline"]
+_OF_SOME_USE = Goal(name="of some use", episodes=12, max_misses=6, max_idle_ratio=1.0)
+
+
+def teacher_for(task: Task, teacher: WarmStart) -> tuple[Agent, Policy | None]:
+    """A warm start's agent; and its policy, if that could be handed back as the result."""
+    if isinstance(teacher, Policy):
+        check_fit(teacher, task)
+        return frozen_agent(teacher), _signed(teacher, "user") if _is_own(teacher, task) else None
+    if teacher != "baseline":
+        raise InputError(f"a warm start is a Policy or 'baseline', not {teacher!r}")
+    return task.require_baseline().agent.copy(), None
+
+
+def policy_to_improve(task: Task, learner: str, warm_start: WarmStart | None) -> Policy | None:
+    """The warm start or else the baseline, if the learner can improve it. Raises InputError."""
+    is_required = find_learner(learner).improves_a_policy(task.interface, task.settings(learner))
+    if is_required is False:
+        return None
+    policy = None if warm_start is None else teacher_for(task, warm_start)[1]
+    if isinstance(warm_start, Policy):
+        reason = "the warm start has other limits, references or commands than the task"
+    elif task.baseline and task.baseline.policy:
+        policy, reason = _signed(task.baseline.policy, "design"), ""
+        if not (is_required or warm_start or _is_of_some_use(policy, task)):
+            return None
+    else:
+        reason = f"there is no baseline that is a policy: {task.why_no_baseline}".rstrip(": ")
+    if policy and policy.has_increments:
+        policy, reason = None, "the warm start gives increments"
+    if is_required and policy is None:
+        raise InputError(f"{task.name}: learners.{learner} needs a policy to correct, but {reason}")
+    return policy
+
+
+def _is_own(policy: Policy, task: Task) -> bool:
+    """One with other limits or another safe value may teach, but is not handed back."""
+    ours, theirs = (
+        (interface.signals, [item.range for item in interface.references], interface.commands)
+        for interface in (policy.interface, task.interface)
+    )
+    return ours == theirs
+
+
+def _is_of_some_use(policy: Policy, task: Task) -> bool:
+    """No small correction makes a swing-up of an LQG."""
+    simulator = task.simulator(0, Purpose.DESIGN)
+    outcomes = simulator.measure(frozen_agent(policy), _OF_SOME_USE.episodes)
+    return task.judge(_OF_SOME_USE, simulator, outcomes).met
+
+
+def _signed(policy: Policy, maker: str) -> Policy:
+    """Learners leave the origin empty, so this tells a teacher from their policies."""
+    learner = policy.origin.learner or maker
+    return policy.with_record(policy.origin.model_copy(update={"learner": learner}))
