@@ -1,6 +1,15 @@
 """One file for each learner. See `Learner`."""
 
-from ._base import Brief, DivergenceError, Drive, Learner, Round, Start, Verdict, find_learner
+from ._base import (
+    Brief,
+    DivergenceError,
+    Drive,
+    Learner,
+    Round,
+    Start,
+    Verdict,
+    find_learner,
+)
 from ._grid import GridSettings
 from ._inputs import with_tracking_inputs
 from ._survey import surveyed

@@ -1,7 +1,7 @@
 """What every learner is to the training loop."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, ClassVar, NamedTuple
@@ -31,7 +31,7 @@ class Drive(NamedTuple):
 
 @dataclass(frozen=True)
 class Brief:
-    """All that a learner is told. Nothing in it describes the plant."""
+    """All that a learner is told. Nothing in it describes the plant, but a start's episodes."""
 
     interface: Interface
     cost: Cost
@@ -72,6 +72,11 @@ class DivergenceError(ArithmeticError):
     """What was learned has grown without bound, and must not be frozen."""
 
 
+class Improvement(NamedTuple):
+    learner: Callable[[Brief, Any], "Learner"]  # for a brief that has a `start`
+    is_required: bool  # or else it can do without a policy
+
+
 class Learner(ABC):
     """Acts and observes through its agents, and improves between rounds of episodes.
 
@@ -93,9 +98,9 @@ class Learner(ABC):
     needs_inputs: ClassVar[bool] = False
 
     @classmethod
-    def improves_a_policy(cls, interface: Interface, settings: Any) -> bool | None:
-        """Whether its brief must have a `start`. None if it prefers one, but can do without."""
-        return False
+    def improvement(cls, interface: Interface, settings: Any) -> Improvement | None:
+        """How it would start from a policy, if it would."""
+        return None
 
     @abstractmethod
     def __init__(self, brief: Brief, settings: Any) -> None: ...

@@ -1,6 +1,7 @@
 """A task: what is controlled, at what cost, and when it counts as learned."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from enum import IntEnum
 from functools import cached_property
 from pathlib import Path
@@ -237,14 +238,17 @@ class Task:
         file, settings = self.file, self.settings(learner)
         if not (file.cost.terms or self.has_plant):
             raise InputError(f"{self.name}: learning needs a [cost], with at least one term")
-        pilot, kind, interface = self.pilot, find_learner(learner), self.interface
+        pilot, kind = self.pilot, find_learner(learner)
+        brief = Brief(self.interface, file.cost, file.episode_steps, file.mirror, seed)
         with within(f"{self.name}: learners.{learner}"):
-            start = base and Start(base, self._traces_of(base, self.practice_plant(learner)))
+            if base and (improvement := kind.improvement(self.interface, settings)):
+                start = Start(base, self._traces_of(base, self.practice_plant(learner)))
+                return improvement.learner(replace(brief, start=start), settings)
             if kind.needs_inputs:
-                interface = with_tracking_inputs(interface, file.cost, file.duration_s)
+                interface = with_tracking_inputs(self.interface, file.cost, file.duration_s)
+                brief = replace(brief, interface=interface)
             if pilot and isinstance(settings, GridSettings):
-                settings = surveyed(settings, interface, pilot)
-            brief = Brief(interface, file.cost, file.episode_steps, file.mirror, seed, start)
+                settings = surveyed(settings, brief.interface, pilot)
             return kind(brief, settings)
 
     def parameters(

@@ -12,7 +12,6 @@ from ..task import Goal, GoalResult, Purpose, Task
 _DEMONSTRATIONS = 12
 _HOPELESS_STARTS = 50
 _EPISODES_FOR_EACH_OF_A_DRIVE = 4
-_CLOSE_RANKING_EPISODES = 100
 
 
 class ClosedError(Exception):
@@ -46,12 +45,7 @@ class TrainingBackend(Protocol):
 
 
 class Simulation:
-    def __init__(self, task: Task, learner: str, seed: int, is_close: bool = False) -> None:
-        """`is_close` if the policies to be ranked differ little, as by a correction."""
-        plan = task.file.training
-        self._ranking_episodes = plan.ranking_episodes
-        if is_close and "ranking_episodes" not in plan.model_fields_set:
-            self._ranking_episodes = _CLOSE_RANKING_EPISODES
+    def __init__(self, task: Task, learner: str, seed: int) -> None:
         self.goals: Sequence[Goal] = task.goals_for(learner)
         self._task, self._seed = task, seed
         self._practice_plant = task.practice_plant(learner)
@@ -85,7 +79,7 @@ class Simulation:
 
     def compare(self, agent: Agent) -> Outcomes:
         simulator = self._task.simulator(self._seed, Purpose.RANKING, self._practice_plant)
-        return simulator.measure(agent, self._ranking_episodes)
+        return simulator.measure(agent, self._task.file.training.ranking_episodes)
 
     def attempt(self, goal: Goal, agent: Agent, first: int) -> Iterator[Outcomes]:
         """Batches grow from one episode, so that a poor policy costs few failures."""

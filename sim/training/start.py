@@ -24,9 +24,10 @@ def teacher_for(task: Task, teacher: WarmStart) -> tuple[Agent, Policy | None]:
 
 def policy_to_improve(task: Task, learner: str, warm_start: WarmStart | None) -> Policy | None:
     """The warm start or else the baseline, if the learner can improve it. Raises InputError."""
-    is_required = find_learner(learner).improves_a_policy(task.interface, task.settings(learner))
-    if is_required is False:
+    improvement = find_learner(learner).improvement(task.interface, task.settings(learner))
+    if improvement is None:
         return None
+    is_required = improvement.is_required
     policy = None if warm_start is None else teacher_for(task, warm_start)[1]
     if isinstance(warm_start, Policy):
         reason = "the warm start has other limits, references or commands than the task"

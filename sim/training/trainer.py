@@ -12,8 +12,6 @@ from .backend import ClosedError, TrainingBackend
 from .checkpoint import Checkpoint, Progress
 from .experience import Experience, Update
 
-_WORTH_MORE_TABLES = 0.01  # of the score of the policy that they correct
-
 
 class Trainer:
     def __init__(
@@ -123,9 +121,8 @@ class Trainer:
             self._best, self._best_rank = candidate, None
             return
         self._best_rank = self._best_rank or self._rank(self._best)
-        rank = failures, score = self._rank(candidate)
-        handicap = _WORTH_MORE_TABLES * abs(score) if self._base and self.teacher else 0.0
-        if (failures, score + handicap) < self._best_rank:
+        rank = self._rank(candidate)
+        if rank < self._best_rank:
             self._best, self._best_rank = candidate, rank
 
     def _rank(self, policy: Policy) -> tuple[float, float]:

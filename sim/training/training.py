@@ -63,7 +63,7 @@ def train(
             start = Checkpoint.resumed(resume, task, learner, seed, is_for_a_rig=False)
         origin, plan = start.progress.origin, task.file.training
         pupil = start.learner_for(task)
-        backend = Simulation(task, origin.learner, origin.seed, start.base is not None)
+        backend = Simulation(task, origin.learner, origin.seed)
         if not backend.goals:
             raise InputError(f"{task.name} has no goal for {origin.learner}")
         trainer = Trainer(task, pupil, start, backend, interrupts)

@@ -1,9 +1,9 @@
-"""Residual policy search: u = the request of a given policy + a table of each error and each rate.
+"""Corrections: u = the request of a given policy + a table of each error and each rate.
 
 Every table is zero where its error or rate is, so the policy's state of rest stays where it was.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
@@ -13,13 +13,15 @@ from ...interface import TOP_COUNT, Cost, Interface
 from ...policy import MAX_TABLES, Block, Knots, Policy, Table, Trace, counts_of
 from ...policy.blocks import Linear, Lookup, Row
 from ...support import InputError
+from .._base import Brief, Start
 from .._inputs import is_continuous, with_input
+from .margins import QUIET
 from .space import Space
 
 _KNOTS = np.array([0.08, 0.3, 1.0])  # each side of zero, over the largest value seen
 _LEAST_COUNTS = 16  # to the outer knots, so that all are distinct
-# A weight of 1 changes a command by at most these fractions of its deviation and of its travel.
-_SIZE, _TRAVEL = 0.05, 0.1
+# Weights of 1 together change a command by about these fractions of its deviation and its travel.
+_SIZE, _TRAVEL = 0.4, 0.8
 _LEAST_SIZE = 0.01  # of its span, for the deviation of a command that hardly moves
 
 
@@ -30,19 +32,18 @@ class _Feature(NamedTuple):
 
 
 class Corrections(Space):
-    def __init__(
-        self, policy: Policy, cost: Cost, traces: Sequence[Trace], signs: Mapping[str, int]
-    ) -> None:
-        """`traces` are the policy's own. They show how large each error, rate and command gets."""
-        traces = [trace for trace in traces if len(trace.commands) > 1]
+    def __init__(self, brief: Brief, start: Start, uses_mirror: bool) -> None:
+        """The policy's episodes show how large each error, rate and command gets."""
+        policy, is_odd = start.policy, uses_mirror and bool(brief.mirror)
+        traces = [trace for trace in start.traces if len(trace.commands) > 1]
         if not traces:
             raise InputError("the policy to be corrected fails every episode at its start")
-        interface, zeros = _with_features(policy.interface, cost, traces)
+        interface, zeros = _with_features(policy.interface, brief.cost, traces)
         counts = np.concatenate([counts_of(interface, trace) for trace in traces])
         features = [
             feature
             for name, zero in zeros.items()
-            if (feature := _feature(interface, name, zero, counts, is_odd=bool(signs)))
+            if (feature := _feature(interface, name, zero, counts, is_odd))
         ][: (MAX_TABLES - len(policy.tables)) // len(interface.commands)]
         if not features:
             raise InputError("there is no error or rate to correct the policy by")
@@ -50,14 +51,16 @@ class Corrections(Space):
         self._interface, self._blocks = interface, policy.blocks
         self._tables = [Table.zeros([feature.knots]) for feature in features]
         self._shapes = []
+        together = np.sqrt(sum(feature.shapes.shape[1] for feature in features))
         sent = np.concatenate([trace.command_rows for trace in traces])
         for command, values in zip(interface.commands, sent.T, strict=True):
-            size = max(values.std(), _LEAST_SIZE * np.ptp(command.span)) / command.counts.step
-            travel = max(_travel(values / command.counts.step), 1.0)
+            span, step = np.ptp(command.span), command.counts.step
+            size = max(values.std(), _LEAST_SIZE * span) / step
+            travel = max(_travel(values), QUIET * span) / step
             for _, shapes, effects in features:
                 sizes = np.sqrt(np.square(effects).mean(axis=0)) / (_SIZE * size)
                 sizes = np.maximum(sizes, _travel(effects) / (_TRAVEL * travel))
-                self._shapes.append(shapes / sizes)
+                self._shapes.append(shapes / (together * sizes))
         self._ends = np.cumsum([shapes.shape[1] for shapes in self._shapes])
         self.weight_count = int(self._ends[-1])
 

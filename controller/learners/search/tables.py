@@ -4,18 +4,27 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...interface import Interface
+from ...interface import mirror_signs
 from ...policy import Policy, Trace, counts_of
 from ...support import InputError
+from .._base import Brief
+from .output import output_for
+from .settings import SearchSettings
 from .shapes import Shapes
 from .space import Space
 
 
 class Tables(Space):
-    def __init__(self, interface: Interface, shapes: Sequence[Shapes], is_monotonic: bool) -> None:
-        """With shapes for each command."""
-        self._interface, self._shapes, self._is_monotonic = interface, shapes, is_monotonic
-        self._ends = np.cumsum([item.weight_count for item in shapes])
+    def __init__(self, brief: Brief, settings: SearchSettings) -> None:
+        self._interface = interface = brief.interface
+        self._is_monotonic = settings.monotonic
+        signs = mirror_signs(interface, brief.mirror if settings.mirror else ())
+        grid, groups = settings.divisions(interface), settings.tables
+        is_free, self._shapes = settings.shapes == "free", []
+        for command in interface.commands:
+            output = output_for(command, settings.switches, settings.curve)
+            self._shapes.append(Shapes(interface, command, grid, groups, signs, output, is_free))
+        self._ends = np.cumsum([item.weight_count for item in self._shapes])
         self.weight_count = int(self._ends[-1])
         if self.weight_count == 0:
             raise InputError("with a mirror, a table needs an input that changes sign")

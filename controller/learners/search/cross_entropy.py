@@ -1,0 +1,151 @@
+"""The cross-entropy method, over the last tables of a policy.
+
+Each generation draws candidates from a Gaussian, runs them all on the same episodes, and moves the
+Gaussian towards the best. Candidates are frozen policies, so what is tuned is what is shipped.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ...policy import Frozen, History, Outcomes, Policy, Trace, frozen_agent
+from .._base import Brief, Learner, Round, Verdict
+from .settings import SearchSettings
+from .space import Space
+
+_ELITE_FRACTION = 0.25
+_WARM_SPREAD = 0.3  # against 1 from nothing
+# In turn: wide ones find all-or-nothing commands, and narrow ones fine commands.
+_START_SPREADS = (1.0, 4.0, 0.25)
+
+Rank = tuple[int, float]  # the steps lost to failures, then the score
+
+
+class CrossEntropy(Learner):
+    Settings = SearchSettings
+
+    def __init__(self, brief: Brief, settings: SearchSettings, space: Space) -> None:
+        self._brief, self._settings, self._space = brief, settings, space
+        count = self._space.weight_count
+        self._mean, self._covariance = np.zeros(count), np.eye(count)
+        self._late_means = np.zeros(count)  # their sum
+        self._generation = 0
+        policy = self._space.policy(self._mean)
+        self._visited = np.zeros(policy.row_count, bool)
+        agent = frozen_agent(policy, count_visits=True)
+        self._agents = [agent.copy() for _ in range(settings.candidates)]
+        frozen = [Frozen.at(agent.memory) for agent in self._agents]
+        self._values = [[table.values for table in item.program.tables] for item in frozen]
+        self._visits = [item.visits for item in frozen]
+        self._steps = np.zeros((settings.candidates, count))
+        self.max_episodes = 4 * settings.generations * settings.candidates * settings.episodes
+        self.max_episodes = settings.starts * self.max_episodes + 20_000  # more for checks
+        self.max_failures = self.max_episodes
+
+    def next_round(self) -> Round:
+        settings = self._settings
+        if settings.starts > 1 and self._generation and not self._age:
+            start = self._generation // settings.generations
+            self._mean = np.zeros_like(self._mean)
+            self._covariance = _START_SPREADS[start % len(_START_SPREADS)] ** 2 * np.eye(
+                len(self._mean)
+            )
+        rng = np.random.default_rng([self._brief.seed, self._generation])
+        spread = np.linalg.cholesky(self._covariance + 1e-12 * np.eye(len(self._mean)))
+        half = rng.standard_normal((settings.candidates // 2, len(self._mean))) @ spread.T
+        self._steps = np.concatenate([half, -half])  # in pairs, which cancels much of the noise
+        self._load(self._mean + self._steps)
+        # Early differences are large, and show in few episodes.
+        progress = min(self._age / settings.generations, 1.0)
+        episodes = max(round(settings.episodes * 4 ** (progress - 1)), 1)
+        return Round(self._agents, episodes, settings.duration_s)
+
+    def improve(self, outcomes: Sequence[Outcomes]) -> Verdict:
+        ranks = self._ranks(outcomes)
+        order = sorted(range(len(ranks)), key=ranks.__getitem__)
+        elite = self._steps[order[: round(_ELITE_FRACTION * len(order))]]
+        # About the old mean, so that the Gaussian stretches along a slope and does not stall on it.
+        self._covariance += self._settings.renewal * (
+            elite.T @ elite / len(elite) - self._covariance
+        )
+        self._mean += elite.mean(axis=0)
+        self._visited |= np.any(self._visits, axis=0)
+
+        settings = self._settings
+        late, left = settings.generations // 4, settings.generations - self._age - 1
+        self._generation += 1
+        if self._is_over(ranks[order[len(elite) - 1]]):
+            self._late_means = late * self._mean
+            return Verdict.FINISHED
+        if left % late == late - 1:
+            self._late_means[:] = 0
+        self._late_means += self._mean
+        if left > 0 or left % late:
+            return Verdict.PRACTISE
+        if settings.starts > 1:
+            is_last = self._generation % (settings.starts * settings.generations) == 0
+            return Verdict.FINISHED if is_last else Verdict.CANDIDATE
+        # If this policy misses a goal, the search needs room to leave it.
+        self._covariance += _WARM_SPREAD**2 * np.eye(len(self._mean))
+        return Verdict.FINISHED
+
+    def score(self, outcomes: Outcomes) -> float:
+        settings = self._settings
+        parts = (
+            (1.0, outcomes.cost),
+            (settings.travel_weight, outcomes.travel),
+            (settings.settled_weight, outcomes.settled_cost),
+            (settings.reversal_weight, np.square(outcomes.reversals)),
+        )
+        return float(sum(weight * (part.sum() / len(part)) for weight, part in parts if weight))
+
+    def warm_start(self, traces: Sequence[Trace]) -> None:
+        self._mean = self._space.fitted(traces)
+        self._covariance *= _WARM_SPREAD**2
+
+    def freeze(self) -> Policy:
+        return self._space.policy(self._average).with_record(
+            history=History(visited=self._visited.copy())
+        )
+
+    def snapshot(self) -> dict[str, np.ndarray]:
+        return {
+            "mean": self._mean,
+            "covariance": self._covariance,
+            "late_means": self._late_means,
+            "visited": self._visited,
+            "generation": np.array(self._generation),
+        }
+
+    def restore(self, snapshot: Mapping[str, np.ndarray]) -> None:
+        self._mean, self._covariance = snapshot["mean"].copy(), snapshot["covariance"].copy()
+        self._late_means, self._visited = snapshot["late_means"].copy(), snapshot["visited"].copy()
+        self._generation = int(snapshot["generation"])
+
+    @property
+    def _age(self) -> int:
+        """Generations since the last start."""
+        settings = self._settings
+        return self._generation % settings.generations if settings.starts > 1 else self._generation
+
+    @property
+    def _average(self) -> np.ndarray:
+        """Of the last quarter's means, which is steadier than the last one."""
+        return self._late_means / (self._settings.generations // 4)
+
+    def _load(self, weights: np.ndarray) -> None:
+        """Each row into one of the first agents."""
+        drawn = self._space.values(weights)
+        for candidate, tables in enumerate(self._values[: len(weights)]):
+            for table, values in zip(tables[-len(drawn) :], drawn, strict=True):
+                table[:] = values[candidate]
+
+    def _ranks(self, outcomes: Sequence[Outcomes]) -> list[Rank]:
+        return [(self._steps_lost(result), self.score(result)) for result in outcomes]
+
+    def _is_over(self, last_elite: Rank) -> bool:
+        """Before its last generation. Nothing beats an elite that has no cost."""
+        return bool(self._brief.cost.terms) and last_elite == (0, 0.0)
+
+    def _steps_lost(self, outcomes: Outcomes) -> int:
+        return int((self._brief.episode_steps + 1 - outcomes.steps)[outcomes.failed].sum())

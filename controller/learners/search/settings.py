@@ -1,0 +1,42 @@
+"""The keys of [learners.search]."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from ...support import Count, Flag, InputError, Interval, NonNegative, Positive, Share
+from .._grid import GroupedSettings
+
+_TABLE_KEYS = {"inputs", "grid", "tables", "monotonic", "shapes", "switches", "curve"}
+
+
+class SearchSettings(GroupedSettings):
+    generations: Annotated[Count, Field(ge=4)] = 48
+    candidates: Annotated[Count, Field(ge=8, le=4096, multiple_of=2)] = 32
+    episodes: Annotated[Count, Field(le=10**5)] = 12
+    duration_s: Positive | None = None
+    renewal: Annotated[Share, Field(gt=0)] = 0.25  # of the covariance, in each generation
+    travel_weight: NonNegative = 0.0
+    settled_weight: NonNegative = 0.0
+    reversal_weight: NonNegative = 0.0
+    monotonic: Flag = True
+    mirror: Flag = True
+    shapes: Literal["lines", "free"] = "lines"
+    switches: Flag = False
+    curve: Interval | None = None
+    starts: Annotated[Count, Field(le=1000)] = 1
+    corrections: Flag | None = None
+    margin_weight: NonNegative = 0.2
+
+    @property
+    def keys_of_tables(self) -> list[str]:
+        """Those that were given, and that only a search for whole tables has a use for."""
+        return sorted(self.model_fields_set & _TABLE_KEYS)
+
+    @model_validator(mode="after")
+    def _check_corrections(self) -> Self:
+        if self.corrections and self.keys_of_tables:
+            raise InputError(
+                f"corrections choose their own tables; remove {self.keys_of_tables[0]}"
+            )
+        return self
