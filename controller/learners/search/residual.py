@@ -16,6 +16,7 @@ from .settings import SearchSettings
 
 _WORTHWHILE_GAIN = 0.01  # of the score, for corrections to be worth their flash and cycles
 _VALIDATION_EPISODES = 100
+_LEAST_GENERATIONS = 12  # before it gives up
 
 
 class ResidualSearch(CrossEntropy):
@@ -74,5 +75,7 @@ class ResidualSearch(CrossEntropy):
 
     def _is_over(self, last_elite: Rank) -> bool:
         """Also if, a quarter of the way, the elite do not beat the uncorrected policy."""
-        is_due = self._generation == self._settings.generations // 4
+        settings = self._settings
+        due = max(settings.generations // 4, _LEAST_GENERATIONS)
+        is_due = settings.starts == 1 and self._generation == due < settings.generations
         return super()._is_over(last_elite) or (is_due and last_elite >= self._to_beat)
