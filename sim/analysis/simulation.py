@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ import numpy as np
 from ...controller import InputError, Interface, Policy
 from ...controller.jit import Bytes, Floats
 from ...controller.policy import NO_MEMORY, Agent, Trace, frozen_agent
-from ...controller.support import unknown
 from ..engine import hold_reference
 from ..task import Task
 from .wiring import fitting_task
@@ -45,7 +45,11 @@ def simulate(
     def set_references(step: int) -> None:
         for name, profile in (references or {}).items():
             value = profile(step * interface.period_s) if callable(profile) else profile
-            hold_reference(state, _index_if_allowed(interface, name, value), value)
+            reference = interface.reference_named(name)
+            if not isinstance(value, Real):
+                raise InputError(f"the reference {name} should be a number, not {value!r:.40}")
+            reference.require_in_range(interface.followed(reference), float(value))
+            hold_reference(state, interface.references.index(reference), float(value))
 
     def act(memory: Bytes, commands: Floats) -> None:
         commands[:] = controller.step(simulator.sample)
@@ -63,18 +67,3 @@ def _within_spans(interface: Interface, values: Floats) -> Floats:
                 f"take_over: {command.name} is from {low:g} to {high:g}, not {value:g}"
             )
     return values
-
-
-def _index_if_allowed(interface: Interface, name: str, value: float) -> int:
-    """The reference's index among them. Raises InputError unless it may take this value."""
-    names = [reference.name for reference in interface.references]
-    if name not in names:
-        raise unknown("reference", name, names)
-    index = names.index(name)
-    signal, (low, high) = (
-        interface.observed[interface.index(name)],
-        interface.references[index].range,
-    )
-    if not signal.is_within(signal.arc((low, high)), value):
-        raise InputError(f"the reference {name} is from {low:g} to {high:g}, not {value:g}")
-    return index

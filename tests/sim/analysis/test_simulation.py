@@ -109,8 +109,9 @@ def test_a_reference_follows_a_function_of_time_and_the_other_is_still_drawn(tan
     ("options", "message"),
     [
         ({"references": {"left_targe": 0.4}}, "unknown reference 'left_targe'; did you mean"),
-        ({"references": {"left_target": 0.9}}, "left_target is from 0.35 to 0.55, not 0.9"),
-        ({"references": {"left_target": lambda t: math.nan if t else 0.4}}, "not nan"),
+        ({"references": {"left_target": 0.9}}, "left_target cannot be 0.9"),
+        ({"references": {"left_target": lambda t: math.nan if t else 0.4}}, "cannot be nan"),
+        ({"references": {"left_target": "high"}}, "should be a number"),
         ({"take_over": 40}, "a finite value for each of pump_a, pump_b"),
         ({"take_over": [40, 40]}, "pump_b is from 0 to 12, not 40"),
     ],

@@ -7,7 +7,7 @@ from rigloop.controller import InputError, pid, state_space
 from rigloop.controller.learners import Drive
 from rigloop.controller.policy import frozen_agent
 from rigloop.firmware_export import verify
-from rigloop.sim import design, evaluate, load_task, simulate, train
+from rigloop.sim import design, evaluate, load_task, parse_task, simulate, train
 from tests.machines import machine
 
 
@@ -83,7 +83,8 @@ def test_corrections_do_not_spend_the_gain_margin_unless_told(turntable):
 
 @pytest.mark.parametrize("episodes", [400, "validation"])
 def test_a_search_for_corrections_resumes_to_the_same_policy(turntable, tmp_path, episodes):
-    task, own, seen = searching(turntable, generations=4), pid(turntable.interface, 0.5, kd=0.1), []
+    task = parse_task(f"learners.search.generations = 4{turntable.text}", folder=turntable.folder)
+    own, seen = pid(task.interface, 0.5, kd=0.1), []
     whole = train(task, warm_start=own, on_progress=seen.append)
     budget = seen[3].episodes if episodes == "validation" else episodes
     part = train(task, warm_start=own, max_episodes=budget, output=tmp_path / "p.policy")
