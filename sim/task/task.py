@@ -1,18 +1,29 @@
 """A task: what is controlled, at what cost, and when it counts as learned."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from enum import IntEnum
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ...controller import InputError, Interface, Signal
+from ...controller import InputError, Interface, Policy, Signal
 from ...controller.interface import Machine, assumed_dynamics, mirror_signs
-from ...controller.learners import Brief, GridSettings, Learner, find_learner, surveyed
-from ...controller.policy import Outcomes, Trace, schedule_agent
+from ...controller.learners import (
+    Brief,
+    Drive,
+    GridSettings,
+    Learner,
+    Start,
+    find_learner,
+    surveyed,
+    with_tracking_inputs,
+)
+from ...controller.policy import Outcomes, Trace, frozen_agent, schedule_agent
 from ...controller.support import Model, unknown, within
 from ..engine import (
     COST,
+    MAX_DELAY_SAMPLES,
     BuiltIn,
     Parameters,
     PlantModel,
@@ -28,6 +39,7 @@ from .rig_plan import Watched
 from .schema import TaskFile
 
 MAX_SEED = 2**48
+_TRACED_EPISODES = 8
 
 
 class Purpose(IntEnum):
@@ -145,6 +157,7 @@ class Task:
 
     def require_baseline(self) -> Baseline:
         """Raises InputError, with the reason, if there is none."""
+        self.parameters()  # refuses a task that is for a rig only
         if self.baseline is None:
             raise InputError(f"{self.name} has no baseline: {self.why_no_baseline}")
         return self.baseline
@@ -220,17 +233,24 @@ class Task:
             raise InputError(f"learners.{learner}.plant: should be a table of parameters")
         return changes
 
-    def new_learner(self, learner: str, seed: int) -> Learner:
+    def new_learner(self, learner: str, seed: int, base: Policy | None = None) -> Learner:
+        """`base` is a policy for it to improve. Raises InputError."""
         check_seed(seed)
         file, settings = self.file, self.settings(learner)
         if not (file.cost.terms or self.has_plant):
             raise InputError(f"{self.name}: learning needs a [cost], with at least one term")
-        pilot = self.pilot
+        pilot, kind = self.pilot, find_learner(learner)
+        brief = Brief(self.interface, file.cost, file.episode_steps, file.mirror, seed)
         with within(f"{self.name}: learners.{learner}"):
+            if base and (improvement := kind.improvement(self.interface, settings)):
+                start = Start(base, self._traces_of(base, self.practice_plant(learner)))
+                return improvement.learner(replace(brief, start=start), settings)
+            if kind.needs_inputs:
+                interface = with_tracking_inputs(self.interface, file.cost, file.duration_s)
+                brief = replace(brief, interface=interface)
             if pilot and isinstance(settings, GridSettings):
-                settings = surveyed(settings, self.interface, pilot)
-            brief = Brief(self.interface, file.cost, file.episode_steps, file.mirror, seed)
-            return find_learner(learner)(brief, settings)
+                settings = surveyed(settings, brief.interface, pilot)
+            return kind(brief, settings)
 
     def parameters(
         self, changes: Mapping[str, Any] | None = None, key: str = "plant"
@@ -264,6 +284,17 @@ class Task:
         machine = model.new_plant(parameters.nominal, file.period_s, file.episode_steps)
         return Simulator(machine, episode, file.cost.episode, self.tallies, model.explain)
 
+    def imperfections_for(self, drive: Drive) -> dict[str, dict[str, float]]:
+        """What `simulator` must be given, so that every command has such a drive."""
+        changes = {name: {} for name in self.file.command_names}
+        for name, keys in changes.items():
+            gain, delay = (self.flaws[name].nominal[key] for key in ("gain", "delay_samples"))
+            if drive.gain != 1:
+                keys["gain"] = gain * drive.gain
+            if drive.is_late:
+                keys["delay_samples"] = min(delay + max(delay // 2, 1), MAX_DELAY_SAMPLES)
+        return changes
+
     @property
     def plant_files(self) -> list[Path]:
         """All of the user's that its plant is made from: code or an FMU, and data."""
@@ -280,6 +311,10 @@ class Task:
                     f"{key}.{signal.name}.unit: the plant gives it in "
                     f"{outputs[signal.name]!r}, not {signal.unit!r}"
                 )
+
+    def _traces_of(self, policy: Policy, plant: Mapping[str, Any]) -> list[Trace]:
+        simulator, agent = self.simulator(0, Purpose.DESIGN, plant), frozen_agent(policy)
+        return [simulator.trace(agent, episode) for episode in range(_TRACED_EPISODES)]
 
     def _check_changes(self, changes: Mapping[str, Any], key: str) -> None:
         if changes and not self.has_plant:

@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 from ...controller import InputError
-from ...controller.learners import Round
+from ...controller.learners import Drive, Round
 from ...controller.policy import Agent, Outcomes, Trace
+from ..engine import Simulator
 from ..task import Goal, GoalResult, Purpose, Task
 
 _DEMONSTRATIONS = 12
 _HOPELESS_STARTS = 50
+_EPISODES_FOR_EACH_OF_A_DRIVE = 4
 
 
 class ClosedError(Exception):
@@ -48,6 +50,7 @@ class Simulation:
         self._task, self._seed = task, seed
         self._practice_plant = task.practice_plant(learner)
         self._simulator = task.simulator(seed, Purpose.TRAINING, self._practice_plant)
+        self._with_drives: dict[Drive, Simulator] = {}
         self._episodes = self._steps = 0
 
     def practise(self, wanted: Round, first: int) -> list[Outcomes]:
@@ -60,6 +63,10 @@ class Simulation:
             self._steps = sum(int(part.steps.sum()) for part in outcomes)
             if not self._steps and self._episodes >= _HOPELESS_STARTS:
                 raise self._hopeless_start(wanted.agents[0])
+        for drive in wanted.drives if self._task.model.has_drive else ():
+            episodes = -(-wanted.episodes // _EPISODES_FOR_EACH_OF_A_DRIVE)
+            simulator = self._with_drive(drive).copy(wanted.duration_s)
+            outcomes += simulator.run_each(wanted.agents, episodes, first)
         return outcomes
 
     def demonstrate(self, teacher: Agent, first: int) -> list[Trace]:
@@ -88,6 +95,13 @@ class Simulation:
 
     def calls_for_a_check(self) -> bool:
         return False
+
+    def _with_drive(self, drive: Drive) -> Simulator:
+        if drive not in self._with_drives:
+            task, plant = self._task, self._practice_plant
+            changes = task.imperfections_for(drive)
+            self._with_drives[drive] = task.simulator(self._seed, Purpose.TRAINING, plant, changes)
+        return self._with_drives[drive]
 
     def _hopeless_start(self, agent: Agent) -> InputError:
         self._simulator.run(agent, 1)
