@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...controller import Knots, Policy
+from ...controller import Knots
 from .figures import (
     FAILURE_COLOUR,
     POLICY_COLOUR,
@@ -14,7 +14,7 @@ from .figures import (
     on_panel,
     suffix,
 )
-from .policy_map import cell_edges, command_label, visited_rows
+from .table_law import TableLaw
 
 _COLUMNS = 3
 _ROW_PX = 220
@@ -24,18 +24,18 @@ _MARKERS = {
 }
 
 
-def contributions_figure(policy: Policy) -> Figure | None:
+def contributions_figure(law: TableLaw) -> Figure | None:
     """A panel for each table over one input. None if there is no such table."""
-    interface, head = policy.interface, policy.head
+    interface, head = law.interface, law.block.head
     panels = [
         (table, visited)
-        for table, visited in zip(policy.tables, visited_rows(policy), strict=True)
+        for table, visited in zip(law.block.tables, law.visited, strict=True)
         if len(table.axes) == 1 and table.hashing is None
     ]
     if head.choices or not panels:
         return None
-    per_count = 1 if head.curve else head.gain * interface.command.counts.step
-    title = "counts into the output curve" if head.curve else command_label(policy)
+    per_count = 1 if head.curve else head.gain * law.command.counts.step
+    title = "counts into the output curve" if head.curve else law.label
     columns = min(len(panels), _COLUMNS)
     traces, axes, in_legend = [], {}, set()
     for panel, (table, visited) in enumerate(panels, 1):
@@ -44,7 +44,7 @@ def contributions_figure(policy: Policy) -> Figure | None:
             marks = corners = np.array(along.points)
             heights = added
         else:
-            edges = cell_edges(policy, along.input, along.points) - 0.5
+            edges = law.cell_edges(along.input, along.points) - 0.5
             marks, corners = (edges[:-1] + edges[1:]) / 2, np.repeat(edges, 2)[1:-1]
             heights = np.repeat(added, 2)
         value = interface.scales[along.input].value
@@ -69,6 +69,6 @@ def contributions_figure(policy: Policy) -> Figure | None:
         traces,
         60 + _ROW_PX * rows,
         grid={"rows": rows, "columns": columns, "pattern": "independent", "ygap": 0.32},
-        showlegend=bool(policy.history.visited.size),
+        showlegend=bool(law.policy.history.visited.size),
         **axes,
     )

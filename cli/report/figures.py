@@ -13,6 +13,7 @@ Figure = dict[str, Any]
 POLICY_COLOUR = "#1f66b3"
 BASELINE_COLOUR = "#e08a1e"
 FAILURE_COLOUR = "#c0392b"
+REFERENCE_COLOUR = "#1d7a46"
 INK = "#22282f"
 
 

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from ...controller import Policy
+from ...controller.policy import as_rows
 from ...hil import Recording
 from ...hil.logs import replay
 from .figures import BASELINE_COLOUR, Figure, label
 from .rendering import render
-from .timelines import limit_line, line, stacked
+from .timelines import limit_line, line, reference_line, stacked
 
 _MAX_SHADES = 100
 
@@ -37,18 +38,39 @@ def log_page_text(recording: Recording, policy: Policy | None) -> str:
 
 
 def _history(recording: Recording, policy: Policy | None, replayed: np.ndarray | None) -> Figure:
-    columns, time_s = [*recording.signals, recording.command], recording.time_s
-    traces = [line(time_s, column.values, index) for index, column in enumerate(columns, 1)]
-    traces[-1]["line"]["shape"] = "hv"  # a command holds until the next
-    shapes = _waits(recording)
-    if replayed is not None:
-        traces[-1] |= {"name": "logged", "showlegend": True}
-        again = line(time_s, replayed, len(columns), BASELINE_COLOUR)
-        again["line"] |= {"shape": "hv", "dash": "dot"}
-        traces.append(again | {"name": "replayed", "showlegend": True})
-    limits = {signal.name: signal.limits for signal in policy.interface.signals} if policy else {}
-    for panel, column in enumerate(columns, 1):
-        shapes += [limit_line(limit, panel) for limit in limits.get(column.name) or ()]
+    """Only a policy knows the limits, the angles, and which signal follows a reference."""
+    time_s, interface = recording.time_s, policy and policy.interface
+    known = {signal.name: signal for signal in interface.signals} if interface else {}
+    logged = [column.name for column in recording.signals]
+    references = interface.references if interface else ()
+    followed = {item.name: logged.index(item.of) + 1 for item in references if item.of in logged}
+    apart = [column for column in recording.references if column.name not in followed]
+    columns = [*recording.signals, *apart, *recording.commands]
+    again = {}
+    if interface and replayed is not None:
+        again = dict(zip(interface.command_names, as_rows(replayed).T, strict=True))
+    traces, shapes = [], _waits(recording)
+    for panel, (name, _, values) in enumerate(columns, 1):
+        signal = known.get(name)
+        traces.append(line(time_s, values, panel, wrap=signal.wrap if signal else None))
+        if signal and signal.limits:
+            shapes += [limit_line(signal.reduced(limit), panel) for limit in signal.limits]
+        if panel > len(logged):
+            traces[-1]["line"]["shape"] = "hv"  # it holds until the next
+        if name in again:
+            traces.append(line(time_s, again[name], panel, BASELINE_COLOUR))
+            traces[-1]["line"] |= {"shape": "hv", "dash": "dot"}
+            for trace, word in zip(traces[-2:], ("logged", "replayed"), strict=True):
+                trace |= {
+                    "name": word,
+                    "legendgroup": word,
+                    "showlegend": name == next(iter(again)),
+                }
+    traces += [
+        reference_line(time_s, column.values, followed[column.name], column.name)
+        for column in recording.references
+        if column.name in followed
+    ]
     return stacked(traces, [label(column.name, column.unit) for column in columns], shapes)
 
 

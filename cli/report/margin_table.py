@@ -52,13 +52,14 @@ def margin_rows(margins: Margins, task: Task) -> list[MarginRow]:
 
 
 def _title(change: Change, task: Task) -> str:
+    which = f" of {change.name}" * (len(task.interface.commands) > 1)
     match change.kind:
         case "delay":
-            return f"Extra delay ({task.interface.period_s:g} s samples)"
+            return f"Extra delay{which} ({task.interface.period_s:g} s samples)"
         case "gain":
-            return "Drive gain"
+            return f"Drive gain{which}"
         case "reversal":
-            return "Reversed drive"
+            return f"Reversed drive{which}"
         case "offset":
             unit = task.interface.unit(change.name)
             return f"Offset of {change.name}" + (f" ({unit})" if unit else "")

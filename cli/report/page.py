@@ -3,18 +3,23 @@
 from ...controller import Policy
 from ...sim import Evaluation
 from ...sim.analysis import MAX_COST_RATIO, margins
+from .blocks import block_rows
 from .contributions import contributions_figure
 from .learning_curve import learning_figure
 from .margin_table import margin_rows
 from .policy_map import policy_map
 from .rendering import render
 from .responses import responses
+from .step_response import step_response
+from .table_law import table_laws
 
 
 def page_text(policy: Policy, evaluation: Evaluation) -> str:
     task = evaluation.task
     typical, worst = responses(policy, evaluation)
     found = margins(policy, task, evaluation.seed)
+    laws = table_laws(policy)
+    is_mapped = len(laws) == len(policy.interface.commands)
     return render(
         "report.html.j2",
         policy=policy,
@@ -22,8 +27,9 @@ def page_text(policy: Policy, evaluation: Evaluation) -> str:
         evaluation=evaluation,
         learning=learning_figure(policy, task),
         responses=[typical, worst],
-        map=policy_map(policy, typical.trace),
-        contributions=contributions_figure(policy),
+        blocks=block_rows(policy),
+        laws=[(law, policy_map(law, typical.trace), contributions_figure(law)) for law in laws],
+        steps=None if is_mapped else step_response(policy, typical.trace),
         margins=found,
         margin_rows=margin_rows(found, task),
         max_cost_ratio=MAX_COST_RATIO,

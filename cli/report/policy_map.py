@@ -1,4 +1,4 @@
-"""A map of the command over two inputs, with the parts that training never visited."""
+"""A map of a command over two inputs, with the parts that training never visited."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ...controller import Input, Knots, Policy, Signal, Table
-from ...controller.jit import Floats, Ints, IntTable
-from ...controller.policy import counts_of, read_at, saturated
+from ...controller import Knots
+from ...controller.interface import Scale
+from ...controller.jit import Ints, IntTable
+from ...controller.policy import counts_of
 from ...sim import Trace
-from .figures import INK, Figure, figure, input_axis, label, numbers
+from .figures import INK, Figure, figure, input_axis, numbers
+from .table_law import TableLaw
 
 _MAX_CELLS = 200  # along each side
 _SMOOTH_CELLS = 80  # along an interpolated input
@@ -25,19 +27,19 @@ class PolicyMap:
     held: list[tuple[str, float, str]]  # the name, value and unit of each input that is not drawn
 
 
-def policy_map(policy: Policy, typical: Trace) -> PolicyMap:
+def policy_map(law: TableLaw, typical: Trace) -> PolicyMap:
     """Over two inputs that matter most in this episode, with the others at their medians."""
-    interface = policy.interface
+    interface = law.interface
     path = counts_of(interface, typical)
     if not len(path):  # it failed on its first sample
         middles = [interface.scales[n].nearest(sum(interface.span(n)) / 2) for n in interface.names]
         path = np.array([middles])
     centre = np.sort(path, axis=0)[len(path) // 2]
     path = path[:: -(-len(path) // _MAX_DOTS)]
-    used = [name for name in interface.names if _axes_of(policy, name)]
-    drawn = _inputs_to_draw(policy, used, path, centre)
+    used = [name for name in interface.names if law.axes_of(name)]
+    drawn = _inputs_to_draw(law, used, path, centre)
 
-    edges = [_edges(policy, name) for name in drawn]
+    edges = [_edges(law, name) for name in drawn]
     grids = np.meshgrid(*((ends[:-1] + ends[1:] - 1) // 2 for ends in edges))
     counts = np.tile(centre, (grids[0].size, 1))
     for name, grid in zip(drawn, grids, strict=True):
@@ -58,16 +60,20 @@ def policy_map(policy: Policy, typical: Trace) -> PolicyMap:
         ends = np.array([side[0], side[-1]], float)
         settings["range"] = numbers(np.log10(ends) if settings.get("type") == "log" else ends)
 
-    traces = [_heatmap(policy, _commands(policy, counts).reshape(shape), sides)]
-    if policy.history.visited.size:
-        traces += _hatching(policy, _unvisited_tables(policy, counts).reshape(shape), sides)
+    traces = [_heatmap(law, law.commands(counts).reshape(shape), sides)]
+    if law.policy.history.visited.size:
+        traces += _hatching(law, law.unvisited_tables(counts).reshape(shape), sides)
     marker = {"size": 4, "color": INK, "opacity": 0.55}
     traces.append(
         {"name": "the typical episode", "x": dots[0], "y": dots[1], "mode": "markers"}
         | {"marker": marker, "hoverinfo": "skip"}
     )
     undrawn = [
-        (name, _rounded(policy, name, centre[interface.index(name)]), interface.unit(name))
+        (
+            name,
+            _rounded(interface.scales[name], centre[interface.index(name)]),
+            interface.unit(name),
+        )
         for name in used
         if name not in drawn
     ]
@@ -77,69 +83,32 @@ def policy_map(policy: Policy, typical: Trace) -> PolicyMap:
     )
 
 
-def command_label(policy: Policy) -> str:
-    command = policy.interface.command
-    name = f"change of {command.name} a step" if policy.has_increments else command.name
-    return label(name, command.unit)
-
-
-def visited_rows(policy: Policy) -> list[np.ndarray]:
-    """For each table, in its own shape. Where it is not known, everything counts as visited."""
-    visited = policy.history.visited.astype(bool)
-    flags = visited if visited.size else np.ones(policy.row_count, bool)
-    parts = np.split(flags, np.cumsum([table.row_count for table in policy.tables])[:-1])
-    return [
-        part.reshape(table.values.shape[:-1])
-        for table, part in zip(policy.tables, parts, strict=True)
-    ]
-
-
-def cell_edges(policy: Policy, name: str, points: Any) -> Ints:
-    """The rising `points`, between the ends of the span. Only a derived input can go beyond it."""
-    scale = policy.interface.scales[name]
-    low, high = map(scale.nearest, policy.interface.span(name))
-    quantity = policy.interface.quantity(name)
-    ends = [point for axis in _axes_of(policy, name) for point in axis.points]
-    if isinstance(quantity, Signal) and not quantity.limits and len(set(ends)) > 2:
-        beyond = (max(ends) - min(ends)) // 3  # a range may be decades wider than its tables
-        low, high = max(low, min(ends) - beyond), min(high, max(ends) + beyond)
-    room = max((high - low) // 20, 1)
-    if len(points) and isinstance(quantity, Input):
-        low = low if low < points[0] else max(points[0] - room, scale.lowest)
-        high = high if high >= points[-1] else min(points[-1] + room, scale.highest)
-    return np.clip([low, *points, high + 1], low, high + 1)
-
-
-def _axes_of(policy: Policy, name: str) -> list[Any]:
-    return [axis for table in policy.tables for axis in table.axes if axis.input == name]
-
-
-def _inputs_to_draw(policy: Policy, used: list[str], path: IntTable, centre: Ints) -> list[str]:
+def _inputs_to_draw(law: TableLaw, used: list[str], path: IntTable, centre: Ints) -> list[str]:
     """The strongest input, with its rate or source to make a phase plane, or else the next."""
-    coarse = [signal.name for signal in policy.interface.signals if signal.categories]
+    coarse = [signal.name for signal in law.interface.signals if signal.categories]
     first, *others = sorted(
-        used, key=lambda name: (name in coarse, -_influence(policy, name, path, centre))
+        used, key=lambda name: (name in coarse, -_influence(law, name, path, centre))
     )
-    planes = [{item.name, *item.of} for item in policy.interface.inputs if item.kind == "rate"]
+    planes = [{item.name, *item.of} for item in law.interface.inputs if item.kind == "rate"]
     partners = [name for name in others if {first, name} in planes] or others
     return [name for name in used if name in (first, *partners[:1])]
 
 
-def _influence(policy: Policy, name: str, path: IntTable, centre: Ints) -> float:
+def _influence(law: TableLaw, name: str, path: IntTable, centre: Ints) -> float:
     """How much the episode's commands would differ if this input stood still."""
-    index, frozen = policy.interface.index(name), path.copy()
+    index, frozen = law.interface.index(name), path.copy()
     frozen[:, index] = centre[index]
-    return float(np.abs(read_at(policy, frozen)[0] - read_at(policy, path)[0]).mean())
+    return float(np.abs(law.requests(frozen) - law.requests(path)).mean())
 
 
-def _edges(policy: Policy, name: str) -> Ints:
+def _edges(law: TableLaw, name: str) -> Ints:
     """The first count of each cell of the map, then the end. They are the tables' own if few."""
-    axes = _axes_of(policy, name)
+    axes = law.axes_of(name)
     steps = {point for axis in axes if not isinstance(axis, Knots) for point in axis.points}
     knots = [axis.points for axis in axes if isinstance(axis, Knots)]
     # The nearer knot, whose visits are shown, changes halfway between two.
     steps |= {(low + high + 1) // 2 for points in knots for low, high in pairwise(points)}
-    edges = cell_edges(policy, name, sorted(steps))
+    edges = law.cell_edges(name, sorted(steps))
     if knots:
         edges = [*edges, *np.linspace(edges[0], edges[-1], _SMOOTH_CELLS + 1)]
     edges = np.unique(np.array(edges).astype(np.int64))
@@ -148,41 +117,16 @@ def _edges(policy: Policy, name: str) -> Ints:
     return edges
 
 
-def _commands(policy: Policy, counts: IntTable) -> Floats:
-    """An increment is shown as it is, since the command that it leads to needs a past."""
-    wanted = read_at(policy, counts)[0]
-    return (
-        wanted
-        if policy.has_increments
-        else saturated(policy.interface, policy.interface.command, wanted)
-    )
-
-
-def _unvisited_tables(policy: Policy, counts: IntTable) -> Ints:
-    """How many tables read a row that training never visited.
-
-    Tables of ones and zeros add up to that, through the policy's own shifts and hashes. Between
-    knots they round to the nearer one, which is how visits are counted.
-    """
-    flags = [
-        Table(axes=table.axes, hashing=table.hashing, values=1 - visited[..., np.newaxis])
-        for table, visited in zip(policy.tables, visited_rows(policy), strict=True)
-    ]
-    sums = read_at(Policy(policy.interface, flags), counts)[0]
-    return np.rint(sums / policy.interface.command.counts.step).astype(np.int64)
-
-
-def _rounded(policy: Policy, name: str, count: int) -> float:
+def _rounded(scale: Scale, count: int) -> float:
     """The shortest decimal that has this count, so that second gear is 2 and not 2.00003."""
-    scale = policy.interface.scales[name]
     value = scale.value(count)
     shortest = (0.0, *(float(f"{value:.{digits}g}") for digits in range(1, 8)))
     return next((short for short in shortest if abs(scale.position(short) - count) <= 0.51), value)
 
 
-def _heatmap(policy: Policy, commands: np.ndarray, sides: list[Any]) -> dict[str, Any]:
-    low, high = policy.interface.command.span
-    if policy.has_increments:
+def _heatmap(law: TableLaw, commands: np.ndarray, sides: list[Any]) -> dict[str, Any]:
+    low, high = law.command.span
+    if law.block.head.increment:
         high = float(np.abs(commands).max()) or high - low
         low = -high
     elif low < 0 < high:
@@ -195,13 +139,13 @@ def _heatmap(policy: Policy, commands: np.ndarray, sides: list[Any]) -> dict[str
         "zmin": low,
         "zmax": high,
         "colorscale": _SIGNED if low < 0 < high else _UNSIGNED,
-        "colorbar": {"title": {"text": command_label(policy), "side": "right"}, "thickness": 14},
+        "colorbar": {"title": {"text": law.label, "side": "right"}, "thickness": 14},
         "hoverinfo": "x+y+z",
     }
 
 
-def _hatching(policy: Policy, unvisited: np.ndarray, sides: list[Any]) -> list[dict[str, Any]]:
-    everywhere = unvisited == len(policy.tables)
+def _hatching(law: TableLaw, unvisited: np.ndarray, sides: list[Any]) -> list[dict[str, Any]]:
+    everywhere = unvisited == len(law.block.tables)
     traces = []
     for name, pattern, marked in (
         ("never visited", "x", everywhere),

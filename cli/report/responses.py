@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...controller import Policy
+from ...controller import Command, Policy, Signal
 from ...controller.jit import Floats
 from ...controller.policy import frozen_agent
 from ...sim import Evaluation, Task, Trace
@@ -17,18 +17,19 @@ from .figures import (
     axis,
     figure,
     numbers,
-    on_panel,
     plain,
     suffix,
 )
-from .timelines import kept_steps, limit_line
+from .timelines import kept_steps, limit_line, line, reference_line
 
 MAX_POINTS = 3000  # in one line
 _PANEL_PX = 125
 _CLOSE_STEPS = 120
 _LOG_AXIS = {"type": "log", "tickformat": "~g", "nticks": 5}
-_CHATTER_SHARE = 0.25  # of its span that a command moves in a mean step
-_NEAR_SHARE = 0.25  # of the space between its limits that a signal must use for them to be in view
+_CHATTER_FRACTION = 0.25  # of its span that a command moves in a mean step
+_NEAR_FRACTION = (
+    0.25  # of the space between its limits that a signal must use for them to be in view
+)
 
 
 @dataclass(frozen=True)
@@ -60,40 +61,32 @@ def responses(policy: Policy, evaluation: Evaluation) -> tuple[Response, Respons
 
 
 def _figure(task: Task, runs: list[tuple[str, str, Trace]]) -> Figure:
-    interface, command = task.interface, task.interface.command
-    panels = [
-        (_title(item.name, item.unit), item.limits, item.categories is not None)
-        for item in interface.signals
-    ]
-    panels += [(_title(command.name, command.unit), None, True)]
-    panels += [(_title("cost", task.file.cost.unit), None, False)]
-    columns = [[*trace.signals.T, trace.commands, trace.costs] for _, _, trace in runs]
+    """A panel for each signal, with its references; for each command; and for the cost."""
+    interface, count = task.interface, len(task.interface.signals)
+    panels = [*interface.signals, *interface.commands, None]
+    longest = max((trace for _, _, trace in runs), key=lambda trace: len(trace.costs))
+    time_s = np.arange(len(longest.costs)) * interface.period_s
+    columns = [[*t.signals.T[:count], *t.command_rows.T, t.costs] for _, _, t in runs]
     lines, shapes, notes, axes = [], [], [], {}
-    for panel, (title, limits, is_held) in enumerate(panels, 1):
+    for panel, item in enumerate(panels, 1):
         shown = [run[panel - 1] for run in columns]
+        is_pulse = task.is_scheduler and isinstance(item, Command)
         for (name, colour, trace), values in zip(runs, shown, strict=True):
-            style = {"color": colour, "width": 1.2, "shape": "hv" if is_held else "linear"}
-            line = _line(values, interface.period_s, trace.failed)
-            line |= {"name": name, "legendgroup": name, "showlegend": panel == 1, "line": style}
-            if task.is_scheduler and panel == len(interface.signals) + 1:
-                line |= _measurements(values, interface.period_s, colour, name == "policy")
-            lines.append(line | {"yaxis": on_panel(panel)["yaxis"], "opacity": 0.85})
-        axes[f"yaxis{suffix(panel)}"] = axis(title)
-        if limits:
-            notes.append(_note("limits {:.4g} to {:.4g}".format(*limits), panel))
-            shapes += [limit_line(at, panel) for at in _in_view(limits, np.concatenate(shown))]
-    for panel, signal in enumerate(interface.signals, 1):
-        if signal.categories:
-            axes[f"yaxis{suffix(panel)}"]["tickvals"] = signal.categories
-        if signal.scale == "log":
-            axes[f"yaxis{suffix(panel)}"] |= _LOG_AXIS
-        if limit := task.model.penalised_above.get(signal.name):
+            drawn = _line(time_s, values, panel, colour, item, trace.failed)
+            if is_pulse:
+                drawn |= _measurements(values, interface.period_s, colour, name == "policy")
+            lines.append(drawn | {"name": name, "legendgroup": name, "showlegend": panel == 1})
+        title = _title(item.name, item.unit) if item else _title("cost", task.file.cost.unit)
+        axes[f"yaxis{suffix(panel)}"] = axis(title, **_scale(item, is_pulse))
+        if isinstance(item, Signal) and item.limits:
+            notes.append(_note("limits {:.4g} to {:.4g}".format(*item.limits), panel))
+            shapes += [limit_line(at, panel) for at in _in_view(item, np.concatenate(shown))]
+        if item and (limit := task.model.penalised_above.get(item.name)):
             notes.append(_note(f"limit {limit:g}", panel))
             shapes.append(limit_line(limit, panel))
-    if task.is_scheduler:
-        axes[f"yaxis{suffix(len(panels) - 1)}"] |= (
-            {"rangemode": "tozero"} if command.levels else _LOG_AXIS
-        )
+    for reference, values in zip(interface.references, longest.signals.T[count:], strict=True):
+        panel = interface.index(reference.of) + 1
+        lines.append(reference_line(time_s, values, panel, reference.name, MAX_POINTS))
     return figure(
         lines,
         90 + _PANEL_PX * len(panels),
@@ -111,11 +104,20 @@ def _title(name: str, unit: str) -> str:
     return plain(name) + (f"<br>({plain(unit)})" if unit else "")
 
 
+def _scale(item: Signal | Command | None, is_pulse: bool) -> dict[str, Any]:
+    if isinstance(item, Signal):
+        ticks = {"tickvals": item.categories} if item.categories else {}
+        return ticks | (_LOG_AXIS if item.scale == "log" else {})
+    if item and is_pulse:
+        return {"rangemode": "tozero"} if item.levels else _LOG_AXIS
+    return {}
+
+
 def _time_axis(task: Task, trace: Trace) -> dict[str, Any]:
     """A chattering command is a solid block from afar, so the plot then opens on a close view."""
-    steps, (low, high) = len(trace.commands), task.interface.command.span
-    if not 2 * _CLOSE_STEPS < steps <= MAX_POINTS or (
-        np.abs(np.diff(trace.commands)).mean() < _CHATTER_SHARE * (high - low)
+    steps, spans = len(trace.commands), np.ptp([c.span for c in task.interface.commands], axis=1)
+    if not 2 * _CLOSE_STEPS < steps <= MAX_POINTS or np.all(
+        np.abs(np.diff(trace.command_rows, axis=0)).mean(axis=0) < _CHATTER_FRACTION * spans
     ):
         return {"xaxis": axis("time (s)")}
     first = steps - _CLOSE_STEPS if trace.failed else 0
@@ -129,14 +131,23 @@ def _time_axis(task: Task, trace: Trace) -> dict[str, Any]:
     return {"xaxis": axis("time (s)", range=close), "updatemenus": [menu]}
 
 
-def _line(values: Floats, period_s: float, failed: bool) -> dict[str, Any]:
-    steps = kept_steps(values, MAX_POINTS)
-    line = {"x": numbers(steps * period_s), "y": numbers(values[steps]), "mode": "lines"}
+def _line(
+    time_s: Floats,
+    values: Floats,
+    panel: int,
+    colour: str,
+    item: Signal | Command | None,
+    failed: bool,
+) -> dict[str, Any]:
+    wrap = item.wrap if isinstance(item, Signal) else None
+    drawn = line(time_s, values, panel, colour, wrap, MAX_POINTS) | {"opacity": 0.85}
+    if isinstance(item, Command) or (item and item.categories):
+        drawn["line"]["shape"] = "hv"
     if failed:
-        sizes = [11 * int(step == steps[-1]) for step in steps]
+        sizes = [0] * (len(drawn["y"]) - 1) + [11]
         marker = {"symbol": "x", "size": sizes, "color": FAILURE_COLOUR, "opacity": 1}
-        line |= {"mode": "lines+markers", "marker": marker}
-    return line
+        drawn |= {"mode": "lines+markers", "marker": marker}
+    return drawn | {"hoverinfo": "x+y+name"}
 
 
 def _measurements(commands: Floats, period_s: float, colour: str, is_ours: bool) -> dict[str, Any]:
@@ -148,14 +159,13 @@ def _measurements(commands: Floats, period_s: float, colour: str, is_ours: bool)
     return dots | {"mode": "markers", "marker": marker}
 
 
-def _in_view(limits: tuple[float, float], values: Floats) -> list[float]:
+def _in_view(signal: Signal, values: Floats) -> list[float]:
     """Limits that are far away would flatten the response."""
-    values = values[np.isfinite(values)]
-    if not len(values):
-        return [*limits]
-    near = _NEAR_SHARE * (limits[1] - limits[0])
-    if np.ptp(values) >= near:
-        return [*limits]
+    assert signal.limits
+    limits, values = [*map(signal.reduced, signal.limits)], values[np.isfinite(values)]
+    near = _NEAR_FRACTION * np.ptp(signal.arc(signal.limits))
+    if not len(values) or np.ptp(values) >= near:
+        return limits
     return [limit for limit in limits if np.abs(values - limit).min() < near / 2]
 
 

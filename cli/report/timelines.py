@@ -5,16 +5,28 @@ from typing import Any
 
 import numpy as np
 
-from .figures import FAILURE_COLOUR, POLICY_COLOUR, Figure, axis, figure, numbers, on_panel, suffix
+from .figures import (
+    FAILURE_COLOUR,
+    POLICY_COLOUR,
+    REFERENCE_COLOUR,
+    Figure,
+    axis,
+    figure,
+    numbers,
+    on_panel,
+    plain,
+    suffix,
+)
 
 _MAX_POINTS = 8000  # in one line of a log
-_PANEL_PX = 150
 
 
-def stacked(traces: list[dict[str, Any]], titles: list[str], shapes: list[Any]) -> Figure:
+def stacked(
+    traces: list[dict[str, Any]], titles: list[str], shapes: list[Any], panel_px: int = 150
+) -> Figure:
     return figure(
         traces,
-        90 + _PANEL_PX * len(titles),
+        90 + panel_px * len(titles),
         grid={"rows": len(titles), "columns": 1, "pattern": "coupled", "ygap": 0.12},
         xaxis=axis("time (s)"),
         shapes=shapes,
@@ -23,18 +35,35 @@ def stacked(traces: list[dict[str, Any]], titles: list[str], shapes: list[Any]) 
 
 
 def line(
-    time_s: np.ndarray, values: np.ndarray, panel: int, colour: str = POLICY_COLOUR
+    time_s: np.ndarray,
+    values: np.ndarray,
+    panel: int,
+    colour: str = POLICY_COLOUR,
+    wrap: float | None = None,
+    most: int = _MAX_POINTS,
 ) -> dict[str, Any]:
-    rows = kept_steps(values, _MAX_POINTS)
+    """An angle's line has a gap where it crosses the seam."""
+    rows = kept_steps(values, most)
+    jumps = np.abs(np.diff(np.nan_to_num(values[rows], posinf=0, neginf=0))) > (wrap or np.inf) / 2
+    gaps = np.flatnonzero(jumps & (np.diff(rows) == 1)) + 1
     return {
-        "x": time_s[rows].tolist(),
-        "y": numbers(values[rows]),
+        "x": np.insert(time_s[rows], gaps, time_s[rows[gaps]]).round(9).tolist(),
+        "y": numbers(np.insert(values[rows], gaps, np.nan)),
         "yaxis": on_panel(panel)["yaxis"],
         "mode": "lines",
         "line": {"color": colour, "width": 1.3},
         "showlegend": False,
         "hoverinfo": "x+y",
     }
+
+
+def reference_line(
+    time_s: np.ndarray, values: np.ndarray, panel: int, name: str, most: int = _MAX_POINTS
+) -> dict[str, Any]:
+    """On the panel of the signal that is to follow it."""
+    trace = line(time_s, values, panel, REFERENCE_COLOUR, most=most)
+    trace["line"] |= {"shape": "hv", "dash": "dash"}
+    return trace | {"name": plain(name), "showlegend": True}
 
 
 def limit_line(limit: float, panel: int) -> dict[str, Any]:

@@ -3,8 +3,6 @@ import json
 import re
 import subprocess
 import sys
-from html.parser import HTMLParser
-from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -13,6 +11,7 @@ from rigloop.cli.report import check_report, write_report
 from rigloop.cli.report.contributions import contributions_figure
 from rigloop.cli.report.policy_map import policy_map
 from rigloop.cli.report.responses import MAX_POINTS, responses
+from rigloop.cli.report.table_law import table_laws
 from rigloop.controller import (
     Cells,
     Hashing,
@@ -27,58 +26,15 @@ from rigloop.controller import (
 from rigloop.controller.policy.replay import read_at
 from rigloop.sim import Trace, evaluate, load_task, parse_task, simulate
 from tests.helpers import edited_task, edited_text, rigloop
+from tests.pages import Page, cells_of, named, page_of
 
 SHORT = ("duration_s = 50", "duration_s = 2", "episodes = 1000", "episodes = 20")
 NO_BASELINE = ('[baseline]\nkind = "lqr"', "")
 AT_REST = Trace(np.zeros((1, 2)), np.zeros(1), np.zeros(1), failed=False)
 
 
-class Page(HTMLParser):
-    """A report as a browser would take it apart."""
-
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.figures, self._words, self._open = [], {}, [], ("", {})
-        self.feed(path.read_text(encoding="utf-8"))
-        self.text = " ".join(" ".join(self._words).split())
-
-    def handle_starttag(self, tag, attrs):
-        self._open = tag, dict(attrs)
-        self.tags.append(self._open)
-
-    def handle_endtag(self, tag):
-        self._open = "", {}
-
-    def handle_data(self, data):
-        tag, attributes = self._open
-        if attributes.get("type") == "application/json":
-            self.figures[attributes["id"]] = json.loads(data)
-        elif tag not in ("script", "style"):
-            self._words.append(data)
-
-
-def page_of(policy, task, folder):
-    write_report(policy, evaluate(policy, task, 20), folder / "report.html")
-    return Page(folder / "report.html")
-
-
-def named(figure, name):
-    return [trace for trace in figure["data"] if trace.get("name") == name]
-
-
-def cells_of(figure):
-    """The middle of each cell of a map, its value, and the names of the hatchings over it."""
-    heatmap, *others = figure["data"]
-    boxes = [
-        (trace["name"], trace["x"][at : at + 2], trace["y"][at + 1 : at + 3])
-        for trace in others
-        if "fill" in trace
-        for at in range(0, len(trace["x"]), 6)
-    ]
-    across, up = ([(a + b) / 2 for a, b in pairwise(heatmap[side])] for side in "xy")
-    for (row, y), (column, x) in product(enumerate(up), enumerate(across)):
-        over = [name for name, xs, ys in boxes if xs[0] < x < xs[1] and ys[0] < y < ys[1]]
-        yield x, y, heatmap["z"][row][column], over
+def map_of(policy, typical):
+    return policy_map(*table_laws(policy), typical)
 
 
 def tilings(interface, hashed):
@@ -158,7 +114,7 @@ def test_a_policys_own_units_stay_text_on_the_map(pendulum):
     angle, *others = pendulum.interface.signals
     signals = (angle.model_copy(update={"unit": "<b>"}), *others)
     interface = Interface(period_s=0.02, signals=signals, command=pendulum.interface.command)
-    figure = policy_map(Policy(interface, pendulum.tables, pendulum.head), AT_REST).figure
+    figure = map_of(Policy(interface, pendulum.tables, pendulum.head), AT_REST).figure
     assert figure["layout"]["xaxis"]["title"]["text"] == "angle (&lt;b&gt;)"
 
 
@@ -196,7 +152,7 @@ def test_a_long_episode_is_thinned_and_keeps_its_peaks(pendulum):
 def test_the_map_shows_what_the_policy_does_and_where_it_has_not_been(pendulum, form):
     policy = pendulum if form == "pod" else tilings(pendulum.interface, form == "hashed")
     scales, hatchings = policy.interface.scales, set()
-    for angle, spin, command, over in cells_of(policy_map(policy, AT_REST).figure):
+    for angle, spin, command, over in cells_of(map_of(policy, AT_REST).figure):
         counts = [scales["angle"].nearest(angle), scales["angular_velocity"].nearest(spin)]
         seen = policy.history.visited[read_at(policy, np.array([counts]))[1] > 0]
         partly = " in some of the tables" if seen.any() else ""
@@ -217,11 +173,11 @@ def test_interpolated_tables_are_drawn_one_by_one_and_as_a_slice():
     ]
     history = History(visited=np.arange(9) != 5)  # all but the angle's last knot
     policy = Policy(interface, tables, Head(gain=10), history=history)
-    (unvisited,) = named(contributions_figure(policy), "never visited")
+    (unvisited,) = named(contributions_figure(*table_laws(policy)), "never visited")
     assert (*unvisited["x"], *unvisited["y"]) == pytest.approx((0.2, -8), abs=1e-3)
 
     swing = np.column_stack([np.full(50, 0.25), 0.1 * np.sin(np.arange(50) / 5)])
-    found = policy_map(policy, Trace(swing, np.zeros(50), np.zeros(50), failed=False))
+    found = map_of(policy, Trace(swing, np.zeros(50), np.zeros(50), failed=False))
     assert found.held == [("position", 0.25, "m")]
     for angle, spin, command, over in cells_of(found.figure):
         law = 2 * 0.25 - 40 * np.clip(angle, -0.2, 0.2) - 5 * spin
@@ -233,7 +189,7 @@ def test_an_increment_is_not_held_to_the_commands_range():
     interface = load_task("cruise").interface
     table = Table.zeros([Cells.over(interface, "error", 2)]).holding([100, -100])
     steady = Trace(np.array([[20.0, 20.0, 4.0]]), np.zeros(1), np.zeros(1), failed=False)
-    heatmap = policy_map(Policy(interface, [table], Head(increment=True)), steady).figure["data"][0]
+    heatmap = map_of(Policy(interface, [table], Head(increment=True)), steady).figure["data"][0]
     assert heatmap["z"] == [[0.01, -0.01]]
     assert heatmap["colorbar"]["title"]["text"] == "change of pedal a step"
 

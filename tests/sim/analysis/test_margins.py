@@ -1,14 +1,34 @@
 import pytest
 
-from rigloop.controller import InputError, Policy
+from rigloop.controller import InputError, Policy, pid
 from rigloop.controller.policy.agent import frozen_agent
-from rigloop.sim import load_task
+from rigloop.sim import load_task, parse_task
 from rigloop.sim.analysis.robustness import Reach, Result, Trial
 from rigloop.sim.margins import margins
 from tests.helpers import edited_task
 
 SHORT = ("duration_s = 50", "duration_s = 4")
 SEED = 3
+TWO_INTEGRATORS = """
+period_s = 0.1
+duration_s = 30
+signals = [
+    { name = "x", range = [-2, 2], limits = [-1, 1] },
+    { name = "y", range = [-2, 2], limits = [-1, 1] },
+]
+commands = [
+    { name = "u", range = [-30, 30], safe = 0 },
+    { name = "v", range = [-30, 30], safe = 0 },
+]
+cost.terms = [{ of = "x" }, { of = "y" }]
+
+[plant]
+model = "linear"
+A = [[0, 0], [0, 0]]
+B = [[1, 0], [0, 1]]
+start_x = 0.1
+start_y = 0.1
+"""
 
 
 @pytest.fixture(scope="module")
@@ -120,6 +140,18 @@ def test_delay_is_added_to_the_tasks_own(pendulum):
     delay = margins(pendulum, task).changes[0]
     assert delay.up == (1, 2, 3)  # the simulator holds 63
     assert delay.keys(2) == {"imperfections": {"force": {"delay_samples": {"each": (2, 62)}}}}
+
+
+def test_each_command_has_margins_of_its_own():
+    """x' = u under u = -k x is stable while k times the period is under 2."""
+    task = parse_task(TWO_INTEGRATORS)
+    found = margins(pid(task.interface, [12, 3]), task).policy
+    fast, slow = (found.margin("gain", name).up.trials for name in ("u", "v"))
+    assert (fast[-1].amount, fast[-1].result) == (2, Result.FAILED)
+    assert (slow[-1].amount, slow[-1].failures) == (5, 0)
+    # With d samples of delay the bound is 2 sin(pi / (4 d + 2)): 1, 0.62, 0.45, 0.35, 0.24.
+    delays = [found.margin("delay", name).up.trials[-1].amount for name in ("u", "v")]
+    assert delays == [1, 6]
 
 
 def test_a_policy_that_fails_anyway_has_no_margins(pendulum):

@@ -16,12 +16,13 @@ import pytest
 from scipy import stats
 
 from rigloop.controller import InputError, Policy
-from rigloop.sim import Between, evaluate, load_task, sweep, train
+from rigloop.sim import Between, evaluate, load_task, parse_task, sweep, train
 from rigloop.sim.engine.plant import digests_of
 from rigloop.sim.sweep import Median, Run, Trial
 from rigloop.sim.sweep.job import Figures, Job, perform
 from rigloop.sim.sweep.settings import settings_of
 from tests.helpers import ROOT, edited_task, rigloop_json, start_rigloop
+from tests.machines import machine
 
 TANK = """
 period_s = 1
@@ -250,6 +251,15 @@ def test_a_grid_has_every_combination_and_reaches_into_lists():
     ]
     assert "scale = 3, weight = 1 }" in settings[-1].text
     assert "range = [-2, 2]             # the span" in settings[-1].text
+
+
+def test_a_command_among_several_and_a_reference_go_by_their_names(tmp_path):
+    task = machine("tanks", tmp_path)
+    vary = {"commands.pump_b.range": [[0, 6]], "references.right_target.hold_s": [50]}
+    (setting,) = settings_of(task, vary, None, 0)
+    interface = parse_task(setting.text, folder=tmp_path).interface
+    assert [command.span for command in interface.commands] == [(0, 100), (0, 6)]
+    assert [reference.hold_s for reference in interface.references] == [100, 50]
 
 
 def test_draws_suit_each_key_and_more_begin_with_the_same():
