@@ -56,7 +56,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Trial:
+class MarginTrial:
     amount: float
     failures: int
     mean_cost: float
@@ -67,7 +67,7 @@ class Trial:
 class Reach:
     """The trials up one ladder. They stop at the first that failed."""
 
-    trials: tuple[Trial, ...]
+    trials: tuple[MarginTrial, ...]
 
     @property
     def survived(self) -> float | None:
@@ -128,7 +128,7 @@ def margins(policy: Policy, task: Task | None = None, seed: int = 0) -> Margins:
         def run(**keys: Any) -> Outcomes:
             return task.simulator(seed, duration_s=duration_s, **keys).measure(agent, episodes)
 
-        def climb(change: Change, ladder: tuple[float, ...]) -> Iterator[Trial]:
+        def climb(change: Change, ladder: tuple[float, ...]) -> Iterator[MarginTrial]:
             for amount in ladder:
                 trial = _judge(amount, run(**change.keys(amount)), unchanged, extra_failures)
                 yield trial
@@ -149,17 +149,19 @@ def margins(policy: Policy, task: Task | None = None, seed: int = 0) -> Margins:
     return Margins(episodes, duration_s, extra_failures, changes, ours, theirs)
 
 
-def _judge(amount: float, outcomes: Outcomes, unchanged: Outcomes, extra_failures: int) -> Trial:
+def _judge(
+    amount: float, outcomes: Outcomes, unchanged: Outcomes, extra_failures: int
+) -> MarginTrial:
     # An offset can put the first sample beyond a limit. That is no controller's doing.
     began = outcomes.steps > 0
     if began.mean() < _FEWEST_BEGUN_FRACTION:
-        return Trial(amount, outcomes.failures, float(outcomes.cost.mean()), Result.FAILED)
+        return MarginTrial(amount, outcomes.failures, float(outcomes.cost.mean()), Result.FAILED)
     failures, cost = int(outcomes.failed[began].sum()), float(outcomes.cost[began].mean())
     if failures > unchanged.failed[began].sum() + extra_failures:
-        return Trial(amount, failures, cost, Result.FAILED)
+        return MarginTrial(amount, failures, cost, Result.FAILED)
     usual = unchanged.cost[began].mean()
     affordable = cost <= max(usual * MAX_COST_RATIO, usual / MAX_COST_RATIO)  # a reward may halve
-    return Trial(amount, failures, cost, Result.SURVIVED if affordable else Result.COSTLY)
+    return MarginTrial(amount, failures, cost, Result.SURVIVED if affordable else Result.COSTLY)
 
 
 def _flaw_changes(task: Task) -> Iterator[Change]:

@@ -50,7 +50,7 @@ class Parameters(Struct):
     grade_deg: Grade
     grade_step_deg: Grade  # added to the grade at step_time_s
     step_time_s: NonNegative
-    # The step is cut to what this pedal can hold at the set speed, then to this share of that.
+    # The step is cut to what this pedal can hold at the set speed, then to this fraction of that.
     holding_pedal: Share = 1.0
     grade_step_share: Share = 1.0
 
@@ -59,11 +59,11 @@ class Car(Parameters):
     period_s: float
     substeps: int = 1
     step_s: float = 0.0
-    # The share of its remaining way that each first-order lag covers in a step.
-    torque_share: float = 0.0
-    boost_rise_share: float = 0.0
-    boost_fall_share: float = 0.0
-    pedal_share: float = 0.0
+    # The fraction of its remaining way that each first-order lag covers in a step.
+    torque_fraction: float = 0.0
+    boost_rise_fraction: float = 0.0
+    boost_fall_fraction: float = 0.0
+    pedal_fraction: float = 0.0
     road_before_n: float = 0.0
     road_after_n: float = 0.0
 
@@ -164,7 +164,7 @@ def _steepest_held_deg(car: Car) -> float:
 
 @kernel
 def _advance(car: Car, pedal: float) -> None:
-    car.filtered_pedal += car.pedal_share * (pedal - car.filtered_pedal)
+    car.filtered_pedal += car.pedal_fraction * (pedal - car.filtered_pedal)
     if car.since_shift_s >= _SHIFT_GAP_S - _ROUNDING_S:
         wanted = _wanted_gear(car, car.gear, car.filtered_pedal)
         if wanted != car.gear:
@@ -173,8 +173,10 @@ def _advance(car: Car, pedal: float) -> None:
     demand = _demand_n_m(car, pedal)
     unboosted = min(demand, _UNBOOSTED_N_M)
     boost_gap = demand - unboosted - car.boost_n_m
-    car.unboosted_n_m += car.torque_share * (unboosted - car.unboosted_n_m)
-    car.boost_n_m += (car.boost_rise_share if boost_gap > 0 else car.boost_fall_share) * boost_gap
+    car.unboosted_n_m += car.torque_fraction * (unboosted - car.unboosted_n_m)
+    car.boost_n_m += (
+        car.boost_rise_fraction if boost_gap > 0 else car.boost_fall_fraction
+    ) * boost_gap
     torque = car.unboosted_n_m + car.boost_n_m
     if car.since_shift_s < _SHIFT_CUT_S - _ROUNDING_S:
         torque /= 2
@@ -201,10 +203,10 @@ def reset(memory: Bytes, random: Random, outputs: Floats) -> None:
     car = Car.at(memory)
     car.substeps = math.ceil(car.period_s / _MAX_STEP_S - 1e-9)
     car.step_s = car.period_s / car.substeps
-    car.torque_share = -math.expm1(-car.step_s / _TORQUE_LAG_S)
-    car.boost_rise_share = -math.expm1(-car.step_s / _BOOST_RISE_LAG_S)
-    car.boost_fall_share = -math.expm1(-car.step_s / _BOOST_FALL_LAG_S)
-    car.pedal_share = -math.expm1(-car.step_s / _PEDAL_FILTER_S)
+    car.torque_fraction = -math.expm1(-car.step_s / _TORQUE_LAG_S)
+    car.boost_rise_fraction = -math.expm1(-car.step_s / _BOOST_RISE_LAG_S)
+    car.boost_fall_fraction = -math.expm1(-car.step_s / _BOOST_FALL_LAG_S)
+    car.pedal_fraction = -math.expm1(-car.step_s / _PEDAL_FILTER_S)
     car.road_before_n = _road_n(car, car.grade_deg)
     car.speed_m_s = car.set_speed_m_s
     step_deg = min(car.grade_step_deg, max(_steepest_held_deg(car) - car.grade_deg, 0.0))

@@ -85,9 +85,12 @@ class Slave:
             raise RefusedStepError(self._words("it ended the simulation"))
 
     def setter(self, variable: Any) -> Callable[[float], None]:
-        put, place = getattr(self._fmu, f"set{self._kind(variable)}"), [variable.valueReference]
+        put, references = (
+            getattr(self._fmu, f"set{self._kind(variable)}"),
+            [variable.valueReference],
+        )
         convert = float if is_real(variable) else round
-        return lambda value: self._call(put, place, [convert(value)])
+        return lambda value: self._call(put, references, [convert(value)])
 
     def getter(self, variables: Sequence[Any]) -> Callable[[], list[float]]:
         """With one call for each type among them."""
@@ -103,12 +106,12 @@ class Slave:
             )
             for kind in dict.fromkeys(kinds)
         ]
-        as_read = sorted(range(len(kinds)), key=lambda place: kinds.index(kinds[place]))
+        as_read = sorted(range(len(kinds)), key=lambda index: kinds.index(kinds[index]))
         order = [*map(as_read.index, range(len(kinds)))]
 
         def get() -> list[float]:
-            values = [value for call, places in calls for value in self._call(call, places)]
-            return [values[place] for place in order]
+            values = [value for call, references in calls for value in self._call(call, references)]
+            return [values[index] for index in order]
 
         return get
 

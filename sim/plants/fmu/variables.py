@@ -1,4 +1,4 @@
-"""Finding a task's signals, command and parameters among an FMU's variables."""
+"""Finding a task's signals, commands and parameters among an FMU's variables."""
 
 import math
 from collections.abc import Callable, Mapping

@@ -105,8 +105,8 @@ def _make(name: str, options: Mapping[str, Any], folder: Path | None) -> Any:
         import gymnasium
     except ImportError:
         raise refusal("an environment needs Gymnasium: pip install gymnasium") from None
-    places = [str(folder)] * (":" in name)
-    sys.path[:0] = places
+    folders = [str(folder)] * (":" in name)
+    sys.path[:0] = folders
     try:
         with warnings.catch_warnings(action="ignore"):  # of newer versions, and of spaces' types
             return gymnasium.make(name, **{"disable_env_checker": True, **options})
@@ -117,8 +117,8 @@ def _make(name: str, options: Mapping[str, Any], folder: Path | None) -> Any:
     except Exception as error:
         raise refusal(f"it cannot be made: {_described(error)}") from error
     finally:
-        for place in places:
-            sys.path.remove(place)
+        for added in folders:
+            sys.path.remove(added)
 
 
 def _described(error: Exception) -> str:
@@ -126,8 +126,8 @@ def _described(error: Exception) -> str:
     while isinstance(error.__context__, type(error)):  # Gymnasium raises some anew
         error = error.__context__
     frame = traceback.extract_tb(error.__traceback__)[-1]
-    place = f" ({Path(frame.filename).name}, line {frame.lineno})" * (frame.filename != __file__)
-    return f"{type(error).__name__}: {error}{place}"
+    where = f" ({Path(frame.filename).name}, line {frame.lineno})" * (frame.filename != __file__)
+    return f"{type(error).__name__}: {error}{where}"
 
 
 def _decimals(numbers: np.ndarray | np.generic) -> list[float]:

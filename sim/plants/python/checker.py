@@ -18,7 +18,7 @@ _LADDER = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512
 _EPISODES, _EPISODE_STEPS = 24, 2000
 _COMPARED_STEPS = 2000
 _RUNAWAY = 10  # times a range
-# What halving the substeps may change, as a share of a state's usual change in a period: in nine
+# What halving the substeps may change, as a fraction of a state's usual change in a period: in nine
 # steps of ten, and in any. The second is loose because dry friction and stops converge slowly.
 _USUAL_ERROR, _WORST_ERROR = 1e-4, 0.03
 _LENIENCE = 10  # for substeps that the user chose

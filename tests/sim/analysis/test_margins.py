@@ -3,7 +3,7 @@ import pytest
 from rigloop.controller import InputError, Policy, pid
 from rigloop.controller.policy.agent import frozen_agent
 from rigloop.sim import load_task, parse_task
-from rigloop.sim.analysis.robustness import Reach, Result, Trial
+from rigloop.sim.analysis.robustness import MarginTrial, Reach, Result
 from rigloop.sim.margins import margins
 from tests.helpers import edited_task
 
@@ -95,7 +95,9 @@ def test_a_margin_holds_when_run_again_and_the_next_amount_does_not(
 
 def test_a_survival_beyond_a_costly_amount_does_not_widen_the_margin():
     results = [Result.SURVIVED, Result.COSTLY, Result.SURVIVED]
-    reach = Reach(tuple(Trial(amount, 0, 1.0, result) for amount, result in enumerate(results, 1)))
+    reach = Reach(
+        tuple(MarginTrial(amount, 0, 1.0, result) for amount, result in enumerate(results, 1))
+    )
     assert (reach.survived, reach.at_least) == (1, False)
 
 
