@@ -132,7 +132,7 @@ def _time_axis(task: Task, trace: Trace) -> dict[str, Any]:
 
 
 def _line(
-    time_s: Floats,
+    time_s: np.ndarray,
     values: Floats,
     panel: int,
     colour: str,
@@ -140,14 +140,14 @@ def _line(
     failed: bool,
 ) -> dict[str, Any]:
     wrap = item.wrap if isinstance(item, Signal) else None
-    drawn = line(time_s, values, panel, colour, wrap, MAX_POINTS) | {"opacity": 0.85}
+    drawn = line(time_s, values, panel, colour, wrap, MAX_POINTS)
     if isinstance(item, Command) or (item and item.categories):
         drawn["line"]["shape"] = "hv"
     if failed:
         sizes = [0] * (len(drawn["y"]) - 1) + [11]
         marker = {"symbol": "x", "size": sizes, "color": FAILURE_COLOUR, "opacity": 1}
         drawn |= {"mode": "lines+markers", "marker": marker}
-    return drawn | {"hoverinfo": "x+y+name"}
+    return drawn | {"opacity": 0.85, "hoverinfo": "x+y+name"}
 
 
 def _measurements(commands: Floats, period_s: float, colour: str, is_ours: bool) -> dict[str, Any]:
