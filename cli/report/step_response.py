@@ -9,7 +9,7 @@ from ...controller import Interface, Policy, Signal
 from ...controller.jit import Floats, FloatTable
 from ...controller.policy import as_rows
 from ...sim import Trace
-from .figures import INK, Figure, label, plain
+from .figures import Figure, label, plain
 from .timelines import line, stacked
 
 STEPS_BEFORE, STEPS_AFTER = 5, 60
@@ -24,7 +24,10 @@ class StepResponse:
 
 
 def step_response(policy: Policy, typical: Trace) -> StepResponse:
-    """The policy takes over at the episode's operating point, and then one value steps."""
+    """The policy takes over at the episode's operating point, and then one value steps.
+
+    What it would send without the step is subtracted, since an observer drifts in an open loop.
+    """
     interface = policy.interface
     point, present = _operating_point(interface, typical)
     controller = Policy(interface, blocks=policy.blocks)
@@ -33,22 +36,36 @@ def step_response(policy: Policy, typical: Trace) -> StepResponse:
         controller.reset(present)
         return as_rows([*map(controller.step, [point] * STEPS_BEFORE + [after] * STEPS_AFTER)])
 
-    runs = [("no step", {"color": INK, "dash": "dot"}, commands(point))]
+    unstepped, runs = commands(point), []
+    steps = _steps_before_saturation(interface, unstepped)
     for index, signal in enumerate(interface.observed):
         if signal.categories is None:
             after, size = point.copy(), _step_size(interface, signal, point[index])
             after[index] += size
             name = plain(f"{signal.name} {size:+g} {signal.unit}".rstrip())
-            runs.append((name, {"color": _COLOURS[index % len(_COLOURS)]}, commands(after)))
+            runs.append(
+                (name, _COLOURS[index % len(_COLOURS)], (commands(after) - unstepped)[:steps])
+            )
     time_s, traces = np.arange(-STEPS_BEFORE, STEPS_AFTER) * interface.period_s, []
-    for name, style, rows in runs:
+    for name, colour, rows in runs:
         for panel, values in enumerate(rows.T, 1):
-            trace = line(time_s, values, panel)
-            trace["line"] |= style | {"shape": "hv"}
+            trace = line(time_s, values, panel, colour)
+            trace["line"]["shape"] = "hv"
             traces.append(trace | {"name": name, "legendgroup": name, "showlegend": panel == 1})
-    titles = [label(command.name, command.unit) for command in interface.commands]
+    titles = [label(f"change of {command.name}", command.unit) for command in interface.commands]
     held = [(item.name, x, item.unit) for item, x in zip(interface.observed, point, strict=True)]
-    return StepResponse(stacked(traces, titles, [], panel_px=220), held)
+    figure = stacked(traces, titles, [], panel_px=220)
+    figure["layout"] |= {"legend": {}, "showlegend": True}  # at the side, since it may be long
+    return StepResponse(figure, held)
+
+
+def _steps_before_saturation(interface: Interface, commands: FloatTable) -> int:
+    """Until a command runs into an end of its range, beyond which a difference means nothing."""
+    low, high = np.transpose([item.range or (-np.inf, np.inf) for item in interface.commands])
+    counts = np.array([item.counts.step for item in interface.commands])
+    at_an_end = ((commands < low + counts) | (commands > high - counts))[STEPS_BEFORE:]
+    arrives = (at_an_end & ~at_an_end[0]).any(axis=1)
+    return STEPS_BEFORE + int(arrives.argmax()) if arrives.any() else len(commands)
 
 
 def _operating_point(interface: Interface, trace: Trace) -> tuple[Floats, Floats | None]:

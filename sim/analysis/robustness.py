@@ -145,7 +145,9 @@ def margins(policy: Policy, task: Task | None = None, seed: int = 0) -> Margins:
         return Robustness(unchanged, found)
 
     ours = robustness(frozen_agent(policy))
-    theirs = task.baseline and robustness(task.baseline.agent)
+    baseline = task.baseline
+    is_same = baseline and baseline.policy and baseline.policy.fingerprint == policy.fingerprint
+    theirs = ours if is_same else baseline and robustness(baseline.agent)
     return Margins(episodes, duration_s, extra_failures, changes, ours, theirs)
 
 

@@ -75,10 +75,17 @@ def test_the_step_response_of_a_pi_is_its_closed_form(levels):
     assert [value for _, value, _ in found.held] == [0.4, 0.5, 0.4, 0.5]
     integral = 2 * 0.5 * np.arange(1, STEPS_AFTER + 1)
     change = np.r_[np.zeros(STEPS_BEFORE), 30 + integral]
-    for name, size in [("no step", 0), ("right +0.01 m", -0.01), ("right_target +0.002 m", 0.002)]:
+    for name, size in [("right +0.01 m", -0.01), ("right_target +0.002 m", 0.002)]:
         first, second = named(found.figure, name)
-        assert first["y"] == pytest.approx([40] * len(change), abs=0.02)
-        assert second["y"] == pytest.approx(6 + size * change, abs=0.005)
+        assert first["y"] == pytest.approx([0] * len(change), abs=0.02)
+        assert second["y"] == pytest.approx(size * change, abs=0.005)
+
+
+def test_a_step_response_ends_where_a_drifting_policy_saturates(tanks):
+    drifting = pid(tanks.interface, 0, [100, 0], set_point=0.5)  # 5 % a sample, from 42 %
+    low = Trace(np.full((1, 4), 0.4), np.array([[42.0, 0]]), np.zeros(1), False)
+    first, _ = named(step_response(drifting, low).figure, "left +0.01 m")
+    assert first["y"][STEPS_BEFORE:] == pytest.approx(-0.5 * np.arange(1, 8), abs=0.03)
 
 
 def test_each_command_of_tables_has_its_own_map_unless_it_reads_a_block(tanks, tmp_path):
