@@ -29,7 +29,7 @@ from tests.helpers import edited_task, edited_text, rigloop
 from tests.pages import Page, cells_of, named, page_of
 
 SHORT = ("duration_s = 50", "duration_s = 2", "episodes = 1000", "episodes = 20")
-NO_BASELINE = ('[baseline]\nkind = "lqr"', "")
+NO_BASELINE = ('[baseline]\nkind = "lqr"', "[imperfections]\nforce.gain = 0")
 AT_REST = Trace(np.zeros((1, 2)), np.zeros(1), np.zeros(1), failed=False)
 
 
@@ -124,7 +124,13 @@ def test_a_bare_failing_policy_without_a_baseline_gets_a_page(pendulum, start, t
     start = ("start_angle_rad = ", f"start_angle_rad = {start} # ")
     task = edited_task("pendulum", *SHORT, *NO_BASELINE, *start)
     page = page_of(Policy(pendulum.interface, [table]), task, tmp_path)
-    for words in ("MISSED", "no baseline", "no learning curve", "no margins", "does not record"):
+    for words in (
+        "MISSED",
+        "no baseline: no command",
+        "no learning curve",
+        "no margins",
+        "does not record",
+    ):
         assert words in page.text
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from rigloop.controller import InputError, Policy, pid
+from rigloop.controller import InputError, pid
 from rigloop.controller.policy.agent import frozen_agent
 from rigloop.sim import load_task, parse_task
 from rigloop.sim.analysis.robustness import MarginTrial, Reach, Result
@@ -157,10 +157,8 @@ def test_each_command_has_margins_of_its_own():
 
 
 def test_a_policy_that_fails_anyway_has_no_margins(pendulum):
-    (table,) = pendulum.tables
-    backwards = Policy(pendulum.interface, [table.holding(-table.values)], pendulum.head)
-    task = edited_task("pendulum", "= 50", "= 100000", '[baseline]\nkind = "lqr"', "")
-    found = margins(backwards, task)
+    no_drive = '[baseline]\nkind = "lqr"', "[imperfections]\nforce.gain = 0"
+    found = margins(pendulum, edited_task("pendulum", "= 50", "= 100000", *no_drive))
     assert (found.policy.margins, found.baseline) == ([], None)
     assert (found.episodes, found.duration_s) == (10, 250)  # long episodes are cut short
 
