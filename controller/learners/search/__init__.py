@@ -1,173 +1,26 @@
-"""Cross-entropy search over a policy's tables.
+"""Policy search by the cross-entropy method: for whole tables, or for corrections to a policy."""
 
-Each generation draws candidates from a Gaussian, runs them all on the same episodes, and moves the
-Gaussian towards the best. Candidates are frozen policies, so what is tuned is what is shipped.
-"""
-
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Literal
-
-import numpy as np
-from pydantic import Field
-
-from ...interface import mirror_signs
-from ...policy import Frozen, History, Outcomes, Policy, Trace, counts_of, frozen_agent
-from ...support import Count, Flag, InputError, Interval, NonNegative, Positive, Share
-from .._base import Brief, Learner, Round, Verdict
-from .._grid import GroupedSettings
-from .output import output_for
-from .shapes import Shapes
-
-_ELITE_SHARE = 0.25
-_WARM_SPREAD = 0.3  # against 1 from nothing
-# In turn: wide ones find all-or-nothing commands, and narrow ones fine commands.
-_START_SPREADS = (1.0, 4.0, 0.25)
+from ...interface import Interface
+from .._base import Brief, Improvement
+from .cross_entropy import CrossEntropy
+from .residual import ResidualSearch
+from .settings import SearchSettings
+from .tables import Tables
 
 
-class SearchSettings(GroupedSettings):
-    generations: Annotated[Count, Field(ge=4)] = 48
-    candidates: Annotated[Count, Field(ge=8, le=4096, multiple_of=2)] = 32
-    episodes: Annotated[Count, Field(le=10**5)] = 12
-    duration_s: Positive | None = None
-    renewal: Annotated[Share, Field(gt=0)] = 0.25  # of the covariance, in each generation
-    travel_weight: NonNegative = 0.0
-    settled_weight: NonNegative = 0.0
-    reversal_weight: NonNegative = 0.0
-    monotonic: Flag = True
-    mirror: Flag = True
-    shapes: Literal["lines", "free"] = "lines"
-    switches: Flag = False
-    curve: Interval | None = None
-    starts: Annotated[Count, Field(le=1000)] = 1
-
-
-class Search(Learner):
-    Settings = SearchSettings
+class Search(CrossEntropy):
+    needs_inputs = True
 
     def __init__(self, brief: Brief, settings: SearchSettings) -> None:
-        self._brief, self._settings = brief, settings
-        signs = mirror_signs(brief.interface, brief.mirror if settings.mirror else ())
-        output = output_for(brief.interface.command, settings.switches, settings.curve)
-        grid, is_free = settings.divisions(brief.interface), settings.shapes == "free"
-        self._shapes = Shapes(brief.interface, grid, settings.tables, signs, output, is_free)
-        count = self._shapes.weight_count
-        if count == 0:
-            raise InputError("with a mirror, a table needs an input that changes sign")
-        self._mean, self._covariance = np.zeros(count), np.eye(count)
-        self._late_means = np.zeros(count)  # their sum
-        self._generation = 0
-        policy = self._shapes.policy(self._mean, settings.monotonic)
-        self._visited = np.zeros(policy.row_count, bool)
-        agent = frozen_agent(policy, count_visits=True)
-        self._agents = [agent.copy() for _ in range(settings.candidates)]
-        frozen = [Frozen.at(agent.memory) for agent in self._agents]
-        self._values = [[table.values for table in item.program.tables] for item in frozen]
-        self._visits = [item.visits for item in frozen]
-        self._steps = np.zeros((settings.candidates, count))
-        self.max_episodes = 4 * settings.generations * settings.candidates * settings.episodes
-        self.max_episodes = settings.starts * self.max_episodes + 20_000  # more for checks
-        self.max_failures = self.max_episodes
+        super().__init__(brief, settings, Tables(brief, settings))
 
-    def next_round(self) -> Round:
-        settings = self._settings
-        if settings.starts > 1 and self._generation and not self._age:
-            start = self._generation // settings.generations
-            self._mean = np.zeros_like(self._mean)
-            self._covariance = _START_SPREADS[start % len(_START_SPREADS)] ** 2 * np.eye(
-                len(self._mean)
-            )
-        rng = np.random.default_rng([self._brief.seed, self._generation])
-        spread = np.linalg.cholesky(self._covariance + 1e-12 * np.eye(len(self._mean)))
-        half = rng.standard_normal((settings.candidates // 2, len(self._mean))) @ spread.T
-        self._steps = np.concatenate([half, -half])  # in pairs, which cancels much of the noise
-        drawn = self._shapes.values(self._mean + self._steps, settings.monotonic)
-        for candidate, tables in enumerate(self._values):
-            for table, values in zip(tables, drawn, strict=True):
-                table[:] = values[candidate]
-        # Early differences are large, and show in few episodes.
-        progress = min(self._age / settings.generations, 1.0)
-        episodes = max(round(settings.episodes * 4 ** (progress - 1)), 1)
-        return Round(self._agents, episodes, settings.duration_s)
-
-    def improve(self, outcomes: Sequence[Outcomes]) -> Verdict:
-        ranks = [(self._steps_lost(result), self.score(result)) for result in outcomes]
-        order = sorted(range(len(ranks)), key=ranks.__getitem__)
-        elite = self._steps[order[: round(_ELITE_SHARE * len(order))]]
-        # About the old mean, so that the Gaussian stretches along a slope and does not stall on it.
-        self._covariance += self._settings.renewal * (
-            elite.T @ elite / len(elite) - self._covariance
-        )
-        self._mean += elite.mean(axis=0)
-        self._visited |= np.any(self._visits, axis=0)
-
-        settings = self._settings
-        late, left = settings.generations // 4, settings.generations - self._age - 1
-        self._generation += 1
-        if self._brief.cost.terms and ranks[order[len(elite) - 1]] == (0, 0.0):
-            self._late_means = late * self._mean  # the elite have no cost, so nothing beats them
-            return Verdict.FINISHED
-        if left % late == late - 1:
-            self._late_means[:] = 0
-        self._late_means += self._mean
-        if left > 0 or left % late:
-            return Verdict.PRACTISE
-        if settings.starts > 1:
-            is_last = self._generation % (settings.starts * settings.generations) == 0
-            return Verdict.FINISHED if is_last else Verdict.CANDIDATE
-        # If this policy misses a goal, the search needs room to leave it.
-        self._covariance += _WARM_SPREAD**2 * np.eye(len(self._mean))
-        return Verdict.FINISHED
-
-    def score(self, outcomes: Outcomes) -> float:
-        settings = self._settings
-        parts = (
-            (1.0, outcomes.cost),
-            (settings.travel_weight, outcomes.travel),
-            (settings.settled_weight, outcomes.settled_cost),
-            (settings.reversal_weight, np.square(outcomes.reversals)),
-        )
-        return float(sum(weight * (part.sum() / len(part)) for weight, part in parts if weight))
-
-    def warm_start(self, traces: Sequence[Trace]) -> None:
-        """Fit the tables to the teacher's commands, where those were not saturated."""
-        interface = self._brief.interface
-        counts = np.concatenate([counts_of(interface, trace) for trace in traces])
-        commands = np.concatenate([trace.commands for trace in traces])
-        low, high = np.array(interface.command.span, np.float32)
-        is_free = (low < commands) & (commands < high)
-        if is_free.mean() > 0.5:
-            counts, commands = counts[is_free], commands[is_free]
-        self._mean = self._shapes.fitted(counts, commands / interface.command.counts.step)
-        self._covariance *= _WARM_SPREAD**2
-
-    def freeze(self) -> Policy:
-        """The average of the last quarter's means, which is steadier than the last one."""
-        average = self._late_means / (self._settings.generations // 4)
-        policy = self._shapes.policy(average, self._settings.monotonic)
-        return policy.with_record(history=History(visited=self._visited.copy()))
-
-    def snapshot(self) -> dict[str, np.ndarray]:
-        return {
-            "mean": self._mean,
-            "covariance": self._covariance,
-            "late_means": self._late_means,
-            "visited": self._visited,
-            "generation": np.array(self._generation),
-        }
-
-    def restore(self, snapshot: Mapping[str, np.ndarray]) -> None:
-        self._mean, self._covariance = snapshot["mean"].copy(), snapshot["covariance"].copy()
-        self._late_means, self._visited = snapshot["late_means"].copy(), snapshot["visited"].copy()
-        self._generation = int(snapshot["generation"])
-
-    @property
-    def _age(self) -> int:
-        """Generations since the last start."""
-        settings = self._settings
-        return self._generation % settings.generations if settings.starts > 1 else self._generation
-
-    def _steps_lost(self, outcomes: Outcomes) -> int:
-        return int((self._brief.episode_steps + 1 - outcomes.steps)[outcomes.failed].sum())
+    @classmethod
+    def improvement(cls, interface: Interface, settings: SearchSettings) -> Improvement | None:
+        is_wanted = settings.corrections
+        if is_wanted is None:
+            has_levels = any(command.levels for command in interface.commands)
+            is_wanted = not (interface.inputs or has_levels or settings.keys_of_tables)
+        return Improvement(ResidualSearch, bool(settings.corrections)) if is_wanted else None
 
 
 LEARNER = Search
