@@ -19,7 +19,7 @@ def drive(pedals, **parameters):
     rows = np.empty((len(pedals) + 1, 3))
     plant.reset(plant.memory, Random(), rows[0])
     for pedal, row in zip(pedals, rows[1:], strict=True):
-        plant.step(plant.memory, Random(), float(pedal), row)
+        plant.step(plant.memory, Random(), np.array([pedal], float), row)
     return rows[:, 0], rows[:, 2].astype(int)
 
 
