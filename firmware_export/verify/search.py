@@ -17,7 +17,7 @@ from ..codegen import Floating
 _COMPARISONS = Operation.MINIMUM, Operation.MAXIMUM, Operation.LESS
 _ACROSS = 1, 0, -1, -1, 0, 1  # both ways over a threshold, which may move as it is crossed
 _FAR = 2**33
-_TRIES = 12  # for each sample
+_TRIES = 8  # line searches, for each sample
 _PATIENCE = 4  # samples in a row that come no nearer
 _QUICK_STEPS, _STEPS_BEYOND = 24, 4
 _MOST_POINTS = 256
@@ -148,21 +148,26 @@ def _climb(
     hold: int,
     samples: FloatTable,
 ) -> int:
-    """Each sample is the best of a few tries, and is held for some steps. Returns their number."""
+    """Each sample is found by a few line searches, and is held for some steps. Returns their number."""
     nearest, stalled = 2 * _FAR, 0
     for row in range(len(samples)):
         save_state(program, climber.saved)
         best = abs(_distance_after(program, climber, register, minus, threshold, hold))
         for _ in range(_TRIES):
             index = below(climber.random, len(climber.sizes))
-            before, bits = climber.indices[index], below(climber.random, 16)
-            move = (1 + below(climber.random, 1 << bits)) * (2 * below(climber.random, 2) - 1)
-            for _ in range(32):  # the stride doubles while it helps
-                climber.indices[index] = min(max(before + move, 0), climber.sizes[index] - 1)
+            before, stride = climber.indices[index], 1 << below(climber.random, 16)
+            way, has_helped, misses = 2 * below(climber.random, 2) - 1, False, 0
+            # The stride doubles while it helps. It then halves whenever neither way does.
+            while best and stride and (has_helped or misses < 2):
+                moved = before + way * stride
+                climber.indices[index] = min(max(moved, 0), climber.sizes[index] - 1)
                 tried = abs(_distance_after(program, climber, register, minus, threshold, hold))
-                if tried >= best:
-                    break
-                best, before, move = tried, climber.indices[index], 2 * move
+                if tried < best:
+                    best, before, has_helped = tried, climber.indices[index], True
+                    stride <<= misses == 0
+                else:
+                    way, misses = -way, misses + 1
+                    stride >>= misses % 2 == 0
             climber.indices[index] = before
         climber.distance = _distance_after(program, climber, register, minus, threshold, hold)
         for index in range(len(climber.sample)):

@@ -96,7 +96,7 @@ def test_the_probes_tell_a_block_from_a_slightly_other_one(kind, changes):
 @pytest.mark.parametrize(
     ("old", "new"),
     [
-        ("> 24575 ? 24575", "> 24576 ? 24576"),  # a reference's range
+        ("> 24576 ? 24576", "> 24577 ? 24577"),  # a reference's range
         ("(whole - (position < (float)whole))", "whole"),  # an angle in an earlier turn
         ("halves + (halves > 0)", "halves"),  # the rounding of a present command
         ("state->taking_over0 = 1;", ""),
