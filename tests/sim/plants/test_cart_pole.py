@@ -15,7 +15,7 @@ def states(forces, **parameters):
     rows = np.empty((len(forces) + 1, 4))
     plant.reset(plant.memory, Random(), rows[0])
     for force, row in zip(forces, rows[1:], strict=True):
-        plant.step(plant.memory, Random(), float(force), row)
+        plant.step(plant.memory, Random(), np.array([force], float), row)
     return rows
 
 

@@ -251,7 +251,7 @@ def test_a_state_can_be_set_within_an_episode(task):
     plant, outputs = task.simulator(0).plant, np.zeros(2)
     plant.reset(plant.memory, Random(), outputs)
     plant.memory.view(float)[task.model.slot_of("position")] = 0.25
-    plant.step(plant.memory, Random(), 1.0, outputs)
+    plant.step(plant.memory, Random(), np.ones(1), outputs)
     assert outputs == pytest.approx([0.25, 0])  # 1 N holds it there
 
 
