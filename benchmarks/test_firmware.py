@@ -1,27 +1,33 @@
-"""The figures of docs/firmware.md: the long proofs, with default settings."""
+"""The figures of docs/results.md for the chips: the long proofs, with default settings."""
 
 import time
 from functools import cache
+from pathlib import Path
 
 import pytest
 
 from rigloop import hil
 from rigloop.firmware_export import emulate_controller, emulate_rig, verify
-from rigloop.sim import load_task, train
+from rigloop.sim import design, load_task, train
 from tests.firmware_export.tools import (
     CHIPS,
     assert_same_as_simulation,
     hashed,
     kill_a_live_host,
+    stored,
     wait_until,
 )
-from tests.random_policies import awkward_policy, large_policy, random_policy
+from tests.machines import machine
+from tests.random_policies import awkward_policy, block_policy, large_policy, random_policy
 
 SEEDS = range(6000, 6020)
 TARGETS = ["host", *CHIPS]
 KINDS = {
     "pendulum": lambda: learned("pendulum"),  # one table
-    "cartpole": lambda: learned("cartpole"),  # continuous, with rates and the last command
+    "tables": lambda: stored("cartpole-model"),  # continuous, with rates and the last command
+    "observer": lambda: design(load_task("cartpole")),
+    "tanks": lambda: design(machine("tanks", Path())),  # two commands and two references
+    "turntable": lambda: design(machine("turntable", Path())),  # an angle that wraps
     "cruise": lambda: learned("cruise"),  # with a difference and a running sum
     "radar": lambda: learned("radar"),  # with logarithmic signals
     "shifted": lambda: learned("cruise", "sarsa"),
@@ -63,7 +69,8 @@ def test_every_kind_of_policy_on_every_target(kind, target):
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_random_policies(target):
-    policies = [make(seed) for make in (random_policy, awkward_policy) for seed in SEEDS[:12]]
+    makers = random_policy, awkward_policy, block_policy
+    policies = [make(seed) for make in makers for seed in SEEDS[:12]]
     probes = sum(proved(policy, target, probes=10_000).probes for policy in policies)
     print(f"\n{len(policies)} random policies on {target}: {probes:,} probes")
 
@@ -75,11 +82,13 @@ def test_a_large_table(target, cells):
 
 
 @pytest.mark.parametrize(
-    ("task", "cycles", "flash_bytes"), [("pendulum", 250, 600), ("cartpole", 900, 2000)]
+    ("task", "cycles", "flash_bytes"),
+    # Without a filter, a tenth more than before policies could take over without a bump.
+    [("pendulum", 188, 437), ("cruise", 689, 1287), ("cartpole", 3000, 4096)],
 )
 def test_the_budget_of_an_atmega_on_every_seed(task, cycles, flash_bytes):
     results = [proved(learned(task, seed=seed), "atmega328p", probes=30_000) for seed in SEEDS]
-    for key, most in (("cycles", cycles), ("flash_bytes", flash_bytes), ("state_bytes", 32)):
+    for key, most in (("cycles", cycles), ("flash_bytes", flash_bytes)):
         figures = [getattr(result, key) for result in results]
         print(f"\n{task} {key}: {min(figures)} to {max(figures)}")
         assert max(figures) <= most

@@ -148,7 +148,7 @@ def _climb(
     hold: int,
     samples: FloatTable,
 ) -> int:
-    """Each sample is found by a few line searches, and is held for some steps. Returns their number."""
+    """Each sample comes of a few line searches, and is held for some steps. Returns how many."""
     nearest, stalled = 2 * _FAR, 0
     for row in range(len(samples)):
         save_state(program, climber.saved)
