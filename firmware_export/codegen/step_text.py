@@ -41,6 +41,7 @@ class StepText:
         self.lines: list[str] = []
         self.products: set[Product] = set()
         self.long_shifts: set[int] = set()
+        self._fused: set[Bounded] = set()
         self._lookups, self._numbers = lookups, count()
         self._remarks = {value: name for name, value in (step.values | step.requests).items()}
         self._texts = {sample: f"n{sample.data}" for sample in step.samples}

@@ -75,7 +75,8 @@ def _are_ready(interface: Interface, samples: FloatTable, counts: IntTable) -> n
     low, high = np.array([signal.ready_window for signal in signals]).T
     by_count = _are_within(counts, ready_counts(interface))
     by_value = (low <= samples) & (samples <= high)
-    return np.where([bool(signal.wrap) for signal in signals], by_count, by_value).all(axis=1)
+    is_angle = [bool(signal.wrap) for signal in signals]
+    return np.logical_and.reduce(np.where(is_angle, by_count, by_value), axis=1)
 
 
 def _starts(interface: Interface, probes: Probes) -> tuple[Ints, IntTable]:
