@@ -34,7 +34,7 @@ def lqr(
     """The K and G of u[k] = K x[k] + G (u[k-1], u[k-2], ...), back to the longest delay.
 
     A step costs x'Qx + 2 x'Nu + u'Ru, and command j reaches x = Ax + Bu after `delays[j]` samples.
-    A predictor spans the shortest delay. What is left of the others joins the state, which is exact.
+    A predictor spans the shortest delay. The rest of the others joins the state, which is exact.
     Raises LinAlgError if no feedback stabilises the plant.
     """
     (size, count), shortest = B.shape, min(delays)

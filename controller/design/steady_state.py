@@ -1,4 +1,4 @@
-"""Offset-free tracking: which constant disturbances can be estimated, and where the plant is to rest.
+"""Offset-free tracking: which constant disturbances can be estimated, and where to rest.
 
 After Muske and Badgwell (2002). Signals and commands are scaled to about 1.
 """

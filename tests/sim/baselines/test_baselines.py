@@ -119,7 +119,7 @@ def test_the_pi_follows_its_law_and_does_not_wind_up():
         wanted = 0.2 * error + integral
         excess = wanted - np.clip(wanted, 0, 0.7)
         assert pedal == pytest.approx(wanted - excess, abs=0.002)
-    assert (trace.commands == 0.7).sum() > 20
+    assert (trace.commands == np.float32(0.7)).sum() > 20
     assert errors.max() == pytest.approx(3.7, abs=0.3)
     assert errors.min() > -0.5
 
