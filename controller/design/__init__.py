@@ -1,35 +1,32 @@
-"""Controllers from models: LQR and PID design, and fitting a linear model."""
+"""Controllers from models: LQG and PID design, and fitting a linear model."""
 
-from .identification import Fit, Recording, identify
-from .linear import (
-    EFFORT_WEIGHT,
-    LinearLaw,
-    LinearModel,
-    cost_weights,
-    design_lqr,
-    priced_quantity,
-)
-from .linear_controller import LinearController
+from .closed_loop import ClosedLoop, act, observe
+from .identification import IdentifiedModel, Recording, identify
+from .linear_controller import LinearController, closest_policy
 from .lqg import LinearPlant, Lqg, LqgWeights
 from .pi import tune_pi
 from .pid import pid
 from .state_space import state_space
+from .tuning import Drive, Episodes, Trial, one_blas_thread, tune_lqg
 
 __all__ = [
-    "EFFORT_WEIGHT",
-    "Fit",
+    "ClosedLoop",
+    "Drive",
+    "Episodes",
+    "IdentifiedModel",
     "LinearController",
-    "LinearLaw",
-    "LinearModel",
     "LinearPlant",
     "Lqg",
     "LqgWeights",
     "Recording",
-    "cost_weights",
-    "design_lqr",
+    "Trial",
+    "act",
+    "closest_policy",
     "identify",
+    "observe",
+    "one_blas_thread",
     "pid",
-    "priced_quantity",
     "state_space",
+    "tune_lqg",
     "tune_pi",
 ]

@@ -1,4 +1,4 @@
-"""Fitting a linear model and its delay to recorded episodes, by the error over several steps.
+"""Multi-step least squares for A, B, the delays and the orders, from recorded episodes.
 
 A one-step fit is biased by sensor steps and by feedback. Here the model is run through windows of
 samples, each from the initial state that suits it best.
@@ -6,17 +6,21 @@ samples, each from the initial state that suits it best.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..jit import Floats, FloatTable
+from ..jit import FloatTable
 
 _WINDOW = 20  # samples
 _SHORTEST_WINDOW = 4
 _FEWEST_WINDOWS = 8
+_LONGEST_DELAY = 32
 _WINDOWS_PER_CONSTANT = 60  # with fewer, episodes share constants, which would hide slow dynamics
 _FRICTION_REACH = 0.002  # a friction that changed an output's rate by more would stop it dead
+_WORTH_AN_ORDER = 1.15  # the factor by which a rate must shrink its output's residual
+_FIRST_ORDER_REACH = 10.0  # such an output, like a motor's speed, may settle within a sample
 _PRIOR_WEIGHT = 10.0  # against noise-sized errors; it holds what the data leave open near zero
 
 
@@ -25,48 +29,83 @@ class Recording:
     """One episode. Outputs and commands are scaled to about 1, and 0 is no command."""
 
     outputs: FloatTable
-    commands: Floats
+    commands: FloatTable
     lead: int = 0  # so many first samples are not fitted, since earlier commands still act in them
 
 
 @dataclass(frozen=True)
-class Fit:
-    """next = transition @ state + drive * delayed command + frictions @ directions + drift
+class IdentifiedModel:
+    """x = A x + B (the delayed commands) + frictions (the directions of movement) + drift
 
-    The state is the outputs, then the change per sample of each output of second order.
+    x is the outputs, then the change per sample of each output of second order.
     """
 
-    transition: np.ndarray
-    drive: np.ndarray
+    A: np.ndarray
+    B: np.ndarray
     frictions: np.ndarray  # a column for each output of second order
     drift: np.ndarray
     drift_covariance: np.ndarray  # between episodes
-    delay: int
-    noise: np.ndarray  # what is left unexplained in each output, as a standard deviation
+    delays: tuple[int, ...]
+    noises: np.ndarray  # the standard deviation of each output's residual
+
+    @property
+    def misfit(self) -> float:
+        """The negative log likelihood of a sample, but for a constant."""
+        return float(np.log(self.noises).sum())
 
 
 def identify(
     recordings: Sequence[Recording],
-    second_order: Sequence[int],
     max_delay: int,
+    second_order: Sequence[int] = (),
+    cyclic: Sequence[int] = (),
     pace: int = 1,
-    fits_friction: bool = False,
-) -> Fit | None:
-    """The best of the fits with each delay; None while there is too little to go on.
+) -> IdentifiedModel | None:
+    """With the orders and delays that fit best; None while there is too little to go on.
 
-    `pace` is how many samples it takes for as much to happen as usually does in one. Friction
-    can be fitted only for one machine: among several, it would take up their differences.
+    Each delay up to `max_delay` is tried, and longer ones while the fit improves.
+    The outputs in `second_order` are known to be so, and nothing depends on those in `cyclic`.
+    `pace` is how many samples it takes for as much to happen as usually does in one.
     """
     lengths = [len(recording.commands) - recording.lead for recording in recordings]
+    if not (window := _longest_window(np.array(lengths), pace)):
+        return None
+    outputs, commands = (part.shape[1] for part in (recordings[0].outputs, recordings[0].commands))
+
+    @cache
+    def fitted(rated: tuple[int, ...], delays: tuple[int, ...]) -> IdentifiedModel:
+        return _Problem(recordings, rated, cyclic, delays, window, pace).solve()
+
+    def best_of(rated: tuple[int, ...], delays: tuple[int, ...], varied: range) -> IdentifiedModel:
+        """Over one delay for all the varied commands."""
+        models: list[IdentifiedModel] = []
+        for delay in range(_LONGEST_DELAY + 1):
+            tried = tuple(delay if index in varied else kept for index, kept in enumerate(delays))
+            models.append(fitted(rated, tried))
+            is_improving = models[-1].misfit <= min(model.misfit for model in models)
+            if delay >= max(max_delay, *delays) and not is_improving:
+                break
+        return min(models, key=lambda model: model.misfit)
+
+    known, rated, prompt = tuple(sorted(second_order)), tuple(range(outputs)), (0,) * commands
+    simple = best_of(known, prompt, range(commands))
+    # A lag that a model lacks passes for delay.
+    full = fitted(rated, tuple(max(delay - (rated != known), 0) for delay in simple.delays))
+    is_worth_it = simple.noises > _WORTH_AN_ORDER * full.noises
+    rated = tuple(index for index in rated if index in known or is_worth_it[index])
+    model = best_of(rated, prompt, range(commands))
+    for index in range(commands):
+        model = best_of(rated, model.delays, range(index, index + 1))
+    return model
+
+
+def _longest_window(lengths: np.ndarray, pace: int) -> int:
+    """That leaves enough windows, and at least half of the samples; 0 if there is none."""
     for window in range(_WINDOW * pace, _SHORTEST_WINDOW * pace - 1, -pace):
-        count = sum(max(length - window + 1, 0) for length in lengths)
-        if count >= _FEWEST_WINDOWS:
-            problems = [
-                _Problem(recordings, second_order, delay, window, pace, fits_friction)
-                for delay in range(max_delay + 1)
-            ]
-            return min((problem.solve() for problem in problems), key=lambda pair: pair[0])[1]
-    return None
+        used = lengths[lengths >= window]
+        if (used - window + 1).sum() >= _FEWEST_WINDOWS and 2 * used.sum() >= lengths.sum():
+            return window
+    return 0
 
 
 def _windows(rows: np.ndarray, length: int, block: int) -> np.ndarray:
@@ -78,7 +117,7 @@ def _windows(rows: np.ndarray, length: int, block: int) -> np.ndarray:
 
 class _Problem:
     """Time is in samples. The unknowns give each output's highest derivative from the state,
-    the command, and the direction in which each output of second order moves. Without that last,
+    the commands, and the direction in which each output of second order moves. Without that last,
     dry friction would pass for strong damping, which is not there at speed. A constant is added for
     each episode: a sensor's offset, a slope, a load."""
 
@@ -86,25 +125,25 @@ class _Problem:
         self,
         recordings: Sequence[Recording],
         second_order: Sequence[int],
-        delay: int,
+        cyclic: Sequence[int],
+        delays: tuple[int, ...],
         window: int,
         pace: int,
-        fits_friction: bool,
     ) -> None:
-        self._delay, self._window, self._second_order = delay, window, list(second_order)
-        self._pace = pace
+        self._delays, self._window, self._second_order = delays, window, list(second_order)
+        self._pace, self._cyclic = pace, list(cyclic)
         self._output_count = recordings[0].outputs.shape[1]
         episodes = []  # a row is one window: its outputs, its commands, and its directions
-        rubbing = self._second_order * fits_friction
-        self._input_count = 1 + len(rubbing)
+        self._input_count = len(delays) + len(second_order)
         for recording in recordings:
             if len(recording.commands) - recording.lead >= window:
-                acting = np.pad(recording.commands, (delay, 0))[: len(recording.commands)]
-                moving = recording.outputs[:, rubbing]
+                sent = zip(recording.commands.T, delays, strict=True)
+                acting = np.column_stack([np.pad(u, (delay, 0))[: len(u)] for u, delay in sent])
+                moving = recording.outputs[:, self._second_order]
                 # Over a whole block: in one fast sample, a slow movement shows no step at all.
                 ahead = np.pad(moving, ((pace // 2, pace - pace // 2), (0, 0)), "edge")
                 directions = np.sign(ahead[pace:] - ahead[:-pace])
-                parts = (recording.outputs, pace), (acting[:, np.newaxis], 1), (directions, pace)
+                parts = (recording.outputs, pace), (acting, 1), (directions, pace)
                 rows = np.hstack([_windows(part, window, block) for part, block in parts])
                 episodes.append(rows[recording.lead :])
         if sum(map(len, episodes)) < _WINDOWS_PER_CONSTANT * len(episodes):
@@ -121,22 +160,23 @@ class _Problem:
         for rate, output in enumerate(second_order, self._output_count):
             self._driven[output] = rate
 
-    def solve(self) -> tuple[float, Fit]:
-        """The fit, after how unlikely it is."""
+    def solve(self) -> IdentifiedModel:
         from scipy.optimize import least_squares
 
-        pace, blocks = self._pace, self._window // self._pace
+        pace, blocks, commands = self._pace, self._window // self._pace, len(self._delays)
 
         def residuals(unknowns: np.ndarray, noise: np.ndarray) -> np.ndarray:
             errors = self._errors(unknowns, noise)[0].ravel() / np.sqrt(blocks)
             return np.concatenate([errors, _PRIOR_WEIGHT * unknowns / prior])
 
         # A system that is sampled fast enough changes by no more than this in a sample.
-        reach = np.where(np.arange(self._size + 1) < self._output_count, 0.05, 0.2)
+        columns = np.arange(self._size + commands)
+        reach = np.where(columns < self._output_count, 0.05, 0.2)
         orders = 1 + np.isin(np.arange(self._output_count), self._second_order)
-        is_rate = np.isin(np.arange(self._size + 1), range(self._output_count, self._size))
+        is_rate = np.isin(columns, range(self._output_count, self._size))
         prior = reach * float(pace) ** (is_rate - orders[:, np.newaxis])
-        frictions = np.full((self._output_count, self._input_count - 1), _FRICTION_REACH / pace**2)
+        prior[orders == 1] = _FIRST_ORDER_REACH
+        frictions = np.full((len(orders), self._input_count - commands), _FRICTION_REACH / pace**2)
         prior = np.hstack([prior, frictions]).ravel()
         unknowns = np.zeros(len(prior))
         noise = np.full(self._output_count, 1e-2)
@@ -144,22 +184,20 @@ class _Problem:
             unknowns = least_squares(
                 residuals,
                 unknowns,
-                bounds=(-2, 2),
-                x_scale=prior,
+                bounds=(-4, 4),
+                x_scale=prior.clip(max=0.2),
                 args=(noise,),
                 max_nfev=25,
                 ftol=1e-5,
             ).x
             squares = np.square(self._errors(unknowns, noise)[0]).sum(axis=0)
             noise = noise * np.sqrt(squares / (self._window_count * blocks)) + 1e-6
-        transition, drives, pushes = self._discretise(unknowns)
+        A, B, pushes = self._discretise(unknowns)
         to_drift = self._errors(unknowns, noise)[1] @ pushes.T
         drift, drifts = self._mean @ to_drift, self._between @ to_drift
         spread = drifts.T @ drifts / self._window_count - np.outer(drift, drift)
-        unfitted = len(self._second_order) + 1 - self._input_count
-        drive, frictions = drives[:, 0], np.pad(drives[:, 1:], ((0, 0), (0, unfitted)))
-        fit = Fit(transition, drive, frictions, drift, spread, self._delay, noise * pace**0.5)
-        return float(np.log(noise).sum()), fit
+        B, frictions = np.hsplit(B, [commands])
+        return IdentifiedModel(A, B, frictions, drift, spread, self._delays, noise * pace**0.5)
 
     def _discretise(self, unknowns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """One sample's response to the state, to the inputs, and to the constants."""
@@ -170,24 +208,26 @@ class _Problem:
         rates = np.zeros((known + count,) * 2)
         rates[self._second_order, range(count, size)] = 1
         rates[self._driven, :known] = unknowns.reshape(count, known)
+        rates[:, self._cyclic] = 0
         rates[self._driven, range(known, known + count)] = 1
         step = np.asarray(expm(rates))[:size]
         return step[:, :size], step[:, size:known], step[:, known:]
 
     def _errors(self, unknowns: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What is left of each window, in units of `noise`; and the map from rows to constants."""
-        transition, drives, pushes = self._discretise(unknowns)
+        A, B, pushes = self._discretise(unknowns)
         size, window, pace = self._size, self._window, self._pace
-        count, moving = self._output_count, self._input_count - 1
-        # The columns are the initial state, the constants, each step's command, and the directions.
-        commands, directions = size + count, size + count + window
+        count, sent = self._output_count, len(self._delays)
+        moving = self._input_count - sent
+        # The columns are the initial state, the constants, each step's commands and directions.
+        commands, directions = size + count, size + count + window * sent
         response, responses = np.eye(size, directions + window // pace * moving), []
         for step in range(window):
             responses.append(response[:count] / noise[:, np.newaxis])
-            response = transition @ response
+            response = A @ response
             response[:, size:commands] += pushes
-            response[:, commands + step] += drives[:, 0]
-            response[:, directions + step // pace * moving :][:, :moving] += drives[:, 1:]
+            response[:, commands + step * sent :][:, :sent] += B[:, :sent]
+            response[:, directions + step // pace * moving :][:, :moving] += B[:, sent:]
         means = np.reshape(responses, (window // pace, pace, count, -1)).mean(axis=1)
         to_start, to_constants, to_inputs = np.split(np.vstack(means), [size, commands], 1)
 

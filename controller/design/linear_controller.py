@@ -1,6 +1,6 @@
 """A linear controller in the task's units, and the integer policy that follows it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,6 +18,8 @@ TOLERANCE = 1e-3  # of a command's span
 _MARGIN = 0.6  # of the tolerance, since the trials cannot be the worst inputs
 _CHECKED_SPANS = 2  # from a command's middle; beyond, it is saturated whatever the error
 _NOISE_STEPS = 4096
+# High gains on a coarse signal cannot meet the first, and need not.
+_LOOSER_TOLERANCES = (0.002, 0.006, 0.02, 0.06, 0.2, 1.0, 10.0, 1e3)
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,14 @@ class LinearController:
             errors = np.abs(requests - gaps - exact) / (high - low)
             worst = max(worst, float(errors.max(where=is_checked, initial=0.0)))
         return worst
+
+
+def closest_policy(policy_within: Callable[[float], Policy], tightest: float = 0.0) -> Policy:
+    """With the tightest tolerance that can be met. Raises InputError."""
+    for tolerance in (item for item in _LOOSER_TOLERANCES[:-1] if item >= tightest):
+        with suppress(InputError):
+            return policy_within(tolerance)
+    return policy_within(_LOOSER_TOLERANCES[-1])
 
 
 def unused_name(interface: Interface, name: str) -> str:

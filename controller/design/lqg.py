@@ -72,8 +72,8 @@ class Lqg:
         self.unpriced = np.flatnonzero(~self._errors[:, :outputs].any(axis=0))
 
         offsets = plant.offsets[measured] / sizes
-        wanted = [*range(outputs, outputs + count), *np.flatnonzero(offsets)]
-        wanted += [*self.unpriced, *range(outputs)] * more_offsets
+        wanted = [range(outputs, outputs + count), np.flatnonzero(offsets).tolist()]
+        wanted += [self.unpriced.tolist(), range(outputs)] * more_offsets
         kept = np.array(distinguishable(A, B, C, wanted), int)
         self._is_load = kept >= outputs
         names = [interface.signals[index].name for index in measured] + interface.command_names

@@ -24,19 +24,22 @@ def observable_basis(A: np.ndarray, C: np.ndarray) -> np.ndarray:
 
 
 def distinguishable(
-    A: np.ndarray, B: np.ndarray, C: np.ndarray, wanted: Sequence[int]
+    A: np.ndarray, B: np.ndarray, C: np.ndarray, wanted: Sequence[Sequence[int]]
 ) -> list[int]:
     """Those of the wanted disturbances that no rest state, and no earlier one, can pass for.
 
-    Each is an index into the signals, for an offset, and then into the commands, for a load.
+    Each is an index into the signals, for an offset, and then into the commands, for a load. The
+    groups are taken in turn, and in each the most distinct one first.
     """
     seen = _seen(C, B.shape[1]) @ _null_space(np.hstack([A - np.eye(len(A)), B]))
     kept: list[int] = []
-    for index in wanted:
-        basis, signature = np.linalg.qr(seen)[0], np.eye(len(seen))[index]
-        if np.linalg.norm(signature - basis @ basis[index]) > _NEGLIGIBLE:
-            kept.append(index)
-            seen = np.column_stack([seen, signature])
+    for group in wanted:
+        for _ in group:
+            basis, signatures = np.linalg.qr(seen)[0], np.eye(len(seen))[:, group]
+            distances = np.linalg.norm(signatures - basis @ basis.T @ signatures, axis=0)
+            if distances.max() > _NEGLIGIBLE:
+                kept.append(group[distances.round(6).argmax()])
+                seen = np.column_stack([seen, np.eye(len(seen))[kept[-1]]])
     return kept
 
 

@@ -1,28 +1,26 @@
 """An LQG for the task's cost on the nominal plant, with its weights tuned in the simulator."""
 
-from collections.abc import Sequence
-from contextlib import suppress
-from itertools import product
+from functools import partial
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from ...controller import InputError
-from ...controller.design import Lqg, LqgWeights
+from ...controller.design import (
+    Drive,
+    Episodes,
+    Lqg,
+    LqgWeights,
+    Trial,
+    closest_policy,
+    one_blas_thread,
+    tune_lqg,
+)
+from ...controller.policy import Agent
 from ...controller.support import Model
-from ..task import Baseline, Task
-from ._integers import closest_policy
+from ..engine import MAX_DELAY_SAMPLES
+from ..task import Baseline, Purpose, Task
 from ._linearise import Linearisation, linearise
-from ._trial import Trial
-
-_LEAST = LqgWeights(1e-4, 0.1, 1e-5, 0.005, 1e-3, 1e-3, 1e-6)
-_MOST = LqgWeights(1e5, 300, 3, 10, 3, 30, 10)
-_COMMANDS, _NOISES = (0.03, 1.0, 30.0, 1000.0), (3e-4, 3e-3, 3e-2)  # the grid that it starts from
-_FIRST_STEP = 1.5  # of each weight's logarithm
-_TRIALS, _SLOW_TRIALS = 120, 30
-_WORTH_MORE_STATES = 0.02  # of the cost
-_INFEASIBLE = 1e3
 
 
 class Settings(Model):
@@ -30,14 +28,20 @@ class Settings(Model):
 
 
 def design(task: Task, settings: Settings) -> Baseline:
-    import scipy.optimize  # noqa: F401 (its BLAS must be loaded before it can be limited)
-
     if not task.file.cost.terms:
         raise InputError("an LQR needs a cost with terms")
-    with threadpool_limits(1, "blas"):  # the matrices are tiny, so threads only slow it
+    with one_blas_thread():
         linear = linearise(task, settings.plant)
+        trial = Trial(
+            task.interface,
+            task.file.cost,
+            task.file.episode_steps,
+            partial(_episodes, task),
+            task.model.has_drive,
+            task.simulator(0).is_plain,
+        )
         try:
-            lqg, weights = _tuned(task, linear)
+            lqg, weights = tune_lqg(linear.plant, trial)
             policy = closest_policy(lqg.controller(weights).policy)
         except np.linalg.LinAlgError:
             raise InputError(
@@ -46,48 +50,22 @@ def design(task: Task, settings: Settings) -> Baseline:
     return Baseline.of("LQG", _describe(task, linear, lqg, weights), policy)
 
 
-def _tuned(task: Task, linear: Linearisation) -> tuple[Lqg, LqgWeights]:
-    """With an offset on every signal only if that pays, since each state takes cycles."""
-    trial, usual = Trial(task), LqgWeights()
-    lean, full = (Lqg(task.interface, task.file.cost, linear.plant, more) for more in (False, True))
-    grid = [usual._replace(command=c, process_noise=n) for c, n in product(_COMMANDS, _NOISES)]
-    trials = _TRIALS if trial.is_quick else _SLOW_TRIALS
-    score, weights = _search(trial, lean, grid, trials)
-    if full.order > lean.order:
-        drifts = [weights._replace(offset_drift=drift) for drift in (0.01, 0.1, 1.0, 10.0)]
-        if min(_score(trial, full, item) for item in drifts) < score - _WORTH_MORE_STATES:
-            return full, _search(trial, full, drifts, trials // 2)[1]
-    return lean, weights
+def _episodes(task: Task, drive: Drive, count: int, steps: int) -> Episodes:
+    flaws: dict[str, dict[str, float]] = {name: {} for name in task.interface.command_names}
+    for name, changes in flaws.items():
+        nominal = task.flaws[name].nominal
+        if drive.gain != 1:
+            changes["gain"] = nominal["gain"] * drive.gain
+        if drive.is_late:
+            changes["delay_samples"] = min(drive.delay(nominal["delay_samples"]), MAX_DELAY_SAMPLES)
+    simulator = task.simulator(0, Purpose.DESIGN, imperfections=flaws)
+    simulator = simulator.copy(steps * task.interface.period_s)
 
+    def run(agent: Agent) -> tuple[int, int]:
+        outcomes = simulator.run(agent, count)
+        return int(outcomes.steps.sum()), outcomes.failures
 
-def _score(trial: Trial, lqg: Lqg, weights: LqgWeights) -> float:
-    with suppress(np.linalg.LinAlgError):
-        return float(np.nan_to_num(trial.score(lqg.controller(weights)), nan=_INFEASIBLE))
-    return _INFEASIBLE
-
-
-def _search(
-    trial: Trial, lqg: Lqg, starts: Sequence[LqgWeights], trials: int
-) -> tuple[float, LqgWeights]:
-    """Nelder-Mead on the logarithms of the weights that matter, from the best of the starts."""
-    from scipy.optimize import minimize
-
-    start = np.log(min(starts, key=lambda weights: _score(trial, lqg, weights)))
-    idle = {"load_drift": not (lqg.loads or lqg.offsets), "offset_drift": not lqg.offsets}
-    idle["other_signals"] = not len(lqg.unpriced)
-    axes = np.eye(len(start))[[not idle.get(name) for name in LqgWeights._fields]]
-
-    def weights_at(shifts: np.ndarray) -> LqgWeights:
-        return LqgWeights(*np.exp(start + shifts @ axes).clip(_LEAST, _MOST).tolist())
-
-    simplex = _FIRST_STEP * np.eye(len(axes) + 1, len(axes), -1)
-    best = minimize(
-        lambda shifts: _score(trial, lqg, weights_at(shifts)),
-        simplex[0],
-        method="Nelder-Mead",
-        options={"initial_simplex": simplex, "maxfev": trials, "xatol": np.inf, "fatol": 1e-3},
-    )
-    return float(best.fun), weights_at(best.x)
+    return run
 
 
 def _describe(task: Task, linear: Linearisation, lqg: Lqg, weights: LqgWeights) -> str:

@@ -6,12 +6,11 @@ import numpy as np
 from pydantic import model_validator
 
 from ...controller import InputError, Interface
-from ...controller.design import pid, tune_pi
+from ...controller.design import closest_policy, pid, tune_pi
 from ...controller.interface import Term
 from ...controller.policy import schedule_agent
 from ...controller.support import Items, Model, Number
 from ..task import Baseline, Task
-from ._integers import closest_policy
 
 _BUMP_STEPS = 50  # after the delay
 _BUMP = 0.1  # of the command's range, about its middle

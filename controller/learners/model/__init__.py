@@ -1,7 +1,7 @@
 """POD's idea with a continuous model: learn what the plant does, then choose by prediction.
 
-It fits linear dynamics and a delay to a little experience, designs the LQR for the fit, and
-freezes that as tables. It sees only signals and commands, as it would on a rig.
+It fits linear dynamics and delays to a little experience, and designs the LQG for the fit.
+It sees only signals and commands, as it would on a rig.
 """
 
 import math
@@ -11,11 +11,11 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from ...design import Fit
 from ...jit import Random
-from ...policy import Agent, History, Outcomes, Policy, Trace, counts_of, dither, read_at
+from ...policy import Agent, Outcomes, Policy, Trace, dither
 from ...support import Count, InputError, Model, Share, Whole
 from .._base import Brief, Learner, Round, Verdict
+from .fitted_plant import FittedPlant
 from .planner import Planner
 
 _RANDOM_EPISODES = 2
@@ -55,8 +55,9 @@ class ModelLearner(Learner):
         self._steps = settings.steps or min(_EPISODES * self._episode_steps, _KEPT_STEPS)
         self.max_steps = _CHECKS * self._steps
         self._planner = Planner(brief, settings.max_delay_samples, self._pace)
-        self._traces: list[Trace] = []
-        self._fit: Fit | None = None
+        self._width = len(brief.interface.observed) + len(brief.interface.commands)
+        self._traces: list[np.ndarray] = []  # a row is a sample, then the commands
+        self._fit: FittedPlant | None = None
         self._law = self._planner.idle()
         self._has_plan = False
         self._planned_episodes = 0
@@ -75,15 +76,15 @@ class ModelLearner(Learner):
 
     def next_round(self) -> Round:
         interface, settings = self._brief.interface, self._settings
-        counts = interface.command.counts
         fraction = settings.dither / 2 if self._guide else settings.dither if self._has_plan else 1
-        amplitude = fraction * (counts.highest - counts.lowest) / 2 * counts.step
+        amplitudes = fraction * np.ptp([command.span for command in interface.commands], axis=1) / 2
+        amplitudes = np.minimum(amplitudes, self._exploration).tolist()
         self._recorder = dither.Recorder(
             program=(self._guide or self._law).program(),
             random=Random(state=self._random_state),
-            dithers=[dither.dither_of(interface.command, min(amplitude, self._exploration))],
+            dithers=[*map(dither.dither_of, interface.commands, amplitudes)],
             longest_hold=dither.LONGEST_HOLD * self._pace,
-            rows=np.zeros((self._episode_steps, len(interface.signals) + 1)),
+            rows=np.zeros((self._episode_steps, self._width)),
         )
         agent = Agent(dither.observe, dither.act, self._recorder.memory)
         return Round([agent], duration_s=self._episode_steps * interface.period_s)
@@ -91,7 +92,7 @@ class ModelLearner(Learner):
     def improve(self, outcomes: Sequence[Outcomes]) -> Verdict:
         self._random_state = self._recorder.random.state
         rows, fell = self._recorder.rows[: self._recorder.steps], outcomes[0].failures > 0
-        self._remember([_as_trace(rows)])
+        self._remember([rows])
         self._steps_since_check += len(rows)
         is_guided = not fell and len(self._traces) <= _RANDOM_EPISODES
         was_guided, self._guide = self._guide is not None, self._guide if is_guided else None
@@ -106,26 +107,21 @@ class ModelLearner(Learner):
 
     def warm_start(self, traces: Sequence[Trace]) -> None:
         most = self._episode_steps
-        rows = [np.column_stack([trace.signals, trace.commands])[:most] for trace in traces]
-        self._remember([*map(_as_trace, rows)])
+        self._remember([np.hstack([trace.signals, trace.command_rows])[:most] for trace in traces])
         self._plan()
 
     def freeze(self) -> Policy:
         is_fitted = self._fit and self._planned_episodes == len(self._traces)
         fit = self._fit if is_fitted else self._planner.fit(self._traces)
-        policy = (fit and self._planner.polish(fit)) or self._law
-        visits = np.zeros(policy.row_count, np.int64)
-        for trace in self._traces:
-            visits += read_at(policy, counts_of(policy.interface, trace))[1]
-        return policy.with_record(history=History(visited=visits > 0))
+        return (fit and self._planner.polish(fit)) or self._law
 
     def snapshot(self) -> dict[str, np.ndarray]:
-        """A row is the signals, the command, and 1 if it begins an episode."""
-        rows = np.zeros((_KEPT_STEPS, len(self._brief.interface.signals) + 2))
+        """A row is the sample, the commands, and 1 if it begins an episode."""
+        rows = np.zeros((_KEPT_STEPS, self._width + 1))
         used = 0
         for trace in self._traces:
-            begins = np.arange(len(trace.commands)) == 0
-            rows[used:][: len(begins)] = np.column_stack([trace.signals, trace.commands, begins])
+            begins = np.arange(len(trace)) == 0
+            rows[used:][: len(begins)] = np.column_stack([trace, begins])
             used += len(begins)
         return {
             "rows": rows,
@@ -141,11 +137,11 @@ class ModelLearner(Learner):
             raise InputError("its recordings are not finite")
         self._random_state = int(snapshot["random_state"])
         self._steps_since_check = int(snapshot["steps_since_check"])
-        self._remember([*map(_as_trace, np.split(rows[:, :-1], np.flatnonzero(rows[:, -1])))])
+        self._remember(np.split(rows[:, :-1], np.flatnonzero(rows[:, -1])))
         self._plan(int(snapshot["planned_episodes"]))
 
-    def _remember(self, traces: Sequence[Trace]) -> None:
-        self._traces += [trace for trace in traces if len(trace.commands)]
+    def _remember(self, traces: Sequence[np.ndarray]) -> None:
+        self._traces += [trace.copy() for trace in traces if len(trace)]
 
     def _plan(self, episodes: int | None = None) -> None:
         """On all that is kept, or on the first so many episodes."""
@@ -158,13 +154,8 @@ class ModelLearner(Learner):
         self._planned_episodes = len(traces)
 
 
-def _steps_in(traces: Sequence[Trace]) -> int:
-    return sum(len(trace.commands) for trace in traces)
-
-
-def _as_trace(rows: np.ndarray) -> Trace:
-    """Costs and failure are not recorded: the model needs neither."""
-    return Trace(rows[:, :-1].copy(), rows[:, -1].copy(), np.zeros(len(rows)), failed=False)
+def _steps_in(traces: Sequence[np.ndarray]) -> int:
+    return sum(map(len, traces))
 
 
 LEARNER = ModelLearner
