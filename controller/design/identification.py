@@ -19,7 +19,7 @@ _FEWEST_WINDOWS = 8
 _LONGEST_DELAY = 32
 _WINDOWS_PER_CONSTANT = 60  # with fewer, episodes share constants, which would hide slow dynamics
 _FRICTION_REACH = 0.002  # a friction that changed an output's rate by more would stop it dead
-_WORTH_AN_ORDER = 1.15  # the factor by which a rate must shrink its output's residual
+_WORTH_AN_ORDER = 0.1  # of the misfit
 _FIRST_ORDER_REACH = 10.0  # such an output, like a motor's speed, may settle within a sample
 _PRIOR_WEIGHT = 10.0  # against noise-sized errors; it holds what the data leave open near zero
 
@@ -87,23 +87,31 @@ def identify(
                 break
         return min(models, key=lambda model: model.misfit)
 
-    known, rated, prompt = tuple(sorted(second_order)), tuple(range(outputs)), (0,) * commands
-    simple = best_of(known, prompt, range(commands))
+    def with_best_delays(rated: tuple[int, ...]) -> IdentifiedModel:
+        model = best_of(rated, (0,) * commands, range(commands))
+        for index in range(commands):
+            model = best_of(rated, model.delays, range(index, index + 1))
+        return model
+
+    known, rated = tuple(sorted(second_order)), tuple(range(outputs))
+    simple = with_best_delays(known)
     # A lag that a model lacks passes for delay.
-    full = fitted(rated, tuple(max(delay - (rated != known), 0) for delay in simple.delays))
-    is_worth_it = simple.noises > _WORTH_AN_ORDER * full.noises
-    rated = tuple(index for index in rated if index in known or is_worth_it[index])
-    model = best_of(rated, prompt, range(commands))
-    for index in range(commands):
-        model = best_of(rated, model.delays, range(index, index + 1))
+    sooner = tuple(max(delay - 1, 0) for delay in simple.delays)
+    if fitted(rated, sooner).misfit > simple.misfit - _WORTH_AN_ORDER:
+        return simple
+    model = with_best_delays(rated)
+    for index in sorted({*rated} - {*known}):
+        fewer = tuple(other for other in rated if other != index)
+        if fitted(fewer, model.delays).misfit < model.misfit + _WORTH_AN_ORDER:
+            rated, model = fewer, fitted(fewer, model.delays)
     return model
 
 
 def _longest_window(lengths: np.ndarray, pace: int) -> int:
-    """That leaves enough windows, and at least half of the samples; 0 if there is none."""
+    """That leaves enough windows, and most of the samples; 0 if there is none."""
     for window in range(_WINDOW * pace, _SHORTEST_WINDOW * pace - 1, -pace):
         used = lengths[lengths >= window]
-        if (used - window + 1).sum() >= _FEWEST_WINDOWS and 2 * used.sum() >= lengths.sum():
+        if (used - window + 1).sum() >= _FEWEST_WINDOWS and used.sum() >= 0.7 * lengths.sum():
             return window
     return 0
 
@@ -167,7 +175,8 @@ class _Problem:
 
         def residuals(unknowns: np.ndarray, noise: np.ndarray) -> np.ndarray:
             errors = self._errors(unknowns, noise)[0].ravel() / np.sqrt(blocks)
-            return np.concatenate([errors, _PRIOR_WEIGHT * unknowns / prior])
+            # The prior has heavy tails, so that data can show a machine to be faster than usual.
+            return np.concatenate([errors, np.arcsinh(_PRIOR_WEIGHT * unknowns / prior)])
 
         # A system that is sampled fast enough changes by no more than this in a sample.
         columns = np.arange(self._size + commands)
