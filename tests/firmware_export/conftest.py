@@ -1,6 +1,5 @@
 import pytest
 
-from rigloop.sim import load_task, train
 from tests.firmware_export.tools import CHIPS, need
 
 
@@ -14,8 +13,3 @@ def chip(request):
 def avr():
     need("atmega328p")
     return "atmega328p"
-
-
-@pytest.fixture(scope="session")
-def cartpole():
-    return train(load_task("cartpole")).policy

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from rigloop.controller import Command, InputError, Interface, Reference, Signal, pid
+from rigloop.controller.design import tune_pi
 from tests.controller.design.test_state_space import (
     ONE,
     PERIOD_S,
@@ -119,3 +120,10 @@ def test_a_signal_of_another_range_may_be_the_set_point():
 def test_a_mistake_is_named(interface, keys, reason):
     with pytest.raises(InputError, match=reason):
         pid(interface, 1, **keys)
+
+
+def test_pi_tuning_follows_skogestads_rule():
+    time_s = np.arange(50) * 0.1
+    delay_s = 0.4 + 0.1
+    expected = -1 / (2 * 3 * delay_s), -1 / (2 * 3 * delay_s) / (8 * delay_s)
+    assert tune_pi(-3 * np.maximum(time_s - 0.4, 0), 0.1) == pytest.approx(expected)

@@ -42,8 +42,8 @@ def test_the_pendulum_matches_on_every_probe_and_is_small(chip, pendulum_file):
     assert other not in result
 
 
-def test_the_cartpole_keeps_to_its_budget_on_an_atmega(avr, cartpole):
-    result = verify(cartpole, avr, probes=30_000)
+def test_the_cartpole_without_a_filter_keeps_to_its_budget_on_an_atmega(avr):
+    result = verify(stored("cartpole-model"), avr, probes=30_000)
     assert result.mismatches == 0
     assert result.cycles <= 900
     assert result.flash_bytes <= 2000
