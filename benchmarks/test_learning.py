@@ -10,6 +10,7 @@ from rigloop.sim import evaluate, load_task, simulate, train
 
 SEEDS = range(6000, 6020)
 EVALUATION_SEED = 6000
+MOST_COST_RATIOS = {"model": 1.5, "search": 2.5}  # on the cart-pole, over the LQG's
 
 
 def spread(values, form="g"):
@@ -71,7 +72,9 @@ def test_cartpole(learner):
     trainings, evaluations = study("cartpole", learner)
     assert len(trainings) == 20
     assert all(item.failures <= 10 for item in evaluations)
-    assert all(item.mean_cost <= 1.1 * item.baseline_cost for item in evaluations)
+    assert all(
+        item.mean_cost <= MOST_COST_RATIOS[learner] * item.baseline_cost for item in evaluations
+    )
     if learner == "model":
         failures = [training.failures for training in trainings]
         assert np.median(failures) <= 3

@@ -65,5 +65,5 @@ def test_a_python_plant_is_about_as_fast_as_the_built_in(tmp_path):
             steps = simulator.run(agent, 400).steps.sum()
             trials.append((time.process_time() - started_s) / steps * 1e9)
         times_ns[name] = min(trials)
-        print(f"\n{name}: {times_ns[name]:.0f} ns a step under the LQR")
+        print(f"\n{name}: {times_ns[name]:.0f} ns a step under the LQG")
     assert times_ns["Python"] < 1.5 * times_ns["built in"]

@@ -32,19 +32,21 @@ _FIRST_STEP = 1.5  # of each weight's logarithm
 
 
 class Drive(NamedTuple):
+    """How every command's drive differs from the task's, in a test of the margins."""
+
     gain: float = 1.0
     is_late: bool = False
-    load: float = 0.0  # of each command's span
-    weight: float = 0.03  # in the score
 
     def delay(self, nominal: int) -> int:
         """A late one has half as much again, and at least a sample."""
         return nominal + max(nominal // 2, 1) * self.is_late
 
 
-_AS_BUILT = Drive(weight=1.0)
+_AS_BUILT = Drive()
 # A little beyond the margins that are wanted, of 0.7 and 2.
-_OTHERS = Drive(gain=0.65), Drive(gain=2.2), Drive(is_late=True, load=0.02)
+_OTHERS = Drive(gain=0.65), Drive(gain=2.2), Drive(is_late=True)
+_OTHERS_WEIGHT = 0.03
+_LOAD = 0.02  # of each command's span; the late drive has it too
 
 Episodes = Callable[[Agent], tuple[int, int]]  # runs them, and counts their steps and failures
 
@@ -76,7 +78,7 @@ class Trial:
         """The logarithm of the cost, with penalties for failures, steady errors and ringing."""
         loop, total = closed_loop(controller, self.cost, self._program, self._hold_steps), 0.0
         for drive, count, episodes in self._cases:
-            loop.loads[:] = drive.load / loop.per_span
+            loop.loads[:] = _LOAD * drive.is_late / loop.per_span
             loop.cost = loop.settled_cost = loop.settled_moves = 0.0
             steps, failures = episodes(Agent(observe, act, loop.memory))
             steps, is_as_built = max(steps, 1), drive is _AS_BUILT
@@ -84,7 +86,7 @@ class Trial:
             moves = (loop.settled_moves / steps / SETTLED / len(loop.loads)) ** 0.5
             excess = log(max(moves / (_QUIET if is_as_built else _RINGING), 1))
             lost = failures / count + 1 - steps / (count * self._steps)
-            total += drive.weight * log(cost / steps + 1e-30)
+            total += (1 if is_as_built else _OTHERS_WEIGHT) * log(cost / steps + 1e-30)
             total += lost * (_FAILURE if is_as_built else 1) + 0.1 * excess * (not self._has_levels)
         return total
 

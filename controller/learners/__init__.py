@@ -3,7 +3,6 @@
 from ._base import (
     Brief,
     DivergenceError,
-    Drive,
     Learner,
     Round,
     Start,
@@ -17,7 +16,6 @@ from ._survey import surveyed
 __all__ = [
     "Brief",
     "DivergenceError",
-    "Drive",
     "GridSettings",
     "Learner",
     "Round",

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from ..design import Drive
 from ..interface import Command, Cost, Interface
 from ..policy import Agent, Outcomes, Policy, Trace
 from ..support import InputError, Model, find_module
@@ -20,13 +21,6 @@ class Start(NamedTuple):
 
     policy: Policy
     traces: Sequence[Trace]
-
-
-class Drive(NamedTuple):
-    """How every command's drive differs from the task's, in a test of the margins."""
-
-    gain: float = 1.0
-    is_late: bool = False  # by half as much delay again, and at least a sample
 
 
 @dataclass(frozen=True)

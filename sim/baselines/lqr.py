@@ -18,7 +18,6 @@ from ...controller.design import (
 )
 from ...controller.policy import Agent
 from ...controller.support import Model
-from ..engine import MAX_DELAY_SAMPLES
 from ..task import Baseline, Purpose, Task
 from ._linearise import Linearisation, linearise
 
@@ -51,14 +50,7 @@ def design(task: Task, settings: Settings) -> Baseline:
 
 
 def _episodes(task: Task, drive: Drive, count: int, steps: int) -> Episodes:
-    flaws: dict[str, dict[str, float]] = {name: {} for name in task.interface.command_names}
-    for name, changes in flaws.items():
-        nominal = task.flaws[name].nominal
-        if drive.gain != 1:
-            changes["gain"] = nominal["gain"] * drive.gain
-        if drive.is_late:
-            changes["delay_samples"] = min(drive.delay(nominal["delay_samples"]), MAX_DELAY_SAMPLES)
-    simulator = task.simulator(0, Purpose.DESIGN, imperfections=flaws)
+    simulator = task.simulator(0, Purpose.DESIGN, imperfections=task.imperfections_for(drive))
     simulator = simulator.copy(steps * task.interface.period_s)
 
     def run(agent: Agent) -> tuple[int, int]:

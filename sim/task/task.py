@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from ...controller import InputError, Interface, Policy, Signal
+from ...controller.design import Drive
 from ...controller.interface import Machine, assumed_dynamics, mirror_signs
 from ...controller.learners import (
     Brief,
-    Drive,
     GridSettings,
     Learner,
     Start,
@@ -292,7 +292,7 @@ class Task:
             if drive.gain != 1:
                 keys["gain"] = gain * drive.gain
             if drive.is_late:
-                keys["delay_samples"] = min(delay + max(delay // 2, 1), MAX_DELAY_SAMPLES)
+                keys["delay_samples"] = min(drive.delay(delay), MAX_DELAY_SAMPLES)
         return changes
 
     @property

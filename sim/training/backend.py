@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 from ...controller import InputError
-from ...controller.learners import Drive, Round
+from ...controller.design import Drive
+from ...controller.learners import Round
 from ...controller.policy import Agent, Outcomes, Trace
 from ..engine import Simulator
 from ..task import Goal, GoalResult, Purpose, Task

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...design import Drive
 from ...interface import Interface
 from ...policy import Outcomes
-from .._base import Drive
 
 DRIVES = Drive(gain=0.7), Drive(gain=2.0), Drive(is_late=True)
 QUIET = 0.005  # of its span: what a command may always move in a mean step

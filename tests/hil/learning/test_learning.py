@@ -47,12 +47,12 @@ def test_the_model_learns_an_unknown_cart_pole_in_a_few_falls():
 
 def test_a_policy_from_simulation_is_refined_for_a_heavier_cart():
     task, machine = sim.load_task("cartpole"), plants.machine("cartpole", *plants.HEAVY)
-    simulated = sim.train(task).policy
+    simulated = Policy.load(ROOT / "tests/stored/1/cartpole-model.policy")
     with plants.playing(*PLANT) as port:
         training = hil.train(task, Serial(port), warm_start=simulated, **LINK)
     before, after = (sim.evaluate(item, machine, 50) for item in (simulated, training.policy))
     assert (training.failures, after.failures) == (0, 0)
-    assert after.mean_cost < 0.9 * before.mean_cost
+    assert after.mean_cost < 0.6 * before.mean_cost
 
 
 def test_pod_learns_over_can():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rigloop.controller import InputError, pid, state_space
-from rigloop.controller.learners import Drive
+from rigloop.controller.design import Drive
 from rigloop.controller.policy import frozen_agent
 from rigloop.firmware_export import verify
 from rigloop.sim import design, evaluate, load_task, parse_task, simulate, train
