@@ -5,6 +5,7 @@ import shlex
 from contextlib import ExitStack
 from pathlib import Path
 
+import pytest
 from typer.testing import CliRunner
 
 from rigloop.cli.commands.app import app
@@ -52,11 +53,12 @@ def test_the_tutorial_leads_from_equations_to_a_verified_header():
             Path(block.split()[1]).write_text(block)
 
     fitted, truth = load_task("fitted.toml"), load_task("bench.toml").parameters().nominal
-    for name in ("pull_m_s2", "drag_per_s", "lag_s"):
-        low, high = fitted.parameters().spreads[name].between
-        assert low < truth[name] < high
-    assert fitted.parameters().spreads["lag_s"].between[0] > 0.1
+    for name in ("gain", "drag", "sag"):
+        assert fitted.parameters().spreads[name].between == pytest.approx([truth[name]] * 2, 0.01)
     before, after = map(float, re.findall(r"Policy: 0 failures, mean cost ([\d.]+)", printed))
-    assert after < 0.8 * before
-    assert abs(read_log("second.csv").signals[0].values[-100:]).max() < 0.02
+    assert after < 0.5 * before
+    pan = read_log("first.csv").signals[0].values
+    assert abs(pan[-400:-200]).min() > 2  # it went the short way
+    pan, tilt = (signal.values for signal in read_log("second.csv").signals)
+    assert (pan[-1], tilt[-1]) == pytest.approx((1, 0.3), abs=0.01)
     assert "\n0 mismatches" in printed
