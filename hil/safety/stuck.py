@@ -179,17 +179,15 @@ class Effort:
 def efforts_on(signal: Measured, interface: Interface) -> list[Effort]:
     """Of the commands that it must answer."""
     efforts, commands = [], interface.commands
-    gains = dict(zip(range(len(commands)), signal.dynamics.gains, strict=False))
-    for index, (command, response) in enumerate(
-        zip(commands, signal.dynamics.responses, strict=False)
-    ):
+    gains = dict(enumerate(signal.dynamics.gains[: len(commands)]))
+    for index, response in enumerate(signal.dynamics.responses[: len(commands)]):
         if response:
             others = [
                 Other(position, commands[position].safe, _CANCELLING_MARGIN * gain / gains[index])
                 for position, gain in gains.items()
                 if position != index and gain and gains.get(index)
             ]
-            limits = StuckLimits.of(signal, response, command, interface.period_s)
+            limits = StuckLimits.of(signal, response, commands[index], interface.period_s)
             efforts.append(Effort(limits, index, others))
     return efforts
 

@@ -114,7 +114,7 @@ class _StepTests:
     def moves(self, command: Command, wanted: np.ndarray) -> np.ndarray:
         """For each signal. Any difference at all tells a measurement from a set point."""
         samples = self._samples(command, np.ptp(command.span), np.zeros(len(wanted)), wanted)
-        return (samples < _NEVER).any(axis=0)
+        return samples.min(axis=0) < _NEVER
 
     def responses(
         self, command: Command, visible: Floats, wanted: np.ndarray

@@ -1,6 +1,6 @@
 import pytest
 
-from rigloop.controller import InputError
+from rigloop.controller import InputError, Signal
 from rigloop.controller.interface import Dynamics, Machine
 from rigloop.hil.safety import Channel, Waiver, parse_waivers, require_bounds, require_declared
 from tests.hil.safety.bench import X, Y
@@ -24,6 +24,15 @@ def refusal(check, *arguments):
     except InputError as error:
         return str(error)
     return ""
+
+
+def test_an_angle_with_no_limits_needs_one_on_its_speed():
+    signals = [Channel.of(Signal(name=name, wrap=360)) for name in ("vane", "bearing")]
+    assert refusal(require_bounds, Machine(dynamics={"bearing": MOVED}), signals, []) == (
+        "bearing may turn without end, and nothing limits its speed; give limits to a speed that "
+        "the rig sends, in the task or in the rig file's [watch]. If the machine is safe at its "
+        "top speed, add --waive limits"
+    )
 
 
 def test_waivers_are_named():

@@ -181,6 +181,7 @@ def test_a_gate_widens_with_the_periods_that_passed_up_to_five(
         assert check().screen([x, 0], periods, now_s) == [x * is_plausible, 0]
     followed, settled = check(), check()
     followed.follow([edge, 0], periods, now_s)
+    assert followed.complaint == ""
     settled.settle([edge, 0], periods, now_s)
     for jumps in (followed, settled):  # its speed was one gate's width in each period
         assert jumps.screen([-9, 0], 1, now_s) == [edge + 1.75 * SUDDEN, 0]
@@ -230,6 +231,13 @@ def test_an_angle_is_predicted_across_its_seam_up_to_its_limit(turns):
     assert [gate.predict(9) for _ in range(3)] == [0.625, 0.75, 0.75]
     cases = 0.25, -0.25, 0.25 - TICK, -0.25 + TICK, math.nan
     assert [gate.allows(value + turns) for value in cases] == [True] * 2 + [False] * 3
+
+
+def test_only_an_angle_is_brought_to_the_turn_of_its_limits():
+    for wrap, value, predicted in [(None, 1e-20, 1e-20), (1.0, -0.625, 0.375), (1.0, 0.875, 0)]:
+        gate = gate_at_rest(wrap=wrap, allowed=(0, 0.5))
+        gate.value = value
+        assert gate.predict(9) == predicted
 
 
 def test_a_gate_opens_for_a_value_at_the_very_edge_of_what_is_plausible():

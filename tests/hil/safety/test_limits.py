@@ -90,6 +90,12 @@ def test_a_brake_is_never_waited_for(options):
         bench.give((0, 0, 1), (0, 0, 0))
 
 
+def test_a_value_that_a_frame_lacks_does_not_excuse_the_next():
+    bench = Bench(watched=[DRIVE, BRAKE])
+    with bench.stops("not_ready", signal="brake"):
+        bench.give((0, 0, None, 1))
+
+
 def test_a_state_must_be_ready_from_its_first_reading():
     bench = Bench(signals=(X, GEAR))
     bench.give((0, 1), (0, 5))

@@ -352,6 +352,7 @@ def test_any_main_command_must_be_answered_but_if_the_gains_are_unknown_only_all
 
 def test_what_is_stored_for_another_number_of_commands_is_no_error():
     assert overdue_at(answering(1, gains=[1]), [3, 10, 0]) == 16
+    assert overdue_at(answering(1, 0, 0, 1, gains=[1] * 4), [3, 10, 0]) == 16
 
 
 def test_a_flicker_across_the_seam_is_no_answer():
