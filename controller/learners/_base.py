@@ -98,8 +98,10 @@ class Learner(ABC):
     needs_inputs: ClassVar[bool] = False
 
     @classmethod
-    def improvement(cls, interface: Interface, settings: Any) -> Improvement | None:
-        """How it would start from a policy, if it would."""
+    def improvement(
+        cls, interface: Interface, settings: Any, teacher: Policy | None
+    ) -> Improvement | None:
+        """How it would start from the warm start's policy, or else from a baseline, if it would."""
         return None
 
     @abstractmethod

@@ -242,7 +242,7 @@ class Task:
         pilot, kind = self.pilot, find_learner(learner)
         brief = Brief(self.interface, file.cost, file.episode_steps, file.mirror, seed)
         with within(f"{self.name}: learners.{learner}"):
-            if base and (improvement := kind.improvement(self.interface, settings)):
+            if base and (improvement := kind.improvement(self.interface, settings, base)):
                 start = Start(base, self._traces_of(base, self.practice_plant(learner)))
                 return improvement.learner(replace(brief, start=start), settings)
             if kind.needs_inputs:

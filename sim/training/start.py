@@ -24,24 +24,27 @@ def teacher_for(task: Task, teacher: WarmStart) -> tuple[Agent, Policy | None]:
 
 def policy_to_improve(task: Task, learner: str, warm_start: WarmStart | None) -> Policy | None:
     """The warm start or else the baseline, if the learner can improve it. Raises InputError."""
-    improvement = find_learner(learner).improvement(task.interface, task.settings(learner))
+    kind, teacher = find_learner(learner), None
+    if warm_start is not None:
+        teacher = teacher_for(task, warm_start)[1] if warm_start != "baseline" else _baseline(task)
+    improvement = kind.improvement(task.interface, task.settings(learner), teacher)
     if improvement is None:
         return None
-    is_required = improvement.is_required
-    policy = None if warm_start is None else teacher_for(task, warm_start)[1]
-    if isinstance(warm_start, Policy):
-        reason = "the warm start has other limits, references or commands than the task"
-    elif task.baseline and task.baseline.policy:
-        policy, reason = _signed(task.baseline.policy, "design"), ""
-        if not (is_required or warm_start or _is_of_some_use(policy, task)):
-            return None
-    else:
+    policy = teacher if warm_start else _baseline(task)
+    if policy and not policy.has_increments:
+        is_chosen = improvement.is_required or warm_start
+        return policy if is_chosen or _is_of_some_use(policy, task) else None
+    if not improvement.is_required:
+        return None
+    reason = "the warm start gives increments, or has other limits than the task"
+    if not isinstance(warm_start, Policy):
         reason = f"there is no baseline that is a policy: {task.why_no_baseline}".rstrip(": ")
-    if policy and policy.has_increments:
-        policy, reason = None, "the warm start gives increments"
-    if is_required and policy is None:
-        raise InputError(f"{task.name}: learners.{learner} needs a policy to correct, but {reason}")
-    return policy
+    raise InputError(f"{task.name}: learners.{learner} needs a policy to correct, but {reason}")
+
+
+def _baseline(task: Task) -> Policy | None:
+    policy = task.baseline.policy if task.baseline else None
+    return policy and _signed(policy, "design")
 
 
 def _is_own(policy: Policy, task: Task) -> bool:

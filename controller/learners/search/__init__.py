@@ -1,6 +1,7 @@
 """Policy search by the cross-entropy method: for whole tables, or for corrections to a policy."""
 
 from ...interface import Interface
+from ...policy import Policy
 from .._base import Brief, Improvement
 from .cross_entropy import CrossEntropy
 from .residual import ResidualSearch
@@ -15,11 +16,16 @@ class Search(CrossEntropy):
         super().__init__(brief, settings, Tables(brief, settings))
 
     @classmethod
-    def improvement(cls, interface: Interface, settings: SearchSettings) -> Improvement | None:
+    def improvement(
+        cls, interface: Interface, settings: SearchSettings, teacher: Policy | None
+    ) -> Improvement | None:
         is_wanted = settings.corrections
         if is_wanted is None:
             has_levels = any(command.levels for command in interface.commands)
-            is_wanted = not (interface.inputs or has_levels or settings.keys_of_tables)
+            # Tables imitate tables well, but not a controller that has a filter or an observer.
+            is_dynamic = teacher and not all(block.stored_tables for block in teacher.blocks)
+            suits_tables = interface.inputs and not is_dynamic
+            is_wanted = not (suits_tables or has_levels or settings.keys_of_tables)
         return Improvement(ResidualSearch, bool(settings.corrections)) if is_wanted else None
 
 
