@@ -12,9 +12,11 @@ from ._grid import Division, GridSettings, categories_of
 Settings = TypeVar("Settings", bound=GridSettings)
 
 MAX_INPUTS = 6
-_OUTLIER_SHARE = 0.05  # at each end, such as a filter's first steps
+_OUTLIER_FRACTION = 0.05  # at each end, such as a filter's first steps
 _FEWEST_COUNTS = 32  # in a span, so that it can be divided
-_NEWS_SHARE = 0.01  # of an input's variance that those already chosen must leave unexplained
+_UNEXPLAINED_FRACTION = (
+    0.01  # of an input's variance that those already chosen must leave unexplained
+)
 
 
 def surveyed(settings: Settings, interface: Interface, pilot: Sequence[Trace]) -> Settings:
@@ -22,7 +24,7 @@ def surveyed(settings: Settings, interface: Interface, pilot: Sequence[Trace]) -
     episodes = [counts_of(interface, trace) for trace in pilot if len(trace.commands)]
     if not episodes:
         return settings
-    ends = np.quantile(np.concatenate(episodes), [_OUTLIER_SHARE, 1 - _OUTLIER_SHARE], axis=0)
+    ends = np.quantile(np.concatenate(episodes), [_OUTLIER_FRACTION, 1 - _OUTLIER_FRACTION], axis=0)
     if settings.inputs is None:
         chosen = _telling_inputs(interface, [counts.clip(*ends) for counts in episodes])
         names = [name for name in interface.names if name in (*chosen, *settings.grid)]
@@ -53,16 +55,18 @@ def _telling_inputs(interface: Interface, episodes: Sequence[np.ndarray]) -> lis
     counts = np.stack([episode[:steps] for episode in episodes])[
         ..., [*map(interface.index, names)]
     ]
-    news = (counts - counts.mean(axis=0)).reshape(-1, len(names))
-    news /= np.maximum(news.std(axis=0), 1.0) * np.sqrt(len(news))
+    residuals = (counts - counts.mean(axis=0)).reshape(-1, len(names))
+    residuals /= np.maximum(residuals.std(axis=0), 1.0) * np.sqrt(len(residuals))
     chosen = []
     while len(chosen) < MAX_INPUTS:
-        overlaps = news.T @ news
-        is_new = overlaps.diagonal() > _NEWS_SHARE
+        overlaps = residuals.T @ residuals
+        is_new = overlaps.diagonal() > _UNEXPLAINED_FRACTION
         if not is_new.any():
             break
-        explained = np.square(overlaps).sum(axis=0) / np.maximum(overlaps.diagonal(), _NEWS_SHARE)
+        explained = np.square(overlaps).sum(axis=0) / np.maximum(
+            overlaps.diagonal(), _UNEXPLAINED_FRACTION
+        )
         best = int((explained * is_new).round(9).argmax())
-        news -= np.outer(news[:, best], overlaps[best] / overlaps[best, best])
+        residuals -= np.outer(residuals[:, best], overlaps[best] / overlaps[best, best])
         chosen.append(names[best])
     return chosen

@@ -43,7 +43,7 @@ class Rule(IntEnum):
 
 
 class Tiles(Struct):
-    """A place is the active row of each layer, followed with a mirror by those of its image."""
+    """The active tiles are a row of each layer, followed with a mirror by those of the image."""
 
     program: Program
     mirror: Reflection
@@ -78,7 +78,7 @@ class Tiles(Struct):
     failure_value: float = 0.0
 
     # SARSA's steps whose returns are still being summed: a ring.
-    waiting_places: IntTable
+    waiting_tiles: IntTable
     waiting_actions: Ints
     waiting_targets: Floats
     oldest: int = 0
@@ -147,12 +147,12 @@ def _state_value(tiles: Tiles, rows: Ints) -> float:
 
 
 @kernel
-def _learn(tiles: Tiles, place: Ints, action: int, backup: float) -> None:
+def _learn(tiles: Tiles, active: Ints, action: int, backup: float) -> None:
     """Move an action's value, and its image's, towards an estimate of its return."""
     if not abs(backup) <= _DIVERGED * tiles.stretch * tiles.largest_value:
         tiles.diverged = 1
-    for start in range(0, len(place), tiles.layers):
-        rows, target = place[start:], backup
+    for start in range(0, len(active), tiles.layers):
+        rows, target = active[start:], backup
         if tiles.stretch != 1:  # the thesis's equation 3.15
             target = tiles.stretch * backup + (1 - tiles.stretch) * _state_value(tiles, rows)
         _train(tiles, tiles.weights, rows, action, target)
@@ -191,8 +191,8 @@ def _add_to_returns(tiles: Tiles, backup: float, keep: int) -> None:
         error *= tiles.trace_decay
     while tiles.waiting > keep:
         slot = np.uint64(tiles.oldest)
-        place, action = tiles.waiting_places[slot], tiles.waiting_actions[slot]
-        _learn(tiles, place, action, tiles.waiting_targets[slot])
+        active, action = tiles.waiting_tiles[slot], tiles.waiting_actions[slot]
+        _learn(tiles, active, action, tiles.waiting_targets[slot])
         tiles.oldest, tiles.waiting = _wrapped(tiles.oldest + 1, room), tiles.waiting - 1
 
 
@@ -205,7 +205,7 @@ def _begin_return(tiles: Tiles) -> None:
         _add_to_returns(tiles, tiles.last_cost + tiles.discount * value, room - 1)
     slot = np.uint64(_wrapped(tiles.oldest + tiles.waiting, room))
     for layer in range(len(tiles.here)):
-        tiles.waiting_places[slot, layer] = tiles.here[layer]
+        tiles.waiting_tiles[slot, layer] = tiles.here[layer]
     tiles.waiting_actions[slot] = tiles.action
     tiles.waiting_targets[slot] = tiles.last_value = value
     tiles.waiting += 1
@@ -218,10 +218,10 @@ def _find_rows(tiles: Tiles, counts: Ints, rows: Ints) -> None:
         for layer in range(tiles.layers):
             rows[layer] = layer  # it ends as the layer's first row, plus the row within it
         for table in tiles.program.tables:
-            for place, axis in enumerate(table.axes):
+            for index, axis in enumerate(table.axes):
                 count = counts[axis.source]
                 for layer in range(tiles.layers):
-                    cell = even_cell(axis, count - tiles.starts[place, layer])
+                    cell = even_cell(axis, count - tiles.starts[index, layer])
                     rows[layer] = rows[layer] * axis.size + cell
             return
     for table in tiles.program.tables:
@@ -230,7 +230,7 @@ def _find_rows(tiles: Tiles, counts: Ints, rows: Ints) -> None:
 
 
 @kernel
-def _find_place(tiles: Tiles) -> None:
+def _find_tiles(tiles: Tiles) -> None:
     """Fill `tiles.ahead` for the latest sample."""
     _find_rows(tiles, tiles.program.registers, tiles.ahead)
     if len(tiles.mirror.counts):
@@ -255,7 +255,7 @@ def observe(memory: Bytes, signals: Floats, cost: float, status: int) -> None:
         reset(tiles.program)
         tiles.waiting = tiles.previewed = 0
     sense(tiles.program, signals)
-    _find_place(tiles)
+    _find_tiles(tiles)
     if status != Status.FIRST:
         tiles.failure_value = max(tiles.failure_value, cost * tiles.horizon)
         tiles.largest_value = max(tiles.largest_value, abs(cost) * tiles.horizon)

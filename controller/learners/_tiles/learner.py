@@ -30,7 +30,7 @@ from .tiling import action_columns, layer_axes, layer_hashing, shared_starts
 
 _USUAL_TILES = 4
 _CONTINUOUS_ACTIONS = 17  # the grid on which a continuous command is searched
-_SLOWEST_SHARE = 1 / 16  # of the rates and the exploration that it starts with
+_SLOWEST_FRACTION = 1 / 16  # of the rates and the exploration that it starts with
 _LEARNED = ("weights", "state_weights", "policy_weights", "visits")
 
 
@@ -75,7 +75,7 @@ class TileLearner(Learner):
         check_size(rows * width)
         self._layers = [Table.zeros(axes, 1, hashing) for axes, hashing in layout]
 
-        place = np.zeros(layers * (2 if mirror else 1), np.int64)
+        active = np.zeros(layers * (2 if mirror else 1), np.int64)
         safe_action = np.abs(
             np.array(actions) - interface.command.exact_count(interface.command.safe)
         )
@@ -102,9 +102,9 @@ class TileLearner(Learner):
             policy_weights=np.full((rows * self._is_continuous, 1), float(safe_action.argmin())),
             visits=np.zeros(rows, np.int64),
             largest_value=abs(settings.initial_value),
-            here=place,
-            ahead=place,
-            waiting_places=np.tile(place, (trace_steps, 1)),
+            here=active,
+            ahead=active,
+            waiting_tiles=np.tile(active, (trace_steps, 1)),
             waiting_actions=np.zeros(trace_steps, np.int64),
             waiting_targets=np.zeros(trace_steps),
             saved=np.zeros(len(program.registers) + 1, np.int64),
@@ -208,10 +208,10 @@ class TileLearner(Learner):
 
     def _follow_schedule(self) -> None:
         settings = self._settings
-        share = max(0.5 ** (self._episodes / settings.half_life), _SLOWEST_SHARE)
-        self.tiles.learning_rate = share * settings.learning_rate
-        self.tiles.levelling_rate = share * settings.levelling_rate
-        self.tiles.exploration = share * settings.exploration
+        fraction = max(0.5 ** (self._episodes / settings.half_life), _SLOWEST_FRACTION)
+        self.tiles.learning_rate = fraction * settings.learning_rate
+        self.tiles.levelling_rate = fraction * settings.levelling_rate
+        self.tiles.exploration = fraction * settings.exploration
 
     def _check_bounded(self) -> None:
         if self.tiles.diverged:

@@ -15,8 +15,8 @@ def displacements(layers: int, inputs: int) -> list[int]:
     """How many quanta each layer is shifted along each input: odd numbers, so that none repeats,
     and different ones, so that the layers do not all lie on the diagonal."""
     odd = list(range(1, max(layers // 2, 2), 2))
-    first_three = [odd[min(place, len(odd) - 1)] for place in range(3)]
-    return [*first_three, *(odd[place % len(odd)] for place in range(3, inputs))][:inputs]
+    first_three = [odd[min(index, len(odd) - 1)] for index in range(3)]
+    return [*first_three, *(odd[index % len(odd)] for index in range(3, inputs))][:inputs]
 
 
 def layer_axes(grid: Sequence[Cells | Edges], layers: int) -> list[list[Cells | Edges]]:

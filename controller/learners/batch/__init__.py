@@ -38,7 +38,7 @@ _STAGES = 10  # the second half of them each end with a candidate
 _FEWEST_EPISODES = 50
 _UPDATES_PER_STEP = 10
 # Each goes from the first to the second over the planned steps.
-_LEARNING_RATES, _RANDOM_SHARES, _LONGEST_BURSTS = (0.2, 0.05), (0.3, 0.05), (50.0, 4.0)
+_LEARNING_RATES, _RANDOM_FRACTIONS, _LONGEST_BURSTS = (0.2, 0.05), (0.3, 0.05), (50.0, 4.0)
 _AVERAGED_ROUNDS = 10  # in the weights that are frozen
 _LAYOUT_GROWTH, _LAST_LAYOUT = 1.5, 0.75  # of the experience between layouts; of the planned steps
 _LAYOUT_SAMPLES = 100_000
@@ -99,7 +99,7 @@ class Batch(Learner):
         explorer = self._explorer
         explorer.recorded = 0
         explorer.random.state = ~self._sweep.random.state ^ self._steps
-        explorer.random_share = self._scheduled(_RANDOM_SHARES) if self._laid_out_at else 1.0
+        explorer.random_fraction = self._scheduled(_RANDOM_FRACTIONS) if self._laid_out_at else 1.0
         explorer.longest_burst = self._scheduled(_LONGEST_BURSTS)
         agent = Agent(kernels.observe, kernels.act, explorer.memory)
         return Round([agent], self._episodes, self._episode_steps * self._interface.period_s)

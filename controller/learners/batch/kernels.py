@@ -31,7 +31,7 @@ class Explorer(Struct):
     values: Floats
     here: Rows
     random: Random
-    random_share: float = 1.0  # of the steps of a mean episode
+    random_fraction: float = 1.0  # of the steps of a mean episode
     longest_burst: float = 1.0
     burst_chance: float = 0.0  # these two are drawn for each episode
     burst_limit: float = 1.0
@@ -106,7 +106,7 @@ def observe(memory: Bytes, signals: Floats, cost: float, status: int) -> None:
     explorer = Explorer.at(memory)
     if status == Status.FIRST:
         reset(explorer.program)
-        fraction = explorer.random_share
+        fraction = explorer.random_fraction
         fraction = 1.0 if fraction == 1 else min(2 * fraction * uniform(explorer.random), 1.0)
         explorer.burst_limit = limit = 1.001 * explorer.longest_burst ** uniform(explorer.random)
         explorer.burst_chance = fraction / (

@@ -10,8 +10,8 @@ from ...jit import FloatTable, IntTable
 from ...policy import Edges, Table
 
 MARKS = 257  # along each input, evenly in its blend of quantiles and distance
-_QUANTILE_SHARE = 0.7  # of that blend
-_OUTLIER_SHARE = 0.001
+_QUANTILE_FRACTION = 0.7  # of that blend
+_OUTLIER_FRACTION = 0.001
 _MOST_INPUTS = 4  # of one table
 _MOST_CELLS = 24
 _COARSE_EVERY, _COARSENING = 4, 3  # such tables carry values into what has not been visited
@@ -50,9 +50,12 @@ def marks_of(counts: IntTable) -> FloatTable:
     """For each input, which is a column of `counts`."""
     marks = []
     for column in np.sort(counts, axis=0).T:
-        low, high = np.quantile(column, [_OUTLIER_SHARE, 1 - _OUTLIER_SHARE])
+        low, high = np.quantile(column, [_OUTLIER_FRACTION, 1 - _OUTLIER_FRACTION])
         distance = np.clip((column - low) / max(high - low, 1), 0, 1)
-        blend = _QUANTILE_SHARE * np.linspace(0, 1, len(column)) + (1 - _QUANTILE_SHARE) * distance
+        blend = (
+            _QUANTILE_FRACTION * np.linspace(0, 1, len(column))
+            + (1 - _QUANTILE_FRACTION) * distance
+        )
         marks.append(np.interp(np.linspace(0, 1, MARKS), blend, column))
     return np.array(marks)
 

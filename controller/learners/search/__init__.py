@@ -2,6 +2,7 @@
 
 from ...interface import Interface
 from ...policy import Policy
+from ...policy.blocks import Linear
 from .._base import Brief, Improvement
 from .cross_entropy import CrossEntropy
 from .residual import ResidualSearch
@@ -22,11 +23,14 @@ class Search(CrossEntropy):
         is_wanted = settings.corrections
         if is_wanted is None:
             has_levels = any(command.levels for command in interface.commands)
-            # Tables imitate tables well, but not a controller that has a filter or an observer.
-            is_dynamic = teacher and not all(block.stored_tables for block in teacher.blocks)
-            suits_tables = interface.inputs and not is_dynamic
+            suits_tables = interface.inputs and not (teacher and _has_a_filter(teacher))
             is_wanted = not (suits_tables or has_levels or settings.keys_of_tables)
         return Improvement(ResidualSearch, bool(settings.corrections)) if is_wanted else None
+
+
+def _has_a_filter(policy: Policy) -> bool:
+    """Or an observer. Tables imitate those poorly."""
+    return any(isinstance(block, Linear) and block.changes for block in policy.blocks)
 
 
 LEARNER = Search
