@@ -29,8 +29,9 @@ class Search(CrossEntropy):
 
 
 def _has_a_filter(policy: Policy) -> bool:
-    """Or an observer. Tables imitate those poorly."""
-    return any(isinstance(block, Linear) and block.changes for block in policy.blocks)
+    """Whether a linear block's output depends on a state. Tables imitate that poorly."""
+    linear = (block for block in policy.blocks if isinstance(block, Linear))
+    return any(any(row.gains[: len(it.changes)]) for it in linear for row in it.outputs.values())
 
 
 LEARNER = Search
