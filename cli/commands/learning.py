@@ -7,7 +7,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from ..console import command_line, counted, live_line, show
-from .link_options import Baud, LockStep, LogFile, Port, Rig, Timeout, Waive, connect
+from .link_options import (
+    Baud,
+    LockStep,
+    LogFile,
+    Port,
+    ProfileFile,
+    Rig,
+    SetPoints,
+    Timeout,
+    Waive,
+    connect,
+    given_references,
+    sizes_of,
+)
 from .options import Json, TaskName, refuse_to_overwrite
 from .rig_learning import describe_rig_training, rig_fields, train_on_rig
 
@@ -41,10 +54,13 @@ def train(
     auto_rearm: Annotated[
         bool, Option("--auto-rearm", help="For a rig that needs no hand: go live with no key.")
     ] = False,
+    set_points: SetPoints = None,
+    profile: ProfileFile = None,
     exploration: Annotated[
-        float | None,
+        list[str] | None,
         Option(
-            metavar="SIZE", help="On a rig: send nothing farther than this from the safe value."
+            metavar="[NAME=]SIZE",
+            help="On a rig: send nothing farther than this from the safe value.",
         ),
     ] = None,
     max_failures: Annotated[
@@ -71,11 +87,15 @@ def train(
     options["max_episodes"] = max_episodes
     link = {"--serial": port, "--rig": rig, "--baud": baud, "--arm": arm}
     link |= {"--auto-rearm": auto_rearm, "--lock-step": lock_step, "--timeout": timeout}
-    link["--waive"] = waive
+    link |= {"--waive": waive, "--set": set_points, "--profile": profile}
     if port is not None or rig is not None:
         connection = connect(port, rig, baud)
         options |= {"arm": arm, "auto_rearm": auto_rearm, "lock_step": lock_step, "log": log}
-        options |= {"exploration": exploration, "max_failures": max_failures}
+        options |= {
+            "exploration": sizes_of("--exploration", exploration),
+            "max_failures": max_failures,
+        }
+        options["references"] = given_references(task.interface, set_points, profile)
         options |= {"duration_s": duration, "timeout_s": timeout, "waive": waive or ()}
         training = train_on_rig(task, connection, learner, seed, **options)
         text, fields = describe_rig_training(training, task), rig_fields(training)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from ...controller import Command, Interface, Signal
+    from ...controller.interface import Reference
     from ...hil import Profile, RigFile, RunReport, Serial
 
 Result = TypeVar("Result")
@@ -95,6 +96,14 @@ def given_references(
     for name in numbers.keys() & profiles.keys():
         raise InputError(f"{name} is in both --set and {profile}; give it once")
     return {**numbers, **profiles}
+
+
+def free_references(interface: "Interface", connection: "Serial | RigFile") -> "list[Reference]":
+    """Those that the rig does not send."""
+    from ... import hil
+
+    sent = connection.wiring.references if isinstance(connection, hil.RigFile) else {}
+    return [item for item in interface.references if item.name not in sent]
 
 
 def connect(port: str | None, rig: Path | None, baud: int | None) -> "Serial | RigFile":

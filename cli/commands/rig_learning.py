@@ -14,8 +14,9 @@ from .link_options import (
     describe_ending,
     describe_signals,
     describe_waivers,
+    free_references,
     however_it_ends,
-    quantity,
+    quantities,
 )
 
 if TYPE_CHECKING:
@@ -60,11 +61,16 @@ def train_on_rig(
         newest = status
 
     def announce(terms: "Terms", checkpoint: Path | None) -> None:
-        command = task.interface.command
-        safe = quantity(command.name, command.safe, command.unit, "g")
-        reach = f"It sends nothing farther than {amount(terms.reach, command.unit)} from {safe}"
-        if terms.cap is None:
-            reach += "; --exploration lowers that"
+        reach = "It sends nothing farther than " + ", or ".join(
+            f"{amount(terms.reach[item.name], item.unit)} from "
+            f"{quantities([item], [item.safe], 'g')}"
+            for item in task.interface.commands
+        )
+        reach += "; --exploration lowers that" * (not terms.caps)
+        for item in free_references(task.interface, connection):
+            if item.name not in options["references"]:
+                span = "{:g} to {:g} {}".format(*item.range, task.interface.unit(item.name))
+                reach += f".\n{item.name} steps at random from {span.rstrip()}; --set holds it"
         start = "by itself" if options["auto_rearm"] else "when you press Enter"
         note(
             f"{reach}.\nIt goes live {start}, once the signals are ready, for at most "
@@ -128,14 +134,14 @@ def rig_fields(training: "RigTraining") -> dict[str, Any]:
 
 def _describe_status(status: "RigStatus", task: "Task") -> str:
     interface = task.rig_interface
-    command = quantity(interface.command.name, status.command, interface.command.unit)
+    command = quantities(interface.commands, status.commands)
     if not status.waiting_for:
         state = f"LIVE, {status.doing}."
     else:
         fall = f" It fell: {status.last_fall}." * bool(status.falls)
         state = f"SAFE, waiting for {status.waiting_for}.{fall}"
     counts = describe_counts(status.missed_deadlines, status.bad_frames)
-    values = describe_signals(interface, status.signals)
+    values = describe_signals(interface, status.signals, status.references)
     return f"{state}\n{_describe_record(status)}; {counts}\n{values}; sending {command}"
 
 

@@ -1,6 +1,5 @@
 """The commands that work on a wire: run and plant; and rigs, which helps to describe one."""
 
-from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import asdict
 from functools import partial
@@ -25,6 +24,7 @@ from .link_options import (
     describe_ending,
     describe_signals,
     describe_waivers,
+    free_references,
     given_references,
     however_it_ends,
     named_numbers,
@@ -35,7 +35,7 @@ from .options import Json, PolicyFile, Seed, TaskName
 
 if TYPE_CHECKING:
     from ...controller import Interface
-    from ...hil import Exchange, Profile, RigFile, RunReport, Serial
+    from ...hil import Exchange, RunReport
 
 Duration = Annotated[
     float | None, Option(metavar="SECONDS", help="Stop after this much control. Default: never.")
@@ -82,7 +82,8 @@ def run(
         given_references(policy.interface, set_points, profile),
     )
     present, sizes = named_numbers("--take-over", take_over), sizes_of("--dither", dither)
-    starts = _free_references(interface, references, connection)
+    free = {item.name: references.get(item.name) for item in free_references(interface, connection)}
+    starts = {name: start for name, start in free.items() if not callable(start)}  # for keys
     newest: Exchange | None = None
 
     def describe(exchange: "Exchange") -> str:
@@ -219,17 +220,6 @@ def rigs(
         show(f"Wrote {' and '.join(map(str, written))}. Set its port and its scales, then watch:")
         show(f"  {command_line('run', 'POLICY', '--rig', written[0])}")
     return True
-
-
-def _free_references(
-    interface: "Interface", given: "Mapping[str, float | Profile]", connection: "Serial | RigFile"
-) -> dict[str, float | None]:
-    """Those that keys may move, with their first values: no profile and no rig gives them."""
-    from ... import hil
-
-    sent = connection.wiring.references if isinstance(connection, hil.RigFile) else {}
-    starts = {item.name: given.get(item.name) for item in interface.references}
-    return {name: start for name, start in starts.items() if not (callable(start) or name in sent)}
 
 
 def describe_run(report: "RunReport", interface: "Interface", armed: bool) -> str:

@@ -89,10 +89,10 @@ class Learner(ABC):
         """What ranks its frozen policies, after their failures. Lower is better."""
         return float(outcomes.cost.mean())
 
-    def prepare_for_rig(self, exploration: float, guide: Policy | None) -> None:  # noqa: B027
+    def prepare_for_rig(self, exploration: Sequence[float], guide: Policy | None) -> None:  # noqa: B027
         """Called before any round on a rig, where an episode may begin in full motion.
 
-        `exploration` is in the command's unit. `guide` is a policy that may well work there.
+        `exploration` is for each command, in its unit. `guide` may well work there.
         """
 
     def warm_start(self, traces: Sequence[Trace]) -> None:

@@ -8,8 +8,6 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
 
-import numpy as np
-
 from ...controller.jit import Bytes, Floats, Random
 from ...controller.learners import Round
 from ...controller.policy import NO_MEMORY, Agent, Outcomes, Status, Trace
@@ -17,10 +15,11 @@ from ...sim import Task
 from ...sim.engine import Plant, Simulator, make_episode, steps_in
 from ...sim.task import Goal, GoalResult
 from ...sim.training import ClosedError
+from ..safety import float32
 from .cost_meter import CostMeter
 from .messages import Tick
 from .remote_rig import RemoteRig
-from .terms import Terms, saturate
+from .terms import Terms, saturated
 
 _Cut = Callable[[Iterator[Tick]], Iterator[Tick]]
 
@@ -38,7 +37,7 @@ class RigBackend:
         self.checked_steps = 0  # of the latest check
         self._task, self._terms, self._rig = task, terms, rig
         self._period_s = task.interface.period_s
-        self._names = [signal.name for signal in task.interface.signals]
+        self._names = [signal.name for signal in task.interface.observed]
         self._steady_steps = 0  # of practice, since the last fall or check
         self._falls = 0
 
@@ -60,7 +59,7 @@ class RigBackend:
         steps = steps_in(self._terms.episode_s, self._period_s)
         ticks = self._episode(teacher, steps, _until_a_gap)
         trace = self._simulator(ticks, steps).trace(teacher)
-        trace.commands[:] = [tick.command for tick in ticks[1:]]  # as they were saturated
+        trace.command_rows[:] = [tick.commands for tick in ticks[1:]]  # as they were saturated
         return [trace]
 
     def compare(self, agent: Agent) -> Outcomes:
@@ -115,24 +114,21 @@ class RigBackend:
     def _simulator(self, ticks: Sequence[Tick], steps: int) -> Simulator:
         """The episode again. Beyond a watched signal's limit it ends, but the learner, which cannot
         see that signal, is not told that it failed."""
-        count, last = len(self._names), ticks[-1]
+        interface, last = self._task.interface, ticks[-1]
         has_failed = not last.is_live and last.fallen_signal in self._names
         ending = Status.FAILED if has_failed else Status.OUT_OF_TIME
         samples = iter(ticks[1:])
 
         def reset(memory: Bytes, random: Random, outputs: Floats) -> None:
-            outputs[:] = ticks[0].signals[:count]
+            outputs[:] = ticks[0].sample(interface)
 
         def step(memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> int:
-            command = float(commands[0])
-            tick = next(samples)
-            if np.float32(saturate(command, self._task.interface.command)) != np.float32(
-                tick.command
-            ):
+            tick, repeated = next(samples), saturated(commands.tolist(), interface)
+            if [*map(float32, repeated)] != [*map(float32, tick.commands)]:
                 raise RuntimeError("the learner did not repeat the command that it gave the rig")
-            outputs[:] = tick.signals[:count]
+            outputs[:] = tick.sample(interface)
             return (ending if tick is last else Status.RUNNING).value
 
         cost = self._task.file.cost
-        episode = make_episode(self._task.interface, self._names, steps * self._period_s, cost)
+        episode = make_episode(interface, self._names, steps * self._period_s, cost)
         return Simulator(Plant(reset, step, NO_MEMORY), episode, cost.episode)

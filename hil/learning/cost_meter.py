@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from itertools import islice
 
 from ...controller.policy import Status
 from ...sim import Task
@@ -21,10 +20,11 @@ class CostMeter:
     def until_settled(self, ticks: Iterator[Tick]) -> Iterator[Tick]:
         """Practice may leave the rig far off. The policy may bring it back, but not worsen it."""
         usual = self._max_cost / (self._steps if self._task.file.cost.episode == "sum" else 1)
-        yield from islice(ticks, 1)
         worst = None
         for tick, episode in self._priced(ticks):
             yield tick
+            if not episode.steps:
+                continue
             worst = worst or 2 * episode.cost
             if not usual < episode.cost < worst:
                 return
@@ -32,7 +32,6 @@ class CostMeter:
     def until_too_dear(self, ticks: Iterator[Tick]) -> Iterator[Tick]:
         """Until no later step could bring the episode's cost within its bound."""
         form = self._task.file.cost.episode
-        yield from islice(ticks, 1)
         for tick, episode in self._priced(ticks):
             yield tick
             mean = episode.cost_total / (self._steps - episode.warm_up_steps)
@@ -41,12 +40,15 @@ class CostMeter:
 
     def _priced(self, ticks: Iterator[Tick]) -> Iterator[tuple[Tick, Episode]]:
         interface = self._task.interface
-        names = [signal.name for signal in interface.signals]
+        names = [signal.name for signal in interface.observed]
         episode = make_episode(
             interface, names, self._steps * interface.period_s, self._task.file.cost
         )
-        for tick in ticks:
-            episode.outputs[:] = tick.signals[: len(names)]
-            episode.commands[:] = tick.command
-            judge(episode, Status.RUNNING.value)
+        for number, tick in enumerate(ticks):
+            episode.outputs[:] = tick.sample(interface)
+            if number:
+                episode.commands[:] = tick.commands
+                judge(episode, Status.RUNNING.value)
+            else:  # the first step is priced against these references
+                episode.operands[: len(names)] = episode.outputs
             yield tick, episode

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ...controller import Interface
 from ...controller.interface import Cost
 from ...controller.policy import Agent
 from ..runtime import SessionPlan
@@ -61,7 +62,8 @@ class Tick(NamedTuple):
     number: int
     order: int  # whose episode it is part of; 0 for none
     signals: Sequence[float]
-    command: float  # that led to it
+    references: Sequence[float]
+    commands: Sequence[float]  # that led to it
     follows_a_gap: bool
     is_live: bool
     waiting_for: str
@@ -73,3 +75,7 @@ class Tick(NamedTuple):
     still_steps: int  # of the signal that has stood still for longest
     missed_deadlines: int
     bad_frames: int
+
+    def sample(self, interface: Interface) -> list[float]:
+        """What the controller saw, so without the watched values."""
+        return [*self.signals[: len(interface.signals)], *self.references]

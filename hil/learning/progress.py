@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from ...controller import Interface
+from ..runtime import only_command
 from .messages import Tick
 
 
@@ -12,7 +13,8 @@ class RigStatus:
     """At one sample. The counts are of this run alone."""
 
     signals: tuple[float, ...]  # the task's, then its watched ones
-    command: float
+    references: tuple[float, ...]
+    commands: tuple[float, ...]
     doing: str
     waiting_for: str  # empty while a learner or a policy is in control
     falls: int
@@ -22,12 +24,18 @@ class RigStatus:
     missed_deadlines: int
     bad_frames: int
 
+    @property
+    def command(self) -> float:
+        """The only one. Raises InputError if there are several."""
+        return only_command(self.commands)
+
     @classmethod
     def at(cls, tick: Tick, doing: str, interface: Interface) -> Self:
         period_s = interface.period_s
         return cls(
             tuple(tick.signals),
-            tick.command if tick.is_live else interface.command.safe,
+            tuple(tick.references),
+            tuple(tick.commands if tick.is_live else (item.safe for item in interface.commands)),
             doing,
             tick.waiting_for,
             tick.falls,

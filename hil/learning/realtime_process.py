@@ -11,6 +11,7 @@ import pickle
 import shutil
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
@@ -21,7 +22,7 @@ from ...sim.engine import Interrupted, Plant, Simulator
 from ..runtime import Rig, Session, dry_run
 from ..safety import Reason, Stop
 from .messages import Order, Setup, Tick
-from .terms import saturate
+from .terms import saturated
 
 STEADY_S = 1.0  # in the ready window, before it re-arms by itself
 _LONGEST_WAIT_S = 300.0  # to go live
@@ -141,7 +142,7 @@ class RealtimeProcess:
             rig.stand_by()
             if guard.live:
                 return
-            self._tell(setup.plan.interface.command.safe)
+            self._tell(guard.safe)
 
     def _may_rearm(self) -> bool:
         ready = self._rig.guard.ready
@@ -159,14 +160,13 @@ class RealtimeProcess:
 
     def _reset(self, memory: Bytes, random: Random, outputs: Floats) -> None:
         self._rig.reset(memory, random, outputs)
-        self._tell(self._setup.plan.interface.command.safe)
+        self._tell(self._rig.guard.safe)
 
     def _step(self, memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> int:
-        command = float(commands[0])
         rig, tally = self._rig, self._session.link.tally
-        command = saturate(command, self._setup.plan.interface.command)  # a warm start may ask more
+        sent = saturated(commands.tolist(), self._setup.plan.interface)  # a warm start may ask more
         periods, bad_frames, began_s = rig.periods, tally.bad_frames, time.monotonic()
-        commands[0] = command
+        commands[:] = sent
         rig.step(memory, random, commands, outputs)
         is_late = time.monotonic() - began_s > _GAP_PERIODS * self._period_s
         lost_one = is_late and tally.bad_frames > bad_frames and not self._setup.plan.lock_step
@@ -174,7 +174,7 @@ class RealtimeProcess:
         self._held_steps += 1
         self._longest_steps = max(self._longest_steps, self._held_steps)
         is_predicted = bool(rig.guard.jumps.complaint)
-        self._tell(command, follows_a_gap=lost_one or is_predicted or rig.periods > periods + 1)
+        self._tell(sent, follows_a_gap=lost_one or is_predicted or rig.periods > periods + 1)
         if self._steps_left <= 0 and rig.guard.live:
             rig.pause(lambda: self._next is not None, _LONGEST_PAUSE_S)
             if -self._steps_left > max(_LONGEST_OVERTIME_S / self._period_s, 10):
@@ -183,14 +183,15 @@ class RealtimeProcess:
             return Status.FAILED.value
         return Status.RUNNING.value if self._next is None else Status.OUT_OF_TIME.value
 
-    def _tell(self, command: float, follows_a_gap: bool = False) -> None:
+    def _tell(self, commands: Sequence[float], follows_a_gap: bool = False) -> None:
         rig, guard = self._rig, self._rig.guard
         self._ticks += 1
         tick = Tick(
             self._ticks,
             self._order_number,
             guard.values,
-            command,
+            rig.references.values,
+            commands,
             follows_a_gap,
             guard.live,
             self._waiting_for,

@@ -1,11 +1,12 @@
 """The terms on which a task is learned on a rig: its [rig] table, with the defaults filled in."""
 
 import math
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Self
 
-from ...controller import Command, InputError
+from ...controller import Command, InputError, Interface
 from ...controller.jit import is_kernel
 from ...controller.learners import Learner, find_learner
 from ...controller.support import within
@@ -14,15 +15,16 @@ from ...sim.task import Goal
 from ...sim.training import Checkpoint, Progress
 from ..safety import float32
 
+Sizes = float | Mapping[str, float]  # one for every command, or by name
 _USUAL_EXPLORATION = 0.5  # of the way from the safe value to the farther end of the command
 
 
 @dataclass(frozen=True)
 class Terms:
-    # Distances from the safe value, in the command's unit:
-    exploration: float  # of what is tried at random
-    cap: float | None  # of all that is sent, if the user has set one
-    reach: float  # the cap, or else that of the command
+    # Distances from the safe values, by command and in its unit:
+    exploration: dict[str, float]  # of what is tried at random
+    caps: dict[str, float]  # of all that is sent, where the user has set one
+    reach: dict[str, float]  # the cap, or else that of the command
     max_falls: int
     max_time_s: float
     episode_s: float  # and so the most practice that a crash can lose
@@ -35,33 +37,36 @@ class Terms:
         cls,
         task: Task,
         progress: Progress,
-        exploration: float | None,
+        exploration: Sizes | None,
         max_falls: int | None,
         max_time_s: float | None,
     ) -> Self:
         """What is given replaces the task's, as does a resumed run's cap. Raises InputError."""
-        learner, earlier = progress.origin.learner, progress.rig_exploration
-        exploration = progress.rig_cap if exploration is None else exploration
+        learner, interface = progress.origin.learner, task.interface
         if task.is_scheduler:
             raise InputError(
                 f"{task.name} is priced by its simulation, so it cannot be learned on a rig"
             )
-        given = {"exploration": exploration, "max_failures": max_falls, "max_time_s": max_time_s}
+        given = {"max_failures": max_falls, "max_time_s": max_time_s}
         file, changes = task.file, {key: value for key, value in given.items() if value is not None}
         plan, period_s = type(file.rig).parse(dict(file.rig) | changes), file.period_s
         practice_s = plan.practice_s or max(30.0, 300 * period_s)
         hold_s = plan.hold_s or max(20.0, file.duration_s)
         if file.cost.warm_up_s >= hold_s:
             raise InputError("rig.hold_s must be longer than cost.warm_up_s")
-        cap, reach = plan.exploration, min(plan.exploration or math.inf, _reach(file.command))
-        exploration = min(cap or earlier or _usual_exploration(task, learner), reach)
-        if earlier not in (None, exploration) and not find_learner(learner).explores_by_dither:
-            raise InputError(
-                f"{learner} cannot change its actions; resume with --exploration {earlier:g}"
-            )
+        earlier, caps, reach, tried = _by_command(progress.rig_exploration, interface), {}, {}, {}
+        for sizes in (plan.exploration, progress.rig_cap, exploration):
+            caps |= _by_command(sizes, interface)
+        for name, command in zip(interface.command_names, interface.commands, strict=True):
+            reach[name] = min(caps.get(name, math.inf), _reach(command))
+            usual = _usual_exploration(command, dict(task.settings(learner)))
+            tried[name] = min(caps.get(name) or earlier.get(name) or usual, reach[name])
+        if earlier and earlier != tried and not find_learner(learner).explores_by_dither:
+            words = (f"--exploration {name}={size:g}" for name, size in earlier.items())
+            raise InputError(f"{learner} cannot change its actions; resume with {' '.join(words)}")
         return cls(
-            exploration,
-            cap,
+            tried,
+            caps,
             reach,
             plan.max_failures or find_learner(learner).max_falls,
             plan.max_time_s or max(600.0, 4 * (practice_s + hold_s)),
@@ -77,12 +82,12 @@ class Terms:
 
     def learner_from(self, start: Checkpoint, task: Task) -> Learner:
         """One that tries every action is told of none beyond `exploration`. Raises InputError."""
-        name, command = start.progress.origin.learner, task.interface.command
+        name = start.progress.origin.learner
         kind, tables = find_learner(name), task.file.learners
         task = task.changed(learners=tables | {name: {**kind.rig_settings, **tables.get(name, {})}})
         reach = self.reach if kind.explores_by_dither else self.exploration
         narrowed = _narrowed(task, reach)
-        with _capped_at(reach, command) if narrowed is not task else nullcontext():
+        with _capped_at(reach, task.interface.commands) if narrowed is not task else nullcontext():
             learner = start.learner_for(narrowed)
         agent, *others = learner.next_round().agents
         if others or not (is_kernel(agent.observe) and is_kernel(agent.act)):
@@ -92,36 +97,54 @@ class Terms:
         return learner
 
 
-def saturate(value: float, command: Command) -> float:
-    return min(max(value, float32(command.span[0])), float32(command.span[1]))
+def saturated(values: Sequence[float], interface: Interface) -> list[float]:
+    spans = (map(float32, command.span) for command in interface.commands)
+    return [min(max(value, low), high) for value, (low, high) in zip(values, spans, strict=True)]
 
 
-def _narrowed(task: Task, reach: float) -> Task:
-    command = task.interface.command
-    if reach >= _reach(command):
+def _by_command(sizes: Sizes | None, interface: Interface) -> dict[str, float]:
+    if not isinstance(sizes, Mapping):
+        sizes = {} if sizes is None else dict.fromkeys(interface.command_names, sizes)
+    for name, size in sizes.items():
+        with within("exploration"):
+            interface.command_named(name)
+        if not 0 < size < math.inf:
+            raise InputError(f"the exploration must be above 0, not {size:g}")
+    return dict(sizes)
+
+
+def _narrowed(task: Task, reach: Mapping[str, float]) -> Task:
+    commands = task.interface.commands
+    if all(reach[command.name] >= _reach(command) for command in commands):
         return task
+    with _capped_at(reach, commands):
+        return task.changed(commands=[_within_reach(item, reach[item.name]) for item in commands])
+
+
+def _within_reach(command: Command, reach: float) -> dict[str, Any]:
     low, high = command.safe - reach, command.safe + reach
-    with _capped_at(reach, command):
-        if not command.levels:
-            change = {"range": (max(low, command.span[0]), min(high, command.span[1]))}
-        elif len(kept := [level for level in command.levels if low <= level <= high]) > 1:
-            change = {"levels": kept}
-        else:
-            raise InputError(f"too few of the levels {[*command.levels]} are left to try")
-        return task.changed(command=dict(command) | change)
+    if reach >= _reach(command):
+        return dict(command)
+    if not command.levels:
+        return dict(command) | {"range": (max(low, command.span[0]), min(high, command.span[1]))}
+    if len(kept := [level for level in command.levels if low <= level <= high]) < 2:
+        raise InputError(f"too few of the levels {[*command.levels]} are left to try")
+    return dict(command) | {"levels": kept}
 
 
-def _capped_at(reach: float, command: Command) -> AbstractContextManager[None]:
-    return within(f"with exploration capped at {reach:g} {command.unit}".rstrip())
+def _capped_at(
+    reach: Mapping[str, float], commands: Sequence[Command]
+) -> AbstractContextManager[None]:
+    sizes = (f"{reach[command.name]:g} {command.unit}".rstrip() for command in commands)
+    return within(f"with exploration capped at {' and '.join(sizes)}")
 
 
 def _reach(command: Command) -> float:
     return max(abs(end - command.safe) for end in command.span)
 
 
-def _usual_exploration(task: Task, learner: str) -> float:
+def _usual_exploration(command: Command, settings: Mapping[str, Any]) -> float:
     """Actions that the task lists are all meant to be tried."""
-    command, settings = task.interface.command, dict(task.settings(learner))
     is_listed = command.levels or settings.get("levels") or settings.get("increments")
     return _reach(command) * (1.0 if is_listed else _USUAL_EXPLORATION)
 

@@ -1,7 +1,6 @@
 """Training on a rig as users call it: where it starts from, and which files it leaves."""
 
-import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +21,7 @@ from ...sim.training import (
     free_checkpoint_name,
     teacher_for,
 )
+from ..logs import Profile
 from ..protocol import Connection
 from ..runtime import RunReport, SessionPlan, dry_run, duration_or_forever
 from ..safety import Reason, dwell_samples
@@ -29,7 +29,8 @@ from .backend import RigBackend
 from .messages import Setup, Tick
 from .progress import RigStatus
 from .remote_rig import RemoteRig
-from .terms import Terms
+from .set_points import sources_for_learning
+from .terms import Sizes, Terms
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +54,8 @@ def train(
     output: StrPath | None = None,
     resume: StrPath | None = None,
     warm_start: Policy | Literal["baseline"] | None = None,
-    exploration: float | None = None,
+    references: Mapping[str, float | Profile] | None = None,
+    exploration: Sizes | None = None,
     max_failures: int | None = None,
     max_episodes: int | None = None,
     duration_s: float | None = None,
@@ -70,6 +72,7 @@ def train(
     asked at each sample whether there has been a press since, and raises EOFError if there can be
     no more. Nothing is sent that is farther than `exploration` from the safe value. With `output`,
     a checkpoint beside it is renewed after each episode; `on_start` is told its name.
+    A reference that neither `references` nor the rig gives steps at random within its range.
     No callback can delay a command. Raises as `run` does.
     """
     if not arm:
@@ -77,8 +80,6 @@ def train(
     check_request(output, resume, warm_start, max_episodes)
     if duration_s is not None:
         duration_or_forever(duration_s, task.interface.period_s)
-    if exploration is not None and not 0 < exploration < math.inf:
-        raise InputError(f"the exploration must be above 0, not {exploration:g}")
     if output is not None and log is not None and Path(output).resolve() == Path(log).resolve():
         raise InputError(f"{output} cannot be both the policy and the log")
     if resume is None:
@@ -86,11 +87,14 @@ def train(
     else:
         start = Checkpoint.resumed(resume, task, learner, seed, is_for_a_rig=True)
     terms = Terms.of(task, start.progress, exploration, max_failures, duration_s)
-    start, capped = start.on_a_rig(terms.exploration, terms.cap), terms.capped(task)
+    start, capped = start.on_a_rig(terms.exploration, terms.caps), terms.capped(task)
     pupil = terms.learner_from(start, task)
     teacher = None if warm_start is None else teacher_for(task, warm_start)
     if teacher and capped is not task:  # it is saturated, so it teaches but is not judged
         teacher = teacher[0], None
+    draws = (
+        f"{start.progress.origin.seed} {start.progress.experience.steps}"  # new ones on resuming
+    )
     plan = SessionPlan.checked(
         connection,
         task.name,
@@ -102,6 +106,7 @@ def train(
         timeout_s=timeout_s,
         waive=waive,
         log=log,
+        references=sources_for_learning(task, connection, references or {}, draws),
     )
     if not (auto_rearm or key_pressed):
         raise InputError("it starts at a key, so give key_pressed; or auto_rearm, for no key")
@@ -157,7 +162,7 @@ class _RigTrainer:
         try:
             with closing(self._rig):
                 learner.prepare_for_rig(
-                    self._terms.exploration, teacher[1] if teacher else trainer.teacher
+                    [*self._terms.exploration.values()], teacher[1] if teacher else trainer.teacher
                 )
                 agents = [*learner.next_round().agents, frozen_agent(learner.freeze())]
                 agents += [teacher[0]] if teacher else []

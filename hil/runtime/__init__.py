@@ -3,7 +3,7 @@
 from .plan import SessionPlan, duration_or_forever
 from .real_time import real_time_priority, without_collection_pauses
 from .references import ReferenceSource
-from .rig import Exchange, Rig
+from .rig import Exchange, Rig, only_command
 from .run import on_the_wire, run
 from .session import RunReport, Session, dry_run
 from .timing import Histogram, Percentiles
@@ -20,6 +20,7 @@ __all__ = [
     "dry_run",
     "duration_or_forever",
     "on_the_wire",
+    "only_command",
     "real_time_priority",
     "run",
     "without_collection_pauses",

@@ -73,7 +73,7 @@ class Rig:
         self.periods = 0  # in control; missed ones count, so that a slow host does not overrun
         self.timing = Timing(interface.period_s)
         self.sample = references.after(self.guard.values)  # for the controller to answer
-        self._references = references
+        self.references = references
         self._has_a_sample = False
         self._interface = interface
         self._signal_count = len(interface.signals)
@@ -123,7 +123,7 @@ class Rig:
         now_s = time.monotonic()
         was_sent = self._wire.make_safe()
         if self._has_a_sample or all(map(math.isfinite, self.guard.readings.values)):
-            newest = self._references.after(self.guard.readings.values)
+            newest = self.references.after(self.guard.readings.values)
             self._record(newest, self.guard.safe, 0.0, now_s)
         return was_sent
 
@@ -193,7 +193,7 @@ class Rig:
                 time_s,
                 timing.missed_deadlines,
                 self._wire.link.tally.bad_frames,
-                self._references.values,
+                self.references.values,
                 self.guard.is_sending,
             )
             self._on_exchange(exchange)
@@ -203,7 +203,7 @@ class Rig:
 
     def _await_sample(self, was_live: bool = False) -> int:
         """Counts the periods that this took."""
-        guard, references = self.guard, self._references
+        guard, references = self.guard, self.references
         periods, self._has_a_sample = self._pacing.next_sample(), True
         guard.accept(periods, self._pacing.due_s)
         self.periods += periods * was_live

@@ -1,10 +1,11 @@
 """A task's [rig] table: what differs when the plant is a real machine."""
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, ValidationError, WrapValidator
 
-from ...controller import Interface, Signal
+from ...controller import InputError, Interface, Signal
 from ...controller.interface import Unit
 from ...controller.learners import find_learner
 from ...controller.support import Count, Interval, Model, Name, Number, Positive, Seconds, within
@@ -25,9 +26,17 @@ class Watched(Model):
         return Signal.parse(self.model_dump() | {"range": wide}, f"rig.watch.{self.name}")
 
 
+def _sizes(given: Any, validate: Callable[[Any], Any]) -> Any:
+    try:
+        return validate(given)
+    except ValidationError:  # pydantic would name each member of the union
+        raise InputError("should be a number above 0, or a table of such by command") from None
+
+
 class RigPlan(Model):
     learner: str | None = None
-    exploration: Positive | None = None  # the farthest from the safe value that is sent
+    # The farthest from the safe value that is sent: for every command, or by name.
+    exploration: Annotated[Positive | dict[str, Positive], WrapValidator(_sizes)] | None = None
     max_failures: Count | None = None
     max_time_s: Seconds | None = None
     practice_s: Seconds | None = None
@@ -45,6 +54,9 @@ class RigPlan(Model):
 
     def check(self, interface: Interface) -> None:
         self.on_the_wire(interface)
+        for name in self.exploration if isinstance(self.exploration, dict) else ():
+            with within("rig.exploration"):
+                interface.command_named(name)
         if self.learner is not None:
             with within("rig.learner"):
                 find_learner(self.learner)

@@ -4,7 +4,7 @@ import io
 import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -28,6 +28,7 @@ from .experience import Experience, LearningCurve
 FORMAT_VERSION = 2
 _MAX_UNPACKED_BYTES = 2**29
 _LEARNER = "learner/"
+_Sizes = Positive | dict[str, Positive]  # by name, if there are several commands
 
 
 class Progress(Model):
@@ -36,8 +37,8 @@ class Progress(Model):
     practice_episodes: Tally = 0  # the number of the learner's next episode
     best_rank: tuple[float, float] | None = None  # failures, then mean cost
     is_check_due: bool = False  # of the best policy, against the goals
-    rig_exploration: Positive | None = None  # how far from safe it explored; None in simulation
-    rig_cap: Positive | None = None  # on all that was sent, if its user set one
+    rig_exploration: _Sizes | None = None  # how far from safe it explored; None in simulation
+    rig_cap: _Sizes | None = None  # on all that was sent, if its user set one
     plant_digests: Items[tuple[str, str]] = ()  # none on a rig, and in version 1
 
 
@@ -94,11 +95,14 @@ class Checkpoint:
             _check_unchanged(then, task, origin.learner, is_for_a_rig)
         return saved
 
-    def on_a_rig(self, exploration: float, cap: float | None) -> Self:
+    def on_a_rig(self, exploration: dict[str, float], cap: dict[str, float]) -> Self:
         """It practises before any check, since only that shows whether the rig is alive."""
         origin = self.progress.origin.model_copy(update={"on_a_rig": True})
-        changes = {"origin": origin, "is_check_due": False}
-        changes |= {"rig_exploration": exploration, "rig_cap": cap}
+        changes: dict[str, Any] = {"origin": origin, "is_check_due": False}
+        for key, sizes in (("rig_exploration", exploration), ("rig_cap", cap)):
+            changes[key] = (
+                (sizes or None) if len(exploration) > 1 else max(sizes.values(), default=None)
+            )
         progress = self.progress.model_copy(update=changes)
         return replace(self, progress=progress)
 

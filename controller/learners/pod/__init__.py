@@ -108,7 +108,7 @@ class Pod(Learner):
         self._set_exploration()
         return Verdict.FINISHED if is_due else Verdict.PRACTISE
 
-    def prepare_for_rig(self, exploration: float, guide: Policy | None) -> None:
+    def prepare_for_rig(self, exploration: Sequence[float], guide: Policy | None) -> None:
         """With a guide's actions counted, another is tried only where those have led to failure."""
         self._is_on_a_rig = True
         if guide:

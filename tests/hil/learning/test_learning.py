@@ -94,7 +94,7 @@ def test_a_table_learner_stays_within_the_cap_and_the_budget_of_falls():
     assert (training.learned, training.failures) == (False, 3)
     assert "budget of falls" in training.shortfall
     assert 0 < np.abs(hil.read_log(training.report.log).command.values).max() <= 0.8001
-    with pytest.raises(InputError, match=r"resume with --exploration 0\.8"):
+    with pytest.raises(InputError, match=r"resume with --exploration force=0\.8"):
         options = {"resume": training.checkpoint, "exploration": 2, "arm": True}
         hil.train(sim.load_task("cartpole"), Serial("loop://"), **options)
     with pytest.raises(InputError, match="made on a rig"):
