@@ -11,6 +11,7 @@ from .output import live_line
 
 _UPDATE_S = 0.1
 _FINISH_S = 2.0
+_VIEWER = f"from {__name__} import draw; draw()"
 _LONGEST_TEXT = 4000  # bytes, under the 4096 that a pipe takes at once
 
 
@@ -19,7 +20,7 @@ def live_view(first_text: str, describe: Callable[[Any], str]) -> Iterator[Calla
     """Yields a function to call with each new state. Now and then it shows `describe(state)`."""
     from ...hil.transport import SideProcess
 
-    viewer, due_s = SideProcess("-P", "-m", __name__, first_text), 0.0
+    viewer, due_s = SideProcess("-P", "-c", _VIEWER, first_text), 0.0
 
     def update(state: Any) -> None:
         nonlocal due_s
@@ -34,12 +35,10 @@ def live_view(first_text: str, describe: Callable[[Any], str]) -> Iterator[Calla
         viewer.finish(b"", _FINISH_S)
 
 
-def _show(text: str) -> None:
+def draw() -> None:
+    """The other process: it shows its argument, and then each text that it reads."""
+    text = sys.argv[1]
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the run stops first, and then closes the pipe
     with live_line(lambda: text):
         for line in sys.stdin.buffer:
             text = line[:-1].decode(errors="ignore").replace("\0", "\n")
-
-
-if __name__ == "__main__":
-    _show(sys.argv[1])

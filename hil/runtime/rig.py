@@ -29,7 +29,7 @@ _HINTS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # a frozen one takes four times as long to make
 class Exchange:
     """One sample and its answer. Unarmed, the answer is the one that would have been sent."""
 

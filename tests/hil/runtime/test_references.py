@@ -210,7 +210,9 @@ def test_keys_move_the_chosen_one_and_the_terminal_is_restored(wire):
                 assert settles_at(-2.15, -1.2)
             finally:
                 host.terminate()
-            assert "Sent the safe values, pump -3 V, rudder 0." in host.communicate()[0]
+            result, view = host.communicate()
+            assert "Sent the safe values, pump -3 V, rudder 0." in result
+            assert "Warning" not in view
         assert termios.tcgetattr(keys) == usual
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from rigloop.controller import Signal
+from rigloop.controller.interface import LARGEST_FLOAT32, Reference
 from rigloop.hil.safety import Channel
 from tests.hil.safety.bench import GEAR, X, Y, settings
 
@@ -55,3 +56,31 @@ def test_what_a_guard_was_told_cannot_be_changed():
         settings().armed = False
     with pytest.raises(FrozenInstanceError):
         Channel.of(X).allowed = (-9, 9)
+
+
+def test_an_angle_is_plausible_anywhere_however_narrow_its_range():
+    channel = Channel.of(Signal(name="a", wrap=360, range=(-10, 10)))
+    assert (channel.allowed, channel.ready, channel.turn) == ((-540, 540), (-180, 180), 360)
+
+
+@pytest.mark.parametrize("turns", [-2, 0, 1])
+@pytest.mark.parametrize(
+    ("value", "is_within"),
+    [(169.5, False), (170, True), (-180, True), (-170, True), (-169.5, False), (math.inf, False)],
+)
+def test_a_window_may_cross_the_seam(value, turns, is_within):
+    signal = Signal(name="a", wrap=360, ready=(170, -170))
+    for channel in (Channel.of(signal), Channel.watched("a", (170, -170), 360)):
+        assert channel.is_within(channel.ready, value + 360 * turns) == is_within
+
+
+def test_only_a_watch_across_the_seam_is_an_arc():
+    windows = (10, 20), (10, 10), (20, 10)
+    assert [Channel.watched("a", window, 360).wrap for window in windows] == [None, None, 360]
+
+
+def test_a_reference_is_ready_within_its_range_and_allowed_anywhere():
+    signal = Signal(name="r", unit="deg", wrap=360)
+    channel = Channel.of_reference(Reference(name="r", of="a", range=(0.1, -170)), signal)
+    finite, ready = (-LARGEST_FLOAT32, LARGEST_FLOAT32), (TENTHS[0], 190)
+    assert channel == Channel("r", "deg", finite, ready, finite, False, is_reference=True, wrap=360)

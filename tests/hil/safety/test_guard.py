@@ -7,10 +7,21 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from rigloop.controller import Command
-from rigloop.hil.safety import Reason, Stop
+from rigloop.controller import Command, Interface
+from rigloop.hil.safety import Guard, Reason, Stop
 from rigloop.hil.safety.states import TRANSITIONS, Event, State
-from tests.hil.safety.bench import DRIVE, PERIOD_S, SAFE, TICK, TIMEOUT_S, Bench
+from tests.hil.safety.bench import (
+    COMMAND,
+    DRIVE,
+    PERIOD_S,
+    SAFE,
+    TICK,
+    TIMEOUT_S,
+    Bench,
+    X,
+    Y,
+    settings,
+)
 
 GOOD, OFF, OVER = (0, 0, 8), (0, 0, 0), (1.5, 0, 8)
 WAYS = {
@@ -151,3 +162,29 @@ def test_no_sequence_of_calls_yields_a_command_before_the_dwell(options):
                     else:
                         assert len(arrivals_s) >= 5 and arrivals_s[-1] - arrivals_s[0] > 0.45
     assert went_live >= 10
+
+
+@pytest.mark.parametrize("armed", [True, False])
+def test_a_take_over_sends_nothing_until_it_is_live_or_stopped(armed):
+    bench, stopped = (Bench(takes_over=True, armed=armed) for _ in range(2))
+    assert bench.release() is None
+    assert bench.feed(17) == [None] * 16 + [1 if armed else None]
+    stopped.guard.shut()
+    assert stopped.release() == (SAFE if armed else None)
+
+
+@pytest.mark.parametrize(
+    ("commands", "name"), [([3.5, 5], "u"), ([0, 3], "v"), ([0, 6.5], "v"), ([0, math.nan], "v")]
+)
+def test_several_commands_pass_together_or_not_at_all(commands, name):
+    both = [COMMAND, Command(name="v", range=(4, 6), safe=4)]
+    interface = Interface(period_s=PERIOD_S, signals=(X, Y), commands=both)
+    guard, now_s = Guard(settings(interface=interface), 0), 0
+    while not guard.live:
+        assert guard.release([3, 6], now_s) == (SAFE, 4)
+        guard.inspect([GOOD[:2]], now_s := now_s + PERIOD_S)
+        guard.accept(1, now_s)
+    assert guard.release([3, 6], now_s) == [3, 6]
+    with pytest.raises(Stop, match=f"the command {name} was"):
+        guard.release(commands, now_s)
+    assert guard.release([3, 6], now_s) == (SAFE, 4)

@@ -2,8 +2,10 @@ import math
 
 import pytest
 
-from rigloop.hil.safety import LONGEST_WAIT_S, dwell_samples
-from tests.hil.safety.bench import DRIVE, PERIOD_S, SAFE, TICK, Bench
+from rigloop.controller import Signal
+from rigloop.controller.interface import Reference
+from rigloop.hil.safety import LONGEST_WAIT_S, Channel, dwell_samples
+from tests.hil.safety.bench import DRIVE, PERIOD_S, SAFE, TICK, Bench, Y
 
 STAYING, X_READY = "the signals to stay ready", "x to be within -0.25 to 0.25 m"
 DWELL = [SAFE] * 15 + [1]
@@ -172,3 +174,22 @@ def test_each_fall_has_a_wait_of_its_own():
     assert bench.feed(10) + bench.feed(97, x=1.5) == [1] * 10 + [SAFE] * 97
     with bench.stops("not_ready"):
         bench.feed(x=1.5)
+
+
+def test_an_angle_may_cross_the_seam_within_its_ready_window_and_its_limits():
+    bench = Bench(signals=[Signal(name="a", wrap=360, limits=(90, -90), ready=(170, -170))])
+    assert bench.give((-169.0,), times=20) == [SAFE] * 20
+    assert [bench.give((value,))[0] for value in (-170.0, 179.0, -180.0, 170.0) * 4] == DWELL
+    assert bench.give((90.0,), (-90.0,)) == [1]
+    with bench.stops("limit", signal="a"):
+        bench.give((-89.0,))
+
+
+@pytest.mark.parametrize("armed", [True, False])
+def test_a_reference_from_the_rig_must_be_in_range_only_to_go_live(armed):
+    reference = Channel.of_reference(Reference(name="r", of="y", range=(0, 1)), Y)
+    bench = Bench(watched=[reference], armed=armed)
+    bench.give((0, 0, 1.5), times=20)
+    assert (bench.guard.state.name, bench.guard.ready.samples) == ("WAITING", 0)
+    bench.go_live((0, 0, 1)).give((0, 0, 1e9))
+    assert bench.guard.live
