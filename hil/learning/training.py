@@ -83,7 +83,8 @@ def train(
     if output is not None and log is not None and Path(output).resolve() == Path(log).resolve():
         raise InputError(f"{output} cannot be both the policy and the log")
     if resume is None:
-        start = Checkpoint.fresh(learner or task.file.rig.learner or task.file.learner, seed)
+        usual = "model" if task.file.learner == "search" else task.file.learner  # it needs no plant
+        start = Checkpoint.fresh(learner or task.file.rig.learner or usual, seed)
     else:
         start = Checkpoint.resumed(resume, task, learner, seed, is_for_a_rig=True)
     terms = Terms.of(task, start.progress, exploration, max_failures, duration_s)
