@@ -71,6 +71,8 @@ def train_on_rig(
             if item.name not in options["references"]:
                 span = "{:g} to {:g} {}".format(*item.range, task.interface.unit(item.name))
                 reach += f".\n{item.name} steps at random from {span.rstrip()}; --set holds it"
+        if task.interface.references and not terms.goal.episode_bounds:
+            reach += ".\nAny policy that does not fall will pass; rig.max_cost asks for more"
         start = "by itself" if options["auto_rearm"] else "when you press Enter"
         note(
             f"{reach}.\nIt goes live {start}, once the signals are ready, for at most "

@@ -16,6 +16,7 @@ from ...sim.training import Checkpoint, Progress
 from ..safety import float32
 
 Sizes = float | Mapping[str, float]  # one for every command, or by name
+_IDLE_EPISODES = 20
 _USUAL_EXPLORATION = 0.5  # of the way from the safe value to the farther end of the command
 
 
@@ -152,13 +153,23 @@ def _usual_exploration(command: Command, settings: Mapping[str, Any]) -> float:
 def _goal(task: Task, learner: str, hold_s: float) -> Goal:
     """No fall, within the bounds of the task's first goal that sets any. A rig has no spread."""
     file = task.file
-    bounds: dict[str, Any] = next(filter(None, map(_bounds_of, task.goals_for(learner))), {})
-    if file.rig.max_cost is not None:
-        bounds = {"max_cost": file.rig.max_cost}
+    found = (_bounds_of(goal) or _idle_bound(goal, task) for goal in task.goals_for(learner))
+    given = None if file.rig.max_cost is None else {"max_cost": file.rig.max_cost}
+    bounds: dict[str, Any] = given or next(filter(None, found), {})
     if not (bounds or any(signal.limits for signal in file.signals)):
         raise InputError(f"{task.name}: nothing could miss its goal on a rig; set rig.max_cost")
     episodes = math.ceil(hold_s / file.duration_s - 1e-9)
     return Goal(name=f"hold for {hold_s:g} s on the rig", episodes=episodes, **bounds)
+
+
+def _idle_bound(goal: Goal, task: Task) -> dict[str, float]:
+    """The cost of doing nothing is taken from simulation. If that mostly fails, so does a rig."""
+    if goal.max_idle_ratio is None or not task.has_plant:
+        return {}
+    idle = task.simulator(0).measure(task.idle_agent, _IDLE_EPISODES)
+    if idle.failures > _IDLE_EPISODES / 2:
+        return {}
+    return {"max_cost": goal.max_idle_ratio * float(idle.cost[~idle.failed].mean())}
 
 
 def _bounds_of(goal: Goal) -> dict[str, float]:

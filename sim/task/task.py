@@ -9,7 +9,7 @@ from typing import Any
 from ...controller import InputError, Interface, Signal
 from ...controller.interface import Machine, assumed_dynamics, mirror_signs
 from ...controller.learners import Brief, GridSettings, Learner, find_learner, surveyed
-from ...controller.policy import Outcomes, Trace, schedule_agent
+from ...controller.policy import Agent, Outcomes, Trace, schedule_agent
 from ...controller.support import Model, unknown, within
 from ..engine import (
     COST,
@@ -201,9 +201,13 @@ class Task:
         if goal.max_cost_ratio is not None:
             baseline = simulator.measure(self.require_baseline().agent, len(outcomes), first)
         if goal.max_idle_ratio is not None:
-            safe = schedule_agent([[command.safe for command in self.file.commands]])
-            idle = simulator.measure(safe, len(outcomes), first)
+            idle = simulator.measure(self.idle_agent, len(outcomes), first)
         return GoalResult(goal, outcomes, baseline, idle)
+
+    @property
+    def idle_agent(self) -> Agent:
+        """It holds the safe commands."""
+        return schedule_agent([[command.safe for command in self.file.commands]])
 
     def breach_in(self, simulator: Simulator) -> str:
         """Which signal failed the episode that this simulator ran last, in words."""

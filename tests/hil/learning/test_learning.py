@@ -1,5 +1,6 @@
 """Learning over a pty, against `rigloop plant` with a machine that the task does not describe."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -7,9 +8,12 @@ import pytest
 
 from rigloop import hil, sim
 from rigloop.controller import InputError, Policy
+from rigloop.controller.policy import frozen_agent
 from rigloop.hil import Reason, Serial
+from rigloop.sim.training import Checkpoint
 from tests.helpers import ROOT, edited_task, rigloop
 from tests.hil import plants
+from tests.machines import machine as written
 
 LINK = {"arm": True, "auto_rearm": True, "lock_step": True, "timeout_s": 20}
 PLANT = ("--lock-step", "--timeout", 20)
@@ -43,6 +47,33 @@ def test_the_model_learns_an_unknown_cart_pole_in_a_few_falls():
 
     Path("a.policy").rename("cartpole.policy")
     assert "was learned on a rig" in rigloop("train", "cartpole").stderr
+
+
+def test_it_learns_two_commands_and_their_references_with_no_plant_in_the_task(tmp_path):
+    tanks = written("tanks", tmp_path)
+    text = re.sub(r"imperfections.*|(?s:\[plant].*)", "", tanks.text)
+    task = sim.parse_task(text + "[rig]\nmax_cost = 1\nexploration.pump_a = 90", "bare")
+    with plants.playing(*PLANT, path="tanks.toml") as port:
+        options = {"references": {"left_target": 0.5}, "exploration": {"pump_b": 11}} | LINK
+        training = hil.train(task, Serial(port), output="a.policy", **options)
+    log = hil.read_log(training.report.log)
+    held, drawn = ({*column.values.tolist()} for column in log.references)
+    assert (held, len(drawn) > 1, min(drawn) >= 0.35, max(drawn) <= 0.55) == ({0.5}, *[True] * 3)
+    caps = {"pump_a": 90, "pump_b": 11}
+    assert all(0 < column.values.max() <= caps[column.name] for column in log.commands)
+    assert Checkpoint.load(training.checkpoint).progress.rig_cap == caps
+    learned, baseline = (
+        tanks.simulator(1).measure(agent, 20).cost.mean()
+        for agent in (frozen_agent(training.policy), tanks.require_baseline().agent)
+    )
+    assert learned < 1.5 * baseline
+
+
+def test_a_policy_that_is_no_better_than_doing_nothing_does_not_pass(tmp_path):
+    task = written("tanks", tmp_path)
+    with plants.playing(*PLANT, path="tanks.toml") as port:
+        training = hil.train(task, Serial(port), exploration=0.1, duration_s=200, **LINK)
+    assert "missed the goal" in training.shortfall
 
 
 def test_a_policy_from_simulation_is_refined_for_a_heavier_cart():
@@ -155,6 +186,8 @@ def test_bad_input_names_its_cause_and_leaves_no_file(task, options, cause, tmp_
         ('[[rig.watch]]\nname = "angle"\nlimits = [-1, 1]', "'angle' is used twice"),
         ('[[rig.watch]]\nname = "x"\nlimits = [-1, 1]\nready = [-2, 2]', "must lie inside limits"),
         ('[rig]\nlearner = "pdo"', "did you mean 'pod'"),
+        ("[rig]\nexploration = { forse = 1 }", "did you mean 'force'"),
+        ("[rig]\nexploration = { force = 0 }", "rig.exploration: should be a number above 0"),
         ("[rig]\nmax_fails = 3", "did you mean 'max_failures'"),
     ],
 )
