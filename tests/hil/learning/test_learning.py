@@ -49,8 +49,8 @@ def test_the_model_learns_an_unknown_cart_pole_in_a_few_falls():
     assert "was learned on a rig" in rigloop("train", "cartpole").stderr
 
 
-def test_it_learns_two_commands_and_their_references_with_no_plant_in_the_task(tmp_path):
-    tanks = written("tanks", tmp_path)
+def test_it_learns_two_commands_and_their_references_with_no_plant_in_the_task():
+    tanks = written("tanks", Path())
     text = re.sub(r"imperfections.*|(?s:\[plant].*)", "", tanks.text)
     task = sim.parse_task(text + "[rig]\nmax_cost = 1\nexploration.pump_a = 90", "bare")
     with plants.playing(*PLANT, path="tanks.toml") as port:
@@ -69,8 +69,8 @@ def test_it_learns_two_commands_and_their_references_with_no_plant_in_the_task(t
     assert learned < 1.5 * baseline
 
 
-def test_a_policy_that_is_no_better_than_doing_nothing_does_not_pass(tmp_path):
-    task = written("tanks", tmp_path)
+def test_a_policy_that_is_no_better_than_doing_nothing_does_not_pass():
+    task = written("tanks", Path())
     with plants.playing(*PLANT, path="tanks.toml") as port:
         training = hil.train(task, Serial(port), exploration=0.1, duration_s=200, **LINK)
     assert "missed the goal" in training.shortfall
