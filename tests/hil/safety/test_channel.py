@@ -7,6 +7,7 @@ import pytest
 from rigloop.controller import Signal
 from rigloop.controller.interface import LARGEST_FLOAT32, Reference
 from rigloop.hil.safety import Channel
+from rigloop.hil.safety.channel import short_way
 from tests.hil.safety.bench import GEAR, X, Y, settings
 
 VARIANCE = Signal(name="p", range=(2, 16), scale="log")
@@ -84,3 +85,12 @@ def test_a_reference_is_ready_within_its_range_and_allowed_anywhere():
     channel = Channel.of_reference(Reference(name="r", of="a", range=(0.1, -170)), signal)
     finite, ready = (-LARGEST_FLOAT32, LARGEST_FLOAT32), (TENTHS[0], 190)
     assert channel == Channel("r", "deg", finite, ready, finite, False, is_reference=True, wrap=360)
+
+
+def test_the_short_way_is_the_remainder_of_a_turn():
+    for turn in (0.5, 2.0, 360.0):
+        for change in turn * np.arange(-3, 3, 1 / 16 + 2**-10)[1:]:
+            assert short_way(change, turn) == math.remainder(change, turn)
+    for change in (1.0, -1.0, LARGEST_FLOAT32, math.inf):
+        assert short_way(change, 2.0) == change
+    assert short_way(7.0, 0.0) == 7
