@@ -4,7 +4,7 @@ import io
 import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -25,10 +25,10 @@ from ..engine import Digests
 from ..task import Tally, Task, earlier_task
 from .experience import Experience, LearningCurve
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _MAX_UNPACKED_BYTES = 2**29
 _LEARNER = "learner/"
-_Sizes = Positive | dict[str, Positive]  # by name, if there are several commands
+_Sizes = Positive | dict[str, Positive]  # by command; up to version 2, one number
 
 
 class Progress(Model):
@@ -48,12 +48,14 @@ class Checkpoint:
     curve: LearningCurve
     best: Policy | None
     snapshot: Mapping[str, np.ndarray] | None  # None before any learning
+    base: Policy | None = None  # the policy that the learner improves
 
     def save(self, path: StrPath) -> None:
         arrays = {_LEARNER + name: array for name, array in (self.snapshot or {}).items()}
         arrays["curve"] = self.curve.rows
-        if self.best is not None:
-            arrays["best"] = np.frombuffer(self.best.to_bytes(), np.uint8)
+        for name, policy in (("best", self.best), ("base", self.base)):
+            if policy is not None:
+                arrays[name] = np.frombuffer(policy.to_bytes(), np.uint8)
         write_atomically(
             path, pack("checkpoint", FORMAT_VERSION, self.progress.model_dump(), arrays)
         )
@@ -62,18 +64,23 @@ class Checkpoint:
     def load(cls, path: StrPath) -> Self:
         manifest, arrays = unpack(path, "checkpoint", FORMAT_VERSION, _MAX_UNPACKED_BYTES)
         try:
-            curve, best = LearningCurve(arrays.pop("curve")), arrays.pop("best", None)
-            best = None if best is None else Policy.load(io.BytesIO(best.tobytes()))
+            curve = LearningCurve(arrays.pop("curve"))
+            best, base = (
+                Policy.load(io.BytesIO(arrays.pop(name).tobytes())) if name in arrays else None
+                for name in ("best", "base")
+            )
             snapshot = {name.removeprefix(_LEARNER): array for name, array in arrays.items()}
-            return cls(Progress.parse(manifest), curve, best, snapshot)
+            return cls(Progress.parse(manifest), curve, best, snapshot, base)
         except (KeyError, ValueError) as error:
             raise InputError(f"{path} is damaged: {error}") from None
 
     @classmethod
-    def fresh(cls, learner: str, seed: int | None, pilot: Sequence[Trace] = ()) -> Self:
+    def fresh(
+        cls, learner: str, seed: int | None, pilot: Sequence[Trace] = (), base: Policy | None = None
+    ) -> Self:
         origin = Origin(learner=learner, seed=operator.index(seed or 0))
         progress = Progress(origin=origin, experience=Experience().plus_traces(pilot))
-        return cls(progress, LearningCurve(), None, None)
+        return cls(progress, LearningCurve(), base, None, base)
 
     @classmethod
     def resumed(
@@ -98,18 +105,15 @@ class Checkpoint:
     def on_a_rig(self, exploration: dict[str, float], cap: dict[str, float]) -> Self:
         """It practises before any check, since only that shows whether the rig is alive."""
         origin = self.progress.origin.model_copy(update={"on_a_rig": True})
-        changes: dict[str, Any] = {"origin": origin, "is_check_due": False}
-        for key, sizes in (("rig_exploration", exploration), ("rig_cap", cap)):
-            changes[key] = (
-                (sizes or None) if len(exploration) > 1 else max(sizes.values(), default=None)
-            )
+        changes = {"origin": origin, "is_check_due": False}
+        changes |= {"rig_exploration": exploration, "rig_cap": cap}
         progress = self.progress.model_copy(update=changes)
         return replace(self, progress=progress)
 
     def learner_for(self, task: Task) -> Learner:
         """The learner as it was."""
         origin = self.progress.origin
-        learner = task.new_learner(origin.learner, origin.seed)
+        learner = task.new_learner(origin.learner, origin.seed, self.base)
         if self.snapshot is not None:
             with within("cannot resume from this checkpoint"):
                 if _outline(self.snapshot) != _outline(learner.snapshot()):
