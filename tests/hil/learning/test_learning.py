@@ -72,7 +72,7 @@ def test_it_learns_two_commands_and_their_references_with_no_plant_in_the_task()
 def test_a_policy_that_is_no_better_than_doing_nothing_does_not_pass():
     task = written("tanks", Path())
     with plants.playing(*PLANT, path="tanks.toml") as port:
-        training = hil.train(task, Serial(port), exploration=0.1, duration_s=200, **LINK)
+        training = hil.train(task, Serial(port), exploration=0.1, duration_s=700, **LINK)
     assert "missed the goal" in training.shortfall
 
 
