@@ -49,6 +49,11 @@ def test_rigs_lists_and_copies_examples():
         (["--rig", STORED / "rigs/cobs.toml"], "unknown field 'speed'"),
         (["--rig", STORED / "rigs/cruise.toml", "--baud", 9600], "takes no baud"),
         (["--serial", "loop://", "--log", LOG], "never replaces"),
+        (["--serial", "loop://", "--set", "speed=3"], "the task has no [[references]]"),
+        (["--serial", "loop://", "--set", "3"], "--set takes NAME=NUMBER, not '3'"),
+        (["--serial", "loop://", "--profile", "absent.csv"], "cannot read absent.csv"),
+        (["--serial", "loop://", "--dither", "a=1", "--dither", "a=2"], "gives a twice"),
+        (["--serial", "loop://", "--dither", "9"], "the dither must be from 0 to"),
     ],
 )
 def test_run_refuses_bad_input_and_leaves_no_file(words, cause):
