@@ -53,7 +53,7 @@ def test_rigs_lists_and_copies_examples():
         (["--serial", "loop://", "--set", "3"], "--set takes NAME=NUMBER, not '3'"),
         (["--serial", "loop://", "--profile", "absent.csv"], "cannot read absent.csv"),
         (["--serial", "loop://", "--dither", "a=1", "--dither", "a=2"], "gives a twice"),
-        (["--serial", "loop://", "--dither", "9"], "the dither must be from 0 to"),
+        (["--serial", "loop://", "--dither", "9"], "dither needs a command with a range"),
     ],
 )
 def test_run_refuses_bad_input_and_leaves_no_file(words, cause):
