@@ -63,10 +63,10 @@ class ModelLearner(Learner):
         self._random_state = brief.seed
         self._steps_since_check = 0
         self._recorder: dither.Recorder
-        self._exploration = math.inf
+        self._exploration: Sequence[float] = [math.inf]
         self._guide: Policy | None = None
 
-    def prepare_for_rig(self, exploration: float, guide: Policy | None) -> None:
+    def prepare_for_rig(self, exploration: Sequence[float], guide: Policy | None) -> None:
         """A guide is in control, under a gentler dither, until there is a plan or it falls."""
         self._exploration = exploration
         self._guide = guide if guide and not guide.has_increments else None
@@ -81,7 +81,7 @@ class ModelLearner(Learner):
         self._recorder = dither.Recorder(
             program=(self._guide or self._law).program(),
             random=Random(state=self._random_state),
-            dithers=[dither.dither_of(interface.command, min(amplitude, self._exploration))],
+            dithers=[dither.dither_of(interface.command, min(amplitude, *self._exploration))],
             longest_hold=dither.LONGEST_HOLD * self._pace,
             rows=np.zeros((self._episode_steps, len(interface.signals) + 1)),
         )
