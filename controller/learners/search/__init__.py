@@ -1,6 +1,8 @@
 """Policy search by the cross-entropy method: for whole tables, or for corrections to a policy."""
 
 from ...interface import Interface
+from ...policy import Policy
+from ...policy.blocks import Linear
 from .._base import Brief, Improvement
 from .cross_entropy import CrossEntropy
 from .residual import ResidualSearch
@@ -15,12 +17,20 @@ class Search(CrossEntropy):
         super().__init__(brief, settings, Tables(brief, settings))
 
     @classmethod
-    def improvement(cls, interface: Interface, settings: SearchSettings) -> Improvement | None:
+    def improvement(
+        cls, interface: Interface, settings: SearchSettings, teacher: Policy | None
+    ) -> Improvement | None:
         is_wanted = settings.corrections
         if is_wanted is None:
             has_levels = any(command.levels for command in interface.commands)
-            is_wanted = not (interface.inputs or has_levels or settings.keys_of_tables)
+            suits_tables = interface.inputs and not (teacher and _has_a_filter(teacher))
+            is_wanted = not (suits_tables or has_levels or settings.keys_of_tables)
         return Improvement(ResidualSearch, bool(settings.corrections)) if is_wanted else None
+
+
+def _has_a_filter(policy: Policy) -> bool:
+    """Or an observer. Tables imitate those poorly."""
+    return any(isinstance(block, Linear) and block.changes for block in policy.blocks)
 
 
 LEARNER = Search
