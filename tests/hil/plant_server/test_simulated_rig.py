@@ -6,13 +6,15 @@ import time
 import numpy as np
 import pytest
 
-from rigloop.controller import InputError, Knots, Policy, Table
+from rigloop.controller import InputError, Knots, Policy, Table, pid
+from rigloop.controller.policy import frozen_agent
 from rigloop.hil import Pty, Reason, Serial, copy_rig, load_rig, play, read_log, rig_names, run
 from rigloop.hil.logs import replay
 from rigloop.sim import load_task, simulate
 from tests.helpers import ROOT, edited_task, rigloop_json, start_rigloop
 from tests.hil import plants
 from tests.hil.imitations import rig_from
+from tests.machines import machine
 
 STORED = ROOT / "tests/stored/1"
 POLICY_FILES = {
@@ -32,6 +34,36 @@ def test_lock_step_gives_the_same_episode_as_simulation(name, request, backgroun
     assert playing.result().ok
     assert np.array_equal([exchange.signals for exchange in seen], expected.signals)
     assert np.array_equal([exchange.command for exchange in seen], expected.commands)
+
+
+@pytest.mark.parametrize(
+    ("name", "gains", "sent"),
+    [
+        ("tanks", {"kp": [300, 36], "ki": [20, 2]}, "left_target = {}, right_target = {}"),
+        ("turntable", {"kp": 2, "kd": 0.5}, "target = {}"),
+    ],
+)
+def test_so_it_does_with_references_from_the_rig(name, gains, sent, background, tmp_path):
+    task, rig = machine(name, tmp_path), rig_from(tmp_path, f"references = {{ {sent} }}")
+    policy, pty = pid(task.interface, **gains), Pty(rig)
+    options = {"duration_s": task.file.duration_s, "lock_step": True, "timeout_s": 20}
+    playing = background(play, task, pty, seed=7, **options)
+    report = run(policy, load_rig(rig.path, pty.port), arm=True, **options)
+    expected = task.simulator(7).trace(frozen_agent(policy))
+    for log in map(read_log, (report.log, playing.result().log)):
+        columns = [*log.signals, *log.references, *log.commands]
+        rows = np.column_stack([column.values[log.live] for column in columns])
+        assert np.array_equal(*map(np.float32, (rows, np.c_[expected.signals, expected.commands])))
+
+
+def test_it_keeps_its_references_to_itself_and_needs_every_command(wire, background, tmp_path):
+    options = {"lock_step": True, "timeout_s": 20, "duration_s": 0.5}
+    playing = background(play, machine("tanks", tmp_path), Serial(wire.port), **options)
+    assert len(wire.line(120).split(b",")) == 2
+    wire.write(b"50\n50,13\n")
+    log = read_log(playing.result().log)
+    assert (playing.result().bad_frames, log.references) == (1, [])
+    assert [column.values.tolist() for column in log.commands] == [[50, 0], [12, 0]]
 
 
 def test_the_plant_and_run_commands_meet_on_a_pty(pendulum_file):
