@@ -19,7 +19,7 @@ from ...controller.learners import (
     surveyed,
     with_tracking_inputs,
 )
-from ...controller.policy import Outcomes, Trace, frozen_agent, schedule_agent
+from ...controller.policy import Agent, Outcomes, Trace, frozen_agent, schedule_agent
 from ...controller.support import Model, unknown, within
 from ..engine import (
     COST,
@@ -214,9 +214,13 @@ class Task:
         if goal.max_cost_ratio is not None:
             baseline = simulator.measure(self.require_baseline().agent, len(outcomes), first)
         if goal.max_idle_ratio is not None:
-            safe = schedule_agent([[command.safe for command in self.file.commands]])
-            idle = simulator.measure(safe, len(outcomes), first)
+            idle = simulator.measure(self.idle_agent, len(outcomes), first)
         return GoalResult(goal, outcomes, baseline, idle)
+
+    @property
+    def idle_agent(self) -> Agent:
+        """It holds the safe commands."""
+        return schedule_agent([[command.safe for command in self.file.commands]])
 
     def breach_in(self, simulator: Simulator) -> str:
         """Which signal failed the episode that this simulator ran last, in words."""
@@ -242,7 +246,7 @@ class Task:
         pilot, kind = self.pilot, find_learner(learner)
         brief = Brief(self.interface, file.cost, file.episode_steps, file.mirror, seed)
         with within(f"{self.name}: learners.{learner}"):
-            if base and (improvement := kind.improvement(self.interface, settings)):
+            if base and (improvement := kind.improvement(self.interface, settings, base)):
                 start = Start(base, self._traces_of(base, self.practice_plant(learner)))
                 return improvement.learner(replace(brief, start=start), settings)
             if kind.needs_inputs:
