@@ -40,7 +40,7 @@ class Brief:
         if len(names := self.interface.command_names) > 1:
             raise InputError(
                 f"it learns one command, and the task has {len(names)}: {', '.join(names)}; "
-                "the learner search takes several"
+                "the learners search and model take several"
             )
         return self.interface.command
 

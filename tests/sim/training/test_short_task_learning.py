@@ -129,7 +129,9 @@ def test_corrections_that_cannot_be_are_refused(name, settings, message):
 
 @pytest.mark.parametrize("learner", ["pod", "q", "sarsa", "advantage", "g", "batch"])
 def test_a_learner_of_one_command_names_one_that_takes_several(tanks, learner):
-    with pytest.raises(InputError, match=rf"{learner}: it learns one command.* search takes"):
+    with pytest.raises(
+        InputError, match=rf"{learner}: it learns one command.* search and model take"
+    ):
         train(tanks, learner)
 
 
