@@ -157,8 +157,8 @@ class Task:
 
     def require_baseline(self) -> Baseline:
         """Raises InputError, with the reason, if there is none."""
-        self.parameters()  # refuses a task that is for a rig only
         if self.baseline is None:
+            self.parameters()  # refuses a task that is for a rig only
             raise InputError(f"{self.name} has no baseline: {self.why_no_baseline}")
         return self.baseline
 

@@ -81,6 +81,12 @@ def test_pi_loops_follow_references(tanks):
     assert np.abs(settled_errors(task, 0)).max() < 0.005
 
 
+def test_pi_loops_with_their_gains_need_no_plant():
+    baseline = 'baseline = { kind = "pi", gain = [1, 0.1], integral_gain = 0 }'
+    policy = design(parse_task(baseline + TANKS.partition("[plant]")[0]))
+    assert policy.step([0.3, 0.3, 0.4, 0.5]) == pytest.approx([2, 0.4], abs=0.01)
+
+
 def test_design_writes_a_policy_that_ties_with_the_baseline_and_verifies(tanks):
     file = tanks.folder / "tanks.toml"
     designed = rigloop_json("design", file, "-o", "t.policy")
