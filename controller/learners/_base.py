@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from ..design import Drive
 from ..interface import Command, Cost, Interface
 from ..policy import Agent, Outcomes, Policy, Trace
 from ..support import InputError, Model, find_module
@@ -20,13 +21,6 @@ class Start(NamedTuple):
 
     policy: Policy
     traces: Sequence[Trace]
-
-
-class Drive(NamedTuple):
-    """How every command's drive differs from the task's, in a test of the margins."""
-
-    gain: float = 1.0
-    is_late: bool = False  # by half as much delay again, and at least a sample
 
 
 @dataclass(frozen=True)
@@ -46,7 +40,7 @@ class Brief:
         if len(names := self.interface.command_names) > 1:
             raise InputError(
                 f"it learns one command, and the task has {len(names)}: {', '.join(names)}; "
-                "the learner search takes several"
+                "the learners search and model take several"
             )
         return self.interface.command
 
@@ -98,8 +92,10 @@ class Learner(ABC):
     needs_inputs: ClassVar[bool] = False
 
     @classmethod
-    def improvement(cls, interface: Interface, settings: Any) -> Improvement | None:
-        """How it would start from a policy, if it would."""
+    def improvement(
+        cls, interface: Interface, settings: Any, teacher: Policy | None
+    ) -> Improvement | None:
+        """How it would start from the warm start's policy, or else from a baseline, if it would."""
         return None
 
     @abstractmethod
@@ -131,10 +127,10 @@ class Learner(ABC):
         """What ranks its frozen policies, after their failures. Lower is better."""
         return float(outcomes.cost.mean())
 
-    def prepare_for_rig(self, exploration: float, guide: Policy | None) -> None:  # noqa: B027
+    def prepare_for_rig(self, exploration: Sequence[float], guide: Policy | None) -> None:  # noqa: B027
         """Called before any round on a rig, where an episode may begin in full motion.
 
-        `exploration` is in the command's unit. `guide` is a policy that may well work there.
+        `exploration` is for each command, in its unit. `guide` may well work there.
         """
 
     def warm_start(self, traces: Sequence[Trace]) -> None:

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from ...controller import InputError, Interface, Policy, Signal
+from ...controller.design import Drive
 from ...controller.interface import Machine, assumed_dynamics, mirror_signs
 from ...controller.learners import (
     Brief,
-    Drive,
     GridSettings,
     Learner,
     Start,
@@ -19,7 +19,7 @@ from ...controller.learners import (
     surveyed,
     with_tracking_inputs,
 )
-from ...controller.policy import Outcomes, Trace, frozen_agent, schedule_agent
+from ...controller.policy import Agent, Outcomes, Trace, frozen_agent, schedule_agent
 from ...controller.support import Model, unknown, within
 from ..engine import (
     COST,
@@ -157,8 +157,8 @@ class Task:
 
     def require_baseline(self) -> Baseline:
         """Raises InputError, with the reason, if there is none."""
-        self.parameters()  # refuses a task that is for a rig only
         if self.baseline is None:
+            self.parameters()  # refuses a task that is for a rig only
             raise InputError(f"{self.name} has no baseline: {self.why_no_baseline}")
         return self.baseline
 
@@ -214,9 +214,13 @@ class Task:
         if goal.max_cost_ratio is not None:
             baseline = simulator.measure(self.require_baseline().agent, len(outcomes), first)
         if goal.max_idle_ratio is not None:
-            safe = schedule_agent([[command.safe for command in self.file.commands]])
-            idle = simulator.measure(safe, len(outcomes), first)
+            idle = simulator.measure(self.idle_agent, len(outcomes), first)
         return GoalResult(goal, outcomes, baseline, idle)
+
+    @property
+    def idle_agent(self) -> Agent:
+        """It holds the safe commands."""
+        return schedule_agent([[command.safe for command in self.file.commands]])
 
     def breach_in(self, simulator: Simulator) -> str:
         """Which signal failed the episode that this simulator ran last, in words."""
@@ -242,7 +246,7 @@ class Task:
         pilot, kind = self.pilot, find_learner(learner)
         brief = Brief(self.interface, file.cost, file.episode_steps, file.mirror, seed)
         with within(f"{self.name}: learners.{learner}"):
-            if base and (improvement := kind.improvement(self.interface, settings)):
+            if base and (improvement := kind.improvement(self.interface, settings, base)):
                 start = Start(base, self._traces_of(base, self.practice_plant(learner)))
                 return improvement.learner(replace(brief, start=start), settings)
             if kind.needs_inputs:
@@ -292,7 +296,7 @@ class Task:
             if drive.gain != 1:
                 keys["gain"] = gain * drive.gain
             if drive.is_late:
-                keys["delay_samples"] = min(delay + max(delay // 2, 1), MAX_DELAY_SAMPLES)
+                keys["delay_samples"] = min(drive.delay(delay), MAX_DELAY_SAMPLES)
         return changes
 
     @property

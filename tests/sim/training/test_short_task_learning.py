@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rigloop.controller import InputError, pid, state_space
-from rigloop.controller.learners import Drive
+from rigloop.controller.design import Drive
 from rigloop.controller.policy import frozen_agent
 from rigloop.firmware_export import verify
 from rigloop.sim import design, evaluate, load_task, parse_task, simulate, train
@@ -129,7 +129,9 @@ def test_corrections_that_cannot_be_are_refused(name, settings, message):
 
 @pytest.mark.parametrize("learner", ["pod", "q", "sarsa", "advantage", "g", "batch"])
 def test_a_learner_of_one_command_names_one_that_takes_several(tanks, learner):
-    with pytest.raises(InputError, match=rf"{learner}: it learns one command.* search takes"):
+    with pytest.raises(
+        InputError, match=rf"{learner}: it learns one command.* search and model take"
+    ):
         train(tanks, learner)
 
 
