@@ -8,7 +8,6 @@ from .bounded import (
     Bounded,
     bounded,
     follow,
-    in_order,
     last_below,
     maximum,
     minimum,
@@ -26,7 +25,8 @@ _CEILING_MARGIN = 3
 _HAND_OVER_STEPS = 32  # for an offset of the command's whole span
 
 
-def send(step: Step, command: Command, can_take_over: bool) -> Bounded:
+def send(step: Step, command: Command, integrals: list[Bounded], can_take_over: bool) -> Bounded:
+    """`integrals` are those that its request depends on."""
     interface, last, value = step.interface, step[command.name], step.requests[command.name]
     lowest, highest = command.counts.lowest, command.counts.highest
     is_increment = command.name in step.increments
@@ -34,7 +34,8 @@ def send(step: Step, command: Command, can_take_over: bool) -> Bounded:
     if can_take_over and (is_increment or command.levels):
         wanted = select(step.is_taking_over, last, wanted)
     elif can_take_over:
-        wanted = _without_a_bump(step, wanted, last, -((lowest - highest) // _HAND_OVER_STEPS))
+        fade = -((lowest - highest) // _HAND_OVER_STEPS)
+        wanted = _without_a_bump(step, wanted, last, integrals, fade)
     value = wanted
     if command.slew_per_s:
         slew = interface.slew_counts(command)
@@ -53,7 +54,9 @@ def send(step: Step, command: Command, can_take_over: bool) -> Bounded:
     return value
 
 
-def _without_a_bump(step: Step, value: Bounded, last: Bounded, fade: int) -> Bounded:
+def _without_a_bump(
+    step: Step, value: Bounded, last: Bounded, integrals: list[Bounded], fade: int
+) -> Bounded:
     """Bumpless transfer: an offset makes the first command the present one.
 
     With integral action the offset stays, as the integral's initial value. It ramps away while an
@@ -63,7 +66,6 @@ def _without_a_bump(step: Step, value: Bounded, last: Bounded, fade: int) -> Bou
     kept = step.state("offset", needed.low, needed.high)
     offset = select(step.is_taking_over, needed, kept)
     faded = select(offset < 0, minimum(offset + fade, 0), maximum(offset - fade, 0))
-    integrals = [item for item in in_order([value], set()) if item in step.integrals]
     have_room = (select(item > item.low, item < item.high, 0) for item in integrals)
     stays = reduce(minimum, have_room, bounded(int(bool(integrals))))
     step.keep(kept, select(stays, offset, faded))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ..interface import TOP_COUNT, Input, Interface
 from ..support import InputError
 from .blocks import Block, Delay, Difference, Rate, RunningSum, StepCount
-from .bounded import TURN_BITS, Bounded, low_bits, saturate, short_way
+from .bounded import TURN_BITS, Bounded, in_order, low_bits, saturate, short_way
 from .dataflow import Step
 from .output import send
 from .quantiser import counts_within
@@ -20,6 +20,26 @@ def record(
     can_take_over: bool = True,
 ) -> Step:
     """`bounds` are those of a sample's counts, if known. Raises InputError."""
+    step = widest = _requests(interface, blocks, bounds, may_change)
+    # Narrower bounds may fold an integral away. That must not change how a take-over goes.
+    if can_take_over and step.integrals and (bounds or not may_change):
+        widest = _requests(interface, blocks, None, may_change=True)
+    for command in interface.commands:
+        if command.name not in step.requests:
+            raise InputError(f"no block gives the command {command.name}")
+        sources = set(in_order([widest.requests[command.name]], set()))
+        pairs = zip(step.integrals, widest.integrals, strict=True)
+        integrals = [own for own, wide in pairs if wide in sources]
+        step.commands.append(send(step, command, integrals, can_take_over))
+    return step
+
+
+def _requests(
+    interface: Interface,
+    blocks: Sequence[Block],
+    bounds: Sequence[tuple[int, int]] | None,
+    may_change: bool,
+) -> Step:
     whole = [(0, TOP_COUNT)] * len(interface.observed)
     step = Step(interface, bounds or whole, may_change)
     ranges = {reference.name: reference.range for reference in interface.references}
@@ -32,10 +52,6 @@ def record(
         _block_for(interface, derived).emit(step)
     for block in blocks:
         block.emit(step)
-    for command in interface.commands:
-        if command.name not in step.requests:
-            raise InputError(f"no block gives the command {command.name}")
-        step.commands.append(send(step, command, can_take_over))
     return step
 
 

@@ -59,8 +59,8 @@ class Linear(Block):
         kept, states = [], []
         for row in self.starts:
             first = saturate(row.of((), inputs), -STATE_LIMIT, STATE_LIMIT)
-            kept.append(step.state("x", -STATE_LIMIT, STATE_LIMIT, first.low))
-            is_fixed = first.low == first.high
+            is_fixed = not any(row.gains)
+            kept.append(step.state("x", -STATE_LIMIT, STATE_LIMIT, first.low if is_fixed else 0))
             states.append(kept[-1] if is_fixed else select(step.has_started, kept[-1], first))
         for name, row in self.outputs.items():
             step[name] = row.of(states, inputs)

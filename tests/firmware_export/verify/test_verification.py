@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from rigloop.controller import Cells, Edges, InputError, Policy, Table
+from rigloop.controller.policy import record
 from rigloop.controller.policy.blocks import Delay, Difference, parse_block
 from rigloop.firmware_export import export, verify
 from rigloop.firmware_export.codegen.lookups import reciprocal_of
@@ -26,6 +27,13 @@ def test_learned_policies_match_in_every_cell(name, request):
 def test_random_policies_match_with_no_undefined_behaviour(make, seed):
     result = verify(make(seed), probes=20_000)
     assert (result.mismatches, result.sanitized) == (0, True), result.first_mismatch
+
+
+def test_a_take_over_is_the_same_where_c_folds_an_integral_to_a_constant():
+    policy = block_policy(6009)
+    total = record(policy.interface, policy.blocks).values["running_sum"]
+    assert total.low == total.high
+    assert verify(policy, probes=3000).mismatches == 0
 
 
 def test_every_width_of_cell_has_an_exact_reciprocal():
