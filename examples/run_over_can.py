@@ -4,8 +4,7 @@ import threading
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from rigloop.hil import Pty, copy_rig, load_rig, play, read_log, run
-from rigloop.hil.logs import replay
+from rigloop.hil import Pty, copy_rig, load_rig, play, read_log, replay, run
 from rigloop.sim import load_task, train
 
 task = load_task("cruise")

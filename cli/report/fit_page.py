@@ -1,5 +1,7 @@
 """The page that `fit --report` writes."""
 
+import numpy as np
+
 from ...sim import Fit
 from ..console import error_rows, errors_caption, opening, parameter_rows
 from .figures import BASELINE_COLOUR, INK, POLICY_COLOUR, Figure, label
@@ -29,7 +31,7 @@ def _predictions(result: Fit) -> Figure:
         ):
             legend = {"name": name, "legendgroup": name, "showlegend": panel == 1}
             traces.append(line(check.time_s, values, panel, colour) | legend)
-    for panel, values in enumerate(check.commands.T, len(check.signals) + 1):
+    for panel, values in enumerate(np.atleast_2d(check.commands.T), len(check.signals) + 1):
         traces.append(line(check.time_s, values, panel, INK))
         traces[-1]["line"]["shape"] = "hv"  # a command holds until the next
     titles = [label(name, interface.unit(name)) for name in check.signals]

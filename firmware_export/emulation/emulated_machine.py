@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...controller import InputError
 from ...controller.jit import Bytes, Floats
 from ...controller.policy import NO_MEMORY, Agent, Status
 from ...hil.plant_server import keep_the_machine, with_watched_signals
@@ -61,6 +62,13 @@ class Machine:
         self._from_chip = (folder / "from_bench").open("rb")
         self._thread = threading.Thread(target=self._play, daemon=True)
         self._thread.start()
+
+    @property
+    def motor(self) -> float:
+        """The only one. Raises InputError if there are several."""
+        if len(self.motors) > 1:
+            raise InputError(f"there are {len(self.motors)} motors; use `motors`")
+        return self.motors[0]
 
     def close(self) -> None:
         """Once the chip has stopped."""

@@ -66,7 +66,7 @@ class Prediction:
 @dataclass(frozen=True)
 class Validation:
     time_s: np.ndarray
-    commands: np.ndarray  # a column for each
+    commands: np.ndarray  # with several, a column for each
     duration_s: float
     horizon_s: float
     signals: dict[str, Prediction]
@@ -129,6 +129,7 @@ def validate(predictor: Predictor, segments: Segments, values: Values, given: Va
         poor = [name for name in poor if not nearby[name].is_useful]
     spans_s = float(held_out.sum() * samples.period_s), horizon * samples.period_s
     time_s, commands = samples.time_s[held_out], samples.commands[held_out]
+    commands = commands[:, 0] if commands.shape[1] == 1 else commands
     return Validation(time_s, commands, *spans_s, signals, poor)
 
 

@@ -90,8 +90,8 @@ def test_a_rig_whose_host_is_killed_goes_safe_until_it_is_armed_again(chip, tmp_
     policy, watchdog_s = stored("cruise-sarsa"), 0.5
     with emulate_rig(task_of(policy), chip, watchdog_s=watchdog_s) as board:
         plant = board.machine
-        kill_a_live_host(policy, board.rig_file, lambda: plant.motors[0] > 0)
-        wait_until(lambda: plant.motors == (0,))
+        kill_a_live_host(policy, board.rig_file, lambda: plant.motor > 0)
+        wait_until(lambda: plant.motor == 0)
         *_, commanded, tripped = plant.drives
         # QEMU's clock runs on while it is held up, and simavr's does not.
         slack_s = 0.0 if chip == "atmega328p" else 0.25
@@ -103,7 +103,7 @@ def test_a_rig_whose_host_is_killed_goes_safe_until_it_is_armed_again(chip, tmp_
             assert plant.drives[-1] == tripped
             link.send_fixed("on_arm")
             assert command_for(link, 0.25, samples=3)[-1] == 1
-            assert plant.motors == (0.25,)
+            assert plant.motor == 0.25
 
 
 def test_run_controls_an_emulated_rig_and_leaves_it_disarmed(avr):
@@ -131,6 +131,8 @@ def test_run_drives_both_motors_of_an_emulated_rig_towards_a_reference(avr, tmp_
         options = {"duration_s": 1.5, "references": {"left_target": 0.5}} | PATIENT
         assert hil.run(policy, board.rig, arm=True, **options).ok
         wait_until(lambda: board.machine.motors == (0, 0))
+    with pytest.raises(InputError, match="2 motors; use `motors`"):
+        _ = board.machine.motor
     first = next(drive.commands for drive in board.machine.drives if any(drive.commands))
     assert first == pytest.approx([40, 1], abs=0.7)  # the other is held at 0.35, its least
 

@@ -46,6 +46,7 @@ def test_each_command_gets_its_own_delay_and_gain(tanks):
     assert (result.ok, result.delay_samples) == (True, {"pump_a": 5, "pump_b": 1})
     assert holds(result, "leak", LEAK)
     assert holds(result, "pump_b.gain", 0.8)
+    assert result.check.commands.shape == (len(result.check.time_s), 2)
     written = result.task.file.imperfections
     assert (written["pump_a"], written["pump_b"]["delay_samples"]) == ({"delay_samples": 5}, 1)
     assert result.task.interface.references == tanks.interface.references

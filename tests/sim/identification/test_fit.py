@@ -92,6 +92,7 @@ def test_poor_guesses_become_the_true_values(switched):
     assert switched.parameters["lag_s"].value == pytest.approx(LAG_S, rel=0.01)
     assert switched.noise["temperature"] == pytest.approx(0.3, rel=0.1)
     check = switched.check.signals["temperature"]
+    assert switched.check.commands.shape == check.fitted.shape == switched.check.time_s.shape
     assert check.error < 0.4 < 5 < min(check.given_error, check.error_without_model)
 
 
