@@ -69,7 +69,7 @@ def in_a_copy(tmp_path):
         shutil.copytree(ROOT / folder, tmp_path / "rigloop" / folder)
     script = (
         "import numba\n"
-        "from rigloop.controller.compiled import Random\n"
+        "from rigloop.controller.jit import Random\n"
         "from rigloop.controller.learners.pod import kernels\n"
         "from rigloop.sim import load_task\n"
         "agent = load_task('pendulum').new_learner('pod', 0).agent\n"
@@ -111,7 +111,7 @@ def call_a_kernel(cache):
     """What a kernel gives for each type of argument, and how often it had to be compiled."""
     script = (
         "import numpy as np\n"
-        "from rigloop.controller.compiled import sine_and_cosine as kernel\n"
+        "from rigloop.controller.jit import sine_and_cosine as kernel\n"
         "print(kernel(2.0), kernel(np.float32(2)), ';', len(kernel.stats.cache_misses))"
     )
     environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)}

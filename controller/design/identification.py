@@ -60,6 +60,7 @@ def identify(
     second_order: Sequence[int] = (),
     cyclic: Sequence[int] = (),
     pace: int = 1,
+    is_one_machine: bool = False,
 ) -> IdentifiedModel | None:
     """With the orders and delays that fit best; None while there is too little to go on.
 
@@ -74,7 +75,7 @@ def identify(
 
     @cache
     def fitted(rated: tuple[int, ...], delays: tuple[int, ...]) -> IdentifiedModel:
-        return _Problem(recordings, rated, cyclic, delays, window, pace).solve()
+        return _Problem(recordings, rated, cyclic, delays, window, pace, is_one_machine).solve()
 
     def best_of(rated: tuple[int, ...], delays: tuple[int, ...], varied: range) -> IdentifiedModel:
         """Over one delay for all the varied commands."""
@@ -137,9 +138,10 @@ class _Problem:
         delays: tuple[int, ...],
         window: int,
         pace: int,
+        is_one_machine: bool,
     ) -> None:
         self._delays, self._window, self._second_order = delays, window, list(second_order)
-        self._pace, self._cyclic = pace, list(cyclic)
+        self._pace, self._cyclic, self._is_one_machine = pace, list(cyclic), is_one_machine
         self._output_count = recordings[0].outputs.shape[1]
         episodes = []  # a row is one window: its outputs, its commands, and its directions
         self._input_count = len(delays) + len(second_order)
@@ -176,7 +178,8 @@ class _Problem:
         def residuals(unknowns: np.ndarray, noise: np.ndarray) -> np.ndarray:
             errors = self._errors(unknowns, noise)[0].ravel() / np.sqrt(blocks)
             # The prior has heavy tails, so that data can show a machine to be faster than usual.
-            return np.concatenate([errors, np.arcsinh(_PRIOR_WEIGHT * unknowns / prior)])
+            scores = _PRIOR_WEIGHT * unknowns / prior
+            return np.concatenate([errors, np.where(is_held, scores, np.arcsinh(scores))])
 
         # A system that is sampled fast enough changes by no more than this in a sample.
         columns = np.arange(self._size + commands)
@@ -186,6 +189,10 @@ class _Problem:
         prior = reach * float(pace) ** (is_rate - orders[:, np.newaxis])
         prior[orders == 1] = _FIRST_ORDER_REACH
         frictions = np.full((len(orders), self._input_count - commands), _FRICTION_REACH / pace**2)
+        is_held = np.zeros(prior.size + frictions.size, bool)
+        if not self._is_one_machine:  # or friction and negative damping take up their differences
+            frictions /= 4
+            is_held = np.hstack([0 * prior, frictions]).ravel() > 0
         prior = np.hstack([prior, frictions]).ravel()
         unknowns = np.zeros(len(prior))
         noise = np.full(self._output_count, 1e-2)

@@ -55,7 +55,7 @@ def fit_plant(
         firsts.append(signals[0])
     rated = [i for i, signal in enumerate(outputs) if interface.find_input("rate", signal.name)]
     cyclic = [i for i, signal in enumerate(outputs) if _turns_freely(interface, signal)]
-    model = identify(recordings, max_delay, rated, cyclic, pace)
+    model = identify(recordings, max_delay, rated, cyclic, pace, is_on_a_rig)
     if model is None:
         return None
 
