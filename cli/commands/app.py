@@ -30,7 +30,7 @@ from . import (
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 app = typer.Typer(
-    help="Learn a controller, run it on a rig, and ship it as a C table.",
+    help="Learn a controller, run it on a rig, and ship it as integer C.",
     epilog="Exit status: 0 done, 1 the job ran and fell short, 2 bad input.",
     no_args_is_help=True,
     add_completion=False,
