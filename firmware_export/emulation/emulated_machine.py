@@ -66,7 +66,7 @@ class Machine:
     @property
     def motor(self) -> float:
         """The only one. Raises InputError if there are several."""
-        if len(self.motors) > 1:
+        if len(self.motors) != 1:
             raise InputError(f"there are {len(self.motors)} motors; use `motors`")
         return self.motors[0]
 
