@@ -46,7 +46,7 @@ def closed_loop(
     """`program` is the idle policy's."""
     interface = controller.interface
     observed, commands = interface.observed, interface.commands
-    followed = {item.name: item.of for item in interface.references} | {**controller.set_points}
+    followed = controller.followed
     matrix = np.block([[controller.A, controller.B], [controller.C, controller.D]])
     return ClosedLoop(
         program=program,

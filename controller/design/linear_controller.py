@@ -39,6 +39,23 @@ class LinearController:
     trim: Mapping[str, float] = field(default_factory=dict)  # by name; the others are 0
     set_points: Mapping[str, str] = field(default_factory=dict)  # signals that another follows
 
+    def __post_init__(self) -> None:
+        """A set point's trim goes into its angle's turn, or the error would be a turn out."""
+        trim = dict(self.trim)
+        for name, followed in self.followed.items():
+            signal, zero = (
+                self.interface.observed[self.interface.index(followed)],
+                trim.get(followed, 0.0),
+            )
+            if signal.wrap and self.interface.wrap(name):
+                trim[name] = zero + signal.shortest(trim.get(name, 0.0) - zero)
+        object.__setattr__(self, "trim", trim)
+
+    @property
+    def followed(self) -> dict[str, str]:
+        """The signal of each reference, and of each signal that is a set point."""
+        return {item.name: item.of for item in self.interface.references} | {**self.set_points}
+
     @cached_property
     def sources(self) -> list[str]:
         """The signal, reference or command of each entry of v."""
@@ -130,6 +147,14 @@ def closest_policy(policy_within: Callable[[float], Policy], tightest: float = 0
     return policy_within(_LOOSER_TOLERANCES[-1])
 
 
+def require_interface(given: object) -> None:
+    """The usual slip is to give the task. Raises InputError."""
+    if not isinstance(given, Interface):
+        raise InputError(
+            f"give an Interface first, as in load_task(...).interface, not a {type(given).__name__}"
+        )
+
+
 def unused_name(interface: Interface, name: str) -> str:
     """For a block, whatever the task calls its own quantities."""
     while name in (*interface.names, *interface.command_names):
@@ -158,8 +183,7 @@ class _Inputs:
         self._constant = np.zeros(2 * size + len(interface.commands))
         columns = np.vstack([controller.B, controller.D, controller.S]).T.astype(float)
         sources, trim = controller.sources, controller.trim
-        followed = {item.name: item.of for item in interface.references} | {**controller.set_points}
-        for name, signal in followed.items():
+        for name, signal in controller.followed.items():
             if interface.scales[name] == interface.scales[signal]:
                 column = columns[sources.index(name)].copy()
                 columns[sources.index(signal)] += column

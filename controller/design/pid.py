@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..interface import TOP_COUNT, Command, Interface, Signal
-from ..policy import Policy
+from ..policy import Policy, count_of
 from ..policy.blocks import Block, Difference, Integrator, Linear, Row
 from ..support import InputError, Model, Name, NonNegative, Number, unknown
 from .fixed_point import row_for
-from .linear_controller import TOLERANCE, LinearController, constant, unused_name
+from .linear_controller import TOLERANCE, LinearController, constant, require_interface, unused_name
 
 _FILTER_RATIO = 10  # of the derivative time to the filter's
 _LARGEST_INTEGRAL = 2**29
@@ -52,6 +52,7 @@ def pid(
     The integral stops while the command is saturated in its direction. With several commands each
     has a loop of its own, and any argument may be a list. Raises InputError.
     """
+    require_interface(interface)
     given = {"kp": kp, "ki": ki, "kd": kd, "signal": signal, "set_point": set_point}
     loops = _loops(interface, given | {"filter_s": filter_s, "b": b, "c": c})
     *blocks, feedback = _proportional_and_derivative(interface, loops).policy(tolerance).blocks
@@ -95,6 +96,8 @@ def _loops(interface: Interface, given: dict[str, Any]) -> list[_Loop]:
         known = [item.name for item in interface.observed if item.name != signal]
         if isinstance(set_point, str) and set_point not in known:
             raise unknown("set point", set_point, known)
+        if not isinstance(set_point, str):
+            _check_set_point(interface.signals[signals.index(signal)], set_point)
         if interface.wrap(signal) and loop.b != 1:
             raise InputError(f"{signal} is an angle that wraps, so b must be 1")
         usual_s = abs(loop.kd / loop.kp) / _FILTER_RATIO if loop.kp else interface.period_s
@@ -104,19 +107,31 @@ def _loops(interface: Interface, given: dict[str, Any]) -> list[_Loop]:
     return loops
 
 
+def _check_set_point(signal: Signal, value: float) -> None:
+    """One that the signal cannot reach would hold the command at its end."""
+    if not signal.covers((value, value)):
+        bounds = (
+            f"limits are {[*signal.limits]}" if signal.limits else f"range is {[*signal.range]}"
+        )
+        raise InputError(f"set_point: {signal.name} cannot be {value:g}, as its {bounds}")
+
+
 def _proportional_and_derivative(interface: Interface, loops: Sequence[_Loop]) -> LinearController:
     """A state is its loop's filtered c r - y, and starts at rest."""
     picks = dict(zip(interface.names, np.eye(len(interface.observed)), strict=False))
-    trim = {command.name: command.safe for command in interface.commands}
+    trim: dict[str, float] = {}
+    for loop in loops:
+        if loop.signal and isinstance(loop.set_point, int | float):
+            trim.setdefault(loop.signal, loop.set_point)
     poles, inputs, gains, direct, set_points = [], [], [], [], {}
     for command, loop in zip(interface.commands, loops, strict=True):
         assert loop.signal and loop.set_point is not None and loop.filter_s is not None
-        y, r = picks[loop.signal], 0.0
-        if isinstance(loop.set_point, str):
-            r, set_points[loop.set_point] = picks[loop.set_point], loop.signal
-        else:
-            zero = trim.setdefault(loop.signal, loop.set_point)
-            trim[command.name] += loop.kp * (loop.b * loop.set_point - zero)
+        y, r, zero = picks[loop.signal], 0.0, loop.set_point
+        if isinstance(zero, str):
+            r, set_points[zero], zero = picks[zero], loop.signal, trim.get(zero, 0.0)
+        signal = interface.signals[interface.index(loop.signal)]
+        error = signal.shortest(loop.b * zero - trim.get(loop.signal, 0.0))  # at the trim
+        trim[command.name] = command.safe + loop.kp * error
         gain = loop.kd / (loop.filter_s + interface.period_s)
         poles.append(loop.filter_s / (loop.filter_s + interface.period_s))
         inputs.append((loop.c * r - y) * bool(gain))
@@ -135,7 +150,7 @@ def _error(interface: Interface, loop: _Loop, name: str) -> list[Block]:
     if not isinstance(loop.set_point, str):
         signal = interface.quantity(loop.signal)
         assert isinstance(signal, Signal)
-        return [constant(set_point, scale.nearest(signal.reduced(loop.set_point))), difference]
+        return [constant(set_point, count_of(signal, loop.set_point)), difference]
     theirs = interface.scales[loop.set_point]
     if theirs == scale:
         return [Difference(name=name, of=loop.signal, minus=loop.set_point)]

@@ -10,7 +10,7 @@ from ..interface import Interface
 from ..policy import Policy
 from ..policy.blocks import MAX_STATES
 from ..support import InputError, unknown
-from .linear_controller import TOLERANCE, LinearController
+from .linear_controller import TOLERANCE, LinearController, require_interface
 
 
 def state_space(
@@ -28,6 +28,7 @@ def state_space(
 
     y is the signals, then the references, in the task's units. E takes the commands really sent,
     after saturation, as an observer should. y and u are deviations from `trim`, which is by name.
+    A reference has its signal's trim, unless it is given one.
 
     In place of the matrices, `A` may be a python-control or SciPy system. A continuous one is
     discretised by Tustin's method. One with an input for each reference acts on reference - signal.
@@ -35,6 +36,7 @@ def state_space(
     The policy stays within `tolerance` of each command's span of those equations, or else this
     raises InputError with the reason.
     """
+    require_interface(interface)
     names, commands = [signal.name for signal in interface.observed], interface.command_names
     if B is None and C is None and D is None:
         A, B, C, D = _matrices_of(interface, A)
@@ -52,11 +54,15 @@ def state_space(
         # The state that is kept lacks the last command's part, which was not known yet.
         E = _matrix("E", E, (size, "each state"), (len(commands), outputs))
         B, D, S = np.hstack([B, A @ E]), np.hstack([D, C @ E]), np.hstack([S, -E])
+    trims = {}
     for name, value in (trim or {}).items():
         if name not in (*names, *commands):
             raise InputError(f"trim: {unknown('signal or command', name, [*names, *commands])}")
-        _matrix(f"the trim of {name}", value, (1, "its value"), (1, "its value"))
-    return LinearController(interface, A, B, C, D, S, trim or {}).policy(tolerance)
+        one = 1, "its value"
+        trims[name] = _matrix(f"the trim of {name}", value, one, one).item()
+    for reference in interface.references:
+        trims.setdefault(reference.name, trims.get(reference.of, 0.0))
+    return LinearController(interface, A, B, C, D, S, trims).policy(tolerance)
 
 
 def _numbers(name: str, given: Any) -> np.ndarray:
@@ -90,7 +96,7 @@ def _matrices_of(interface: Interface, system: Any) -> tuple[np.ndarray, ...]:
         raise InputError("give A, B, C and D, or a python-control or SciPy system")
     try:
         system = system.to_ss()
-    except (ValueError, NotImplementedError) as error:
+    except (ValueError, TypeError, NotImplementedError) as error:
         raise InputError(f"the system has no state-space form: {error}") from None
     A, B, C, D = (np.asarray(matrix, float) for matrix in (system.A, system.B, system.C, system.D))
     period_s = interface.period_s

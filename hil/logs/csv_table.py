@@ -6,7 +6,7 @@ import re
 from array import array
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from itertools import chain, islice
 from pathlib import Path
@@ -25,6 +25,7 @@ _SEPARATORS = ";\t|, "  # a comma may be a decimal mark, and a space mere paddin
 _UNIT = re.compile(r"(?P<name>[^([]*)[([](?P<unit>.*)[)\]]", re.DOTALL)
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:\.\d*)?)")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_UNREADABLE = "\N{REPLACEMENT CHARACTER}"
 _UNITS_OF_TIME = ("s", "sec", "second", "seconds", "ms", "us", "μs", "sequence")
 
 Row = tuple[int, list[str]]  # its line's number, and its cells
@@ -66,6 +67,20 @@ def read_table(
             return _numbers(chain([row], rows), len(headings), choose(headings), allow_empty)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+@contextmanager
+def blaming_the_encoding(headings: Sequence[Heading]) -> Iterator[None]:
+    """Bytes that are no UTF-8 do no harm in a title or a column that is not needed."""
+    try:
+        yield
+    except InputError as error:
+        if not (spoilt := next((item for item in headings if _UNREADABLE in str(item)), None)):
+            raise
+        cause = f"it is not UTF-8 text, so {spoilt!s:.40} cannot be read; save it as CSV in UTF-8"
+        raise InputError(
+            cause if _UNREADABLE in str(error) else f"{error}. Also, {cause}"
+        ) from None
 
 
 def _lines(file: IO[str]) -> Iterator[str]:

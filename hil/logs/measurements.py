@@ -2,8 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,13 +12,12 @@ from ...controller import InputError, Interface
 from ...controller.support import StrPath, unknown, within
 from ...sim import Measurements, Task
 from ..protocol import unit_conversion
-from .csv_table import Heading, read_table
+from .csv_table import Heading, blaming_the_encoding, read_table
 from .log import heading
 
 TIME, ROW = "time", "row"
 _TIME_NAMES = ("t", "timestamp", "time_stamp", "x_axis", "second", "seconds", "elapsed")
 _SPELLED_OUT = {"second": "s", "seconds": "s", "volt": "V", "volts": "V"}
-_UNREADABLE = "\N{REPLACEMENT CHARACTER}"
 _FLAGS = ("loop.live", "loop.armed")
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _SCALED = re.compile(rf"(?P<column>.+)\*(?P<scale>[-+]?{_NUMBER})(?P<offset>[-+]{_NUMBER})?")
@@ -56,7 +54,7 @@ def read_measurements(
         for name, unit in units.items():
             if name not in left_out:
                 also = ("command",) if [name] == interface.command_names else ()
-                with _blaming_the_encoding(headings):
+                with blaming_the_encoding(headings):
                     sources[name] = _source(name, unit, given.get(name), headings, also)
         names = [item.name for item in headings]
         sources.update({flag: _Source(names.index(flag)) for flag in _FLAGS if flag in names})
@@ -76,20 +74,6 @@ def read_measurements(
     commands = [_held(found[name]) for name in interface.command_names]
     command = commands[0] if len(commands) == 1 else np.column_stack(commands)
     return Measurements(found[TIME], signals, command, found.get("loop.live"))
-
-
-@contextmanager
-def _blaming_the_encoding(headings: Sequence[Heading]) -> Iterator[None]:
-    """Bytes that are no UTF-8 do no harm in a title or a column that is not needed."""
-    try:
-        yield
-    except InputError as error:
-        if not (spoilt := next((item for item in headings if _UNREADABLE in str(item)), None)):
-            raise
-        cause = f"it is not UTF-8 text, so {spoilt!s:.40} cannot be read; save it as CSV in UTF-8"
-        raise InputError(
-            cause if _UNREADABLE in str(error) else f"{error}. Also, {cause}"
-        ) from None
 
 
 def _source(

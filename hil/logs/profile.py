@@ -10,7 +10,7 @@ import numpy as np
 from ...controller import InputError, Interface
 from ...controller.support import StrPath, within
 from ..protocol import unit_conversion
-from .csv_table import Heading, read_table
+from .csv_table import Heading, blaming_the_encoding, read_table
 from .log import heading
 
 
@@ -41,12 +41,14 @@ def read_profile(path: StrPath, interface: Interface) -> dict[str, Profile]:
         headings.extend(found[: max(at + 1 for at, item in enumerate(found) if item.name)])
         if headings[0].name.casefold() not in ("time", "t", "time_s") or len(headings) < 2:
             example = ", ".join(item.name for item in interface.references) or "NAME"
-            raise InputError(f'its first line should name its columns, as in "time, {example}"')
+            raise InputError(
+                f'its first line should name its columns, time first, as in "time, {example}"'
+            )
         return range(len(headings))
 
     times_s, *columns = read_table(path, choose, allow_empty=True).T
     profiles = {}
-    with within(path):
+    with within(path), blaming_the_encoding(headings):
         times_s = _converted(times_s, headings[0], "s")
         if not (np.isfinite(times_s).all() and (np.diff(times_s, prepend=0) >= 0).all()):
             raise InputError("each row needs a time, from 0 on, and none before that of the last")

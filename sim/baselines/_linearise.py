@@ -92,7 +92,9 @@ def _rest(task: Task, probe: Probe, references: list[Any]) -> Floats:
 
     def slopes(shifts: Floats, strictness: float) -> FloatTable:
         nudges = np.full(len(units), _WIDE_NUDGE)
-        found = np.transpose(_differences(partial(errors, strictness=strictness), shifts, nudges))
+        changes = np.array(_differences(partial(errors, strictness=strictness), shifts, nudges))
+        # Half a turn from its target, an angle's error jumps within the nudge.
+        found = shortest(changes, np.pad(scales * turns, (size, 0))).T
         if not np.isfinite(found).all():
             raise InputError(
                 "the plant has no derivative on the way from its start to a rest state"

@@ -115,7 +115,7 @@ class Task:
         if self._model is None:
             raise InputError(
                 f"{self.name} has no [plant], so it is for a rig only and cannot be simulated; "
-                'add one, as in model = "linear"'
+                'add one, as in model = "linear", or learn on the rig, with --serial or --rig'
             )
         return self._model
 

@@ -98,6 +98,26 @@ def test_each_command_has_a_loop_of_its_own():
     assert policy.step([0.5, 50, 1]) == pytest.approx([1, 30.1], abs=0.02)
 
 
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({"signal": "level", "set_point": ["target", 1.5]}, [1, 3]),
+        ({"signal": "level", "set_point": [1, 1.5]}, [1, 3]),
+        ({"signal": ["level", "heat"], "set_point": [1, "level"], "kp": [2, -1]}, [1, 49.5]),
+    ],
+)
+def test_loops_may_share_a_signal(keys, expected):
+    policy = pid(TWO, **{"kp": [2, 3]} | keys)
+    assert policy.step([0.5, 50, 1]) == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize("set_point", [25, 37.3, 50])
+def test_the_integral_rests_while_the_signal_reads_its_set_point(set_point):
+    policy = pid(HEATER, 1, 5, set_point=set_point)
+    policy.reset(40)
+    assert {policy.step([set_point, 20]) for _ in range(100)} == {40}
+
+
 def test_a_signal_of_another_range_may_be_the_set_point():
     interface = ONE.replaced(signals=[*ONE.signals, Signal(name="wanted", range=(0, 1))])
     policy = pid(interface, 2, 1, signal="level", set_point="wanted")
@@ -112,6 +132,7 @@ def test_a_signal_of_another_range_may_be_the_set_point():
         (SERVO, {"signal": "levl"}, "level"),
         (SERVO, {"set_point": "goal"}, "target"),
         (SERVO, {"kd": float("nan")}, "kd: should be a finite number"),
+        (SERVO, {"set_point": 5}, r"level cannot be 5, as its range is \[-2"),
         (SERVO, {"filter_s": -1}, "filter_s"),
         (SERVO, {"ki": 1e-12}, "ki is too small"),
         (TABLE, {"b": 0.5}, "b must be 1"),

@@ -10,6 +10,7 @@ from rigloop.controller import (
     Policy,
     Reference,
     Signal,
+    pid,
     state_space,
 )
 
@@ -114,6 +115,25 @@ def test_a_system_of_one_input_acts_on_the_error(system):
     assert strays(state_space(SERVO, system), matrices, samples_for(SERVO)) < 1e-3
 
 
+def test_a_reference_has_its_signals_trim_unless_it_is_given_one():
+    gain, trim = control.tf([2], [1]), {"level": 1, "pump": 3}
+    assert state_space(SERVO, gain, trim=trim).step([1, 1.5]) == pytest.approx(4, abs=0.02)
+    policy = state_space(SERVO, gain, trim=trim | {"target": 1.5})
+    assert policy.step([1, 1.5]) == pytest.approx(3, abs=0.02)
+
+
+@pytest.mark.parametrize("bearing", [185, -175, 545])
+def test_the_trim_of_an_angle_may_be_in_any_turn(bearing):
+    policy = state_space(TABLE, control.tf([0.1], [1]), trim={"bearing": bearing, "target": -175})
+    assert policy.step([175, -165]) == pytest.approx(2, abs=0.02)
+
+
+def test_a_task_is_not_taken_for_its_interface():
+    for make in (state_space, pid):
+        with pytest.raises(InputError, match=r"load_task\(...\).interface, not a str"):
+            make("servo.toml", 1)  # type: ignore[arg-type]
+
+
 def test_an_angle_is_filtered_across_its_seam():
     system = [[0.8]], [[0.2, 0]], [[0.5]], [[-0.6, 0.1]]  # on the error, and a rate of the angle
     bearing = 100 + 0.3 * np.arange(3000)
@@ -140,6 +160,7 @@ def test_an_angle_is_filtered_across_its_seam():
         (([[0.5]], [[1]], [[1]]), "D should be real numbers"),
         (([[0.5]],), "give A, B, C and D"),
         ((control.tf([1, 1], [1]),), "no state-space form"),
+        ((control.frd([1, 2], [1, 2]),), "no state-space form"),
         ((control.tf([1], [1, -0.5], 0.1),), "period is 0.1 s, but the task's 0.01 s"),
     ],
 )

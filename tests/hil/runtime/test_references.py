@@ -180,6 +180,12 @@ def test_a_bad_profile_is_refused(text, cause):
         profile(text)
 
 
+def test_a_profile_in_a_windows_code_page_is_told_to_be_saved_as_utf_8():
+    Path("profile.csv").write_text("time,course (°)\n0,170\n", "cp1252")
+    with pytest.raises(InputError, match=r"not UTF-8 text.*save it as CSV in UTF-8"):
+        read_profile("profile.csv", INTERFACE)
+
+
 def test_keys_move_the_chosen_one_and_the_terminal_is_restored(wire):
     POLICY.save("p.policy")
     words = ["--serial", wire.port, "--arm", "--lock-step", "--timeout", 60, "--log", "run.csv"]

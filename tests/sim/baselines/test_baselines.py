@@ -63,6 +63,14 @@ def test_an_angle_goes_the_short_way_to_its_reference(turntable):
     assert crossings
 
 
+@pytest.mark.parametrize("start", [3.14159, 6.3, -7])
+def test_an_angle_may_start_in_any_turn(turntable, start):
+    text = edited(TURNTABLE, "{ between = [-3.1, 3.1] }", str(start))
+    task = parse_task(text, folder=turntable.folder)
+    bearing, target = simulate(design(task), task).signals[199]
+    assert np.angle(np.exp(1j * (target - bearing))) == pytest.approx(0, abs=0.01)
+
+
 def test_a_set_point_that_is_a_function_is_followed_so_a_poor_policy_does_not_win(tmp_path):
     source = SPRING + "\ndef wanted(time_s):\n    return 0.3 if time_s < 2.5 else -0.3\n"
     signal = '"velocity", unit = "m/s", range = [-8, 8]', '"wanted", range = [-4, 4]'
