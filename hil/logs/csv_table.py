@@ -47,12 +47,15 @@ class Heading(NamedTuple):
 
 
 def read_table(
-    path: Path, choose: Callable[[list[Heading]], Sequence[int]], allow_empty: bool = False
+    path: Path,
+    choose: Callable[[list[Heading]], Sequence[int]],
+    allow_empty: bool = False,
+    pad_rows: bool = False,
 ) -> np.ndarray:
     """The columns whose indices `choose` returns. The others may hold anything.
 
-    With `allow_empty`, an empty cell is NaN. A last row that was cut short is left out. Raises
-    InputError.
+    With `allow_empty`, an empty cell is NaN. A last row that was cut short is left out; but with
+    `pad_rows`, as for a table that was typed, any short row ends in empty cells. Raises InputError.
     """
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file, within(path):
@@ -64,7 +67,10 @@ def read_table(
             if (row := next(rows, None)) is None:
                 raise InputError("it has no rows of numbers")
             headings = _headings(above, row[1])
-            return _numbers(chain([row], rows), len(headings), choose(headings), allow_empty)
+            rows, width = chain([row], rows), len(headings)
+            if pad_rows:
+                rows = ((line, cells + [""] * (width - len(cells))) for line, cells in rows)
+            return _numbers(rows, width, choose(headings), allow_empty)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
 

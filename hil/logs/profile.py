@@ -33,7 +33,7 @@ class Profile:
 def read_profile(path: StrPath, interface: Interface) -> dict[str, Profile]:
     """By reference, from a column of times and then one for each. Raises InputError.
 
-    Units in headings are converted. An empty cell is no point.
+    Units in headings are converted. An empty or missing cell is no point.
     """
     path, headings = Path(path), []
 
@@ -42,16 +42,20 @@ def read_profile(path: StrPath, interface: Interface) -> dict[str, Profile]:
         if headings[0].name.casefold() not in ("time", "t", "time_s") or len(headings) < 2:
             example = ", ".join(item.name for item in interface.references) or "NAME"
             raise InputError(
-                f'its first line should name its columns, time first, as in "time, {example}"'
+                f'its first line should name its columns, time first, as in "time, {example}", '
+                "and the next should have a time and a value"
             )
         return range(len(headings))
 
-    times_s, *columns = read_table(path, choose, allow_empty=True).T
+    times_s, *columns = read_table(path, choose, allow_empty=True, pad_rows=True).T
     profiles = {}
     with within(path), blaming_the_encoding(headings):
         times_s = _converted(times_s, headings[0], "s")
-        if not (np.isfinite(times_s).all() and (np.diff(times_s, prepend=0) >= 0).all()):
-            raise InputError("each row needs a time, from 0 on, and none before that of the last")
+        if not (is_in_order := np.isfinite(times_s) & (np.diff(times_s, prepend=0) >= 0)).all():
+            raise InputError(
+                f"row {is_in_order.argmin() + 1} of the numbers needs a time, from 0 on, and none "
+                "before that of the row above"
+            )
         for column, values in zip(headings[1:], columns, strict=True):
             if column.name in profiles:
                 raise InputError(f"the column {column.name} is there twice")

@@ -169,7 +169,7 @@ def test_an_angles_profile_goes_the_short_way_unless_that_leaves_its_range(span,
         ("0,1\n1,0\n", "should name its columns"),
         ("time,dept\n0,1\n", "unknown reference 'dept'"),
         ("time,depth\n0,1\n5,1.1\n", "at 5 s: depth cannot be 1.1"),
-        ("time,depth\n1,1\n0,1\n", "none before"),
+        ("time,depth\n1,1\n0,1\n", "row 2 of the numbers .* none before"),
         ("time,depth (V)\n0,1\n", "cannot be converted to m"),
         ("time,depth,depth\n0,1,1\n", "twice"),
         ("time,course,depth\n0,,1\n", "course is empty"),
@@ -178,6 +178,11 @@ def test_an_angles_profile_goes_the_short_way_unless_that_leaves_its_range(span,
 def test_a_bad_profile_is_refused(text, cause):
     with pytest.raises(InputError, match=f"profile.csv: .*{cause}"):
         profile(text)
+
+
+def test_a_row_of_a_profile_may_end_early_even_if_it_is_the_last():
+    sources = profile("time,depth,course\n0,1\n2,1,170\n4,0.5\n")
+    assert [sources["depth"](3), sources["depth"](9), sources["course"](9)] == [0.75, 0.5, 170]
 
 
 def test_a_profile_in_a_windows_code_page_is_told_to_be_saved_as_utf_8():
