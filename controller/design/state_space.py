@@ -105,6 +105,16 @@ def _matrices_of(interface: Interface, system: Any) -> tuple[np.ndarray, ...]:
         A, B, C, D = sampled[:4]
     elif system.dt and system.dt is not True and not isclose(system.dt, period_s, rel_tol=1e-6):
         raise InputError(f"the system's period is {system.dt:g} s, but the task's {period_s:g} s")
+    inputs = len(interface.references), len(interface.observed)
+    if len(D) != len(interface.commands) or D.shape[1] not in inputs:
+        differences = ", ".join(f"{item.name} - {item.of}" for item in interface.references)
+        raise InputError(
+            f"the system has {D.shape[1]} input(s) and {len(D)} output(s), but needs an output for "
+            f"each of {', '.join(interface.command_names)}, and an input for each of "
+            f"{', '.join(item.name for item in interface.observed)}"
+            + f", or else for each of {differences}"
+            * bool(differences)
+        )
     if D.shape[1] == len(interface.references):
         picks = np.eye(len(interface.observed))
         errors = np.array(

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
+from math import isfinite
 from numbers import Real
 from typing import Any
 
@@ -48,8 +49,11 @@ def simulate(
             reference = interface.reference_named(name)
             if not isinstance(value, Real):
                 raise InputError(f"the reference {name} should be a number, not {value!r:.40}")
-            reference.require_in_range(interface.followed(reference), float(value))
-            hold_reference(state, interface.references.index(reference), float(value))
+            signal, value = interface.followed(reference), float(value)
+            if step and isfinite(value):  # as on a rig
+                value = reference.saturated(signal, value)
+            reference.require_in_range(signal, value)
+            hold_reference(state, interface.references.index(reference), value)
 
     def act(memory: Bytes, commands: Floats) -> None:
         commands[:] = controller.step(simulator.sample)

@@ -128,6 +128,11 @@ def test_the_trim_of_an_angle_may_be_in_any_turn(bearing):
     assert policy.step([175, -165]) == pytest.approx(2, abs=0.02)
 
 
+def test_a_system_of_the_wrong_size_is_told_its_inputs_and_outputs():
+    with pytest.raises(InputError, match=r"1 output.* pump, heater, .* each of target - level$"):
+        state_space(TWO, control.tf([1], [1, 1]))
+
+
 def test_a_task_is_not_taken_for_its_interface():
     for make in (state_space, pid):
         with pytest.raises(InputError, match=r"load_task\(...\).interface, not a str"):

@@ -105,6 +105,12 @@ def test_a_reference_follows_a_function_of_time_and_the_other_is_still_drawn(tan
     assert trace.signals[-1, :2] == pytest.approx(trace.signals[-1, 2:], abs=0.01)
 
 
+def test_a_function_that_leaves_the_range_is_saturated_as_on_a_rig(tanks):
+    ramp = {"right_target": lambda t: 0.4 + t / 1000}
+    trace = simulate(pid(tanks.interface, kp=[300, 36]), tanks, references=ramp)
+    assert trace.signals[[200, -1], 3] == pytest.approx([0.5, 0.55])
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
