@@ -129,7 +129,7 @@ def large_policy(interface, cells):
 
 def block_interface(rng):
     """Up to three commands, two references, and angles whose windows may cross the seam."""
-    arcs = [{}, {"ready": (170, -170)}, {"limits": (100, -80), "ready": (175, 179)}]
+    arcs = [{}, {"ready": (170, -170)}, {"limits": (100, -60), "ready": (175, 179)}]
     arc = arcs[rng.integers(3)]
     kinds = [
         {"range": (-32.767, 32.767)},

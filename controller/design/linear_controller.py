@@ -9,7 +9,7 @@ import numpy as np
 
 from ..interface import TOP_COUNT, Interface, LogScale, Scale
 from ..policy import Policy, requests_of
-from ..policy.blocks import Block, Delay, Difference, Linear, Rate, Row
+from ..policy.blocks import Block, Delay, Difference, Rate
 from ..support import InputError
 from .fixed_point import WINDUP_SPANS, CountSystem, realisations
 from .trials import trial_samples
@@ -162,10 +162,6 @@ def unused_name(interface: Interface, name: str) -> str:
     return name
 
 
-def constant(name: str, count: int) -> Linear:
-    return Linear(inputs=(), outputs={name: Row(gains=(), offset=count)})
-
-
 class _Inputs:
     """The controller over counts, and the blocks that go before it.
 
@@ -241,10 +237,11 @@ class _Inputs:
             column = np.concatenate([0 * B, D + controller.C @ X, (S - X) * (not starts_at_rest)])
         if is_angle and column.any():
             zero = scale.nearest(interface.observed[interface.index(name)].reduced(trim))
-            self.blocks.append(constant(origin := self._new_name(), zero))
-            value = self._block(Difference, of=name, minus=origin)
-            offset = interface.observed[interface.index(name)].shortest(scale.value(zero) - trim)
-            scale, trim = Scale(offset, scale.step, -TOP_COUNT // 2, TOP_COUNT // 2), 0.0
+            value = self._block(Difference, of=name, minus=zero)
+            angle = interface.observed[interface.index(name)]
+            offset = angle.shortest(scale.value(zero) - trim)
+            reach = TOP_COUNT if angle.limits else TOP_COUNT // 2 + 1  # maybe the long way round
+            scale, trim = Scale(offset, scale.step, -reach, reach), 0.0
         self._add(value, scale, column, trim)
 
     def _add(self, name: str, scale: Scale, column: np.ndarray, trim: float) -> None:
@@ -254,7 +251,7 @@ class _Inputs:
             self._columns.append(column * scale.step)
             self._constant += column * (scale.origin - trim)
 
-    def _block(self, kind: type[Difference | Delay | Rate], **keys: str) -> str:
+    def _block(self, kind: type[Difference | Delay | Rate], **keys: str | int) -> str:
         self.blocks.append(kind.parse({"name": (name := self._new_name()), **keys}))
         return name
 

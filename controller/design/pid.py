@@ -11,7 +11,7 @@ from ..policy import Policy, count_of
 from ..policy.blocks import Block, Difference, Integrator, Linear, Row
 from ..support import InputError, Model, Name, NonNegative, Number, unknown
 from .fixed_point import row_for
-from .linear_controller import TOLERANCE, LinearController, constant, require_interface, unused_name
+from .linear_controller import TOLERANCE, LinearController, require_interface, unused_name
 
 _FILTER_RATIO = 10  # of the derivative time to the filter's
 _LARGEST_INTEGRAL = 2**29
@@ -146,17 +146,17 @@ def _error(interface: Interface, loop: _Loop, name: str) -> list[Block]:
     """y - r, in the signal's counts."""
     assert loop.signal and loop.set_point is not None
     scale, set_point = interface.scales[loop.signal], unused_name(interface, f"r_{name}")
-    difference = Difference(name=name, of=loop.signal, minus=set_point)
     if not isinstance(loop.set_point, str):
         signal = interface.quantity(loop.signal)
         assert isinstance(signal, Signal)
-        return [constant(set_point, count_of(signal, loop.set_point)), difference]
+        return [Difference(name=name, of=loop.signal, minus=count_of(signal, loop.set_point))]
     theirs = interface.scales[loop.set_point]
     if theirs == scale:
         return [Difference(name=name, of=loop.signal, minus=loop.set_point)]
     gains = np.array([theirs.step, theirs.origin - scale.origin]) / scale.step
     row = row_for(gains, np.array([[0, 0, TOP_COUNT]]))
-    return [Linear(inputs=(loop.set_point,), outputs={set_point: row}), difference]
+    rescaled = Linear(inputs=(loop.set_point,), outputs={set_point: row})
+    return [rescaled, Difference(name=name, of=loop.signal, minus=set_point)]
 
 
 def _integrator(

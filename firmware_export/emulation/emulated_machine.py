@@ -68,7 +68,7 @@ class Machine:
         """The only one. Raises InputError if there are several."""
         if len(self.motors) > 1:
             raise InputError(f"there are {len(self.motors)} motors; use `motors`")
-        return self.motors[0]
+        return next(iter(self.motors))
 
     def close(self) -> None:
         """Once the chip has stopped."""

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rigloop.controller import Command, Input, InputError, Interface, Policy, Reference, Signal
+from rigloop.controller import Command, Input, InputError, Interface, Policy, Reference, Signal, pid
 from rigloop.controller.policy import Trace, counts_of
 from rigloop.controller.policy.blocks import Rate
 
@@ -36,6 +36,19 @@ def test_differences_and_rates_go_the_short_way(keys, turns):
     assert seen(interface, "error", samples) == pytest.approx([12, -179, 178, 11, 8], abs=COUNT)
     assert seen(interface, "speed", samples) == pytest.approx([0, 10, 6, 354, 6], abs=2 * COUNT)
     assert seen(interface, "closing", samples)[2] == pytest.approx(-6, abs=4 * COUNT)
+
+
+@pytest.mark.parametrize("middle", [0, 180, 75])
+def test_the_way_to_a_set_point_never_passes_a_limit(middle):
+    def arc(reach):
+        return tuple((middle + end + 180) % 360 - 180 for end in (-reach, reach))
+
+    interface = table(arc(165), limits=arc(170))
+    samples = np.array([(160, -160), (-100, 100), (10, -20), (-160, -150)]) + middle
+    assert seen(interface, "error", samples) == pytest.approx([-320, 200, -30, 10], abs=2 * COUNT)
+    for set_point in ("target", middle - 160):
+        policy = pid(interface, kp=1e-3, ki=1e-4, set_point=set_point)
+        assert policy.step(samples[0]) == pytest.approx(-0.336, abs=2e-3)
 
 
 def test_a_reference_is_saturated_at_the_nearer_end():
