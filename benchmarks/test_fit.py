@@ -29,15 +29,15 @@ def true_rig(random):
         "friction_n": random.uniform(0, 0.2),
         "damping_n_s_per_m": random.uniform(0.05, 0.4),
     }
-    flaws = {
+    imperfections = {
         ("force", "delay_samples"): int(random.choice([0, 2, 3])),
         ("position", "noise"): random.uniform(0.0003, 0.001),
         ("angle", "noise"): random.uniform(0.001, 0.003),
         ("angle", "offset"): random.uniform(-0.01, 0.01),
     }
     changes = {("plant", name): value for name, value in plant.items()}
-    changes |= {("imperfections", *keys): value for keys, value in flaws.items()}
-    return parse_task(edited(TASK.text, changes)), plant, flaws["force", "delay_samples"]
+    changes |= {("imperfections", *keys): value for keys, value in imperfections.items()}
+    return parse_task(edited(TASK.text, changes)), plant, imperfections["force", "delay_samples"]
 
 
 def a_log(kind, policy, seed, folder):

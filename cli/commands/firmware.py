@@ -186,10 +186,12 @@ def _describe_costs(costs: dict[str, Any]) -> list[str]:
     lines = [f"{'':<12}{'flash':>10}{'RAM':>8}   worst step"]
     for entry, key in (("step_counts", "{}"), ("step", "float_{}")):
         names = "flash_bytes", "ram_bytes", unit, "period_share"
-        flash, ram, cost, share = (costs[key.format(name)] for name in names)
+        flash, ram, cost, fraction = (costs[key.format(name)] for name in names)
         line = f"{entry:<12}{flash:>8,} B{ram:>6,} B   {cost:,} {unit}"
-        if share:
-            line += f", {amount(100 * share, '%', 3)} of the period" + ": TOO SLOW" * (share > 1)
+        if fraction:
+            line += f", {amount(100 * fraction, '%', 3)} of the period" + ": TOO SLOW" * (
+                fraction > 1
+            )
         lines.append(line)
     return [*lines, f"The RAM is {costs['state_bytes']:,} B of state, and the stack."]
 

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from ..jit import Floats, Struct, kernel
-from ..support import Model, Name, NonNegative, Number, Positive, Share, Whole, unknown
+from ..support import Fraction, Model, Name, NonNegative, Number, Positive, Whole, unknown
 from .interface import Interface
 
 
@@ -40,7 +40,7 @@ class TermData(Struct):
 class Cost(Model):
     terms: Annotated[tuple[Term, ...], Field(max_length=256)] = ()
     episode: Literal["mean", "rms", "sum"] = "mean"
-    discount: Annotated[Share, Field(gt=0)] = 1.0  # each step counts this share of the one before
+    discount: Annotated[Fraction, Field(gt=0)] = 1.0  # a step's weight, over the last one's
     warm_up_s: NonNegative = 0.0  # the start of an episode, which does not count
     settled_for_s: Positive = 10.0  # the end of an episode, over which it counts as settled
     unit: Annotated[str, Field(max_length=40)] = ""

@@ -1,6 +1,6 @@
 """A controller's whole contract with its machine: period, signals, references, inputs, commands."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import count
 from math import floor
@@ -102,6 +102,17 @@ class Interface(Model):
 
     def followed(self, reference: Reference) -> Signal:
         return self.signals[self.index(reference.of)]
+
+    def present_commands(self, given: Mapping[str, float]) -> list[float]:
+        """For a take-over. One that is not named is at its safe value. Raises InputError."""
+        if not isinstance(given, Mapping):
+            raise InputError(f"give take_over by name, as in {{{self.command_names[0]!r}: 1.5}}")
+        for name, value in given.items():
+            low, high = (command := self.command_named(name)).span
+            if not low <= value <= high:
+                span = f"{low:g} to {high:g} {command.unit}".rstrip()
+                raise InputError(f"{name} cannot be taken over at {value:g}: its range is {span}")
+        return [float(given.get(command.name, command.safe)) for command in self.commands]
 
     def command_of(self, derived: Input) -> Command:
         """That of a `last_command` input."""

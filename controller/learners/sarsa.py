@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ..support import Share
+from ..support import Fraction
 from ._base import Brief
 from ._tiles import Rule, TileLearner, TileSettings
 
@@ -12,8 +12,8 @@ _MAX_TRACE_STEPS = 1000
 
 
 class SarsaSettings(TileSettings):
-    trace_decay: Share = 0.7
-    trace_cutoff: Annotated[Share, Field(gt=0, lt=1)] = 0.02
+    trace_decay: Fraction = 0.7
+    trace_cutoff: Annotated[Fraction, Field(gt=0, lt=1)] = 0.02
 
 
 class Sarsa(TileLearner):

@@ -37,7 +37,7 @@ class Cells(Model):
         return cls(input=name, start=ceil((low + high - size * width) / 2), width=width, size=size)
 
     def shifted(self, fraction: float) -> Self:
-        """A tiling: one cell longer, and moved down by this share of a cell."""
+        """A tiling: one cell longer, and moved down by this fraction of a cell."""
         start = self.start - round(fraction * self.width)
         return type(self)(input=self.input, start=start, width=self.width, size=self.size + 1)
 

@@ -14,6 +14,7 @@ from .files import (
 from .schema import (
     Count,
     Flag,
+    Fraction,
     Interval,
     Items,
     Model,
@@ -24,7 +25,6 @@ from .schema import (
     Positive,
     Rising,
     Seconds,
-    Share,
     Whole,
     ordered,
 )
@@ -34,6 +34,7 @@ __all__ = [
     "MAX_DEPTH",
     "Count",
     "Flag",
+    "Fraction",
     "InputError",
     "Interval",
     "Items",
@@ -45,7 +46,6 @@ __all__ = [
     "Positive",
     "Rising",
     "Seconds",
-    "Share",
     "StrPath",
     "Whole",
     "check_new",

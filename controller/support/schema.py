@@ -118,7 +118,7 @@ Number = Annotated[float, Field(strict=True, allow_inf_nan=False), AfterValidato
 Positive = Annotated[Number, Field(gt=0)]
 Seconds = Annotated[Positive, Field(le=86400)]
 NonNegative = Annotated[Number, Field(ge=0)]
-Share = Annotated[Number, Field(ge=0, le=1)]
+Fraction = Annotated[Number, Field(ge=0, le=1)]
 Whole = Annotated[int, Field(strict=True)]
 Count = Annotated[Whole, Field(ge=1, le=10**9)]
 Flag = Annotated[bool, Field(strict=True)]

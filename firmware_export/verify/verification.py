@@ -46,8 +46,8 @@ class Verification:
     @property
     def ok(self) -> bool:
         """No mismatch, and steps that the chip can finish within the period."""
-        shares = self.period_share, self.float_period_share
-        return self.mismatches == 0 and all((share or 0) <= 1 for share in shares)
+        fractions = self.period_share, self.float_period_share
+        return self.mismatches == 0 and all((fraction or 0) <= 1 for fraction in fractions)
 
 
 def verify(

@@ -94,9 +94,9 @@ def plan_pulses(task: Task, choice: PulseChoice) -> list[Pulse]:
 
 
 def expected_delays(task: Task, command: Command) -> list[float]:
-    flaws = task.flaws[command.name]
-    spread = flaws.spreads.get("delay_samples")
-    return [*spread.values] if spread else [flaws.nominal["delay_samples"]]
+    imperfections = task.imperfections[command.name]
+    spread = imperfections.spreads.get("delay_samples")
+    return [*spread.values] if spread else [imperfections.nominal["delay_samples"]]
 
 
 def _usual_value(task: Task, command: Command) -> float:

@@ -72,7 +72,7 @@ class Response:
         if len(self.gains) > 1 or min(self.gains.values(), default=0) > 0:
             for index, fit in fits[misfits.argmin()].items():
                 name = self._signals[index].name
-                noise = task.flaws[name].nominal["noise"]
+                noise = task.imperfections[name].nominal["noise"]
                 if name not in self.gains and fit.size < _DROWNED * noise:
                     self._responding.remove(index)
                     self._drowned.append(name)

@@ -108,7 +108,7 @@ def _spelled(units: Sequence[str]) -> str:
 def fineness_findings(task: Task, measured: Measured, has_moved: bool) -> Iterator[Finding]:
     """For one of the task's own signals."""
     name, step, unit = measured.name, measured.resolution, f" {measured.unit}".rstrip()
-    expected = task.flaws[name].nominal
+    expected = task.imperfections[name].nominal
     span = narrowest_span(task, name)
     if step is None and not has_moved:
         value = measured.highest

@@ -131,10 +131,10 @@ def _play_episode(
 
 def keep_the_machine(task: Task, simulator: Simulator) -> None:
     """From now on only the scenario is drawn. A real rig keeps its masses, friction and offsets."""
-    parameters, flaws = task.parameters(), simulator.episode.imperfections
+    parameters, imperfections = task.parameters(), simulator.episode.imperfections
     varied = [name for name in parameters.nominal if name in parameters.spreads]
     for name, draw in zip(varied, simulator.episode.draws, strict=True):
         if name not in task.model.scenario:
             draw.values[:] = simulator.plant.memory.view(np.float64)[draw.slot]
-    for draw in flaws.draws:
-        draw.values[:] = flaws.settings[draw.slot]
+    for draw in imperfections.draws:
+        draw.values[:] = imperfections.settings[draw.slot]

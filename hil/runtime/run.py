@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import NoReturn
 
-from ...controller import InputError, Interface, Policy
+from ...controller import Interface, Policy
 from ...controller.policy import NO_MEMORY, dithered, frozen_agent
 from ...controller.support import StrPath, parse_toml, within
 from ...sim.engine import Plant, Simulator
@@ -44,7 +44,7 @@ def run(
     Any other error is raised once the rig is safe, with the report as its `result` too.
     """
     interface = policy.interface
-    present = _present_commands(interface, take_over) if take_over else None
+    present = interface.present_commands(take_over) if take_over else None
     agent = dithered(policy, dither, present) if dither else frozen_agent(policy, take_over=present)
     duration_s = duration_or_forever(duration_s, interface.period_s)
     plan = SessionPlan.checked(
@@ -74,16 +74,6 @@ def run(
 
     sizes = dict(dither) if isinstance(dither, Mapping) else dither
     return session.run(work, {"policy": policy.fingerprint, "dither": sizes, "take_over": present})
-
-
-def _present_commands(interface: Interface, given: Mapping[str, float]) -> list[float]:
-    """One that is not named is at its safe value. Raises InputError."""
-    for name, value in given.items():
-        low, high = (command := interface.command_named(name)).span
-        if not low <= value <= high:
-            span = f"{low:g} to {high:g} {command.unit}".rstrip()
-            raise InputError(f"{name} cannot be taken over at {value:g}: its range is {span}")
-    return [float(given.get(command.name, command.safe)) for command in interface.commands]
 
 
 def on_the_wire(policy: Policy) -> Interface:

@@ -168,9 +168,12 @@ def _judge(
 
 def _flaw_changes(task: Task) -> Iterator[Change]:
     """Loop at a time: each command is changed while the others are as the task has them."""
-    interface, flaws = task.interface, task.flaws
+    interface, imperfections = task.interface, task.imperfections
     for command in interface.command_names:
-        delay, gain = _given(flaws[command], "delay_samples"), _given(flaws[command], "gain")
+        delay, gain = (
+            _given(imperfections[command], "delay_samples"),
+            _given(imperfections[command], "gain"),
+        )
         yield _allowed(task, Change("delay", command, delay, False, (), _DELAYS))
         if task.model.has_drive and not task.is_scheduler:
             yield _allowed(task, Change("gain", command, gain, True, _SMALLER, _LARGER))
@@ -180,7 +183,10 @@ def _flaw_changes(task: Task) -> Iterator[Change]:
     for signal in interface.signals:
         if signal.categories is None:
             low, high = signal.arc(signal.limits or signal.extent)
-            up, offset = _round_numbers((high - low) / 4), _given(flaws[signal.name], "offset")
+            up, offset = (
+                _round_numbers((high - low) / 4),
+                _given(imperfections[signal.name], "offset"),
+            )
             yield _allowed(task, Change("offset", signal.name, offset, False, _negated(up), up))
 
 

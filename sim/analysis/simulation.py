@@ -1,14 +1,12 @@
 """One episode of a frozen policy, step by step: as evaluation draws it, or as the user sets it."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from math import isfinite
 from numbers import Real
 from typing import Any
 
-import numpy as np
-
-from ...controller import InputError, Interface, Policy
+from ...controller import InputError, Policy
 from ...controller.jit import Bytes, Floats
 from ...controller.policy import NO_MEMORY, Agent, Trace, frozen_agent
 from ..engine import hold_reference
@@ -26,7 +24,7 @@ def simulate(
     *,
     plant: Mapping[str, Any] | None = None,
     references: Mapping[str, Profile] | None = None,
-    take_over: float | Sequence[float] | None = None,
+    take_over: Mapping[str, float] | None = None,
 ) -> Trace:
     """One of the episodes that `evaluate` runs with this seed, step by step.
 
@@ -39,9 +37,9 @@ def simulate(
     if not references and take_over is None:
         return simulator.trace(frozen_agent(policy), episode)
     controller, state = copy.copy(policy), simulator.episode
-    controller.reset(take_over)
     if take_over is not None:
-        state.imperfections.safe_commands[:] = _within_spans(interface, np.ravel(take_over))
+        controller.reset(present := interface.present_commands(take_over))
+        state.imperfections.safe_commands[:] = present
 
     def set_references(step: int) -> None:
         for name, profile in (references or {}).items():
@@ -61,13 +59,3 @@ def simulate(
 
     set_references(0)
     return simulator.trace(Agent(lambda *_: None, act, NO_MEMORY), episode)
-
-
-def _within_spans(interface: Interface, values: Floats) -> Floats:
-    for command, value in zip(interface.commands, values, strict=True):
-        low, high = command.span
-        if not low <= value <= high:
-            raise InputError(
-                f"take_over: {command.name} is from {low:g} to {high:g}, not {value:g}"
-            )
-    return values

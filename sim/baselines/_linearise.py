@@ -46,18 +46,23 @@ def linearise(task: Task, changes: Mapping[str, Any]) -> Linearisation:
     trim = dict(zip(names, map(float, [*signals, *references, *point[size:]]), strict=True))
     starts = np.array([probe.shortest(start - point[:size]) for start in probe.starts()])
     starts = np.pad(starts / units[:size], ((0, 0), (0, len(A) - size)))
-    flaws = [task.flaws[signal.name] for signal in interface.signals]
+    imperfections = [task.imperfections[signal.name] for signal in interface.signals]
     offsets = [
         item.spreads["offset"].values if "offset" in item.spreads else [item.nominal["offset"]]
-        for item in flaws
+        for item in imperfections
     ]
     plant = LinearPlant(
         A=A,
         B=B / units[size:],
         C=C * probe.spans[:, np.newaxis],
-        delays=[int(task.flaws[name].nominal["delay_samples"]) for name in interface.command_names],
+        delays=[
+            int(task.imperfections[name].nominal["delay_samples"])
+            for name in interface.command_names
+        ],
         trim=trim,
-        noises=np.array([np.hypot(f.nominal["noise"], f.nominal["step"] / 12**0.5) for f in flaws]),
+        noises=np.array(
+            [np.hypot(f.nominal["noise"], f.nominal["step"] / 12**0.5) for f in imperfections]
+        ),
         offsets=np.array([np.abs(values).max() / 3**0.5 for values in offsets]),
         starts=starts.T @ starts / len(starts),
     )

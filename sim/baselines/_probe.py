@@ -28,7 +28,7 @@ class Probe:
         nominal = task.parameters(changes).nominal
         self._plant = model.new_plant(nominal, task.file.period_s, task.file.episode_steps)
         model.silence(self._plant.memory)
-        self._gains = [task.flaws[name].nominal["gain"] for name in interface.command_names]
+        self._gains = [task.imperfections[name].nominal["gain"] for name in interface.command_names]
         self._random, self._outputs = Random(), np.empty(len(task.outputs))
         self._shown = [[*task.outputs].index(signal.name) for signal in interface.signals]
         self._plant.reset(self._plant.memory, self._random, self._outputs)

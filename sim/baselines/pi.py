@@ -69,7 +69,7 @@ def _step_response(task: Task, index: int, term: Term) -> np.ndarray:
     interface, command = task.interface, task.interface.commands[index]
     # One step of a sensor would pass for the steepest slope.
     ideal = {signal.name: {"noise": 0, "step": 0} for signal in interface.signals}
-    steps = _BUMP_STEPS + task.flaws[command.name].nominal["delay_samples"]
+    steps = _BUMP_STEPS + task.imperfections[command.name].nominal["delay_samples"]
     simulator = task.simulator(
         0,
         plant=task.parameters().nominal,

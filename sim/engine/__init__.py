@@ -10,7 +10,13 @@ from .episode import (
     prepare,
     steps_in,
 )
-from .imperfections import MAX_DELAY_SAMPLES, DriveFlaws, SensorFlaws, drive, parse_imperfections
+from .imperfections import (
+    MAX_DELAY_SAMPLES,
+    DriveImperfections,
+    SensorImperfections,
+    drive,
+    parse_imperfections,
+)
 from .interrupts import Interrupted, Interrupts, signals_deferred
 from .loop import compile_sides
 from .matrices import MAX_SIZE, Matrix, check_covariance, check_shape
@@ -44,7 +50,7 @@ __all__ = [
     "MAX_SIZE",
     "BuiltIn",
     "Digests",
-    "DriveFlaws",
+    "DriveImperfections",
     "Episode",
     "Interrupted",
     "Interrupts",
@@ -56,7 +62,7 @@ __all__ = [
     "PositiveList",
     "Reset",
     "RisingList",
-    "SensorFlaws",
+    "SensorImperfections",
     "Simulator",
     "Spread",
     "State",

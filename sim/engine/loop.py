@@ -57,7 +57,7 @@ def run_episodes(
 ) -> None:
     """Fills a row of `results` for each episode, and of `trace` for each step while it has room."""
     episode = Episode.at(episode_memory)
-    random, flaws = episode.random, episode.imperfections
+    random, imperfections = episode.random, episode.imperfections
     outputs, signals = episode.outputs, episode.operands[: episode.sample_size]
     commands, acting = episode.commands, episode.acting
     for row in range(len(results)):
@@ -73,7 +73,7 @@ def run_episodes(
                 for index in range(len(signals)):
                     trace[steps, index] = signals[index]
             act(agent, commands)
-            drive(flaws, commands, acting)
+            drive(imperfections, commands, acting)
             status = judge(episode, step(plant, random, acting, outputs))
             observe(agent, signals, episode.cost, status)
             if steps < len(trace):

@@ -35,8 +35,8 @@ class Predictor:
         model, nominal = task.model, task.parameters().nominal
         self._slots = {n: model.slot_of(n) for n, v in nominal.items() if isinstance(v, float)}
         self.given = {name: nominal[name] for name in self._slots} | self._entries.given
-        for name, flaws in task.flaws.items():
-            self.given |= {f"{name}.{key}": value for key, value in flaws.nominal.items()}
+        for name, imperfections in task.imperfections.items():
+            self.given |= {f"{name}.{key}": value for key, value in imperfections.nominal.items()}
         self.given |= {earlier_name(item.name): item.safe for item in task.interface.commands}
         turns = {signal.name: signal.wrap or 0.0 for signal in task.interface.signals}
         # A linear plant's C may scale a state that has a signal's name.

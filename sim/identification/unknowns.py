@@ -8,7 +8,7 @@ from enum import Enum, auto
 import numpy as np
 
 from ...controller.support import InputError, Model, unknown
-from ..engine import DriveFlaws, Parameters, SensorFlaws, Spread
+from ..engine import DriveImperfections, Parameters, SensorImperfections, Spread
 from ..task import Task
 from .matrix_entries import MatrixEntries
 
@@ -131,14 +131,16 @@ def _of_the_plant(task: Task) -> Iterator[Unknown]:
 
 
 def _imperfections(task: Task, signals: Sequence[str]) -> Iterator[Unknown]:
-    interface, flaws = task.interface, task.flaws
+    interface, imperfections = task.interface, task.imperfections
     for command in interface.commands if task.model.has_drive else ():
-        yield _in_schema(f"{command.name}.gain", flaws[command.name], DriveFlaws)
+        yield _in_schema(f"{command.name}.gain", imperfections[command.name], DriveImperfections)
         scale = 0.1 * float(np.ptp(command.span))
-        yield _in_schema(f"{command.name}.dead_band", flaws[command.name], DriveFlaws, scale)
+        yield _in_schema(
+            f"{command.name}.dead_band", imperfections[command.name], DriveImperfections, scale
+        )
     for name in signals:
         scale = 0.05 * float(np.ptp(interface.span(name)))
-        yield _in_schema(f"{name}.offset", flaws[name], SensorFlaws, scale)
+        yield _in_schema(f"{name}.offset", imperfections[name], SensorImperfections, scale)
 
 
 def _in_schema(name: str, given: Parameters, schema: type[Model], scale: float = 1.0) -> Unknown:

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from ...controller.jit import Bytes, Floats, Random, Struct, kernel
 from ...controller.policy import Status
-from ...controller.support import InputError, NonNegative, Number, Positive, Share
+from ...controller.support import Fraction, InputError, NonNegative, Number, Positive
 from ..engine import BuiltIn, NonNegativeList, PositiveList, RisingList, State
 
 _MAX_STEP_S = 0.02
@@ -51,8 +51,8 @@ class Parameters(Struct):
     grade_step_deg: Grade  # added to the grade at step_time_s
     step_time_s: NonNegative
     # The step is cut to what this pedal can hold at the set speed, then to this fraction of that.
-    holding_pedal: Share = 1.0
-    grade_step_share: Share = 1.0
+    holding_pedal: Fraction = 1.0
+    grade_step_share: Fraction = 1.0
 
 
 class Car(Parameters):

@@ -75,7 +75,9 @@ class Task:
         self.folder = folder  # to which its plant's file is relative
         if self.has_plant:
             self._check_wiring()
-        self.flaws = parse_imperfections(file, file.imperfections)  # of the command and each signal
+        self.imperfections = parse_imperfections(
+            file, file.imperfections
+        )  # of the command and each signal
         file.rig.check(file)
         with within("cost.terms"):
             if not file.cost.data(file) and self.has_plant and COST not in self.outputs:
@@ -193,7 +195,7 @@ class Task:
             return Machine(is_a_filter=True)
         if not self.has_plant:
             return Machine(dynamics=assumed_dynamics(self.interface, self.file.duration_s))
-        steps = [self.flaws[signal.name].nominal["step"] for signal in self.file.signals]
+        steps = [self.imperfections[signal.name].nominal["step"] for signal in self.file.signals]
         measured = measure_dynamics(self.interface, self.simulator(0, Purpose.DESIGN), steps)
         dynamics = measured or assumed_dynamics(self.interface, self.file.duration_s)
         return Machine(dynamics=dynamics, end_stops=self.model.end_stops)
@@ -272,16 +274,16 @@ class Task:
         """A simulation of its own. `plant` and `imperfections` replace single keys."""
         check_seed(seed)
         file, model, parameters = self.file, self.model, self.parameters(plant)
-        flaws = {name: dict(given) for name, given in file.imperfections.items()}
+        merged = {name: dict(given) for name, given in file.imperfections.items()}
         for name, changes in (imperfections or {}).items():
-            flaws.setdefault(name, {}).update(changes)
+            merged.setdefault(name, {}).update(changes)
         episode = make_episode(
             file,
             list(model.outputs_of(parameters.nominal)),
             duration_s or file.duration_s,
             file.cost,
             parameters.draws(model.slot_of),
-            flaws,
+            merged,
             purpose * MAX_SEED + seed,
             self.tallies,
         )
@@ -292,7 +294,9 @@ class Task:
         """What `simulator` must be given, so that every command has such a drive."""
         changes = {name: {} for name in self.file.command_names}
         for name, keys in changes.items():
-            gain, delay = (self.flaws[name].nominal[key] for key in ("gain", "delay_samples"))
+            gain, delay = (
+                self.imperfections[name].nominal[key] for key in ("gain", "delay_samples")
+            )
             if drive.gain != 1:
                 keys["gain"] = gain * drive.gain
             if drive.is_late:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from ...policy import MAX_VALUES
-from ...support import Count, Flag, InputError, Number, Rising, Share
+from ...support import Count, Flag, Fraction, InputError, Number, Rising
 from .._grid import GroupedSettings
 
 Actions = Annotated[Rising[Number], Field(min_length=2, max_length=255)]
@@ -17,14 +17,14 @@ class TileSettings(GroupedSettings):
     levels: Actions | None = None
     increments: Actions | None = None
 
-    learning_rate: Annotated[Share, Field(gt=0)] = 0.4
-    levelling_rate: Share = 0.0
-    discount: Share = 0.95
-    exploration: Share = 0.0
+    learning_rate: Annotated[Fraction, Field(gt=0)] = 0.4
+    levelling_rate: Fraction = 0.0
+    discount: Fraction = 0.95
+    exploration: Fraction = 0.0
     half_life: Count = 500
     initial_value: Number = 0.0
     greedy: Literal["one_step", "two_step"] = "one_step"
-    policy_share: Annotated[Share, Field(gt=0)] = 1.0
+    policy_share: Annotated[Fraction, Field(gt=0)] = 1.0
     mirror: Flag = True
 
     average_episodes: Count | None = None

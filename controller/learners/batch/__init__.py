@@ -24,7 +24,7 @@ from ...policy import (
     counts_of,
     tables_holding,
 )
-from ...support import Count, InputError, Model, Name, Number, Rising, Share
+from ...support import Count, Fraction, InputError, Model, Name, Number, Rising
 from .._base import MAX_MEMORY_BYTES, Brief, DivergenceError, Learner, Round, Verdict
 from .._grid import action_counts
 from . import kernels
@@ -48,7 +48,7 @@ _SCALES = ("knee", "failure_value", "lowest_value")
 
 class BatchSettings(Model):
     steps: Annotated[Count, Field(ge=3000)] = 300_000
-    discount: Annotated[Share, Field(lt=1)] = 0.99
+    discount: Annotated[Fraction, Field(lt=1)] = 0.99
     inputs: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None
     levels: Annotated[Rising[Number], Field(min_length=2, max_length=255)] | None = None
     tables: Annotated[Count, Field(le=MAX_TABLES)] = 32

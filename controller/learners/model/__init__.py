@@ -13,7 +13,7 @@ from pydantic import Field
 
 from ...jit import Random
 from ...policy import Agent, Outcomes, Policy, Trace, dither
-from ...support import Count, InputError, Model, Share, Whole
+from ...support import Count, Fraction, InputError, Model, Whole
 from .._base import Brief, Learner, Round, Verdict
 from .fitted_plant import FittedPlant
 from .planner import Planner
@@ -30,7 +30,7 @@ _KEPT_STEPS = 20_000  # the newest
 class ModelSettings(Model):
     steps: Annotated[Count, Field(le=_KEPT_STEPS)] | None = None
     episode_steps: Annotated[Count, Field(ge=_SHORTEST_EPISODE, le=_KEPT_STEPS)] | None = None
-    dither: Annotated[Share, Field(gt=0)] = 0.33
+    dither: Annotated[Fraction, Field(gt=0)] = 0.33
     max_delay_samples: Annotated[Whole, Field(ge=0, le=16)] = 3
 
 

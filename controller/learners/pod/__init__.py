@@ -14,7 +14,7 @@ from pydantic import Field
 from ...interface import check_symmetric, reflection
 from ...jit import Random
 from ...policy import Agent, Head, History, Outcomes, Policy, Table, Trace
-from ...support import Count, Flag, InputError, Number, Rising, Share
+from ...support import Count, Flag, Fraction, InputError, Number, Rising
 from .._base import Brief, Learner, Round, Verdict, check_memory
 from .._grid import GridSettings, action_counts, categories_of
 from . import kernels
@@ -35,7 +35,7 @@ _LEARNED = (
 class PodSettings(GridSettings):
     levels: Annotated[Rising[Number], Field(min_length=2, max_length=255)] | None = None
     reward: Literal["cost", "improvement"] = "cost"
-    exploration: Share = 0.0
+    exploration: Fraction = 0.0
     streak: Count = 101
     patience: Count = 30
     evidence: Count = 1

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ...support import Count, Flag, InputError, Interval, NonNegative, Positive, Share
+from ...support import Count, Flag, Fraction, InputError, Interval, NonNegative, Positive
 from .._grid import GroupedSettings
 
 _TABLE_KEYS = {"inputs", "grid", "tables", "monotonic", "shapes", "switches", "curve"}
@@ -15,7 +15,7 @@ class SearchSettings(GroupedSettings):
     candidates: Annotated[Count, Field(ge=8, le=4096, multiple_of=2)] = 32
     episodes: Annotated[Count, Field(le=10**5)] = 12
     duration_s: Positive | None = None
-    renewal: Annotated[Share, Field(gt=0)] = 0.25  # of the covariance, in each generation
+    renewal: Annotated[Fraction, Field(gt=0)] = 0.25  # of the covariance, in each generation
     travel_weight: NonNegative = 0.0
     settled_weight: NonNegative = 0.0
     reversal_weight: NonNegative = 0.0

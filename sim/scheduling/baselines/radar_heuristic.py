@@ -12,7 +12,7 @@ _RANGE_FLOOR, _ANGLE_FLOOR = 100.0, 49.0
 
 
 class Settings(Model):
-    margin: Positive = 0.8  # the share of each limit at which it pulses
+    margin: Positive = 0.8  # the fraction of each limit at which it pulses
     continuous: Flag = False
 
 

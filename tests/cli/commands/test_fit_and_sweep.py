@@ -22,8 +22,10 @@ def invoke(line):
 def drive():
     """A log of `cruise` with another mass, whose columns have names of their own."""
     task, pedal = load_task("cruise"), np.random.default_rng(0).uniform(0.2, 0.6, 30).repeat(10)
-    flaws = {"speed": {"noise": 0.02}, "pedal": {"delay_samples": 2}}
-    measured = logged(task, replayed(pedal), 1, 30, plant={"mass_kg": 1650}, imperfections=flaws)
+    imperfections = {"speed": {"noise": 0.02}, "pedal": {"delay_samples": 2}}
+    measured = logged(
+        task, replayed(pedal), 1, 30, plant={"mass_kg": 1650}, imperfections=imperfections
+    )
     write_csv("drive.csv", measured, "CH1")
 
 

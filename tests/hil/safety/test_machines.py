@@ -69,16 +69,16 @@ def test_it_has_nothing_against_simulated_episodes(stored):
 
 
 @pytest.mark.parametrize(
-    ("plant", "flaws"),
+    ("plant", "imperfections"),
     [
         ({"cart_mass_kg": 0.2}, {}),
         ({"friction_n": 0.4}, {"force": {"dead_band": 0.4}}),
         ({}, {"angle": {"noise": 0.003}, "position": {"noise": 0.001}}),
     ],
 )
-def test_nor_against_a_machine_that_its_task_does_not_describe(plant, flaws):
+def test_nor_against_a_machine_that_its_task_does_not_describe(plant, imperfections):
     agent = frozen_agent(Policy.load(STORED / "cartpole-model.policy"))
-    simulator = CARTPOLE.simulator(3, plant=plant, imperfections=flaws)
+    simulator = CARTPOLE.simulator(3, plant=plant, imperfections=imperfections)
     assert {objection(CARTPOLE, simulator.trace(agent, episode)) for episode in range(5)} == {""}
 
 

@@ -87,7 +87,8 @@ def test_a_goal_judges_an_angle_the_short_way(turntable):
 def test_an_oven_that_was_held_by_hand_is_taken_over_without_sagging(oven, kind):
     policy = controller(oven, kind, kp=2, ki=0.03)
     cold, smooth = (
-        simulate(policy, oven, references={"wanted": 20}, take_over=held) for held in (None, 40)
+        simulate(policy, oven, references={"wanted": 20}, take_over=held)
+        for held in (None, {oven.interface.command.name: 40})
     )
     assert np.abs(smooth.commands - 40).max() <= 1
     assert np.abs(smooth.signals[:, 0] - 20).max() < 0.05
@@ -118,8 +119,8 @@ def test_a_function_that_leaves_the_range_is_saturated_as_on_a_rig(tanks):
         ({"references": {"left_target": 0.9}}, "left_target cannot be 0.9"),
         ({"references": {"left_target": lambda t: math.nan if t else 0.4}}, "cannot be nan"),
         ({"references": {"left_target": "high"}}, "should be a number"),
-        ({"take_over": 40}, "a finite value for each of pump_a, pump_b"),
-        ({"take_over": [40, 40]}, "pump_b is from 0 to 12, not 40"),
+        ({"take_over": 40}, "give take_over by name"),
+        ({"take_over": {"pump_b": 40}}, "pump_b cannot be taken over at 40: its range is 0 to 12"),
     ],
 )
 def test_what_an_episode_cannot_be_given_is_refused(tanks, options, message):

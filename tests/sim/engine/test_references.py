@@ -24,11 +24,13 @@ def test_references_are_drawn_anew_after_each_hold_and_priced_as_they_were_seen(
 
 def test_each_command_has_its_own_imperfections(tanks):
     pumps = np.random.default_rng(0).uniform(0, [60, 8], (400, 2))
-    flaws = {"pump_a": {"gain": 0.5, "delay_samples": 5}, "pump_b": {"dead_band": 1}}
-    flawed = tanks.simulator(0, imperfections=flaws).trace(schedule_agent(pumps))
+    imperfections = {"pump_a": {"gain": 0.5, "delay_samples": 5}, "pump_b": {"dead_band": 1}}
+    imperfect = tanks.simulator(0, imperfections=imperfections).trace(schedule_agent(pumps))
     acting = np.column_stack([np.pad(pumps[:-5, 0] / 2, (5, 0)), (pumps[:, 1] - 1).clip(0)])
-    assert np.array_equal(flawed.signals, tanks.simulator(0).trace(schedule_agent(acting)).signals)
-    assert np.array_equal(flawed.commands, pumps)
+    assert np.array_equal(
+        imperfect.signals, tanks.simulator(0).trace(schedule_agent(acting)).signals
+    )
+    assert np.array_equal(imperfect.commands, pumps)
 
 
 def test_an_angle_is_reduced_and_priced_the_short_way(tmp_path):

@@ -322,9 +322,11 @@ def test_an_fmu_is_fitted_through_its_parameters():
     build = [sys.executable, "-m", "pythonfmu", "build", "-f", "motor.py"]
     subprocess.run(build, cwd=folder, check=True)
     task = load_task("motor/motor.toml")
-    flaws = {"angle": {"noise": 0.002}, "voltage": {"delay_samples": 2}}
+    imperfections = {"angle": {"noise": 0.002}, "voltage": {"delay_samples": 2}}
     voltage = np.tile([3, -3], 4).repeat(12)
-    measured = logged(task, replayed(voltage), 0, 1.9, plant={"lag": 0.3}, imperfections=flaws)
+    measured = logged(
+        task, replayed(voltage), 0, 1.9, plant={"lag": 0.3}, imperfections=imperfections
+    )
     result = fit(task, measured)
     assert (result.ok, result.delay_samples) == (True, 2)
     assert result.parameters["lag"].value == pytest.approx(0.3, rel=0.02)

@@ -67,8 +67,8 @@ def test_the_lqg_costs_little_more_than_scipys_optimum():
 
 @pytest.mark.parametrize("delay", [0, 3])
 def test_an_observer_loses_little_without_the_velocity(delay):
-    flaws = ("[plant]", f"imperfections.force.delay_samples = {delay}\n[plant]")
-    seeing, blind = linear(*flaws), linear(*flaws, *ONE_SIGNAL)
+    imperfections = ("[plant]", f"imperfections.force.delay_samples = {delay}\n[plant]")
+    seeing, blind = linear(*imperfections), linear(*imperfections, *ONE_SIGNAL)
     costs = [trace(task, task.baseline.agent).costs for task in (seeing, blind)]
     assert costs[1].sum() == pytest.approx(costs[0].sum(), rel=0.02)
     assert costs[1][-1] < 1e-4 * costs[1][0]

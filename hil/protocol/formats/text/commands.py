@@ -68,12 +68,12 @@ class Commands(Lines):
     def _parse(self, line: bytes) -> Frame | None:
         if line in self._known:
             return self._known[line]
-        for place in (self._due, *range(len(self._lines))):  # lines may look alike
-            pattern, indices = self._lines[place]
+        for index in (self._due, *range(len(self._lines))):  # lines may look alike
+            pattern, indices = self._lines[index]
             if found := pattern.fullmatch(line):
-                self._due = (place + 1) % len(self._lines)
+                self._due = (index + 1) % len(self._lines)
                 raws = zip(indices, numbers_in(found.groups()), strict=True)
-                return self._assembler.take(place, dict(raws))
+                return self._assembler.take(index, dict(raws))
         return self._reject(line)
 
 

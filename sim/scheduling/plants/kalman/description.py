@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from .....controller import InputError
-from .....controller.support import Model, Name, NonNegative, Positive, Share, Whole
+from .....controller.support import Fraction, Model, Name, NonNegative, Positive, Whole
 from ....engine import Matrix, Parameters, check_covariance, check_shape
 
 MAX_SENSORS = 7  # a command chooses among all their subsets
@@ -40,7 +40,7 @@ class Description(Model):
     final_delay_steps: Annotated[Whole, Field(ge=0, le=MAX_COASTING_STEPS)] = 0
     P0_scale: NonNegative = 1.0
     W_scale: NonNegative = 1.0
-    knows_start: Share = 0.0
+    knows_start: Fraction = 0.0
     outage_steps: Annotated[NonNegative, Field(le=MAX_COASTING_STEPS)] = 0.0
 
     @property

@@ -15,7 +15,7 @@ from .....controller.jit import Floats, FloatTable, Struct, kernel
 from .vectors import Vector, cross, dot, length, plus, scaled, store, vector_at
 
 STATES = 7
-DRAG = 6  # the place of a in the state
+DRAG = 6  # the index of a in the state
 
 # WGS 84.
 _EQUATOR_FT = 20_925_646.3
@@ -75,7 +75,7 @@ def vertical(motion: Motion, state: Floats) -> tuple[Vector, float, float]:
 
 @kernel
 def _air(altitude: float, speed: float) -> tuple[float, float, float]:
-    """How density and the speed of sound change, each per foot and as a share of itself; and the
+    """How density and the speed of sound change, each per foot and as a fraction of itself; and the
     power of the Mach number in the drag coefficient."""
     if altitude <= _TROPOPAUSE_FT:
         sound = 1118.0 - 4.09e-3 * altitude
