@@ -9,7 +9,7 @@ import numpy as np
 
 from ..interface import TOP_COUNT, Interface, LogScale, Scale
 from ..policy import Policy, requests_of
-from ..policy.blocks import Block, Delay, Difference, Linear, Rate, Row
+from ..policy.blocks import Block, Delay, Difference, Rate
 from ..support import InputError
 from .fixed_point import WINDUP_SPANS, CountSystem, realisations
 from .trials import trial_samples
@@ -38,6 +38,23 @@ class LinearController:
     S: np.ndarray
     trim: Mapping[str, float] = field(default_factory=dict)  # by name; the others are 0
     set_points: Mapping[str, str] = field(default_factory=dict)  # signals that another follows
+
+    def __post_init__(self) -> None:
+        """A set point's trim goes into its angle's turn, or the error would be a turn out."""
+        trim = dict(self.trim)
+        for name, followed in self.followed.items():
+            signal, zero = (
+                self.interface.observed[self.interface.index(followed)],
+                trim.get(followed, 0.0),
+            )
+            if signal.wrap and self.interface.wrap(name):
+                trim[name] = zero + signal.shortest(trim.get(name, 0.0) - zero)
+        object.__setattr__(self, "trim", trim)
+
+    @property
+    def followed(self) -> dict[str, str]:
+        """The signal of each reference, and of each signal that is a set point."""
+        return {item.name: item.of for item in self.interface.references} | {**self.set_points}
 
     @cached_property
     def sources(self) -> list[str]:
@@ -130,15 +147,19 @@ def closest_policy(policy_within: Callable[[float], Policy], tightest: float = 0
     return policy_within(_LOOSER_TOLERANCES[-1])
 
 
+def require_interface(given: object) -> None:
+    """The usual slip is to give the task. Raises InputError."""
+    if not isinstance(given, Interface):
+        raise InputError(
+            f"give an Interface first, as in load_task(...).interface, not a {type(given).__name__}"
+        )
+
+
 def unused_name(interface: Interface, name: str) -> str:
     """For a block, whatever the task calls its own quantities."""
     while name in (*interface.names, *interface.command_names):
         name += "_"
     return name
-
-
-def constant(name: str, count: int) -> Linear:
-    return Linear(inputs=(), outputs={name: Row(gains=(), offset=count)})
 
 
 class _Inputs:
@@ -158,8 +179,7 @@ class _Inputs:
         self._constant = np.zeros(2 * size + len(interface.commands))
         columns = np.vstack([controller.B, controller.D, controller.S]).T.astype(float)
         sources, trim = controller.sources, controller.trim
-        followed = {item.name: item.of for item in interface.references} | {**controller.set_points}
-        for name, signal in followed.items():
+        for name, signal in controller.followed.items():
             if interface.scales[name] == interface.scales[signal]:
                 column = columns[sources.index(name)].copy()
                 columns[sources.index(signal)] += column
@@ -217,10 +237,11 @@ class _Inputs:
             column = np.concatenate([0 * B, D + controller.C @ X, (S - X) * (not starts_at_rest)])
         if is_angle and column.any():
             zero = scale.nearest(interface.observed[interface.index(name)].reduced(trim))
-            self.blocks.append(constant(origin := self._new_name(), zero))
-            value = self._block(Difference, of=name, minus=origin)
-            offset = interface.observed[interface.index(name)].shortest(scale.value(zero) - trim)
-            scale, trim = Scale(offset, scale.step, -TOP_COUNT // 2, TOP_COUNT // 2), 0.0
+            value = self._block(Difference, of=name, minus=zero)
+            angle = interface.observed[interface.index(name)]
+            offset = angle.shortest(scale.value(zero) - trim)
+            reach = TOP_COUNT if angle.limits else TOP_COUNT // 2 + 1  # maybe the long way round
+            scale, trim = Scale(offset, scale.step, -reach, reach), 0.0
         self._add(value, scale, column, trim)
 
     def _add(self, name: str, scale: Scale, column: np.ndarray, trim: float) -> None:
@@ -230,7 +251,7 @@ class _Inputs:
             self._columns.append(column * scale.step)
             self._constant += column * (scale.origin - trim)
 
-    def _block(self, kind: type[Difference | Delay | Rate], **keys: str) -> str:
+    def _block(self, kind: type[Difference | Delay | Rate], **keys: str | int) -> str:
         self.blocks.append(kind.parse({"name": (name := self._new_name()), **keys}))
         return name
 
