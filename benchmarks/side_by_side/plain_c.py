@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rigloop import sim
 from rigloop.controller.learners.pod.kernels import Counts
-from rigloop.controller.policy.agent import frozen_agent
+from rigloop.controller.policy import frozen_agent
 
 from .stepping import run_long, step_time_s
 from .table import within

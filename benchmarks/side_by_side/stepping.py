@@ -11,7 +11,7 @@ from rigloop.controller import Cells, Command, Interface, Policy, Signal, Table,
 from rigloop.controller.interface.cost import Cost
 from rigloop.controller.jit import Bytes, Floats, FloatTable, Random, kernel, uniform
 from rigloop.controller.learners._base import Brief, find_learner
-from rigloop.controller.policy.agent import Status, frozen_agent
+from rigloop.controller.policy import Status, frozen_agent
 from rigloop.sim.engine import tailoring
 from rigloop.sim.engine.episode import make_episode
 from rigloop.sim.engine.plant import Plant

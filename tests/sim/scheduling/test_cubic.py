@@ -19,7 +19,7 @@ def test_the_prediction_follows_scipy_and_its_variance_the_flows_derivative(task
     cubic.reset(plant.memory, Random(), outputs)
     plant.kalman.state[0] = 1.5
     for _ in range(100):
-        cubic.step(plant.memory, Random(), 0.0, outputs)
+        cubic.step(plant.memory, Random(), np.zeros(1), outputs)
     starts = [1.5 - 1e-5, 1.5, 1.5 + 1e-5]
     low, end, high = solve_ivp(lambda _, x: -(x**3), (0, 1), starts, rtol=1e-12, atol=1e-14).y[
         :, -1
