@@ -189,10 +189,10 @@ class _Problem:
         prior = reach * float(pace) ** (is_rate - orders[:, np.newaxis])
         prior[orders == 1] = _FIRST_ORDER_REACH
         frictions = np.full((len(orders), self._input_count - commands), _FRICTION_REACH / pace**2)
-        is_held = np.zeros(prior.size + frictions.size, bool)
-        if not self._is_one_machine:  # or friction and negative damping take up their differences
+        if not self._is_one_machine:  # or friction would take up their differences
             frictions /= 4
-            is_held = np.hstack([0 * prior, frictions]).ravel() > 0
+        # With heavy tails there, a false friction and a negative damping would cancel each other.
+        is_held = np.hstack([0 * prior, frictions]).ravel() > 0
         prior = np.hstack([prior, frictions]).ravel()
         unknowns = np.zeros(len(prior))
         noise = np.full(self._output_count, 1e-2)

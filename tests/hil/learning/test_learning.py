@@ -49,6 +49,14 @@ def test_the_model_learns_an_unknown_cart_pole_in_a_few_falls():
     assert "was learned on a rig" in rigloop("train", "cartpole").stderr
 
 
+def test_a_false_friction_in_the_fit_does_not_make_the_force_chatter():
+    """On this seed, the data also fit friction at the hinge, with negative damping."""
+    plants.machine("cartpole")
+    with plants.playing(*PLANT) as port:
+        training = hil.train(sim.load_task("cartpole"), Serial(port), **LINK)
+    assert np.abs(np.diff(hil.read_log(training.report.log).command.values[-500:])).mean() < 0.2
+
+
 def test_it_learns_two_commands_and_their_references_with_no_plant_in_the_task():
     tanks = written("tanks", Path())
     text = re.sub(r"imperfections.*|(?s:\[plant].*)", "", tanks.text)
