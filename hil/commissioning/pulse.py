@@ -103,13 +103,13 @@ def _usual_value(task: Task, command: Command) -> float:
     if command.levels:
         others = [level for level in reversed(command.levels) if level != command.safe]
         value = min(others, key=lambda level: abs(level - command.safe))
-        if abs(value - command.safe) > (task.file.rig.exploration or math.inf):
+        if abs(value - command.safe) > task.file.rig.cap_of(command.name):
             raise InputError(
                 f"no level of {command.name} is within rig.exploration; choose a --pulse"
             )
         return value
     reach = max((end - command.safe for end in reversed(command.span)), key=abs)
-    size = min(_USUAL_SIZE * abs(reach), task.file.rig.exploration or math.inf)
+    size = min(_USUAL_SIZE * abs(reach), task.file.rig.cap_of(command.name))
     return command.counts.value(command.counts.nearest(command.safe + math.copysign(size, reach)))
 
 

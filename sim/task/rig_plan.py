@@ -1,5 +1,6 @@
 """A task's [rig] table: what differs when the plant is a real machine."""
 
+import math
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -43,6 +44,10 @@ class RigPlan(Model):
     hold_s: Seconds | None = None
     max_cost: Number | None = None
     watch: Annotated[tuple[Watched, ...], Field(max_length=16)] = ()
+
+    def cap_of(self, command: str) -> float:
+        sizes = self.exploration
+        return (sizes.get(command) if isinstance(sizes, dict) else sizes) or math.inf
 
     def on_the_wire(self, interface: Interface) -> Interface:
         """With the watched signals after its own. Raises InputError."""

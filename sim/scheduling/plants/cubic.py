@@ -5,6 +5,7 @@ itself, so measuring pays less there.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -92,6 +93,7 @@ def step(memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> in
     return Status.RUNNING.value
 
 
+_ZEROS: dict[str, Any] = dict.fromkeys(Parameters.__annotations__, 0.0)
 MODEL = BuiltIn(
     parameters=Parameters,
     state=Cubic,
@@ -102,7 +104,7 @@ MODEL = BuiltIn(
     command_range=(0.0, math.inf),
     scenario=("variance_weight", "energy_cost"),
     tallies=("energy_spent",),
-    specimen=Cubic(**dict.fromkeys(Parameters.__annotations__, 0.0), period_s=0.0),
+    specimen=Cubic(**_ZEROS, period_s=0.0),
     states={
         "truth": State("truth"),
         "drive": State("drive"),

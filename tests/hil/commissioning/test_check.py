@@ -291,3 +291,8 @@ def test_a_signal_that_its_noise_drowns_is_named_and_the_other_tells_what_it_can
 def test_a_bad_choice_of_pulses_is_refused(words, cause, tmp_path):
     with pytest.raises(InputError, match=cause):
         plan_pulses(machine("tanks", tmp_path), _chosen(words))
+
+
+def test_each_pulse_keeps_to_its_own_commands_cap(tmp_path):
+    tanks = machine("tanks", tmp_path).changed(rig={"exploration": {"pump_b": 1.5}})
+    assert [pulse.value for pulse in plan_pulses(tanks, None)] == pytest.approx([33.33, 1.5])
