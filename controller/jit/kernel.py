@@ -26,11 +26,12 @@ if _numba_config.DISABLE_JIT:
     raise SystemExit("error: rigloop's kernels must be compiled, so unset NUMBA_DISABLE_JIT")
 
 
-def kernel(function: Function, is_cached: bool = True) -> Function:
+def kernel(function: Function, is_cached: bool = True, is_inlined: bool = True) -> Function:
     """Compile `function`, which must be annotated in full and must not allocate."""
     # Inlining lets LLVM drop unused array fields: it halves a step's time.
     # Without Numba's runtime there are no reference counts at all.
-    options: Any = {"error_model": "numpy", "nogil": True, "forceinline": True, "_nrt": False}
+    options: Any = {"error_model": "numpy", "nogil": True, "_nrt": False}
+    options["forceinline"] = is_inlined
     dispatcher: Any = numba.njit(**options)(function)
     folder = _cache_folder(".".join(function.__module__.split(".")[:2]))
     if is_cached and folder is not None:

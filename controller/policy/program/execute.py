@@ -1,5 +1,7 @@
 """Running a program. A step is `sense`, `decide` and `send`; a learner decides for itself."""
 
+from functools import partial
+
 import numpy as np
 
 from ...jit import Floats, Ints, IntTable, kernel, rarely
@@ -135,7 +137,7 @@ def request(program: Program, count: int, commands: Floats) -> None:
     send(program, commands)
 
 
-@kernel
+@partial(kernel, is_inlined=False)  # each copy would take a second to compile
 def step(program: Program, signals: Floats, commands: Floats) -> None:
     sense(program, signals)
     decide(program)
