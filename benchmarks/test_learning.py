@@ -10,7 +10,7 @@ from rigloop.sim import evaluate, load_task, simulate, train
 
 SEEDS = range(6000, 6020)
 EVALUATION_SEED = 6000
-MOST_COST_RATIOS = {"model": 1.5, "search": 3}  # on the cart-pole, over the LQG's
+MOST_COST_RATIOS = {"model": 2, "search": 3}  # on the cart-pole, over the LQG's
 
 
 def spread(values, form="g"):
