@@ -70,12 +70,16 @@ class Cost(Model):
 
 
 @kernel
+def short_way(difference: float, turn: float) -> float:
+    """Of two angles. A turn of 0 leaves the difference as it is."""
+    return difference - turn * np.rint(difference / turn) if turn else difference
+
+
+@kernel
 def step_cost(terms: Sequence[TermData], operands: Floats) -> float:
     cost = 0.0
     for term in terms:
         error = operands[term.of] - operands[term.minus] - term.target
-        if term.turn:
-            error -= term.turn * np.rint(error / term.turn)
-        size = abs(error * term.per_scale)
+        size = abs(short_way(error, term.turn) * term.per_scale)
         cost += term.weight * (size * size if term.squared else size)
     return cost

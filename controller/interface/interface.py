@@ -103,6 +103,10 @@ class Interface(Model):
     def followed(self, reference: Reference) -> Signal:
         return self.signals[self.index(reference.of)]
 
+    def middle_of(self, reference: Reference) -> float:
+        """Of its range, which may cross a seam."""
+        return sum(self.followed(reference).arc(reference.range)) / 2
+
     def present_commands(self, given: Mapping[str, float]) -> list[float]:
         """For a take-over. One that is not named is at its safe value. Raises InputError."""
         if not isinstance(given, Mapping):

@@ -33,7 +33,7 @@ def linearise(task: Task, changes: Mapping[str, Any]) -> Linearisation:
     """The nominal plant with these changes, at the rest nearest its start. Raises InputError."""
     interface, probe = task.interface, Probe(task, changes)
     size, units = probe.size, probe.units
-    references = [np.mean(signal.arc(item.range)) for item, signal in probe.references]
+    references = [*map(interface.middle_of, interface.references)]
     point = _rest(task, probe, references)
     slopes = _slopes_in_motion(probe, point) * units
     stepping, sensing = slopes[:size] / units[:size, np.newaxis], slopes[size:]
@@ -77,7 +77,7 @@ def _differences(
     return [function(point + by) - function(point - by) for by in np.diag(nudges / 2)]
 
 
-def _rest(task: Task, probe: Probe, references: list[Any]) -> Floats:
+def _rest(task: Task, probe: Probe, references: list[float]) -> Floats:
     """The state and commands. First of all nothing moves; then the cost is as small as can be."""
     from scipy.optimize import least_squares
 

@@ -37,8 +37,6 @@ class Probe:
         self.start = self._plant.memory.view(np.float64)[self._slots]
         self.bounds = np.array([command.span for command in interface.commands]).T
         self.spans = np.array([np.ptp(interface.span(item.name)) for item in interface.signals])
-        followers = interface.observed[len(interface.signals) :]
-        self.references = [*zip(interface.references, followers, strict=True)]
         turns = {signal.name: signal.wrap or 0.0 for signal in interface.signals}
         self._turns = np.array([turns.get(name, 0.0) for name in (*model.states, *turns)])
         self.units = np.append(self._reach(), np.ptp(self.bounds, axis=0))

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...controller.interface import short_way
 from ...controller.jit import Bytes, Floats, FloatTable, Ints, Random, Struct, kernel
 from ...controller.kalman import Filter, predict_covariance, update_covariance
 from ...controller.policy import Status
@@ -68,11 +69,6 @@ def new_ekf(
 
 
 @kernel
-def _shortest(difference: float, turn: float) -> float:
-    return difference - turn * np.rint(difference / turn) if turn else difference
-
-
-@kernel
 def _advance(step: Step, plant: Bytes, ekf: Ekf, commands: Floats) -> None:
     step(plant, ekf.random, commands, ekf.outputs)
     for signal, output in enumerate(ekf.signal_indices):
@@ -96,7 +92,7 @@ def _linearise(step: Step, plant: Bytes, spare: Bytes, ekf: Ekf, commands: Float
             _advance(step, spare, ekf, commands)
             for row, value in enumerate(ekf.kalman.state):
                 if side:
-                    slope = _shortest(value - jacobian[row, column], ekf.turns[row]) / (2 * h)
+                    slope = short_way(value - jacobian[row, column], ekf.turns[row]) / (2 * h)
                     jacobian[row, column] = slope if math.isfinite(slope) else 0.0
                 else:
                     jacobian[row, column] = value
@@ -138,7 +134,7 @@ def run_filter(
             predicted[row, signal] = x[element]
             variances[row, signal] = max(P[element, element], 0.0) + ekf.R[signal]
             if math.isfinite(measured):
-                innovation = _shortest(measured - x[element], ekf.turns[element])
+                innovation = short_way(measured - x[element], ekf.turns[element])
                 predicted[row, signal] = measured - innovation
                 update_covariance(kalman, ekf.C[signal], ekf.R[signal])
                 for index, gain in enumerate(kalman.gain):

@@ -141,9 +141,7 @@ def _centres(
     centres = {name: float(np.mean(interface.span(name))) for name in names}
     for name in set_points:
         centres[name] = float(np.median(np.vstack(traces)[:, interface.index(name)]))
-    followers = interface.observed[len(interface.signals) :]
-    for reference, signal in zip(interface.references, followers, strict=True):
-        centres[reference.name] = float(np.mean(signal.arc(reference.range)))
+    centres |= {item.name: interface.middle_of(item) for item in interface.references}
     given, priced = set_points | {item.name for item in interface.references}, set()
     for term in sorted(brief.cost.terms, key=lambda term: term.minus is not None):
         if term.of in given and term.minus in centres:
