@@ -19,12 +19,14 @@ def _fma(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
 
 @intrinsic
 def _bits_of(typing_context: Any, value: Any) -> Any:
-    """Those of a float64, as an int64."""
+    """Those of a float64 or a float32, as an int64."""
+    kind = value if value == types.float32 else types.float64
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], ir.IntType(64))
+        bits = builder.bitcast(arguments[0], ir.IntType(kind.bitwidth))
+        return builder.sext(bits, ir.IntType(64))
 
-    return types.int64(types.float64), generate
+    return types.int64(kind), generate
 
 
 @intrinsic

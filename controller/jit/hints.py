@@ -4,7 +4,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 
 @intrinsic
@@ -21,3 +21,12 @@ def _rarely(typing_context: Any, condition: Any) -> Any:
 
 
 rarely: Any = _rarely  # its callers pass no typing context
+
+
+@register_jitable(forceinline=True)
+def in_every_lane(condition: bool) -> bool:
+    """As the condition of a loop: all lanes leave it as soon as one would.
+
+    Only for a loop that another encloses, to which it is all the same whether it is left early.
+    """
+    return condition

@@ -74,6 +74,11 @@ def entry_point(function: Function) -> Function:
     return dispatcher.get_compile_result(None).entry_point
 
 
+def source_of(function: Any) -> Any:
+    """The Python function that a compiled one was made from. Anything else is itself."""
+    return getattr(function, "source", function.py_func) if is_kernel(function) else function
+
+
 def is_kernel(function: object) -> bool:
     return isinstance(function, Dispatcher)
 

@@ -1,0 +1,38 @@
+"""The syntax tree of a function."""
+
+import ast
+from functools import cache, lru_cache
+from pathlib import Path
+from types import CodeType
+
+from .values import NoLanesError
+
+
+@cache
+def tree_of(code: CodeType) -> ast.FunctionDef:
+    """It is read once, so a later edit to the file does not reach a function that is in use."""
+    try:
+        return _functions_in(Path(code.co_filename).read_bytes())[code.co_name, code.co_firstlineno]
+    except (OSError, SyntaxError, KeyError):
+        raise NoLanesError("a function that has no def in a file") from None
+
+
+@cache
+def assigned_in(node: ast.AST) -> frozenset[str]:
+    """The names that are given a value, or whose elements are."""
+    stores = [item for item in ast.walk(node) if isinstance(getattr(item, "ctx", 0), ast.Store)]
+    return frozenset(item.id for item in stores if isinstance(item, ast.Name))
+
+
+@cache
+def leaves(node: ast.AST) -> bool:
+    return any(isinstance(item, ast.Break | ast.Return) for item in ast.walk(node))
+
+
+@lru_cache(64)
+def _functions_in(source: bytes) -> dict[tuple[str, int], ast.FunctionDef]:
+    return {
+        (node.name, min(item.lineno for item in (node, *node.decorator_list))): node
+        for node in ast.walk(ast.parse(source))
+        if isinstance(node, ast.FunctionDef)
+    }
