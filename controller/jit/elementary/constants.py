@@ -1,0 +1,14 @@
+"""Constants in parts: each is the float64 below it, and a positive rest."""
+
+# A sum with this is rounded to a whole number, which its low bits then hold.
+ROUNDER = 1.5 * 2.0**52
+
+HALF_PI = 1.5707963267948966
+HALF_PI_LOW = 6.123233995736765e-17
+HALF_PI_LOWEST = 1.082856673921914e-32
+LN2 = 0.6931471805599453
+LN2_LOW = 2.3190468138462996e-17
+LOG2_E = 1.4426950408889634
+LOG10_E = 0.4342944819032518
+LOG10_2 = 0.30102999566398114
+LOG10_2_LOW = 5.270742310347266e-17
