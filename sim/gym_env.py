@@ -56,7 +56,7 @@ class TaskEnv(gymnasium.Env[np.ndarray, Any]):
         plant, episode = self._simulator.plant, self._simulator.episode
         prepare(episode, self._episode, plant.memory)
         plant.reset(plant.memory, episode.random, episode.outputs)
-        measure(episode)
+        measure(episode, True)
         reset(self._program)
         self._episode, self._is_running = self._episode + 1, True
         return self._observation(episode), {}

@@ -30,11 +30,11 @@ class TermData(Struct):
 
     of: Final[int]
     minus: Final[int]
-    target: Final[float]
+    target: float
     turn: Final[float]  # 0 unless it is an angle
-    per_scale: Final[float]
+    per_scale: float
     squared: Final[int]
-    weight: Final[float]
+    weight: float
 
 
 class Cost(Model):

@@ -1,35 +1,43 @@
 """What every kernel is built from: the decorator, plain data, and random numbers."""
 
+from . import elementary
 from .arrays import Bytes, Floats, FloatTable, Index, Ints, IntTable, Shorts
-from .hints import rarely
+from .bits import bits_of
+from .hints import in_every_lane, rarely
 from .kernel import compiled, entry_point, is_kernel, kernel, signature_of
+from .lanes import Batch, Obstacle, Rows, Shaped, batch_for, in_one_lane, outline
 from .random import Random, below, normal, reseed, uniform
-from .sines import sine_and_cosine
-from .struct import Struct
-from .struct_lowering import with_constants
-from .views import as_floats
+from .struct import ANY_LENGTH, Struct
 
 __all__ = [
+    "ANY_LENGTH",
+    "Batch",
     "Bytes",
     "FloatTable",
     "Floats",
     "Index",
     "IntTable",
     "Ints",
+    "Obstacle",
     "Random",
+    "Rows",
+    "Shaped",
     "Shorts",
     "Struct",
-    "as_floats",
+    "batch_for",
     "below",
+    "bits_of",
     "compiled",
+    "elementary",
     "entry_point",
+    "in_every_lane",
+    "in_one_lane",
     "is_kernel",
     "kernel",
     "normal",
+    "outline",
     "rarely",
     "reseed",
     "signature_of",
-    "sine_and_cosine",
     "uniform",
-    "with_constants",
 ]

@@ -79,6 +79,12 @@ def source_of(function: Any) -> Any:
     return getattr(function, "source", function.py_func) if is_kernel(function) else function
 
 
+def cached_name(function: Any) -> str | None:
+    """It changes with any source that the kernel can call. None if that is not known."""
+    folder, source = function.stats.cache_path, function.py_func
+    return folder and f"{folder} {source.__module__} {source.__qualname__}"
+
+
 def is_kernel(function: object) -> bool:
     return isinstance(function, Dispatcher)
 

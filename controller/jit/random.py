@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from .elementary import cos, log
 from .kernel import kernel
 from .struct import Struct
 
@@ -48,5 +49,5 @@ def below(random: Random, count: int) -> int:
 @kernel
 def normal(random: Random) -> float:
     """Standard normal, by Box and Muller's transform."""
-    radius = math.sqrt(-2.0 * math.log(1.0 - uniform(random)))
-    return radius * math.cos(math.tau * uniform(random))
+    radius = math.sqrt(-2.0 * log(1.0 - uniform(random)))
+    return radius * cos(math.tau * uniform(random))

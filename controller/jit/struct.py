@@ -11,8 +11,8 @@ as every plant's `step`, take `tank.memory` and open it with `Tank.at(memory)`.
 A block is a row of 8-byte slots, then the contents of its arrays and inner structs. A number takes
 one slot. Anything else takes its offset from the start of the block, then its shape.
 
-No kernel changes that layout, or a number or array that is declared `Final`. So a kernel can be
-given a copy of just those, `with_constants`, for the compiler to fold.
+No kernel changes that layout, or a number or array that is declared `Final`. Those are the
+constants for which `lanes` specialises a kernel, so other values of them mean another compilation.
 """
 
 from collections.abc import Sequence
@@ -27,6 +27,8 @@ from numba.np.numpy_support import as_dtype
 
 from .arrays import Bytes
 from .struct_lowering import SLOT_BYTES, StructMeta, StructsType, StructType
+
+ANY_LENGTH = "any length"  # marks the last array of an outer struct: its length is no constant
 
 _NUMBERS = {float: types.float64, int: types.int64}
 
@@ -47,9 +49,10 @@ def numba_type(annotation: Any) -> Any:
 class _Field:
     """Reads and writes one field from Python."""
 
-    def __init__(self, kind: Any, slot: int, is_fixed: bool) -> None:
-        self.is_fixed = is_fixed
-        self.kind = kind
+    def __init__(self, annotation: Any, slot: int) -> None:
+        self.is_fixed = get_origin(annotation) is Final
+        self.has_any_length = ANY_LENGTH in get_args(annotation)
+        self.kind = kind = numba_type(annotation)
         self.slot = slot
         self.is_number = isinstance(kind, types.Number)
         element = getattr(kind, "dtype", kind)
@@ -100,9 +103,7 @@ class Struct(metaclass=StructMeta):
         for name, annotation in cls.__annotations__.items():
             if name in vars(cls):
                 cls.defaults[name] = vars(cls)[name]
-            cls._fields[name] = _Field(
-                numba_type(annotation), cls._slot_count(), get_origin(annotation) is Final
-            )
+            cls._fields[name] = _Field(annotation, cls._slot_count())
             setattr(cls, name, cls._fields[name])
         cls._numba_type_ = StructType(cls)
 
@@ -142,7 +143,9 @@ class Struct(metaclass=StructMeta):
         marks = np.zeros(self.memory.size // SLOT_BYTES, bool)
         for name, field in self._fields.items():
             marks[field.slot :][: 1 + field.dimensions] = field.is_fixed or not field.is_number
-            if not field.is_number:
+            if field.has_any_length:
+                marks[field.slot + 1] = False
+            elif not field.is_number:
                 inner = _marks_within(getattr(self, name), field.is_fixed)
                 start = self.memory.view(np.int64)[field.slot] // SLOT_BYTES
                 marks[start:][: len(inner)] = inner

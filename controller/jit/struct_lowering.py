@@ -46,27 +46,17 @@ class StructMeta(type):
 register_model(_StructClass)(models.OpaqueModel)
 
 
-@register_model(StructType)
-@register_model(StructsType)
-class _BlockModel(models.StructModel):
-    """Fixed slots are read from `constants`: the block itself, or a copy that cannot change."""
-
-    def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, [("data", types.voidptr), ("constants", types.voidptr)])
-
-
-def _block(builder: Any, data: Any, layout: Any) -> Any:
-    return cgutils.make_anonymous_struct(builder, [data, layout])
+register_model(StructType)(models.OpaqueModel)
+register_model(StructsType)(models.OpaqueModel)
 
 
 def _moved(builder: Any, block: Any, offset: Any) -> Any:
-    pointers = cgutils.unpack_tuple(builder, block, 2)
-    return _block(builder, *(builder.gep(item, [offset], inbounds=True) for item in pointers))
+    return builder.gep(block, [offset], inbounds=True)
 
 
 def _fixed(builder: Any, block: Any, index: Any) -> Any:
     """An offset, a length or a count."""
-    value = builder.load(_slot(builder, builder.extract_value(block, 1), index))
+    value = builder.load(_slot(builder, block, index))
     value.set_metadata("range", builder.module.add_metadata([_SLOT(0), _SLOT(2**48)]))
     return value
 
@@ -96,18 +86,13 @@ def _unbox(kind: StructType, struct: Any, c: Any) -> NativeValue:
     address = c.pyapi.object_getattr_string(struct, "_address")
     pointer = c.pyapi.long_as_voidptr(address)
     c.pyapi.decref(address)
-    return NativeValue(_block(c.builder, pointer, pointer))
+    return NativeValue(pointer)
 
 
 @intrinsic
 def _open(typing_context: Any, owner: Any, memory: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array = context.make_array(memory)(context, builder, arguments[1])
-        # It is null, unless the array comes from `with_constants`.
-        address = builder.sub(builder.extract_value(array.strides, 0), _SLOT(1))
-        constants = builder.inttoptr(address, array.data.type)
-        is_plain = cgutils.is_null(builder, constants)
-        return _block(builder, array.data, builder.select(is_plain, array.data, constants))
+        return context.make_array(memory)(context, builder, arguments[1]).data
 
     return owner.instance(owner, memory), generate
 
@@ -136,8 +121,7 @@ class _FieldTypes(templates.AttributeTemplate):
 def _get_field(context: Any, builder: Any, struct: StructType, block: Any, name: str) -> Any:
     field = struct.owner._fields[name]
     if field.is_number:
-        source = builder.extract_value(block, int(field.is_fixed))
-        return builder.load(_slot(builder, source, field.slot, context.get_data_type(field.kind)))
+        return builder.load(_slot(builder, block, field.slot, context.get_data_type(field.kind)))
     contents = _moved(builder, block, _fixed(builder, block, field.slot))
     if not isinstance(field.kind, types.Array):
         return contents
@@ -146,7 +130,7 @@ def _get_field(context: Any, builder: Any, struct: StructType, block: Any, name:
     strides = [_SLOT(field.kind.dtype.bitwidth // 8)]
     for length in shape[:0:-1]:
         strides.insert(0, builder.mul(strides[0], length))
-    data = builder.bitcast(builder.extract_value(contents, int(field.is_fixed)), array.data.type)
+    data = builder.bitcast(contents, array.data.type)
     populate_array(array, data, shape, strides, strides[-1], meminfo=None)
     return array._getvalue()
 
@@ -158,7 +142,7 @@ def _set_field(context: Any, builder: Any, signature: Any, arguments: Any, name:
     if field.is_fixed or not field.is_number:
         raise AttributeError(f"{struct}.{name} is fixed: assign to its elements")
     value = context.cast(builder, value, given, field.kind)
-    builder.store(value, _slot(builder, builder.extract_value(block, 0), field.slot, value.type))
+    builder.store(value, _slot(builder, block, field.slot, value.type))
 
 
 @intrinsic
@@ -195,23 +179,3 @@ def _next(context: Any, builder: Any, signature: Any, arguments: Any, result: An
     with builder.if_then(is_left):
         result.yield_(_moved(builder, iterator.block, _fixed(builder, iterator.block, position)))
         builder.store(position, iterator.taken)
-
-
-@intrinsic
-def _with_constants(typing_context: Any, memory: Any, constants: Any) -> Any:
-    """In a kernel: `memory`, but `at` will read its fixed slots from `constants`.
-
-    Their address is added to the array's stride, which is otherwise 1. So only `at` may take it.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array = context.make_array(memory)(context, builder, arguments[0])
-        constant = context.make_array(constants)(context, builder, arguments[1]).data
-        stride = builder.add(builder.ptrtoint(constant, _SLOT), _SLOT(1))
-        array.strides = builder.insert_value(array.strides, stride, 0)
-        return array._getvalue()
-
-    return memory(memory, constants), generate
-
-
-with_constants: Any = _with_constants  # its callers pass no typing context

@@ -14,12 +14,12 @@ from .program import (
     ProgramAxis,
     ProgramTable,
     as_table,
-    count_visits,
     decide,
     even_cell,
     lay_out,
     load_state,
     locate,
+    mark_visits,
     request,
     reset,
     save_state,
@@ -35,7 +35,6 @@ from .quantiser import (
     nearest_count,
     quantise,
     quantiser_for,
-    valid_count,
 )
 from .recording import record
 from .replay import counts_of, idle_policy, read_at, requests_of, saturated
@@ -89,7 +88,6 @@ __all__ = [
     "as_table",
     "check_size",
     "count_of",
-    "count_visits",
     "counts_of",
     "counts_within",
     "decide",
@@ -101,6 +99,7 @@ __all__ = [
     "lay_out",
     "load_state",
     "locate",
+    "mark_visits",
     "nearest_count",
     "quantise",
     "quantiser_for",
@@ -117,5 +116,4 @@ __all__ = [
     "step",
     "tables_holding",
     "take_over",
-    "valid_count",
 ]

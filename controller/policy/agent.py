@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from enum import IntEnum
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from ..jit import Bytes, Floats, Ints, Struct, kernel, rarely
+from ..jit import ANY_LENGTH, Bytes, Floats, Ints, Struct, kernel, rarely
 from .policy import Policy
-from .program import Program, count_visits, decide, reset, send, sense
+from .program import Program, decide, mark_visits, reset, send, sense
 
 
 class Status(IntEnum):
@@ -41,7 +41,8 @@ class Agent(NamedTuple):
     act: Act
     memory: Bytes
     previews: int = 0
-    layout: type[Struct] | None = None  # of its memory; with it, long jobs get a loop of their own
+    layout: type[Struct] | None = None  # of its memory; with it, the loop is specialised
+    is_frozen: bool = False  # it keeps nothing from one episode to the next, so they share lanes
 
     def copy(self) -> Self:
         return self._replace(memory=self.memory.copy())
@@ -49,15 +50,15 @@ class Agent(NamedTuple):
 
 class Frozen(Struct):
     program: Program
-    visits: Ints  # of each row of each table; empty unless they are counted
+    visited: Annotated[Ints, ANY_LENGTH]  # 1 for each row of each table that it has read, or empty
 
 
 def frozen_agent(
-    policy: Policy, count_visits: bool = False, take_over: Sequence[float] | None = None
+    policy: Policy, marks_visits: bool = False, take_over: Sequence[float] | None = None
 ) -> Agent:
-    visits = np.zeros(policy.row_count if count_visits else 0, np.int64)
-    frozen = Frozen(program=policy.program_taking_over(take_over), visits=visits)
-    return Agent(_observe, _act, frozen.memory, layout=Frozen)
+    visited = np.zeros(policy.row_count if marks_visits else 0, np.int64)
+    frozen = Frozen(program=policy.program_taking_over(take_over), visited=visited)
+    return Agent(_observe, _act, frozen.memory, layout=Frozen, is_frozen=True)
 
 
 @kernel
@@ -66,11 +67,12 @@ def _observe(memory: Bytes, signals: Floats, cost: float, status: int) -> None:
     if rarely(status == Status.FIRST):
         reset(frozen.program)
     sense(frozen.program, signals)
-    decide(frozen.program)
-    if len(frozen.visits) and frozen.program.running:
-        count_visits(frozen.program, frozen.visits)
 
 
 @kernel
 def _act(memory: Bytes, commands: Floats) -> None:
-    send(Frozen.at(memory).program, commands)
+    frozen = Frozen.at(memory)
+    decide(frozen.program)
+    if len(frozen.visited) and frozen.program.running:
+        mark_visits(frozen.program, frozen.visited)
+    send(frozen.program, commands)

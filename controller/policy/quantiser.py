@@ -5,18 +5,18 @@ from typing import Final
 import numpy as np
 
 from ..interface import TOP_COUNT, Command, Signal, float_bits
-from ..jit import Struct, kernel
+from ..jit import Struct, bits_of, kernel
 
 
 class Quantiser(Struct):
     """Its floats are float32 values."""
 
-    lowest_value: Final[float]
-    highest_value: Final[float]
+    lowest_value: float
+    highest_value: float
     is_log: Final[int]
     is_angle: Final[int]
-    low: Final[float]
-    counts_per_unit: Final[float]
+    low: float
+    counts_per_unit: float
     low_bits: Final[int]
     dropped_bits: Final[int]
     # An angle's limits, which run upwards from the first count, round the seam if need be.
@@ -70,25 +70,21 @@ def quantise(quantiser: Quantiser, value: float) -> int:
     """The count of a finite value. Other forms of this arithmetic differ between chips."""
     single, low = np.float32(value), np.float32(quantiser.low)
     if quantiser.is_log:
-        if not single > low:
-            return 0
-        bits = int(np.float32(single).view(np.int32))
-        return min((bits - quantiser.low_bits) >> quantiser.dropped_bits, TOP_COUNT)
+        count = min((bits_of(single) - quantiser.low_bits) >> quantiser.dropped_bits, TOP_COUNT)
+        return count if single > low else 0
     position = (single - low) * np.float32(quantiser.counts_per_unit)
     if quantiser.is_angle:
-        return int(np.floor(position)) & TOP_COUNT
-    return int(min(max(position, np.float32(0)), np.float32(TOP_COUNT)))
+        return int(np.int32(np.floor(position))) & TOP_COUNT
+    return int(np.int32(min(max(position, np.float32(0)), np.float32(TOP_COUNT))))
 
 
 @kernel
-def valid_count(quantiser: Quantiser, value: float) -> int:
-    """Its count, or -1 if it is beyond its limits, NaN or infinite."""
-    if not quantiser.lowest_value <= float(np.float32(value)) <= quantiser.highest_value:
-        return -1
-    count = quantise(quantiser, value)
-    if quantiser.is_angle and (count - quantiser.first_count) & TOP_COUNT > quantiser.arc_counts:
-        return -1
-    return count
+def is_valid(quantiser: Quantiser, value: float, count: int) -> bool:
+    """Whether a value, which has this count, is finite and within its limits."""
+    is_within = quantiser.lowest_value <= float(np.float32(value)) <= quantiser.highest_value
+    if quantiser.is_angle:
+        return is_within and (count - quantiser.first_count) & TOP_COUNT <= quantiser.arc_counts
+    return is_within
 
 
 @kernel

@@ -7,7 +7,7 @@ from ..jit import Floats, FloatTable, Ints, IntTable, kernel
 from .blocks import Linear, Row
 from .outcomes import Trace
 from .policy import Policy
-from .program import Program, count_visits, decide, request, send, sense, step
+from .program import Program, decide, mark_visits, request, send, sense, step
 
 
 def idle_policy(interface: Interface) -> Policy:
@@ -27,7 +27,7 @@ def counts_of(interface: Interface, trace: Trace) -> IntTable:
 
 def read_at(policy: Policy, counts: IntTable, command: int = 0) -> tuple[Floats, Ints]:
     """What is requested of a command at each row of counts, in its unit and before any bound on
-    it; and how often each row of each table was read. Blocks keep the state of their reset."""
+    it; and 1 for each row of each table that was read. Blocks keep the state of their reset."""
     values, visits = np.empty(len(counts), np.int64), np.zeros(policy.row_count, np.int64)
     _read_all(policy.program(), np.ascontiguousarray(counts, np.int64), command, values, visits)
     return values.astype(np.float64) * policy.interface.commands[command].counts.step, visits
@@ -78,4 +78,4 @@ def _read_all(program: Program, counts: IntTable, command: int, values: Ints, vi
             program.registers[index] = counts[row, index]
         decide(program)
         values[row] = program.registers[program.first_request + command]
-        count_visits(program, visits)
+        mark_visits(program, visits)

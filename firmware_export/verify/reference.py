@@ -9,7 +9,7 @@ from ...controller.interface import TOP_COUNT
 from ...controller.jit import FloatTable, Ints, IntTable, compiled, kernel
 from ...controller.policy import (
     Program,
-    count_visits,
+    mark_visits,
     nearest_count,
     quantise,
     reset,
@@ -120,4 +120,4 @@ def _replay(
             sent[row, index] = program.registers[program.first_state + index]
         latched[row] = not program.running
         if program.running:
-            count_visits(program, visits)
+            mark_visits(program, visits)

@@ -48,8 +48,8 @@ class Probe:
         numbers[self._slots] = point[: self.size]
         try:
             self._plant.step(memory, self._random, point[self.size :] * self._gains, self._outputs)
-        except Exception:
-            self._task.model.explain(memory)
+        except Exception as error:
+            self._task.model.explain(error)
             raise
         return np.append(numbers[self._slots], self._outputs[self._shown])
 

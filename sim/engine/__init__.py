@@ -41,7 +41,8 @@ from .plant import (
     find_plant_module,
     slot_within,
 )
-from .simulator import Simulator, cores
+from .runners import cores
+from .simulator import Simulator
 from .step_tests import measure_dynamics, paired_by_feedback
 
 __all__ = [

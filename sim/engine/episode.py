@@ -8,7 +8,17 @@ import numpy as np
 
 from ...controller import Interface, Signal
 from ...controller.interface import Cost, Reference, TermData, step_cost
-from ...controller.jit import Bytes, Floats, Ints, Random, Struct, kernel, rarely, reseed, uniform
+from ...controller.jit import (
+    Bytes,
+    Floats,
+    Ints,
+    Random,
+    Struct,
+    kernel,
+    rarely,
+    reseed,
+    uniform,
+)
 from ...controller.policy import Status
 from .imperfections import Imperfections, begin, make_imperfections, sensed
 from .parameters import Draw, draw_parameters
@@ -17,21 +27,22 @@ from .plant import COST
 
 class Sensor(Struct):
     output: Final[int]
-    lowest_allowed: Final[float]
-    highest_allowed: Final[float]
+    lowest_allowed: float
+    highest_allowed: float
     has_categories: Final[int]
     turn: Final[float]  # 0 unless it is an angle
-    seam: Final[float]
+    seam: float
     last_change: float = 0.0
 
 
 class SetPoint(Struct):
     output: Final[int]  # -1 if it is drawn, and not one of the plant's outputs
-    low: Final[float]
-    high: Final[float]
-    hold_steps: Final[int]
+    low: float
+    high: float
+    hold_steps: int
     turn: Final[float]
-    seam: Final[float]
+    seam: float
+    steps_left: int = 0  # until the next is drawn
 
 
 class Episode(Struct):
@@ -47,8 +58,8 @@ class Episode(Struct):
     cost_output: Final[int]  # -1 unless the plant prices its own steps
     squares_cost: Final[int]
     discount: Final[float]
-    warm_up_steps: Final[int]
-    tallies: Ints  # indices among the outputs
+    warm_up_steps: int
+    tallies: Final[Ints]  # indices among the outputs
 
     random: Random
     outputs: Floats
@@ -135,14 +146,13 @@ def _set_point(
 
 def lift_limits(episode: Episode) -> None:
     for sensor in episode.sensors:
-        # Final binds kernels only: a tailored loop compares its constants before each call.
-        sensor.lowest_allowed, sensor.highest_allowed = -math.inf, math.inf  # pyright: ignore
+        sensor.lowest_allowed, sensor.highest_allowed = -math.inf, math.inf
 
 
 def hold_reference(episode: Episode, index: int, value: float) -> None:
     """From the next sample on, whether it was drawn or one of the plant's outputs."""
-    point: Any = episode.set_points[index]  # Final binds kernels only, as above
-    point.output, point.low, point.high, point.hold_steps = -1, value, value, 1
+    point: Any = episode.set_points[index]  # Final binds kernels only
+    point.output, point.low, point.high, point.steps_left = -1, value, value, 0
 
 
 def steps_in(duration_s: float, period_s: float) -> int:
@@ -157,6 +167,8 @@ def prepare(episode: Episode, number: int, plant: Bytes) -> None:
     begin(episode.imperfections, episode.random, turn)
     for sensor in episode.sensors:
         sensor.last_change = 0.0
+    for point in episode.set_points:
+        point.steps_left = 0
     for index in range(len(episode.commands)):
         episode.commands[index] = episode.travel[index] = 0.0
     episode.steps = episode.reversals = 0
@@ -172,10 +184,10 @@ def _reduced(value: float, turn: float, seam: float) -> float:
 
 @kernel
 def _is_allowed(sensor: Sensor, value: float) -> bool:
-    if sensor.lowest_allowed <= value <= sensor.highest_allowed:
-        return True
-    unrolled = _reduced(value, sensor.turn, sensor.lowest_allowed)
-    return sensor.turn > 0 and unrolled <= sensor.highest_allowed
+    is_within = sensor.lowest_allowed <= value <= sensor.highest_allowed
+    if sensor.turn and not is_within:
+        return _reduced(value, sensor.turn, sensor.lowest_allowed) <= sensor.highest_allowed
+    return is_within
 
 
 @kernel
@@ -183,13 +195,15 @@ def _renew_references(episode: Episode, first: int) -> None:
     for index, point in enumerate(episode.set_points):
         if point.output >= 0:
             episode.operands[first + index] = np.float32(episode.outputs[point.output])
-        elif episode.steps % point.hold_steps == 0:
+        elif point.steps_left == 0:
+            point.steps_left = point.hold_steps
             value = point.low + (point.high - point.low) * uniform(episode.random)
             episode.operands[first + index] = np.float32(_reduced(value, point.turn, point.seam))
+        point.steps_left -= 1
 
 
 @kernel
-def measure(episode: Episode) -> bool:
+def measure(episode: Episode, is_first: bool) -> bool:
     """Read the signals and price the step. False if one is beyond its limits or not finite.
 
     A step is priced against the references that its commands answered.
@@ -201,22 +215,21 @@ def measure(episode: Episode) -> bool:
         value = sensed(episode.imperfections, episode.random, index, episode.outputs[sensor.output])
         # Signals are float32 everywhere, so that the wire and the chip see the same numbers.
         value = float(np.float32(_reduced(value, sensor.turn, sensor.seam)))
-        if sensor.has_categories and episode.steps > 0 and value != operands[index]:
+        if sensor.has_categories and not is_first and value != operands[index]:
             episode.reversals += (value - operands[index]) * sensor.last_change < 0
             sensor.last_change = value - operands[index]
         operands[index] = value
-        if rarely(not _is_allowed(sensor, value)):
-            within_limits = False
+        within_limits &= _is_allowed(sensor, value)
         index += 1
     for which in range(len(episode.commands)):
         command, last = episode.commands[which], operands[episode.sample_size + which]
         if episode.steps > 1:
             episode.travel[which] += abs(command - last)
         operands[episode.sample_size + which] = command
-    if episode.steps == 0:
+    if is_first:
         _renew_references(episode, index)
     cost = step_cost(episode.terms, operands)
-    if episode.steps > 0:
+    if not is_first:
         _renew_references(episode, index)
     if episode.cost_output >= 0:
         cost += episode.outputs[episode.cost_output]
@@ -229,7 +242,7 @@ def measure(episode: Episode) -> bool:
 def judge(episode: Episode, plant_status: int) -> int:
     """Account for the step just taken, and return its Status."""
     episode.steps += 1
-    within_limits = measure(episode)
+    within_limits = measure(episode, False)
     if episode.steps > episode.warm_up_steps:
         episode.cost_total += (
             episode.cost_weight * episode.cost * (episode.cost if episode.squares_cost else 1)

@@ -13,6 +13,7 @@ from ...controller.support import Model, NonNegative, Number, unknown
 from .parameters import Draw, Parameters, draw_parameters
 
 MAX_DELAY_SAMPLES = 63
+_LINE_LENGTHS = 3, 8, 24, MAX_DELAY_SAMPLES  # few, since each is another loop to compile
 
 
 class SensorImperfections(Model):
@@ -35,9 +36,8 @@ class Imperfections(Struct):
     draws: Sequence[Draw]
     affects_sensors: Final[int]
     affects_drives: Final[int]
-    safe_commands: Final[Floats]
-    pending: FloatTable  # for each command, a ring of the latest
-    newest: int = 0
+    safe_commands: Floats
+    pending: FloatTable  # for each command, a delay line with the newest first
 
 
 def parse_imperfections(interface: Interface, given: Mapping[str, Any]) -> dict[str, Parameters]:
@@ -56,12 +56,14 @@ def parse_imperfections(interface: Interface, given: Mapping[str, Any]) -> dict[
 
 
 def make_imperfections(interface: Interface, given: Mapping[str, Any]) -> Imperfections:
-    settings, draws, is_imperfect = [], [], []
+    settings, draws, is_imperfect, delays = [], [], [], []
     for item in parse_imperfections(interface, given).values():
         is_imperfect.append(bool(item.spreads) or item.nominal not in _IDEAL)
         slots = {name: slot for slot, name in enumerate(item.nominal, len(settings))}
         draws += item.draws(slots.__getitem__)
         settings += item.nominal.values()
+        spread = item.spreads.get("delay_samples")
+        delays += spread.values if spread else [item.nominal.get("delay_samples", 0)]
     drives = len(interface.commands)
     return Imperfections(
         settings=np.array(settings),
@@ -69,7 +71,7 @@ def make_imperfections(interface: Interface, given: Mapping[str, Any]) -> Imperf
         affects_sensors=any(is_imperfect[drives:]),
         affects_drives=any(is_imperfect[:drives]),
         safe_commands=np.array([command.safe for command in interface.commands]),
-        pending=np.zeros((drives, MAX_DELAY_SAMPLES + 1)),
+        pending=np.zeros((drives, min(n for n in _LINE_LENGTHS if n >= max(delays)))),
     )
 
 
@@ -77,32 +79,30 @@ def make_imperfections(interface: Interface, given: Mapping[str, Any]) -> Imperf
 def begin(imperfections: Imperfections, random: Random, turn: int) -> None:
     """Until the first command arrives, the drive holds the safe value."""
     draw_parameters(imperfections.draws, random, turn, imperfections.settings)
-    imperfections.newest = 0
-    for index in range(len(imperfections.pending)):
-        for age in range(int(imperfections.settings[3 * index])):
-            imperfections.pending[index, -age & MAX_DELAY_SAMPLES] = imperfections.safe_commands[
-                index
-            ]
+    for index, line in enumerate(imperfections.pending):
+        for age in range(len(line)):
+            line[age] = imperfections.safe_commands[index]
 
 
 @kernel
 def drive(imperfections: Imperfections, commands: Floats, acting: Floats) -> None:
     """Fill in what acts on the plant in the step for which `commands` were sent."""
-    if not imperfections.affects_drives:
-        for index in range(len(commands)):
-            acting[index] = commands[index]
-        return
-    imperfections.newest = (imperfections.newest + 1) & MAX_DELAY_SAMPLES
-    for index in range(len(commands)):
-        delay, dead_band = (
-            int(imperfections.settings[3 * index]),
-            imperfections.settings[3 * index + 1],
-        )
-        imperfections.pending[index, imperfections.newest] = commands[index]
-        command = imperfections.pending[index, (imperfections.newest - delay) & MAX_DELAY_SAMPLES]
-        if dead_band:
-            command = math.copysign(max(abs(command) - dead_band, 0.0), command)
-        acting[index] = imperfections.settings[3 * index + 2] * command
+    settings = imperfections.settings
+    for index, line in enumerate(imperfections.pending):
+        command = passing = commands[index]
+        if imperfections.affects_drives:
+            delay, dead_band, gain = (
+                settings[3 * index],
+                settings[3 * index + 1],
+                settings[3 * index + 2],
+            )
+            for age in range(len(line)):
+                line[age], passing = passing, line[age]
+                command = passing if delay == age + 1 else command
+            if dead_band:
+                command = math.copysign(max(abs(command) - dead_band, 0.0), command)
+            command *= gain
+        acting[index] = command
 
 
 @kernel

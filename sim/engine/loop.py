@@ -1,13 +1,22 @@
-"""The one episode loop. It is compiled if both sides are kernels, and interpreted otherwise."""
+"""The one episode loop. `runners` has the ways to run it."""
 
 from collections.abc import Callable
 from typing import Any
 
-from ...controller.jit import Bytes, FloatTable, compiled, is_kernel, kernel, reseed
-from ...controller.policy import Act, Agent, Observe, Status
+from ...controller.jit import (
+    Bytes,
+    FloatTable,
+    compiled,
+    in_every_lane,
+    is_kernel,
+    kernel,
+    rarely,
+    reseed,
+)
+from ...controller.policy import Act, Observe, Status
 from .episode import Episode, judge, measure, prepare
 from .imperfections import drive
-from .plant import Plant, Reset, Step
+from .plant import Reset, Step
 
 RESULT_COLUMNS = 5  # then each command's travel, and the tallies
 
@@ -44,60 +53,64 @@ def preview(
 def run_episodes(
     reset: Reset,
     step: Step,
-    plant: Bytes,
     observe: Observe,
     act: Act,
-    agent: Bytes,
     previews: int,
-    episode_memory: Bytes,
     spare: Bytes,
-    first_episode: int,
+    plant: Bytes,
+    episode_memory: Bytes,
+    agent: Bytes,
+    number: int,
+    row: int,
+    end_row: int,
     results: FloatTable,
     trace: FloatTable,
 ) -> None:
-    """Fills a row of `results` for each episode, and of `trace` for each step while it has room."""
+    """From the episode of this number on, each fills a row of `results`, up to `end_row`.
+
+    Each step fills a row of `trace` while it has room. A lane whose episode ends begins its next
+    at once, and does not wait for the others.
+    """
     episode = Episode.at(episode_memory)
     random, imperfections = episode.random, episode.imperfections
     outputs, signals = episode.outputs, episode.operands[: episode.sample_size]
     commands, acting = episode.commands, episode.acting
-    for row in range(len(results)):
-        prepare(episode, first_episode + row, plant)
-        reset(plant, random, outputs)
-        status = Status.RUNNING.value if measure(episode) else Status.FAILED.value
-        observe(agent, signals, episode.cost, Status.FIRST.value)
-        steps = 0
-        while status == Status.RUNNING:
+    status, steps = Status.FIRST.value, 0
+    while row < end_row:
+        if status == Status.FIRST:
+            prepare(episode, number, plant)
+            reset(plant, random, outputs)
+            status, steps = (
+                Status.RUNNING.value if measure(episode, True) else Status.FAILED.value,
+                0,
+            )
+            observe(agent, signals, episode.cost, Status.FIRST.value)
+        while in_every_lane(status == Status.RUNNING):
             for _ in range(previews):
                 preview(step, plant, observe, act, agent, episode_memory, spare)
-            if steps < len(trace):
+            if rarely(steps < len(trace)):
                 for index in range(len(signals)):
                     trace[steps, index] = signals[index]
             act(agent, commands)
             drive(imperfections, commands, acting)
             status = judge(episode, step(plant, random, acting, outputs))
             observe(agent, signals, episode.cost, status)
-            if steps < len(trace):
+            if rarely(steps < len(trace)):
                 for index in range(len(commands)):
                     trace[steps, len(signals) + index] = commands[index]
                 trace[steps, -1] = episode.cost
             steps += 1
-        results[row, 0] = steps
-        results[row, 1] = status == Status.FAILED
-        results[row, 2] = episode.cost_total
-        results[row, 3] = episode.settled_cost
-        results[row, 4] = episode.reversals
-        for index in range(len(commands)):
-            results[row, RESULT_COLUMNS + index] = episode.travel[index]
-        for index, output in enumerate(episode.tallies):
-            results[row, RESULT_COLUMNS + len(commands) + index] = outputs[output]
-
-
-def loop_for(plant: Plant, agent: Agent) -> Callable[..., None]:
-    sides = plant.reset, plant.step, agent.observe, agent.act
-    interpreted = not all(map(is_kernel, sides))
-    compile_sides(*sides, interpreted=interpreted)
-    loop: Any = run_episodes
-    return loop.py_func if interpreted else loop
+        if status != Status.RUNNING:
+            results[row, 0] = steps
+            results[row, 1] = status == Status.FAILED
+            results[row, 2] = episode.cost_total
+            results[row, 3] = episode.settled_cost
+            results[row, 4] = episode.reversals
+            for index in range(len(commands)):
+                results[row, RESULT_COLUMNS + index] = episode.travel[index]
+            for index, output in enumerate(episode.tallies):
+                results[row, RESULT_COLUMNS + len(commands) + index] = outputs[output]
+            number, row, status = number + 1, row + 1, Status.FIRST.value
 
 
 def compile_sides(*sides: Callable[..., Any], interpreted: bool) -> None:

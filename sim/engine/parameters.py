@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Final, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -35,8 +35,8 @@ class Spread(Model):
 
 
 class Draw(Struct):
-    slot: int  # where the number goes
-    in_turn: int
+    slot: Final[int]  # where the number goes
+    in_turn: Final[int]
     values: Floats
 
 

@@ -48,6 +48,7 @@ class Plant(NamedTuple):
     reset: Reset
     step: Step
     memory: Bytes
+    layout: type[Struct] | None = None  # of its memory; with it, the loop is specialised
 
 
 class State(NamedTuple):
@@ -102,6 +103,7 @@ class PlantModel(ABC):
     file: str = ""  # that holds the plant, as the task writes it
     other_files: tuple[Path, ...] = ()  # of the user's, that its code imports or reads
     digests: Digests = ()  # of all those files, as they were when it was loaded
+    slow_because: str = ""  # what of the user's keeps it out of vector lanes
     runs_code: bool = False  # so that only a task that the user names can load it
 
     @abstractmethod
@@ -132,8 +134,8 @@ class PlantModel(ABC):
         named = [folder / self.file] if folder and self.file else []
         return [*named, *self.other_files]
 
-    def explain(self, memory: Bytes) -> None:
-        """After a plant has raised an exception, raise an InputError that says more."""
+    def explain(self, error: Exception) -> None:
+        """If the plant raised this, raise an InputError that says more."""
         return
 
     def silence(self, memory: Bytes) -> None:
@@ -203,7 +205,9 @@ class BuiltIn(PlantModel):
         return self.state(**nominal, period_s=period_s)
 
     def new_plant(self, nominal: Mapping[str, Any], period_s: float, steps: int) -> Plant:
-        return Plant(self.reset, self.step, self.new_state(nominal, period_s, steps).memory)
+        return Plant(
+            self.reset, self.step, self.new_state(nominal, period_s, steps).memory, self.state
+        )
 
     def slot_of(self, name: str) -> int:
         path, _, index = name.removesuffix("]").partition("[")

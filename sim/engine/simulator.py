@@ -1,28 +1,20 @@
 """A plant with its task's imperfections, limits and cost, ready to run episodes with any agent."""
 
 import copy
-import os
-import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
 
 from ...controller import InputError
-from ...controller.jit import Bytes, Floats, FloatTable, entry_point, is_kernel
+from ...controller.jit import Floats, FloatTable, is_kernel
 from ...controller.policy import Agent, Outcomes, Trace
 from .episode import Episode, steps_in
-from .loop import RESULT_COLUMNS, loop_for
+from .loop import RESULT_COLUMNS
 from .plant import Plant
-from .tailoring import TAILOR
-
-_NO_TRACE = np.empty((0, 0))
-_STEPS_PER_CALL = 1_000_000  # a fraction of a second; Python sees Ctrl-C only between calls
-_STEPS_WORTH_A_THREAD = 50_000
-_STEPS_WORTH_A_JOB = 1000  # for fewer, threads only queue for the interpreter
+from .runners import STEPS_PER_CALL, run_all
 
 
 @dataclass(frozen=True)
@@ -33,12 +25,12 @@ class Simulator:
     episode: Episode
     episode_cost: Literal["mean", "rms", "sum"] = "mean"
     tallies: tuple[str, ...] = ()
-    explain: Callable[[Bytes], None] = lambda memory: None  # as a PlantModel's
+    explain: Callable[[Exception], None] = lambda error: None  # as a PlantModel's
 
     @property
     def batch(self) -> int:
         """How many episodes take a moment at most."""
-        return max(1, _STEPS_PER_CALL // self.episode.max_steps)
+        return max(1, STEPS_PER_CALL // self.episode.max_steps)
 
     @property
     def sample(self) -> Floats:
@@ -60,14 +52,35 @@ class Simulator:
         )
 
     def run(self, agent: Agent, episodes: int, first: int = 0) -> Outcomes:
-        """Run episodes one after another, so that an agent can learn from them."""
-        results = self._results(episodes)
-        batch = self.batch
-        for done in range(0, episodes, batch):
-            self._loop(agent, first + done, results[done : done + batch], _NO_TRACE)
-        steps, failed, cost, settled_cost, reversals = results.T[:RESULT_COLUMNS]
-        travel, tallies = np.split(results.T[RESULT_COLUMNS:], [len(self.episode.travel)])
-        travel = travel / (np.maximum(steps, 1) * self.episode.period_s)
+        """A learner meets its episodes one after another. A frozen agent's run on all cores."""
+        return self._outcomes([agent], episodes, first)
+
+    measure = run
+
+    def run_each(self, agents: Sequence[Agent], episodes: int, first: int = 0) -> list[Outcomes]:
+        """Give every agent the same episodes."""
+        outcomes = self._outcomes(agents, episodes, first)
+        return [outcomes[start : start + episodes] for start in range(0, len(outcomes), episodes)]
+
+    def trace(self, agent: Agent, number: int = 0) -> Trace:
+        rows, size = np.empty((self.episode.max_steps, self._trace_width)), len(self.sample)
+        steps, failed = self._results([agent], 1, number, rows)[0, :2]
+        rows = rows[: int(steps)]
+        return Trace.of(rows[:, :size], rows[:, size:-1], rows[:, -1], bool(failed))
+
+    @cached_property
+    def _trace_width(self) -> int:
+        return len(self.episode.operands)
+
+    @cached_property
+    def _command_count(self) -> int:
+        return len(self.episode.commands)
+
+    def _outcomes(self, agents: Sequence[Agent], episodes: int, first: int) -> Outcomes:
+        columns = self._results(agents, episodes, first, np.empty((0, self._trace_width))).T
+        steps, failed, cost, settled_cost, reversals = columns[:RESULT_COLUMNS]
+        end = RESULT_COLUMNS + self._command_count
+        travel = columns[RESULT_COLUMNS:end] / (np.maximum(steps, 1) * self.episode.period_s)
         if self.episode_cost != "sum":
             cost = cost / np.maximum(steps - self.episode.warm_up_steps, 1)
         return Outcomes(
@@ -77,77 +90,19 @@ class Simulator:
             settled_cost=settled_cost,
             travel=travel[0] if len(travel) == 1 else travel.T,
             reversals=reversals.astype(np.int64),
-            tallies=dict(zip(self.tallies, tallies, strict=True)),
+            tallies=dict(zip(self.tallies, columns[end:], strict=True)),
         )
 
-    def run_each(self, agents: Sequence[Agent], episodes: int, first: int = 0) -> list[Outcomes]:
-        """Give every agent the same episodes, on all cores."""
-        if len(agents) == 1:
-            return [self.run(agents[0], episodes, first)]
-        return self._in_parallel([(agent, episodes, first) for agent in agents])
-
-    def measure(self, agent: Agent, episodes: int, first: int = 0) -> Outcomes:
-        """As `run`, on all cores, for an agent that does not learn."""
-        worth = episodes * self.episode.max_steps // _STEPS_WORTH_A_THREAD
-        fractions = min(max(-(-episodes // self.batch), min(worth, cores()), 1), episodes)
-        ends = np.linspace(first, first + episodes, fractions + 1).round().astype(int).tolist()
-        jobs = [(agent, end - start, start) for start, end in pairwise(ends)]
-        return Outcomes.joined(self._in_parallel(jobs, copy_agents=True))
-
-    def trace(self, agent: Agent, number: int = 0) -> Trace:
-        results = self._results(1)
-        rows, size = (
-            np.empty((self.episode.max_steps, len(self.episode.operands))),
-            len(self.sample),
-        )
-        self._loop(agent, number, results, rows)
-        rows = rows[: int(results[0, 0])]
-        return Trace.of(rows[:, :size], rows[:, size:-1], rows[:, -1], bool(results[0, 1]))
-
-    def _results(self, episodes: int) -> FloatTable:
-        return np.empty((episodes, RESULT_COLUMNS + len(self.episode.travel) + len(self.tallies)))
-
-    def _in_parallel(
-        self, jobs: Sequence[tuple[Agent, int, int]], copy_agents: bool = False
-    ) -> list[Outcomes]:
-        """A job is an agent, how many episodes, and the number of the first."""
-        own = threading.local()
-
-        def run(job: tuple[Agent, int, int]) -> Outcomes:
-            agent, episodes, first = job
-            own.simulator = simulator = getattr(own, "simulator", None) or self.copy()
-            return simulator.run(agent.copy() if copy_agents else agent, episodes, first)
-
-        steps = jobs[0][1] * self.episode.max_steps
-        is_small = steps < _STEPS_WORTH_A_JOB or steps * len(jobs) < 2 * _STEPS_WORTH_A_THREAD
-        if is_small or not self.is_plain or cores() == 1:
-            return [*map(run, jobs)]
-        loop_for(self.plant, jobs[0][0])  # compiles here, where Ctrl-C is heard
-        with ThreadPoolExecutor(cores()) as pool:
-            return list(pool.map(run, jobs))
-
-    def _loop(self, agent: Agent, first: int, results: FloatTable, trace: FloatTable) -> None:
-        if agent.previews and not self.is_plain:
+    def _results(
+        self, agents: Sequence[Agent], episodes: int, first: int, trace: FloatTable
+    ) -> FloatTable:
+        if agents[0].previews and not self.is_plain:
             raise InputError('this plant cannot be copied to look ahead; set greedy = "one_step"')
-        spare = np.empty(self.plant.memory.size + self.episode.memory.size, np.uint8)
-        loop = loop_for(self.plant, agent)
-        plant, episode = self.plant, self.episode
-        is_compiled = is_kernel(loop)
-        loop = entry_point(loop) if is_compiled else loop
-        tailored = is_compiled and not len(trace) and TAILOR.loop_for(agent, episode)
+        width = RESULT_COLUMNS + self._command_count + len(self.tallies)
+        results = np.empty((len(agents) * episodes, width))
         try:
-            if tailored:
-                tailored(*plant, agent.memory, episode.memory, first, results)
-            else:
-                loop(*plant, *agent[:4], episode.memory, spare, first, results, trace)
-        except Exception:
-            self.explain(self.plant.memory)
+            run_all(self.plant, self.episode, agents, first, results, trace)
+        except Exception as error:
+            self.explain(error)
             raise
-        if is_compiled:
-            TAILOR.count(agent, episode, int(results[:, 0].sum()))
-
-
-def cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+        return results

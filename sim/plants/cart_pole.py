@@ -6,7 +6,8 @@
 
 import math
 
-from ...controller.jit import Bytes, Floats, Random, Struct, kernel, sine_and_cosine
+from ...controller.jit import Bytes, Floats, Random, Struct, kernel
+from ...controller.jit.elementary import sine_and_cosine, tanh
 from ...controller.policy import Status
 from ...controller.support import NonNegative, Number, Positive
 from ..engine import BuiltIn, State
@@ -39,7 +40,7 @@ class CartPole(Parameters):
 
 @kernel
 def _accelerations(
-    rig: CartPole, force_n: float, friction_n: float, velocity: float, angle: float, spin: float
+    rig: CartPole, force_n: float, velocity: float, angle: float, spin: float
 ) -> tuple[float, float]:
     """Of the cart and of the pole: the two equations, solved by Cramer's rule."""
     mass = rig.cart_mass_kg + rig.pole_mass_kg
@@ -48,8 +49,8 @@ def _accelerations(
     sine, cosine = sine_and_cosine(angle)
     coupling = moment * cosine
     push = force_n - rig.damping_n_s_per_m * velocity - moment * spin * spin * sine
-    if friction_n:  # tanh, through the faster exp
-        push -= friction_n * (1 - 2 / (math.exp(velocity * (2 / _SLIP_M_S)) + 1))
+    if rig.friction_n:
+        push -= rig.friction_n * tanh(velocity * (1 / _SLIP_M_S))
     torque = moment * rig.gravity_m_s2 * sine
     inverse = 1.0 / (mass * inertia - coupling * coupling)
     return (inertia * push + coupling * torque) * inverse, (
@@ -58,17 +59,17 @@ def _accelerations(
 
 
 @kernel
-def _runge_kutta(rig: CartPole, force_n: float, friction_n: float) -> None:
+def _runge_kutta(rig: CartPole, force_n: float) -> None:
     """One classic fourth-order step. v and w are velocities; a and b, their derivatives."""
     step, half, sixth = rig.step_s, rig.step_s / 2, rig.step_s / 6
     angle, v1, w1 = rig.angle_rad, rig.velocity_m_s, rig.angular_velocity_rad_s
-    a1, b1 = _accelerations(rig, force_n, friction_n, v1, angle, w1)
+    a1, b1 = _accelerations(rig, force_n, v1, angle, w1)
     v2, w2 = v1 + half * a1, w1 + half * b1
-    a2, b2 = _accelerations(rig, force_n, friction_n, v2, angle + half * w1, w2)
+    a2, b2 = _accelerations(rig, force_n, v2, angle + half * w1, w2)
     v3, w3 = v1 + half * a2, w1 + half * b2
-    a3, b3 = _accelerations(rig, force_n, friction_n, v3, angle + half * w2, w3)
+    a3, b3 = _accelerations(rig, force_n, v3, angle + half * w2, w3)
     v4, w4 = v1 + step * a3, w1 + step * b3
-    a4, b4 = _accelerations(rig, force_n, friction_n, v4, angle + step * w3, w4)
+    a4, b4 = _accelerations(rig, force_n, v4, angle + step * w3, w4)
     rig.position_m += sixth * (v1 + 2 * (v2 + v3) + v4)
     rig.angle_rad += sixth * (w1 + 2 * (w2 + w3) + w4)
     rig.velocity_m_s += sixth * (a1 + 2 * (a2 + a3) + a4)
@@ -100,10 +101,7 @@ def step(memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> in
     force_n = commands[0]
     rig = CartPole.at(memory)
     for _ in range(rig.substeps):
-        if rig.friction_n:
-            _runge_kutta(rig, force_n, rig.friction_n)
-        else:  # compiled apart, with no call to exp, so that its numbers stay in registers
-            _runge_kutta(rig, force_n, 0.0)
+        _runge_kutta(rig, force_n)
     _report(rig, outputs)
     return Status.RUNNING.value
 

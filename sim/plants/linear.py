@@ -87,7 +87,7 @@ class Linear(OwnModel):
 
     def new_plant(self, nominal: Mapping[str, Any], period_s: float, steps: int) -> Plant:
         start = np.array([nominal[start_of(state)] for state in self.states])
-        return Plant(reset, step, self._system(start, period_s).memory)
+        return Plant(reset, step, self._system(start, period_s).memory, System)
 
     def slot_of(self, name: str) -> int:
         return self._slots[name]

@@ -1,6 +1,6 @@
 """Task files: reading, checking and editing them."""
 
-from .baseline import Baseline, Rule, last_command
+from .baseline import Baseline, Rule
 from .edits import Keys, edited, toml_text
 from .files import (
     copy_task,
@@ -35,7 +35,6 @@ __all__ = [
     "copy_task",
     "earlier_task",
     "edited",
-    "last_command",
     "load_task",
     "machine_of",
     "parse_task",

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from ...controller import InputError, Policy
 from ...controller.jit import Bytes, Floats, Struct, kernel
-from ...controller.policy import Agent, frozen_agent
+from ...controller.policy import Agent, Observe, frozen_agent
 from ...controller.support import Model, find_module
 
 _PACKAGES = "rigloop.sim.baselines", "rigloop.sim.scheduling.baselines"
@@ -31,10 +31,12 @@ class Rule(Struct):
 
     command: float = 0.0
 
+    def agent(self, observe: Observe) -> Agent:
+        return Agent(observe, _last_command, self.memory, layout=type(self), is_frozen=True)
+
 
 @kernel
-def last_command(memory: Bytes, commands: Floats) -> None:
-    """The `act` of any Rule."""
+def _last_command(memory: Bytes, commands: Floats) -> None:
     commands[0] = Rule.at(memory).command
 
 

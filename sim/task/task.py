@@ -224,8 +224,9 @@ class Task:
         """It holds the safe commands."""
         return schedule_agent([[command.safe for command in self.file.commands]])
 
-    def breach_in(self, simulator: Simulator) -> str:
-        """Which signal failed the episode that this simulator ran last, in words."""
+    def breach_in(self, simulator: Simulator, agent: Agent) -> str:
+        """Which signal fails this agent's first episode, in words."""
+        simulator.run(agent._replace(is_frozen=False), 1)  # in one lane, which leaves its sample
         return self.interface.breach(simulator.sample.tolist())
 
     def settings(self, learner: str) -> Model:

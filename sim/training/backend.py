@@ -105,6 +105,5 @@ class Simulation:
         return self._with_drives[drive]
 
     def _hopeless_start(self, agent: Agent) -> InputError:
-        self._simulator.run(agent, 1)
-        breach = self._task.breach_in(self._simulator)
+        breach = self._task.breach_in(self._simulator, agent)
         return InputError(f"{self._task.name}: every episode fails at its start: {breach}")

@@ -1,7 +1,6 @@
 """Kernels specialised for the constants of their arguments, and run in vector lanes."""
 
 from .batch import Batch, Rows, Shaped, batch_for
-from .calls import Obstacle
-from .specialise import in_one_lane, outline
+from .specialise import Obstacle, in_one_lane, outline
 
 __all__ = ["Batch", "Obstacle", "Rows", "Shaped", "batch_for", "in_one_lane", "outline"]

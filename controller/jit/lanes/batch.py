@@ -1,8 +1,7 @@
 """Many calls of one kernel at once, each in a lane."""
 
 import hashlib
-import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
 
 from ..arrays import Bytes, Ints
-from ..kernel import cached_name, entry_point, is_kernel, source_of
+from ..kernel import cached_name, entry_point, is_kernel
 from ..struct import Struct
 from .memory import Array, Memory
 from .specialise import specialised
@@ -37,7 +36,7 @@ class Batch:
     """
 
     def __init__(self, function: Any, lanes: int, arguments: Sequence[Any]) -> None:
-        self.lanes, self._arguments = lanes, [*map(_own_copy, arguments)]
+        self.lanes, self._arguments = lanes, arguments
         self._constants = [_Constants(item) for item in arguments if isinstance(item, Shaped)]
         names = [_name_of(item) for item in (function, *arguments) if not isinstance(item, Shaped)]
         key = None if None in names else repr([names, [item.digest for item in self._constants]])
@@ -46,6 +45,7 @@ class Batch:
             self.run = entry_point(kernel)
         except NoLanesError:
             self.run = None
+        self._arguments = ()  # which may be large
 
     def fits(self, arguments: Sequence[Any]) -> bool:
         blocks = (item.memory for item in arguments if isinstance(item, Shaped))
@@ -63,7 +63,7 @@ class Batch:
             if isinstance(item, Shaped):
                 return memory.block(word(), item.layout.at(item.memory))
             if isinstance(item, Rows):
-                return Array(memory.block(word()), 0, np.dtype(float), None, (word(), item.width))
+                return Array(memory.block(word()), 0, np.dtype(float), (word(), item.width))
             return word() if item is int else item
 
         return [*map(unpacked, self._arguments)]
@@ -92,10 +92,6 @@ class _Constants:
 
     def hold_for(self, memory: Bytes) -> bool:
         return memory.view(np.int64).take(self._slots, mode="clip").tobytes() == self._values
-
-
-def _own_copy(item: Any) -> Any:
-    return item
 
 
 def _name_of(item: Any) -> str | None:

@@ -1,27 +1,25 @@
 """What a call or an operator becomes: a constant, an operation, inlined code, or a call in turn."""
 
 import ast
-import math
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .. import elementary
-from ..kernel import source_of
+from ..kernel import is_kernel, source_of
 from ..struct import Struct
-from ..views import as_floats
 from . import library
 from .flow import Flow
-from .memory import Array, Fields
+from .memory import Array, Block, Fields
 from .one_at_a_time import call_in_turn
 from .primitives import OF_KERNELS, PRIMITIVES, negative
-from .values import CONSTANTS, FLOAT, NoLanesError, Value, common_kind, is_real
+from .values import FLOAT, NoLanesError, Value, common_kind, is_real
 
 _OPERATORS: dict[type, tuple[str, Callable[..., Any]]] = {
     **{ast.Add: ("+", operator.add), ast.Sub: ("-", operator.sub), ast.Mult: ("*", operator.mul)},
@@ -43,7 +41,6 @@ _ARRANGING = (tuple, list, zip, enumerate, reversed, np.dot, np.array, np.asarra
 _ON_WHOLE_ARRAYS = (sum, np.sum, min, max, np.interp, np.linalg.norm)
 
 
-
 @dataclass
 class Call:
     function: FunctionType
@@ -51,26 +48,13 @@ class Call:
     line: int = 0
 
 
-class Obstacle(NamedTuple):
-    """What keeps lanes from running together."""
-
-    cause: str
-    places: list[tuple[str, int]]  # the file and line of each call, innermost first
-
-
 class Calls(ABC):
     def __init__(self, flow: Flow) -> None:
         self.flow, self._code = flow, flow.code
         self.stack: list[Call] = []
-        self.obstacles: list[Obstacle] = []
 
     @abstractmethod
     def inline(self, call: Call, arguments: Sequence[Any], keys: Mapping[str, Any]) -> Any: ...
-
-    def obstacle(self, cause: str) -> Obstacle:
-        """At the line that was reached last."""
-        places = [(call.function.__code__.co_filename, call.line) for call in self.stack]
-        return Obstacle(cause, places[::-1])
 
     def items(self, sequence: Any) -> list[Any]:
         if isinstance(sequence, Array):
@@ -97,7 +81,9 @@ class Calls(ABC):
             case "//" | "%", _, _:
                 of_reals = library.real_floor_quotient if symbol == "//" else library.remainder
                 of_whole = library.floor_quotient if symbol == "//" else library.whole_remainder
-                return self.call(of_reals if is_real(common_kind(*operands)) else of_whole, operands)
+                return self.call(
+                    of_reals if is_real(common_kind(*operands)) else of_whole, operands
+                )
         return (code.compare if symbol in _COMPARISONS else code.arithmetic)(symbol, *operands)
 
     def call(self, function: Any, arguments: Sequence[Any], keys: dict[str, Any] = {}) -> Any:  # noqa: B006
@@ -105,12 +91,16 @@ class Calls(ABC):
             return OF_KERNELS[function](self._code, *arguments)
         if (result := self._structural(function, arguments, keys)) is not NotImplemented:
             return result
-        is_known = function in PRIMITIVES or function in library.EXACT or function in library.APPROXIMATE
+        is_known = (
+            function in PRIMITIVES or function in library.EXACT or function in library.APPROXIMATE
+        )
         if (is_known or _is_pure(function)) and not _varies([*arguments, *keys.values()]):
             return function(*map(_plain, arguments), **keys)
         if function not in _ON_WHOLE_ARRAYS and (is_known or _is_pure(function)):
             if any(isinstance(argument, np.ndarray) for argument in arguments):
-                each = np.frompyfunc(lambda *items: self.call(function, items, keys), len(arguments), 1)
+                each = np.frompyfunc(
+                    lambda *items: self.call(function, items, keys), len(arguments), 1
+                )
                 return each(*arguments)
         if function in PRIMITIVES and not keys:
             return PRIMITIVES[function](self._code, *arguments)
@@ -121,10 +111,8 @@ class Calls(ABC):
             is_ours = source is getattr(function, "py_func", None)
             is_ours = is_ours and source.__module__.startswith("rigloop.")
             return self.inline(Call(source, is_ours), arguments, keys)
-        if keys or not all(isinstance(item, (Value, *CONSTANTS)) for item in arguments):
-            raise NoLanesError(f"{_name_of(function)} of arrays or with keywords")
-        if not is_in_a_kernel:
-            self.obstacles.append(self.obstacle(f"the call of {_name_of(function)}"))
+        if keys or not (is_in_a_kernel or is_kernel(function)):
+            raise NoLanesError(f"the call of {getattr(function, '__name__', 'this object')}")
         return call_in_turn(self.flow, function, [*arguments])
 
     def _structural(self, function: Any, arguments: Sequence[Any], keys: dict[str, Any]) -> Any:
@@ -136,14 +124,16 @@ class Calls(ABC):
             if not any(map(_varies, arguments)):
                 return range(*arguments)
             return slice(*(0, *arguments)[-2:]) if len(arguments) < 3 else NotImplemented
-        if function is as_floats:
-            return arguments[0].as_floats()
+        if isinstance(getattr(function, "__self__", None), Block):
+            return function(*arguments)
         if getattr(function, "__func__", None) is Struct.at.__func__:
             return Fields(arguments[0], function(arguments[0].bytes))
         if function in (np.zeros, np.ones, np.empty) and len(arguments) == 1 and not keys:
             return np.full(arguments[0], float(function is np.ones), object)
         if function in _ARRANGING:
-            result = function(*(self.items(x) if isinstance(x, Array) else x for x in arguments), **keys)
+            result = function(
+                *(self.items(x) if isinstance(x, Array) else x for x in arguments), **keys
+            )
             return result
         return NotImplemented
 
@@ -171,8 +161,6 @@ def _is_pure(function: Any) -> bool:
     """Whether a call with constants may be made now, once and for all."""
     is_of_a_whole_number = isinstance(getattr(function, "__self__", None), int)
     module = getattr(function, "__module__", None)
-    return isinstance(function, np.ufunc) or module in ("math", "numpy.linalg") or is_of_a_whole_number
-
-
-def _name_of(function: Any) -> str:
-    return getattr(function, "__name__", type(function).__name__)
+    return (
+        isinstance(function, np.ufunc) or module in ("math", "numpy.linalg") or is_of_a_whole_number
+    )

@@ -6,13 +6,12 @@ import builtins
 import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
-from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from .calls import Call, Calls
-from .flow import UNSET, Flow
+from .flow import UNSET
 from .memory import Array, Fields
 from .syntax import assigned_in, leaves, tree_of
 from .values import BOOL, NoLanesError, Value
@@ -78,7 +77,9 @@ class _Frame:
         elif condition:
             action()
 
-    def _either(self, condition: Any, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
+    def _either(
+        self, condition: Any, if_true: Callable[[], Any], if_false: Callable[[], Any]
+    ) -> Any:
         if not isinstance(condition, Value):
             return if_true() if condition else if_false()
         flow, key = self._flow, object()
@@ -140,7 +141,9 @@ class _Frame:
         match node:
             case ast.Assign([ast.Name(name)], ast.List() | ast.BinOp(ast.List())):
                 self._unshared.add(name)
-            case ast.Assign([ast.Name(name)], ast.Call(ast.Attribute(_, "zeros" | "ones" | "empty"))):
+            case ast.Assign(
+                [ast.Name(name)], ast.Call(ast.Attribute(_, "zeros" | "ones" | "empty"))
+            ):
                 self._unshared.add(name)
 
     def AnnAssign(self, node: ast.AnnAssign) -> None:
@@ -218,7 +221,9 @@ class _Frame:
     def _end_loop(self, node: ast.For | ast.While) -> None:
         if node.orelse:
             raise NoLanesError("a loop with an else")
-        returns = any(isinstance(item, ast.Return) for item in ast.walk(node)) if leaves(node) else 0
+        returns = (
+            any(isinstance(item, ast.Return) for item in ast.walk(node)) if leaves(node) else 0
+        )
         returned = self._read(_RETURNED) if returns else False
         for way in _EXITS:
             self._write(way, returned)

@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 
 from .values import BOOL, CONSTANTS, Code, NoLanesError, Value, common_kind, is_real, kind_of
 
@@ -65,8 +64,9 @@ class _Region:
 class Flow:
     def __init__(self, code: Code) -> None:
         self.code, builder = code, code.builder
-        self._entry = builder.block
-        self._enter(builder.append_basic_block())
+        self.entry = builder.block
+        self._first = builder.append_basic_block()
+        builder.position_at_end(self._first)
         self._region = _Region(None, code.cast(True, BOOL), self._at_the_start)
         self._open_phis: list[Callable[[], None]] = []
 
@@ -93,6 +93,8 @@ class Flow:
         changes = {key: self.read(key) for key in written if isinstance(key, Stored)}
         while self._open_phis:
             self._open_phis.pop()()
+        with self.code.within(self.entry):
+            self.code.builder.branch(self._first)
         return changes
 
     @contextmanager
@@ -104,7 +106,9 @@ class Flow:
         builder.position_at_end(first)
         yield
         self._region, last, after = outer, builder.block, None
-        most = _WORTH_A_JUMP if code.lanes > 1 else _WORTH_A_JUMP_IN_ONE_LANE * (not condition.is_rare)
+        most = (
+            _WORTH_A_JUMP if code.lanes > 1 else _WORTH_A_JUMP_IN_ONE_LANE * (not condition.is_rare)
+        )
         if inner.needs_a_jump or code.operations - operations > most:
             outer.needs_a_jump = True
             self._enter(after := builder.append_basic_block())
@@ -171,7 +175,7 @@ class Flow:
     def _at_the_start(self, key: Hashable) -> Any:
         def load() -> Value:
             assert isinstance(key, Stored)
-            with self.code.within(self._entry):
+            with self.code.within(self.entry):
                 return key.first_value()
 
         return _Deferred(load) if isinstance(key, Stored) else UNSET

@@ -54,7 +54,9 @@ class Memory:
 class Block:
     """What a kernel gets as `Bytes`."""
 
-    def __init__(self, memory: Memory, number: int, address: Value, specimen: Struct | None) -> None:
+    def __init__(
+        self, memory: Memory, number: int, address: Value, specimen: Struct | None
+    ) -> None:
         self.memory, self.number, self.address = memory, number, address
         self.bytes = specimen.memory if specimen else np.empty(0, np.uint8)
         self._is_fixed = specimen.fixed_slots() if specimen else ()
@@ -73,8 +75,8 @@ class Block:
     def is_fixed(self, offset: int) -> bool:
         return offset // SLOT_BYTES < len(self._is_fixed) and self._is_fixed[offset // SLOT_BYTES]
 
-    def as_floats(self) -> "Array":
-        return Array(self, 0, np.dtype(float), None, (None,))
+    def view(self, kind: type) -> "Array":
+        return Array(self, 0, np.dtype(kind), (None,))
 
     def _cell(self, offset: int, dtype: np.dtype) -> "_Cell":
         cell = self._cells.get(offset) or self._cells.setdefault(offset, _Cell(self, offset, dtype))
@@ -112,8 +114,7 @@ class Fields:
         if field.dtype is not None:
             slots = range(offset, offset + SLOT_BYTES * (1 + field.dimensions), SLOT_BYTES)
             start, *shape = (self._block.read(slot, _SLOT) for slot in slots)
-            size = None if isinstance(shape[0], Value) else prod(shape)
-            return Array(self._block, self._offset + start, field.dtype, size, tuple(shape))
+            return Array(self._block, self._offset + start, field.dtype, tuple(shape))
         if name not in self._inner:
             inner = getattr(self._specimen, name)
             items = [Fields(self._block, item) for item in np.ravel(inner)]
@@ -132,7 +133,6 @@ class Array:
     block: Block
     offset: int
     dtype: np.dtype
-    size: int | None  # of the whole, if it is a constant
     shape: tuple[Any, ...]
     start: Any = 0
 
@@ -144,11 +144,12 @@ class Array:
         if self._is_a_variable(at):
             self._note("read")
             return block.read(self._offset_of(at), self.dtype)
-        if code.lanes > 1 and self.size and self.size <= _SHORT and isinstance(at, Value):
-            whole = replace(self, shape=(self.size,), start=0)
-            chosen = whole.get(0)
-            for other in range(1, self.size):
-                chosen = code.select(code.compare("==", at, other), whole.get(other), chosen)
+        is_known = all(type(number) is int for number in (self.start, *self.shape))
+        if code.lanes > 1 and isinstance(at, Value) and is_known and 0 < prod(self.shape) <= _SHORT:
+            flat = replace(self, shape=(prod(self.shape),))
+            chosen, *others = map(flat.get, range(flat.shape[0]))
+            for element, other in enumerate(others, self.start + 1):
+                chosen = code.select(code.compare("==", at, element), other, chosen)
             return chosen
         self._note("load")
         return _load(code, block.address + self._offset_of(at), self.dtype, block.memory.flow)
@@ -163,7 +164,9 @@ class Array:
         else:
             self._note("store")
             value = block.memory.code.cast(number, _kind(self.dtype))
-            _store(block.memory.flow, block.address + self._offset_of(part.start), self.dtype, value)
+            _store(
+                block.memory.flow, block.address + self._offset_of(part.start), self.dtype, value
+            )
 
     def _part(self, index: Any) -> "Array":
         start, shape = self.start, self.shape
@@ -173,11 +176,13 @@ class Array:
                 item, shape = first, (max(end - first, 0), *shape[1:])
                 stride = prod(shape[1:])
             else:
-                item = item if isinstance(item, Value) else int(item) + (shape[0] if item < 0 else 0)
+                item = (
+                    item if isinstance(item, Value) else int(item) + (shape[0] if item < 0 else 0)
+                )
                 shape = shape[1:]
                 stride = prod(shape)
             start = start + (item if stride == 1 else item * stride)
-        return Array(self.block, self.offset, self.dtype, self.size, shape, start)
+        return Array(self.block, self.offset, self.dtype, shape, start)
 
     def _offset_of(self, element: Any) -> Any:
         return self.offset + element * self.dtype.itemsize
@@ -216,7 +221,9 @@ def _load(code: Code, address: Value, dtype: np.dtype, flow: Flow | None) -> Val
     if flow and code.lanes == 1:
         flow.needs_a_jump()
     is_narrow = dtype.kind == "i" and dtype.itemsize < SLOT_BYTES
-    return code.value(builder.sext(loaded, code.type_of(INT)) if is_narrow else loaded, _kind(dtype))
+    return code.value(
+        builder.sext(loaded, code.type_of(INT)) if is_narrow else loaded, _kind(dtype)
+    )
 
 
 def _store(flow: Flow, address: Value, dtype: np.dtype, value: Value) -> None:

@@ -56,4 +56,8 @@ def _resolve(typing_context: Any, function: Any, kinds: list[Any]) -> tuple[Any,
 def _widened(kind: Any) -> Any:
     if not isinstance(kind, types.Float | types.Integer | types.Boolean):
         raise NoLanesError("a call that returns no number")
-    return INT if isinstance(kind, types.Integer) else {1: BOOL, 32: SINGLE}.get(getattr(kind, "bitwidth", 1), FLOAT)
+    return (
+        INT
+        if isinstance(kind, types.Integer)
+        else {1: BOOL, 32: SINGLE}.get(getattr(kind, "bitwidth", 1), FLOAT)
+    )

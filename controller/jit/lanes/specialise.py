@@ -1,9 +1,7 @@
 """A function, specialised for the constants of its arguments, as a kernel that Numba compiles."""
 
 import hashlib
-import inspect
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import Any, NamedTuple, get_args
 
@@ -14,14 +12,11 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from ..arrays import IntTable
-from ..kernel import cached_name, compiled, entry_point, is_kernel, kernel
-from ..struct import Struct
+from ..kernel import compiled, kernel
 from ..struct_lowering import StructType
-from .calls import Obstacle
 from .evaluator import Evaluator
 from .flow import Flow
-from .memory import Array, Fields, Memory, Place
+from .memory import Fields, Memory, Place
 from .values import FLOAT, INT, Code, NoLanesError, Value, kind_of
 
 # Given the blocks' memory and Numba's own arguments, those of the function.
@@ -43,10 +38,12 @@ def specialised(
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         nonlocal in_place
+        given = cgutils.unpack_tuple(builder, arguments[0])
         flow = Flow(Code(context, builder, lanes))
         memory = Memory(flow, in_place)
-        given = cgutils.unpack_tuple(builder, arguments[0])
-        result = Evaluator(flow).call(function, unpack(memory, signature.args[0], given))
+        with flow.code.within(flow.entry):
+            unpacked = unpack(memory, signature.args[0], given)
+        result = Evaluator(flow).call(function, unpacked)
         if clashes := memory.finish():
             in_place |= clashes
             raise _UsedBothWaysError
@@ -80,14 +77,18 @@ def in_one_lane(function: Callable[..., Any], kind: Any, key: str | None) -> Any
         code, unpacked = memory.code, []
         for kind, item in zip(kinds, given, strict=True):
             is_struct = isinstance(kind, StructType)
-            array = None if is_struct else code.context.make_array(kind)(code.context, code.builder, item)
+            array = (
+                None
+                if is_struct
+                else code.context.make_array(kind)(code.context, code.builder, item)
+            )
             pointer = array.data if array else item
             address = Value(code, code.builder.ptrtoint(pointer, cgutils.intp_t), INT)
             if array is None:
                 unpacked.append(Fields(memory.block(address, specimen := kind.owner()), specimen))
             else:
                 block = memory.block(address)
-                unpacked.append(block if kind.dtype == types.uint8 else block.as_floats())
+                unpacked.append(block if kind.dtype == types.uint8 else block.view(float))
         return unpacked
 
     arguments, result = get_args(kind)
@@ -99,12 +100,18 @@ def in_one_lane(function: Callable[..., Any], kind: Any, key: str | None) -> Any
 class Outline(NamedTuple):
     """What a function of floats is in lanes."""
 
-    result: Any  # with 0.0 in place of each number
-    code: str | None  # None if it cannot be specialised at all
-    obstacles: list[Obstacle]
+    shape: tuple[int, ...]  # of its result
+    code: str  # it differs if the results may
 
 
-def outline(function: FunctionType) -> Outline:
+class Obstacle(NamedTuple):
+    """What keeps a function out of lanes."""
+
+    cause: str
+    places: list[tuple[str, int]]  # the file and line of each call, innermost first
+
+
+def outline(function: FunctionType) -> Outline | Obstacle:
     """A trial, which compiles nothing of its own."""
     context, count = cpu_target.target_context, function.__code__.co_argcount
     with global_compiler_lock, context.push_code_library(context.codegen().create_library("trial")):
@@ -113,13 +120,18 @@ def outline(function: FunctionType) -> Outline:
         trial = ir.Function(context.create_module("trial"), signature, "trial")
         flow = Flow(Code(context, ir.IRBuilder(trial.append_basic_block()), 1))
         evaluator = Evaluator(flow)
-        arguments = [Value(flow.code, item, FLOAT) for item in context.call_conv.get_arguments(trial)]
+        arguments = [
+            Value(flow.code, item, FLOAT) for item in context.call_conv.get_arguments(trial)
+        ]
         try:
             result = evaluator.call(function, arguments)
-            numbers = [flow.code.cast(item, kind_of(item)).ir for item in np.ravel(np.array(result, object))]
+            numbers = [
+                flow.code.cast(item, kind_of(item)).ir
+                for item in np.ravel(np.array(result, object))
+            ]
             flow.finish(wants_changes=False)
         except Exception as error:  # it is the user's code
             cause = str(error) if isinstance(error, NoLanesError) else "this line"
-            return Outline(None, None, [evaluator.obstacle(cause)])
-    shape = np.zeros(np.shape(np.array(result, object)))
-    return Outline(shape, "\n".join([str(trial), *map(str, numbers)]), evaluator.obstacles)
+            places = [(call.function.__code__.co_filename, call.line) for call in evaluator.stack]
+            return Obstacle(cause, places[::-1])
+    return Outline(np.array(result, object).shape, "\n".join([str(trial), *map(str, numbers)]))

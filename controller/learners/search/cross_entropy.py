@@ -32,11 +32,11 @@ class CrossEntropy(Learner):
         self._generation = 0
         policy = self._space.policy(self._mean)
         self._visited = np.zeros(policy.row_count, bool)
-        agent = frozen_agent(policy, count_visits=True)
+        agent = frozen_agent(policy, marks_visits=True)
         self._agents = [agent.copy() for _ in range(settings.candidates)]
         frozen = [Frozen.at(agent.memory) for agent in self._agents]
         self._values = [[table.values for table in item.program.tables] for item in frozen]
-        self._visits = [item.visits for item in frozen]
+        self._visits = [item.visited for item in frozen]
         self._steps = np.zeros((settings.candidates, count))
         self.max_episodes = 4 * settings.generations * settings.candidates * settings.episodes
         self.max_episodes = settings.starts * self.max_episodes + 20_000  # more for checks

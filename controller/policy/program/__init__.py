@@ -3,7 +3,7 @@
 from .assemble import as_table, assemble, lay_out
 from .execute import decide, load_state, request, reset, save_state, send, sense, step, take_over
 from .layout import AxisKind, Program, ProgramAxis, ProgramTable
-from .lookups import count_visits, even_cell, locate
+from .lookups import even_cell, locate, mark_visits
 
 __all__ = [
     "AxisKind",
@@ -12,12 +12,12 @@ __all__ = [
     "ProgramTable",
     "as_table",
     "assemble",
-    "count_visits",
     "decide",
     "even_cell",
     "lay_out",
     "load_state",
     "locate",
+    "mark_visits",
     "request",
     "reset",
     "save_state",

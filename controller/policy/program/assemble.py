@@ -51,6 +51,10 @@ def assemble(step: Step) -> Program:
         first_request=len(named),
         first_state=first_state,
         starts=np.array(starts),
+        constants=np.array(
+            [at for value, at in registers.items() if value.operation == Operation.CONSTANT],
+            np.int64,
+        ),
         sensing=np.array(sensing, np.int64).reshape(-1, 5),
         deciding=np.array(deciding, np.int64).reshape(-1, 5),
         sending=np.array(sending, np.int64).reshape(-1, 5),

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...jit import Floats, Ints, IntTable, kernel, rarely
 from ..bounded import Operation
-from ..quantiser import in_units, valid_count
+from ..quantiser import in_units, is_valid, quantise
 from .layout import Program
 from .lookups import best_column, points_reached, value_in
 
@@ -82,7 +82,7 @@ def _look_up(program: Program, operation: int, first: int, second: int, third: i
     if operation == Operation.REACHED:
         return points_reached(lists[first:third], operand)
     if operation == Operation.READ:
-        return lists[np.uint64(first + operand)]
+        return lists[first:third][np.uint64(operand)]
     while operand > 0 and lists[first + operand] >= registers[third]:
         operand -= 1
     return operand
@@ -105,11 +105,11 @@ def _execute(program: Program, code: IntTable) -> None:
 def sense(program: Program, signals: Floats) -> None:
     """Quantise a sample and derive the inputs. Latch if it is beyond a limit or not finite."""
     for index, quantiser in enumerate(program.quantisers):
-        count = valid_count(quantiser, signals[index])
-        if rarely(count < 0):
-            program.running = 0
-        else:
+        count = quantise(quantiser, signals[index])
+        if is_valid(quantiser, signals[index], count):
             program.registers[np.uint64(program.sample_registers[index])] = count
+        else:
+            program.running = 0
     _execute(program, program.sensing)
 
 

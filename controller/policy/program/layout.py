@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import Final
 
+import numpy as np
+
 from ...jit import Ints, IntTable, Shorts, Struct
 from ..quantiser import Quantiser
 
@@ -27,8 +29,7 @@ class ProgramAxis(Struct):
     width_reciprocal: Final[int]
     points: Final[Shorts]
     reciprocals: Final[Ints]
-    knot: int = 0  # the lower one, of the latest count
-    fraction: int = 0
+    fraction: int = 0  # of the way from the lower knot, for the latest count
 
 
 class ProgramTable(Struct):
@@ -64,6 +65,7 @@ class Program(Struct):
     first_request: Final[int]
     first_state: Final[int]
     starts: Final[Ints]  # of the states
+    constants: Final[Ints]  # the registers that hold those
     sensing: Final[IntTable]
     deciding: Final[IntTable]
     sending: Final[IntTable]
@@ -73,3 +75,9 @@ class Program(Struct):
     sums: Ints  # workspace, for each column
     registers: Ints
     running: int = 1
+
+    def fixed_slots(self) -> np.ndarray:
+        marks = super().fixed_slots()
+        first = self.memory.view(np.int64)[self.slot_of("registers")] // self.registers.itemsize
+        marks[first + self.constants] = True
+        return marks

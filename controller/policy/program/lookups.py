@@ -16,12 +16,17 @@ from .layout import (
     ProgramTable,
 )
 
+_FEW_POINTS = 24  # to compare with all of these is quicker than to bisect
 _HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 
 
 @kernel
 def points_reached(points: Shorts, count: int) -> int:
     low, high = 0, len(points)
+    if high <= _FEW_POINTS:
+        for point in points:
+            low += count >= point
+        return low
     while low < high:
         middle = (low + high) >> 1
         if count >= points[np.uint64(middle)]:
@@ -39,10 +44,8 @@ def even_cell(axis: ProgramAxis, from_start: int) -> int:
 @kernel
 def _knot(axis: ProgramAxis, count: int) -> int:
     """The knot at or below `count`. It sets `axis.fraction`."""
-    points, knot = axis.points, axis.knot  # a signal seldom passes one between two steps
-    if not points[np.uint64(knot)] <= count < points[np.uint64(knot + 1)]:
-        axis.knot = knot = min(max(points_reached(points, count) - 1, 0), axis.size - 2)
-        count = min(max(count, points[knot]), points[knot + 1])
+    points = axis.points
+    knot, count = points_reached(points[1:-1], count), min(max(count, points[0]), points[-1])
     scaled = (count - points[np.uint64(knot)]) * axis.reciprocals[np.uint64(knot)]
     axis.fraction = scaled >> (RECIPROCAL_BITS - FRACTION_BITS)
     return knot
@@ -130,21 +133,21 @@ def best_column(program: Program, first: int, end: int) -> int:
         locate(table, program.registers)
         for column in range(columns):
             sums[column] += _column_at(table, column)
-    best = 0
+    best, highest = 0, sums[0]
     for column in range(1, columns):
-        if sums[column] > sums[best]:
-            best = column
+        if sums[column] > highest:
+            best, highest = column, sums[column]
     return best
 
 
 @kernel
-def count_visits(program: Program, visits: Ints) -> None:
-    """Count the row that weighed most in each table just read. `visits` has all tables' rows."""
+def mark_visits(program: Program, visited: Ints) -> None:
+    """Mark the row that weighed most in each table just read. `visited` has all tables' rows."""
     first_row = 0
     for table in program.tables:
         corner = 0
         for axis in table.axes:
             if axis.kind == AxisKind.KNOTS:
                 corner = 2 * corner + (axis.fraction >= 1 << (FRACTION_BITS - 1))
-        visits[np.uint64(first_row + table.row + table.corner_rows[np.uint64(corner)])] += 1
+        visited[np.uint64(first_row + table.row + table.corner_rows[np.uint64(corner)])] = 1
         first_row += table.rows

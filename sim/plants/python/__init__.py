@@ -10,14 +10,15 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from ....controller import InputError
-from ....controller.jit import Bytes
+from ....controller.jit import Bytes, Struct
 from ....controller.support import Count, Model, Number, unknown
 from ...engine import Plant
 from ...task import TaskFile
 from .._own import Names, OwnModel, check_distinct, find_code, parse_keys, start_of
 from .checker import MAX_SUBSTEPS, Checker
-from .equations import RESERVED, Equations, is_noise
+from .equations import Equations, is_noise
 from .source import Source, error_in
+from .stepping import RESERVED
 
 
 class _Keys(Model):
@@ -65,12 +66,13 @@ class Python(OwnModel):
         self._equations = Equations(
             source, task, keys.states, [*parameters.nominal], dynamics, sensors, keys.step is None
         )
+        self.slow_because = self._equations.obstacle
         self._checker = Checker(self._equations, task, parameters, keys.substeps)
 
     def new_plant(self, nominal: Mapping[str, Any], period_s: float, steps: int) -> Plant:
         values = {**nominal, "period_s": period_s}
         numbers = self._equations.numbers(values | {"substeps": self._checker.substeps_for(values)})
-        return Plant(self._equations.reset, self._equations.step, numbers.view(np.uint8))
+        return Plant(self._equations.reset, self._equations.step, numbers.view(np.uint8), Struct)
 
     def slot_of(self, name: str) -> int:
         return self._equations.slots[name]
@@ -78,9 +80,8 @@ class Python(OwnModel):
     def silence(self, memory: Bytes) -> None:
         memory.view(np.float64)[self.slot_of("is_silenced")] = True
 
-    def explain(self, memory: Bytes) -> None:
-        if memory.view(np.float64)[self.slot_of("is_busy")]:  # or else the agent raised it
-            self._equations.replay(memory)
+    def explain(self, error: Exception) -> None:
+        self._equations.explain(error)
 
 
 def model_for(given: Mapping[str, Any], folder: Path | None) -> Python:

@@ -12,6 +12,7 @@ from ...task import TaskFile
 from .._own import start_of
 from .equations import Equations
 from .source import error_in
+from .stepping import RESERVED
 
 MAX_SUBSTEPS = 1024
 _LADDER = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
@@ -58,10 +59,10 @@ class Checker:
         return next(enough, MAX_SUBSTEPS)
 
     def _fewest_substeps(self, least: int, lenience: float) -> int:
-        equations, fault = self._equations, None
+        equations, fault, error = self._equations, None, None
         ladder = [least, *(n for n in _LADDER if n > least and equations.has_derivatives)]
         for substeps in ladder:
-            episodes, fault = self._trial_episodes(substeps)
+            episodes, fault, error = self._trial_episodes(substeps)
             if fault is None:
                 rows = np.concatenate(episodes)
                 self._rows = rows[:: len(rows) // _COMPARED_STEPS + 1].copy()
@@ -72,7 +73,8 @@ class Checker:
                     self._check_period(episodes)
                     return substeps
         if fault is not None and not self._is_stiff(fault):
-            equations.replay(fault.view(np.uint8))
+            equations.explain(error)
+            equations.replay(fault)
             raise error_in(equations.dynamics, "fails when compiled, though not in plain Python")
         raise error_in(
             equations.dynamics,
@@ -80,8 +82,11 @@ class Checker:
             "Shorten period_s, or leave out the fastest state.",
         )
 
-    def _trial_episodes(self, substeps: int) -> tuple[list[FloatTable], Floats | None]:
-        """The memory before each step, with that step's command; and before one that went wrong."""
+    def _trial_episodes(
+        self, substeps: int
+    ) -> tuple[list[FloatTable], Floats | None, Exception | None]:
+        """The memory before each step, with that step's command. If one went wrong, also that
+        before it, and what it raised."""
         equations, task, rng = self._equations, self._task, np.random.default_rng(0)
         bounds = np.array([*map(_bounds, task.signals)])
         episodes = []
@@ -95,16 +100,16 @@ class Checker:
             rows, random = np.empty((len(commands), len(numbers))), Random(state=episode)
             try:
                 steps = record(*plant, numbers, random, commands, bounds, self._outputs, rows)
-            except Exception:  # the user's own, or an index out of bounds
-                return episodes, numbers
+            except Exception as error:  # the user's own, or an index out of bounds
+                return episodes, numbers, error
             rows[:, self._command_slots] = commands
             if not np.isfinite([*self._outputs, *numbers[self._states]]).all():
                 if steps:  # back to before that step, but with its command and noise
                     moved = [*self._states, equations.slots["time_s"]]
                     numbers[moved] = rows[steps - 1, moved]
-                return episodes, numbers
+                return episodes, numbers, None
             episodes.append(rows[:steps])
-        return episodes, None
+        return episodes, None, None
 
     def _moves(self, command: Command, episode: int, rng: np.random.Generator) -> Floats:
         steps = min(self._task.episode_steps, _EPISODE_STEPS)
@@ -200,6 +205,8 @@ def _record(
             total += numbers[slot]
         if not (np.isfinite(total) and _is_within(outputs, bounds)):
             return count
+        for index, command in enumerate(commands[count]):  # a step that raises stores nothing
+            numbers[len(RESERVED) + index] = command
         step(numbers.view(np.uint8), random, commands[count], outputs)
     return len(commands)
 

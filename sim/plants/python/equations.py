@@ -3,24 +3,34 @@
 import inspect
 import math
 from collections.abc import Callable, Container, Mapping, Sequence
-from functools import cache
-from pathlib import Path
 from types import FunctionType
-from typing import Any, get_args
+from typing import Any
 
-import jinja2
 import numba
 import numpy as np
 from numba.core import types
 
-from ....controller.jit import Bytes, Floats, as_floats, compiled, normal
+from ....controller.jit import Bytes, Floats, Obstacle, Random, in_one_lane, outline
 from ....controller.policy import Status
 from ...engine import Reset, Step
 from ...task import TaskFile
 from .._own import start_of
+from . import stepping
 from .source import Source, error_in
+from .stepping import RESERVED, Function, Wiring
 
-RESERVED = ("period_s", "time_s", "substeps", "is_silenced", "is_busy")
+_GUARDED = """
+def guarded(*numbers):
+    try:
+        {targets} = function(*numbers)
+        return {results}
+    except Exception:
+        raise FunctionError(index, numbers)
+"""
+
+
+class FunctionError(Exception):
+    """A compiled function of the user's raised one. It has that function's index and arguments."""
 
 
 class Equations:
@@ -38,48 +48,83 @@ class Equations:
     ) -> None:
         self.states, self.dynamics, self.has_derivatives = states, dynamics, has_derivatives
         self._source, self._functions = source, [dynamics, *sensors.values()]
-        self._outputs = [signal.name for signal in task.signals]
+        self.obstacle = ""  # to running in lanes, in words
         taken = [name for function in self._functions for name in _arguments(function)]
         known = [*RESERVED, *task.command_names, *states, *parameters]
         names = dict.fromkeys([*known, *taken])
         self.slots = slots = {name: slot for slot, name in enumerate(names)}
-        natives = [source.compiled(function) for function in self._functions]
-        results = [native.nopython_signatures[0].return_type for native in natives]
-        for function, result in zip(self._functions, results, strict=True):
-            self._check_result(function, result)
-        numbered = {name: number for number, name in enumerate(sensors, 1)}
-        text = _template().render(
-            slots=slots,
-            commands=[slots[name] for name in task.command_names],
-            states=[slots[state] for state in states],
-            starts=[slots[start_of(state)] for state in states],
-            noises=[slots[name] for name in names if is_noise(name, known)],
-            functions=[{"slots": [*map(slots.get, _arguments(f))]} for f in self._functions],
-            outputs=[(slots.get(name), numbered.get(name)) for name in self._outputs],
-            has_derivatives=has_derivatives,
-            is_single=_is_number(results[0]),
-        )
-        self._code = compile(text, "<python plant>", "exec")
-        self._safe = tuple(command.safe for command in task.commands)
-        plant = self._joined(natives)
-        self.reset: Reset = _native(plant["reset"], Reset)
-        self.step: Step = _native(plant["step"], Step)
+
+        def wired(functions: Sequence[Function]) -> Wiring:
+            of_signal = dict(zip(sensors, functions[1:], strict=True))
+            return Wiring(
+                states=tuple(slots[state] for state in states),
+                starts=tuple(slots[start_of(state)] for state in states),
+                commands=tuple(slots[name] for name in task.command_names),
+                safe_commands=tuple(command.safe for command in task.commands),
+                noises=tuple(slots[name] for name in names if is_noise(name, known)),
+                dynamics=functions[0],
+                has_derivatives=has_derivatives,
+                outputs=tuple((slots.get(s.name), of_signal.get(s.name)) for s in task.signals),
+            )
+
+        functions, codes = zip(*map(self._for_lanes, self._functions), strict=True)
+        watched = zip(functions, map(self._watched, self._functions), strict=True)
+        self._plain = wired([Function(call, item.arguments, False) for item, call in watched])
+        wiring = wired(functions)
+
+        def reset(memory: Bytes, random: Random, outputs: Floats) -> None:
+            stepping.reset(wiring, memory.view(np.float64), random, outputs)
+
+        def step(memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> int:
+            stepping.step(wiring, memory.view(np.float64), random, commands, outputs)
+            return Status.RUNNING.value
+
+        # The cache goes by the very operations, so that no edit can hide.
+        coded = [item._replace(call=code) for item, code in zip(functions, codes, strict=True)]
+        key = None if self.obstacle else repr(wired(coded))
+        self.reset: Reset = in_one_lane(reset, Reset, key and f"reset {key}")
+        self.step: Step = in_one_lane(step, Step, key and f"step {key}")
 
     def numbers(self, values: Mapping[str, float]) -> Floats:
         return np.array([values.get(name, 0.0) for name in self.slots], float)
 
-    def replay(self, memory: Bytes) -> None:
-        """Take the step that is due, in plain Python. Raises InputError for what goes wrong."""
-        plant = self._joined([*map(self._watched, self._functions)])
-        with np.errstate(all="ignore"):
-            plant["replay"](memory.copy(), np.empty(len(self._outputs)))
+    def explain(self, error: Exception | None) -> None:
+        """Make the call that raised it, in plain Python. Raises InputError for what goes wrong."""
+        if isinstance(error, FunctionError):
+            index, arguments = error.args
+            with np.errstate(all="ignore"):
+                self._watched(self._functions[index])(*arguments)
+            raise error_in(
+                self._functions[index], "fails when compiled, though not in plain Python"
+            )
 
-    def _joined(self, functions: Sequence[Callable[..., Any]]) -> dict[str, Any]:
-        names = {f"function{number}": function for number, function in enumerate(functions)}
-        names |= {"rint": np.rint, "normal": normal, "as_floats": as_floats}
-        names |= {"RUNNING": Status.RUNNING.value, "safe_commands": self._safe}
-        exec(self._code, names)
-        return names
+    def replay(self, numbers: Floats) -> None:
+        """Take the step that is due, in plain Python. Raises InputError for what goes wrong."""
+        numbers, outputs = numbers.copy(), np.empty(len(self._plain.outputs))
+        with np.errstate(all="ignore"):
+            stepping.report(self._plain, numbers, outputs)
+            stepping.advance(self._plain, numbers)
+            stepping.report(self._plain, numbers, outputs)
+
+    def _for_lanes(self, function: FunctionType) -> tuple[Function, str]:
+        """And its code. If it cannot run in lanes, Numba compiles it, and they call it in turn."""
+        slots, found = tuple(map(self.slots.__getitem__, _arguments(function))), outline(function)
+        if not isinstance(found, Obstacle) and len(found.shape) <= (function is self.dynamics):
+            self._check_size(function, math.prod(found.shape))
+            return Function(function, slots, not found.shape), found.code
+        native = self._source.compiled(function)
+        result = native.nopython_signatures[0].return_type
+        self._check_result(function, result)
+        assert isinstance(found, Obstacle)
+        self.obstacle = self.obstacle or self._source.described(found, function)
+        names = [f"result{number}" for number in range(len(self._results_of(function)))]
+        targets = names[0] if _is_number(result) else ", ".join(names) + ","
+        text = _GUARDED.format(targets=targets, results="".join(f"1.0 * {n}, " for n in names))
+        space = {"function": native, "index": self._functions.index(function)}
+        exec(text, space := space | {"FunctionError": FunctionError})
+        guarded: Any = numba.njit(error_model="numpy")(space["guarded"])
+        guarded.source = None
+        return Function(guarded, slots, False), ""
 
     def _watched(self, function: FunctionType) -> Callable[..., Any]:
         def call(*values: float) -> Any:
@@ -97,7 +142,7 @@ class Equations:
             for name, value in zip(names, np.ravel(result), strict=True):
                 if not math.isfinite(value):
                     raise error_in(function, f"returned {value} for {name}", when)
-            return result
+            return np.ravel(result)
 
         return call
 
@@ -136,15 +181,3 @@ def _is_number(kind: Any) -> bool:
     """`np.where` makes an array without dimensions of one."""
     kind = kind.dtype if getattr(kind, "ndim", None) == 0 else kind
     return isinstance(kind, types.Float | types.Integer | types.Boolean)
-
-
-def _native(function: Any, kind: Any) -> Any:
-    arguments, result = get_args(kind)
-    function.__annotations__ = dict(enumerate([*arguments, result]))
-    return compiled(numba.njit(error_model="numpy", nogil=True)(function))
-
-
-@cache
-def _template() -> jinja2.Template:
-    text = (Path(__file__).with_name("templates") / "plant.py.j2").read_text(encoding="utf-8")
-    return jinja2.Template(text, trim_blocks=True, undefined=jinja2.StrictUndefined)

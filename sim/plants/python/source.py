@@ -19,10 +19,10 @@ from numba.core.errors import NumbaWarning
 from numba.extending import register_jitable
 
 from ....controller import InputError
-from ....controller.jit import is_kernel
+from ....controller.jit import Obstacle, is_kernel
 from ....controller.support import unknown
 from .._dependencies import data_read_by, forget_reads, modules_in, noting_reads
-from .library import quickened
+from . import library as library
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "boundscheck": True, "forceinline": True}
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
@@ -32,7 +32,7 @@ _REASON = re.compile(r"Failed in nopython mode pipeline.*\n\s*(?=(.+))")
 
 
 class Source:
-    """The file and the modules beside it. None is cached, so no edit can hide."""
+    """The file and the modules beside it. Each load runs them afresh, so no edit can hide."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -104,6 +104,13 @@ class Source:
             return InputError(f"{self.path.name}: {what}")
         return _error_at(*own[-1], what, circumstances)
 
+    def described(self, obstacle: Obstacle, function: FunctionType) -> str:
+        """At the last of the user's lines that led to it."""
+        places = [(Path(file), line) for file, line in obstacle.places]
+        own = [place for place in places if place[0].resolve() in self._files]
+        what = f"{obstacle.cause} keeps {function.__name__} out of vector lanes, so it runs slower"
+        return str(_error_at(*(own[0] if own else place_of(function)), what))
+
     def _uses_of(self, name: str) -> list[tuple[Path, int]]:
         return [
             (Path(function.__code__.co_filename), step.positions.lineno or 1)
@@ -119,7 +126,6 @@ class Source:
     def _admit_helpers(self, names: dict[str, Any]) -> None:
         """Compiled code may call any of the user's functions, but never a cached form of it."""
         for name, item in names.items():
-            names[name] = quickened(item)
             function = item.py_func if is_kernel(item) else item
             if self._is_own_function(function):
                 names[name] = function

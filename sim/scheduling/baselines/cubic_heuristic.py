@@ -1,9 +1,10 @@
 """The thesis's rules for the cubic plant: a box for on and off, and a surface for an energy."""
 
+from typing import Final
+
 from ....controller.jit import Bytes, Floats, kernel
-from ....controller.policy import Agent
 from ....controller.support import Model, Number, Positive
-from ...task import Baseline, Rule, Task, last_command
+from ...task import Baseline, Rule, Task
 
 
 class Settings(Model):
@@ -14,9 +15,9 @@ class Settings(Model):
 
 
 class _Heuristic(Rule):
-    size_at: int
-    variance_at: int
-    is_on_or_off: int
+    size_at: Final[int]
+    variance_at: Final[int]
+    is_on_or_off: Final[int]
     min_variance: float
     max_estimate: float
     quartic_gain: float
@@ -34,7 +35,7 @@ def design(task: Task, settings: Settings) -> Baseline:
     law = f"{rule.quartic_gain:g} x^4 + {rule.variance_gain:g} P, from 0 to 1"
     if rule.is_on_or_off:
         law = f"measure if P > {rule.min_variance:g} and |x| < {rule.max_estimate:g}"
-    return Baseline("Heuristic", law, Agent(_observe, last_command, rule.memory))
+    return Baseline("Heuristic", law, rule.agent(_observe))
 
 
 @kernel

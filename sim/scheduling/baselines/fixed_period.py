@@ -56,7 +56,7 @@ def design(task: Task, settings: Settings) -> Baseline:
     plan = planner.best_plan()
     agent = schedule_agent(planner.commands(plan))
     if planner.simulator.run(agent, 1).failures:
-        breach = task.breach_in(planner.simulator)
+        breach = task.breach_in(planner.simulator, agent)
         raise InputError(f"it fails at any period: {breach}. Is that state unstable and unseen?")
     return Baseline("Fixed-period", planner.law(plan), agent)
 

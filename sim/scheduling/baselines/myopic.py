@@ -7,9 +7,8 @@ import math
 
 from ....controller import InputError
 from ....controller.jit import Bytes, Floats, kernel
-from ....controller.policy import Agent
 from ....controller.support import Model
-from ...task import Baseline, Rule, Task, last_command
+from ...task import Baseline, Rule, Task
 
 
 class Settings(Model):
@@ -38,9 +37,7 @@ def design(task: Task, settings: Settings) -> Baseline:
     noise = sensor.R[0][0] / sensor.C[0][0] ** 2
     most = math.sqrt(given["L"][0][0] * noise / sensor.cost)
     rule = _Myopic(most=most, noise=noise, lowest=command.range[0], highest=command.range[1])
-    return Baseline(
-        "Myopic", f"{most:.4g} - {noise:.4g} / P", Agent(_observe, last_command, rule.memory)
-    )
+    return Baseline("Myopic", f"{most:.4g} - {noise:.4g} / P", rule.agent(_observe))
 
 
 @kernel

@@ -1,9 +1,10 @@
 """The thesis's rules for the radar: pulse as an error nears its limit."""
 
+from typing import Final
+
 from ....controller.jit import Bytes, Floats, kernel
-from ....controller.policy import Agent
 from ....controller.support import Flag, Model, Positive
-from ...task import Baseline, Rule, Task, last_command
+from ...task import Baseline, Rule, Task
 
 _END_GAME = 1.2  # times the hand-off's altitude
 _SURE_ECHO = 1.33  # a received energy that is detected 96 times in 100
@@ -17,15 +18,15 @@ class Settings(Model):
 
 
 class _Heuristic(Rule):
-    pointing_at: int
-    hand_off_at: int
-    range_at: int
-    altitude_at: int
-    cosine_at: int
+    pointing_at: Final[int]
+    hand_off_at: Final[int]
+    range_at: Final[int]
+    altitude_at: Final[int]
+    cosine_at: Final[int]
     margin: float
-    continuous: int
+    continuous: Final[int]
     end_game_ft: float
-    commands_received_energy: int
+    commands_received_energy: Final[int]
 
 
 def design(task: Task, settings: Settings) -> Baseline:
@@ -45,7 +46,7 @@ def design(task: Task, settings: Settings) -> Baseline:
         f"{rule.margin:g}, or if hand_off_ratio is too, under {rule.end_game_ft:,.0f} ft"
     )
     name = "Continuous heuristic" if settings.continuous else "Discrete heuristic"
-    return Baseline(name, law, Agent(_observe, last_command, rule.memory))
+    return Baseline(name, law, rule.agent(_observe))
 
 
 @kernel
