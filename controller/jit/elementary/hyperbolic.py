@@ -6,7 +6,7 @@ from ..bits import bits_of, fma, from_bits
 from ..kernel import kernel
 from .constants import LN2, LOG2_E, ROUNDER
 from .exponential import extended_exp
-from .logarithmic import log1p
+from .logarithmic import extended_log1p
 from .polynomial import polynomial
 
 _BIASED = ROUNDER + 1023
@@ -69,16 +69,19 @@ def cosh(x: float) -> float:
 def asinh(x: float) -> float:
     """ln(1 + |x| + x^2 / (1 + sqrt(1 + x^2)))."""
     a = abs(x)
-    excess = fma(a, a / (1.0 + math.sqrt(fma(a, a, 1.0))), a)
-    return math.copysign(log1p(a if a > _HUGE else excess) + (LN2 if a > _HUGE else 0.0), x)
+    ratio = 0.0 if a > _HUGE else a / (1.0 + math.sqrt(fma(a, a, 1.0)))
+    high = fma(a, ratio, a)
+    result = extended_log1p(high, fma(a, ratio, a - high)) + (LN2 if a > _HUGE else 0.0)
+    return math.copysign(a if a == math.inf else result, x)
 
 
 @kernel
 def acosh(x: float) -> float:
     """ln(1 + t + sqrt(t^2 + 2 t)), where t = x - 1."""
     t = x - 1.0
-    excess = t + math.sqrt(fma(t, t, t + t))
-    result = log1p(x if x > _HUGE else excess) + (LN2 if x > _HUGE else 0.0)
+    root = 0.0 if x > _HUGE else math.sqrt(fma(t, t, t + t))
+    high = root + t
+    result = extended_log1p(high, (root - high) + t) + (LN2 if x > _HUGE else 0.0)
     return math.nan if x < 1.0 else result
 
 
@@ -87,6 +90,7 @@ def atanh(x: float) -> float:
     """ln(1 + 2 |x| / (1 - |x|)) / 2."""
     a = abs(x)
     twice = a + a
-    ratio = a / (1.0 - a)
-    # Below 1/2, 1 - |x| is rounded, so it is kept out of the leading term.
-    return math.copysign(0.5 * log1p(fma(twice, ratio, twice) if a < 0.5 else ratio + ratio), x)
+    reciprocal = 1.0 / (1.0 - a)
+    high = twice * reciprocal
+    residual = fma(high, a, twice - high) if a < 0.5 else fma(high, a - 1.0, twice)  # exact sums
+    return math.copysign(0.5 * extended_log1p(high, residual * reciprocal), x)

@@ -22,28 +22,22 @@ _ASIN = (
     0.07500000000336979,
     0.16666666666665408,
 )
-# atan t = t + t^3 P(t^2) for |t| <= 1, to a relative 4.1e-17.
+# atan t = t + t^3 P(t^2) for |t| <= 0.6, to a relative 3.4e-18.
 _ATAN = (
-    1.3226891190291136e-05,
-    -0.00015217898629742095,
-    0.0008314054784954243,
-    -0.0028851552416404493,
-    0.00719696330396572,
-    -0.013901210492570142,
-    0.021985545009064713,
-    -0.02990442294444737,
-    0.03664226830934442,
-    -0.04219196590758229,
-    0.04722328991423708,
-    -0.0525352056663495,
-    0.05880528272418026,
-    -0.06666404135727146,
-    0.07692279849040505,
-    -0.09090907003844709,
-    0.11111111007075508,
-    -0.14285714282576822,
-    0.1999999999995149,
-    -0.3333333333333307,
+    0.0036982596675493896,
+    -0.013943660812611197,
+    0.02715842968873804,
+    -0.038247838627077396,
+    0.04605547607969177,
+    -0.05228790269512522,
+    0.05876817633335077,
+    -0.06666020530084099,
+    0.0769225415040617,
+    -0.09090906046727347,
+    0.11111110998613137,
+    -0.1428571428324161,
+    0.19999999999972465,
+    -0.33333333333333226,
 )
 
 
@@ -56,8 +50,9 @@ def _turned_arcsine(a: float, quarter_turns: float, factor: float) -> float:
     z = a * a if a <= 0.5 else fma(a, -0.5, 0.5)
     root = math.sqrt(z)
     s = factor * (a if a <= 0.5 else root)
-    tail = fma(s * z, polynomial(z, _ASIN), quarter_turns * HALF_PI_LOW)
-    return fma(quarter_turns, HALF_PI, s) + tail
+    head = fma(quarter_turns, HALF_PI, s)
+    tail = fma(quarter_turns, HALF_PI_LOW, fma(quarter_turns, HALF_PI, -head) + s)
+    return head + fma(s * z, polynomial(z, _ASIN), tail)
 
 
 @kernel
@@ -75,15 +70,21 @@ def acos(x: float) -> float:
 
 @kernel
 def atan2(y: float, x: float) -> float:
-    """A polynomial in the lesser side over the greater, reflected into its octant."""
+    """A polynomial in the tangent of the angle from the nearest axis or diagonal."""
     rise, run = abs(y), abs(x)
     is_steep = rise > run
     is_left = bits_of(x) < 0
-    t = (run if is_steep else rise) / (rise if is_steep else run)
-    t = (0.0 if rise == 0.0 else 1.0) if rise == run else t  # 0 / 0 and inf / inf
+    lesser, greater = run if is_steep else rise, rise if is_steep else run
+    gap = 0.0 if rise == run else greater - lesser
+    is_diagonal = lesser >= 1.5 * gap and lesser > 0.0  # their ratio is 0.6 or more
+    scale = 0.5 if greater > 1.0 else 1.0  # or their sum might overflow
+    numerator = -scale * gap if is_diagonal else lesser
+    t = numerator / (fma(scale, lesser, scale * greater) if is_diagonal else greater)
+    t = 0.0 if rise == run else t  # 0 / 0 and inf / inf
     t = -t if is_steep != is_left else t
     z = t * t
-    quarter_turns = 1.0 if is_steep else (2.0 if is_left else 0.0)
+    axis = 1.0 if is_steep else (2.0 if is_left else 0.0)
+    quarter_turns = (1.5 if is_left else 0.5) if is_diagonal else axis
     angle = t + fma(t * z, polynomial(z, _ATAN), quarter_turns * HALF_PI_LOW)
     return math.copysign(fma(quarter_turns, HALF_PI, angle), y)
 

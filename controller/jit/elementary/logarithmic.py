@@ -74,10 +74,15 @@ def log10(x: float) -> float:
 
 
 @kernel
-def log1p(x: float) -> float:
-    """ln u for u = 1 + x, with a first-order correction for the rounding of u."""
-    u = 1.0 + x
+def extended_log1p(high: float, low: float) -> float:
+    """ln u for u = 1 + high, with a first-order correction for `low` and the rounding of u."""
+    u = 1.0 + high
     k, f, s, w = _log_terms(u)
-    correction = (x - (u - 1.0)) / u
+    correction = (high - (u - 1.0) + low) / u
     correction = correction if math.isfinite(k) else 0.0
-    return math.copysign(fma(k, LN2, f + fma(s, w, correction)), x)
+    return fma(k, LN2, f + fma(s, w, correction))
+
+
+@kernel
+def log1p(x: float) -> float:
+    return math.copysign(extended_log1p(x, 0.0), x)
