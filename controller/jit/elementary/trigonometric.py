@@ -47,9 +47,10 @@ def sine_and_cosine(x: float) -> tuple[float, float]:
     cos_r = fma(z2, q, fma(z, -0.5, 1.0))
 
     quadrant = bits_of(rounded)
-    is_odd = (quadrant & 1) != 0
-    sine = from_bits(bits_of(cos_r if is_odd else sin_r) ^ ((quadrant & 2) << 62))
-    cosine = from_bits(bits_of(sin_r if is_odd else cos_r) ^ (((quadrant + 1) & 2) << 62))
+    # A mask, or LLVM moves each polynomial into a branch, where sin and cos cannot share it.
+    swap = (bits_of(sin_r) ^ bits_of(cos_r)) & ((quadrant & 1) - 1)
+    sine = from_bits(bits_of(cos_r) ^ ((quadrant & 2) << 62) ^ swap)
+    cosine = from_bits(bits_of(sin_r) ^ (((quadrant + 1) & 2) << 62) ^ swap)
     if rarely(abs(x) > _LARGEST_ANGLE):
         sine, cosine = math.sin(x), math.cos(x)
     return sine, cosine
