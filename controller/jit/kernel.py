@@ -92,6 +92,9 @@ def _argument_type(annotation: Any) -> Any:
     if get_origin(annotation) is Callable:
         arguments, result = get_args(annotation)
         return types.FunctionType(_argument_type(result)(*map(_argument_type, arguments)))
+    if get_origin(annotation) is tuple and ... in get_args(annotation):
+        # Each length is compiled when it is called for. A pair stands for them all.
+        return types.UniTuple(_argument_type(get_args(annotation)[0]), 2)
     if get_origin(annotation) is tuple:
         return types.Tuple([_argument_type(item) for item in get_args(annotation)])
     return numba_type(annotation)
