@@ -17,7 +17,8 @@ mutants: .venv/.installed-dev
 	nice $(BIN)/python tests/hil/safety/mutants.py
 
 bench: .venv/.installed-dev .venv-peers/.installed toolchains
-	RIGLOOP_PEERS_PYTHON=$(CURDIR)/.venv-peers/bin/python $(BIN)/python -m benchmarks.side_by_side
+	RIGLOOP_PEERS_PYTHON=$(CURDIR)/.venv-peers/bin/python $(BIN)/python -m benchmarks.side_by_side \
+		$(if $(MACHINES),--machines "$(MACHINES)")
 
 results: .venv/.installed-dev toolchains
 	$(BIN)/pytest benchmarks -s

@@ -36,6 +36,17 @@ def faster(work, ours_s, peer, theirs_s, target=None):
     return Row(work, lasting(ours_s), f"{peer}: {lasting(theirs_s)}", result, *aim)
 
 
+def faster_in_each(work, ours_s, peer, theirs_s, target):
+    """A row for a short job, and one for a long one if that was timed."""
+    names = (work, peer), ("In a long job", "The same")
+    for (job, rival), our_s, their_s in zip(names, ours_s, theirs_s, strict=False):
+        yield faster(job, our_s, rival, their_s, target)
+
+
+def unmeasured(work, why):
+    return Row(work, "", why, "Not measured", is_met=False)
+
+
 def within(work, ours_s, peer, theirs_s, target=None):
     ratio = ours_s / theirs_s
     aim = ("", True) if target is None else (f"At most {target:g}", ratio <= target)

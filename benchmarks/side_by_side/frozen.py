@@ -1,0 +1,30 @@
+"""Timing a frozen policy in a process of its own: for another commit, or for another processor."""
+
+import json
+import subprocess
+import sys
+
+from rigloop import sim
+from rigloop.controller import Policy
+from rigloop.controller.policy import frozen_agent
+
+from .jobs import measuring, step_times_s
+from .table import ROOT
+
+
+def measured_apart(task, policy, lengths_s, environment):
+    """The time of a step for each length of job, and the mean cost. `policy` may be "baseline"."""
+    command = [sys.executable, "-m", __name__, *map(str, (task, policy, *lengths_s))]
+    return json.loads(subprocess.check_output(command, cwd=ROOT, env=environment))
+
+
+def main(name, policy, *lengths_s):
+    task = sim.load_task(name)
+    agent = task.baseline.agent if policy == "baseline" else frozen_agent(Policy.load(policy))
+    simulator = task.simulator(0)
+    times_s = step_times_s(measuring(simulator, agent), map(int, lengths_s))
+    print(json.dumps([times_s, simulator.measure(agent, 256).cost.mean()]))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
