@@ -183,9 +183,7 @@ def _add_to_returns(tiles: Tiles, backup: float, keep: int) -> None:
     """Share the latest step's error among the waiting steps, and learn from all but `keep`."""
     error, room = backup - tiles.last_value, len(tiles.waiting_targets)
     slot, waiting = _wrapped(tiles.oldest + tiles.waiting, room), tiles.waiting
-    for age in range(room):  # a bound that tailoring makes constant
-        if age == waiting:
-            break
+    for _ in range(waiting):
         slot = (slot if slot else room) - 1
         tiles.waiting_targets[np.uint64(slot)] += error
         error *= tiles.trace_decay

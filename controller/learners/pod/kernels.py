@@ -50,11 +50,11 @@ def _pair(pod: Counts, state: int, action: int) -> Index:
 @kernel
 def _slot_for(pod: Counts, pair: Index, successor: int) -> int:
     """Where `successor` is counted. In a full row it replaces the rarest, but never failure."""
-    used = pod.successor_totals[pair]
-    for slot in range(used):
-        if pod.successors[pair, slot] == successor:
-            return slot
-    slot = used
+    slot, used = 0, pod.successor_totals[pair]
+    while slot < used and pod.successors[pair, slot] != successor:
+        slot += 1
+    if slot < used:
+        return slot
     if used < pod.successors.shape[1]:
         pod.successor_totals[pair] += 1
     else:
