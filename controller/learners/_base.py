@@ -106,7 +106,7 @@ class Learner(ABC):
 
     @abstractmethod
     def improve(self, outcomes: Sequence[Outcomes]) -> Verdict:
-        """Digest the round just run: outcomes for each agent, and again for each of its drives.
+        """Digest the round just run: all its agents' outcomes, and again with each drive.
 
         Raises DivergenceError.
         """

@@ -33,10 +33,6 @@ class Outcomes:
         }
         return cls(**arrays, tallies=tallies)
 
-    def __getitem__(self, part: slice) -> Self:
-        *arrays, tallies = vars(self).values()
-        return type(self)(*(a[part] for a in arrays), {k: v[part] for k, v in tallies.items()})
-
     def __len__(self) -> int:
         return len(self.steps)
 

@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 
 from ...controller.jit import (
-    Batch,
     FloatTable,
     IntTable,
     Rows,
@@ -58,7 +57,9 @@ def run_all(
     threads = cores() if is_long and is_compiled and agent.is_frozen and len(results) > lanes else 1
     shares = _shares(len(agents), episodes, max(STEPS_PER_CALL // max_steps, 1), lanes, threads)
     if batch:
-        calls = _in_lanes(batch, plant, episode, agents, first, shares, results, trace)
+        index, start, row, end_row = shares
+        memories = plant.memory, episode.memory, [agents[at].memory for at in index.tolist()]
+        calls = batch.calls(len(index), *memories, first + start, row, end_row, results, trace)
     else:
         calls = _in_general(plant, episode, agents, first, shares, results, trace, threads > 1)
     if threads == 1:
@@ -89,27 +90,6 @@ def _shares(agents: int, episodes: int, most: int, lanes: int, threads: int) -> 
     start, end = episodes * part // parts, episodes * (part + 1) // parts
     shares = np.array([agent, start, agent * episodes + start, agent * episodes + end])
     return np.pad(shares, ((0, 0), (0, -len(agent) % lanes)))
-
-
-def _in_lanes(
-    batch: Batch,
-    plant: Plant,
-    episode: Episode,
-    agents: Sequence[Agent],
-    first: int,
-    shares: IntTable,
-    results: FloatTable,
-    trace: FloatTable,
-) -> list[Call]:
-    memories = np.array([agent.memory.ctypes.data for agent in agents])
-    words = np.empty((10, shares.shape[1]), np.int64)
-    words[:2] = [[plant.memory.ctypes.data], [episode.memory.ctypes.data]]
-    words[2], words[3], words[4:6] = memories[shares[0]], first + shares[1], shares[2:]
-    words[6:] = [[results.ctypes.data], [len(results)], [trace.ctypes.data], [len(trace)]]
-    return [
-        partial(batch.run, words[:, lane : lane + batch.lanes].ravel())
-        for lane in range(0, shares.shape[1], batch.lanes)
-    ]
 
 
 def _in_general(

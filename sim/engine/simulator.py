@@ -53,14 +53,9 @@ class Simulator:
 
     def run(self, agent: Agent, episodes: int, first: int = 0) -> Outcomes:
         """A learner meets its episodes one after another. A frozen agent's run on all cores."""
-        return self._outcomes([agent], episodes, first)
+        return self.run_each([agent], episodes, first)
 
     measure = run
-
-    def run_each(self, agents: Sequence[Agent], episodes: int, first: int = 0) -> list[Outcomes]:
-        """Give every agent the same episodes."""
-        outcomes = self._outcomes(agents, episodes, first)
-        return [outcomes[start : start + episodes] for start in range(0, len(outcomes), episodes)]
 
     def trace(self, agent: Agent, number: int = 0) -> Trace:
         rows, size = np.empty((self.episode.max_steps, self._trace_width)), len(self.sample)
@@ -76,7 +71,8 @@ class Simulator:
     def _command_count(self) -> int:
         return len(self.episode.commands)
 
-    def _outcomes(self, agents: Sequence[Agent], episodes: int, first: int) -> Outcomes:
+    def run_each(self, agents: Sequence[Agent], episodes: int, first: int = 0) -> Outcomes:
+        """The same episodes for each of these, which have one shape; one agent's after another's."""
         columns = self._results(agents, episodes, first, np.empty((0, self._trace_width))).T
         steps, failed, cost, settled_cost, reversals = columns[:RESULT_COLUMNS]
         end = RESULT_COLUMNS + self._command_count

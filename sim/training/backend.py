@@ -1,6 +1,7 @@
 """Where training runs its episodes: in simulation, here, or on a rig."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Protocol
 
 from ...controller import InputError
@@ -51,23 +52,21 @@ class Simulation:
         self._task, self._seed = task, seed
         self._practice_plant = task.practice_plant(learner)
         self._simulator = task.simulator(seed, Purpose.TRAINING, self._practice_plant)
-        self._with_drives: dict[Drive, Simulator] = {}
+        self._practice = cache(self._new_practice)
         self._episodes = self._steps = 0
 
     def practise(self, wanted: Round, first: int) -> list[Outcomes]:
-        simulator = (
-            self._simulator.copy(wanted.duration_s) if wanted.duration_s else self._simulator
-        )
-        outcomes = simulator.run_each(wanted.agents, wanted.episodes, first)
+        simulator = self._practice(Drive(), wanted.duration_s)
+        outcomes = [simulator.run_each(wanted.agents, wanted.episodes, first)]
         if not self._steps:
-            self._episodes += sum(map(len, outcomes))
-            self._steps = sum(int(part.steps.sum()) for part in outcomes)
+            self._episodes += len(outcomes[0])
+            self._steps = int(outcomes[0].steps.sum())
             if not self._steps and self._episodes >= _HOPELESS_STARTS:
                 raise self._hopeless_start(wanted.agents[0])
         for drive in wanted.drives if self._task.model.has_drive else ():
             episodes = -(-wanted.episodes // _EPISODES_FOR_EACH_OF_A_DRIVE)
-            simulator = self._with_drive(drive).copy(wanted.duration_s)
-            outcomes += simulator.run_each(wanted.agents, episodes, first)
+            simulator = self._practice(drive, wanted.duration_s)
+            outcomes.append(simulator.run_each(wanted.agents, episodes, first))
         return outcomes
 
     def demonstrate(self, teacher: Agent, first: int) -> list[Trace]:
@@ -97,12 +96,12 @@ class Simulation:
     def calls_for_a_check(self) -> bool:
         return False
 
-    def _with_drive(self, drive: Drive) -> Simulator:
-        if drive not in self._with_drives:
-            task, plant = self._task, self._practice_plant
-            changes = task.imperfections_for(drive)
-            self._with_drives[drive] = task.simulator(self._seed, Purpose.TRAINING, plant, changes)
-        return self._with_drives[drive]
+    def _new_practice(self, drive: Drive, duration_s: float | None) -> Simulator:
+        changes = self._task.imperfections_for(drive)
+        simulator = self._task.simulator(
+            self._seed, Purpose.TRAINING, self._practice_plant, changes
+        )
+        return simulator.copy(duration_s)
 
     def _hopeless_start(self, agent: Agent) -> InputError:
         breach = self._task.breach_in(self._simulator, agent)

@@ -21,11 +21,11 @@ class Experience(Model):
     failures: Tally = 0
     steps: Tally = 0
 
-    def plus(self, outcomes: Outcomes) -> Self:
+    def plus(self, *parts: Outcomes) -> Self:
         return type(self)(
-            episodes=self.episodes + len(outcomes),
-            failures=self.failures + outcomes.failures,
-            steps=self.steps + int(outcomes.steps.sum()),
+            episodes=self.episodes + sum(map(len, parts)),
+            failures=self.failures + sum(part.failures for part in parts),
+            steps=self.steps + sum(int(part.steps.sum()) for part in parts),
         )
 
     def plus_traces(self, traces: Sequence[Trace]) -> Self:

@@ -96,8 +96,8 @@ class Trainer:
         wanted = self._learner.next_round()
         outcomes = self._backend.practise(wanted, self._practised)
         self._practised += wanted.episodes
-        self.experience = self.experience.plus(Outcomes.joined(outcomes))
-        self._curve.add(self.experience, Outcomes.joined(outcomes[: len(wanted.agents)]))
+        self.experience = self.experience.plus(*outcomes)
+        self._curve.add(self.experience, outcomes[0])
         verdict = self._learner.improve(outcomes)
         if self._backend.calls_for_a_check():
             verdict = Verdict.FINISHED

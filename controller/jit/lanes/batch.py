@@ -1,7 +1,9 @@
 """Many calls of one kernel at once, each in a lane."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +16,8 @@ from ..struct import Struct
 from .memory import Array, Memory
 from .specialise import specialised
 from .values import INT, NoLanesError, Value
+
+_MAX_OPERATIONS = 40_000  # some seconds of compiling
 
 
 class Shaped(NamedTuple):
@@ -30,57 +34,39 @@ class Rows(NamedTuple):
 
 
 class Batch:
-    """`arguments` describe the kernel's own: each is `Shaped`, `Rows`, the class `int` for any whole
-    number, or else a constant. One lane changes its structs as the kernel would. Several lanes
-    leave them as they are, but for arrays that they index at run time, and only write.
-    """
+    """One lane changes its structs as the kernel would. Several leave them as they are, but for
+    the arrays that they only write, at an index that is no constant. So lanes can share memory."""
 
-    def __init__(self, function: Any, lanes: int, arguments: Sequence[Any]) -> None:
-        self.lanes, self._arguments = lanes, arguments
-        self._constants = [_Constants(item) for item in arguments if isinstance(item, Shaped)]
-        names = [_name_of(item) for item in (function, *arguments) if not isinstance(item, Shaped)]
-        key = None if None in names else repr([names, [item.digest for item in self._constants]])
-        try:
-            kernel = specialised(function, lanes, [Ints, None], self._unpack, key)
-            self.run = entry_point(kernel)
-        except NoLanesError:
-            self.run = None
-        self._arguments = ()  # which may be large
+    def __init__(
+        self, function: Any, lanes: int, arguments: Sequence[Any], key: str | None
+    ) -> None:
+        """Raises NoLanesError."""
+        self.lanes = lanes
+        unpack = partial(_unpacked, arguments := [*arguments])
+        self._run = entry_point(
+            specialised(function, lanes, [Ints, None], unpack, key, _MAX_OPERATIONS)
+        )
+        arguments.clear()  # Numba keeps `unpack`, and a specimen may be large
 
-    def fits(self, arguments: Sequence[Any]) -> bool:
-        blocks = (item.memory for item in arguments if isinstance(item, Shaped))
-        return all(map(_Constants.hold_for, self._constants, blocks))
+    def calls(self, count: int, *arguments: Any) -> list[Callable[[], None]]:
+        """That together call the kernel `count` times, a multiple of the lanes.
 
-    def _unpack(self, memory: Memory, kinds: Sequence[Any], given: Sequence[Any]) -> list[Any]:
-        code, taken = memory.code, iter(range(10**9))
-        words = code.context.make_array(kinds[0])(code.context, code.builder, given[0]).data
-
-        def word() -> Value:
-            first = code.builder.gep(words, [cgutils.intp_t(next(taken) * self.lanes)])
-            return Value(code, code.builder.load(first, align=8, typ=code.type_of(INT)), INT)
-
-        def unpacked(item: Any) -> Any:
-            if isinstance(item, Shaped):
-                return memory.block(word(), item.layout.at(item.memory))
-            if isinstance(item, Rows):
-                return Array(memory.block(word()), 0, np.dtype(float), (word(), item.width))
-            return word() if item is int else item
-
-        return [*map(unpacked, self._arguments)]
-
-
-_BATCHES: dict[Any, list[Batch]] = {}
-
-
-def batch_for(function: Any, lanes: int, arguments: Sequence[Any]) -> Batch | None:
-    """None if it cannot run in lanes, as when it is too large to unroll."""
-    kinds = (item.layout if isinstance(item, Shaped) else item for item in arguments)
-    with global_compiler_lock:
-        known = _BATCHES.setdefault((function, lanes, *kinds), [])
-        batch = next((batch for batch in reversed(known) if batch.fits(arguments)), None)
-        if batch is None:
-            known.append(batch := Batch(function, lanes, arguments))
-    return batch if batch.run else None
+        `arguments` are those that are no constants. Memory is an array for all, or a list with
+        one for each; whole numbers are an array. They must outlive the calls.
+        """
+        words = []
+        for item in arguments:
+            if isinstance(item, list):
+                words.append([memory.ctypes.data for memory in item])
+            elif item.dtype == np.int64:
+                words.append(item)
+            else:
+                words += [item.ctypes.data, len(item)][: item.ndim]
+        table = np.empty((len(words), count), np.int64)
+        for row, word in zip(table, words, strict=True):
+            row[:] = word
+        starts = range(0, count, self.lanes)
+        return [partial(self._run, table[:, at : at + self.lanes].ravel()) for at in starts]
 
 
 class _Constants:
@@ -90,9 +76,48 @@ class _Constants:
         contents = given.layout.__qualname__.encode() + self._slots.tobytes() + self._values
         self.digest = hashlib.sha256(contents).hexdigest()
 
-    def hold_for(self, memory: Bytes) -> bool:
-        return memory.view(np.int64).take(self._slots, mode="clip").tobytes() == self._values
+    def hold_for(self, given: Shaped) -> bool:
+        return given.memory.view(np.int64).take(self._slots, mode="clip").tobytes() == self._values
 
 
-def _name_of(item: Any) -> str | None:
-    return cached_name(item) if is_kernel(item) else repr(item)
+_KNOWN: dict[Any, list[tuple[list[_Constants], Batch | None]]] = {}
+
+
+def batch_for(function: Any, lanes: int, arguments: Sequence[Any]) -> Batch | None:
+    """`arguments` describe the kernel's own: each is `Shaped`, `Rows`, the class `int` for any whole
+    number, or else a constant. None if it cannot be specialised, as when it is too large."""
+    shaped = [item for item in arguments if isinstance(item, Shaped)]
+    others = function, *(item for item in arguments if not isinstance(item, Shaped))
+    with global_compiler_lock:
+        known = _KNOWN.setdefault((lanes, *others, *(item.layout for item in shaped)), [])
+        for constants, batch in reversed(known):
+            if all(map(_Constants.hold_for, constants, shaped)):
+                return batch
+        constants = [*map(_Constants, shaped)]
+        names = [cached_name(item) if is_kernel(item) else repr(item) for item in others]
+        key = None if None in names else repr([names, [item.digest for item in constants]])
+        try:
+            batch = Batch(function, lanes, arguments, key)
+        except NoLanesError:
+            batch = None
+        known.append((constants, batch))
+        return batch
+
+
+def _unpacked(arguments: Sequence[Any], memory: Memory, kinds: Any, given: Any) -> list[Any]:
+    """Numba's one argument has a row for each word, and a column for each lane."""
+    code, rows = memory.code, count()
+    words = code.context.make_array(kinds[0])(code.context, code.builder, given[0]).data
+
+    def word() -> Value:
+        first = code.builder.gep(words, [cgutils.intp_t(next(rows) * code.lanes)])
+        return Value(code, code.builder.load(first, align=8, typ=code.type_of(INT)), INT)
+
+    def unpacked(item: Any) -> Any:
+        if isinstance(item, Shaped):
+            return memory.block(word(), item.layout.at(item.memory))
+        if isinstance(item, Rows):
+            return Array(memory.block(word()), 0, np.dtype(float), (word(), item.width))
+        return word() if item is int else item
+
+    return [*map(unpacked, arguments)]

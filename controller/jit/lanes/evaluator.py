@@ -10,16 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from .calls import Call, Calls
+from .calls import Call, Calls, Count
 from .flow import UNSET
 from .memory import Array, Fields
-from .syntax import assigned_in, leaves, tree_of
+from .syntax import assigned_in, holds, tree_of
 from .values import BOOL, NoLanesError, Value
 
 # Whether a lane is past a continue, a break or a return; past one of the last two; or the last.
 _SKIPS, _STOPS, _RETURNED, _RESULT = "<skips>", "<stops>", "<returned>", "<result>"
 _EXITS = _SKIPS, _STOPS, _RETURNED
 _MAX_UNROLLED = 4096
+
+# ruff: noqa: N802
 
 
 class Evaluator(Calls):
@@ -37,7 +39,7 @@ class Evaluator(Calls):
 
 
 class _Frame:
-    """One call. A method for each kind of node has that node's name."""
+    """One call. As in `ast.NodeVisitor`, each kind of node has a method of its name."""
 
     def __init__(self, calls: Calls, call: Call, tree: ast.FunctionDef) -> None:
         self._flow, self._calls, self._call, self._tree = calls.flow, calls, call, tree
@@ -89,22 +91,21 @@ class _Frame:
         flow.forget(key)
         return result
 
-    def _unless(self, name: str, action: Callable[[], None]) -> None:
-        """In the lanes that have not left by that exit."""
+    def _set_exits(self, has_left: Any) -> None:
+        for way in _EXITS:
+            self._write(way, has_left)
 
-        def afresh() -> None:
-            for way in _EXITS:
-                self._write(way, False)
-            action()
-
-        self._when(self._flow.code.negated(self._read(name)), afresh)
+    def _afresh(self, statements: list[ast.stmt]) -> None:
+        """For lanes that have not left, whatever the others have done."""
+        self._set_exits(False)
+        self._block(statements)
 
     def _block(self, statements: list[ast.stmt]) -> None:
         for done, statement in enumerate(statements, 1):
             self._call.line = statement.lineno
             self._of(statement)
-            if statements[done:] and self._read(_SKIPS) is not False:
-                self._unless(_SKIPS, partial(self._block, statements[done:]))
+            if done < len(statements) and (skips := self._read(_SKIPS)) is not False:
+                self._when(self._flow.code.negated(skips), partial(self._afresh, statements[done:]))
                 return
 
     def _assign(self, target: ast.expr, value: Any) -> None:
@@ -161,18 +162,12 @@ class _Frame:
         self._when(condition, partial(self._block, node.body))
         if node.orelse:
             otherwise = self._flow.code.negated(condition)
-            self._when(otherwise, partial(self._unless_any, node.orelse))
-
-    def _unless_any(self, statements: list[ast.stmt]) -> None:
-        for way in _EXITS:  # lanes that left within the first branch are not in this one
-            self._write(way, False)
-        self._block(statements)
+            self._when(otherwise, partial(self._afresh, node.orelse))
 
     def Return(self, node: ast.Return) -> None:
         if node.value:
             self._write(_RESULT, self._of(node.value))
-        for way in _EXITS:
-            self._write(way, True)
+        self._set_exits(True)
 
     def Break(self, node: ast.Break) -> None:
         self._write(_SKIPS, True)
@@ -182,51 +177,47 @@ class _Frame:
         self._write(_SKIPS, True)
 
     def While(self, node: ast.While) -> None:
-        self._repeat(node, lambda: self._of(node.test), lambda: None)
+        self._repeat(node, partial(self._of, node.test), partial(self._afresh, node.body))
+        self._end_loop(node)
 
     def For(self, node: ast.For) -> None:
-        items, flow = self._of(node.iter), self._flow
-        if isinstance(items, range) and len(items) > _MAX_UNROLLED:
+        items, flow, counter = self._of(node.iter), self._flow, object()
+
+        def iteration(item: Any) -> None:
+            self._assign(node.target, item)
+            self._afresh(node.body)
+
+        def is_left() -> Any:
+            return flow.code.compare("<", flow.read(counter), items.stop)
+
+        def counted_iteration() -> None:
+            flow.write(counter, (index := flow.read(counter)) + 1)
+            iteration(index)
+
+        if isinstance(items, Count):
+            flow.write(counter, items.start)
+            self._repeat(node, is_left, counted_iteration, counter)
+        elif isinstance(items, range) and len(items) > _MAX_UNROLLED:
             raise NoLanesError("a long loop")
-        if isinstance(items, slice):  # a range whose end is not a constant
-            flow.write(counter := object(), items.start)
-
-            def advance() -> None:
-                self._assign(node.target, index := flow.read(counter))
-                flow.write(counter, index + 1)
-
-            test = lambda: flow.code.compare("<", flow.read(counter), items.stop)  # noqa: E731
-            self._repeat(node, test, advance, counter)
-            return
-        for item in self._calls.items(items):
-            self._assign_unless_stopped(node, item)
+        else:
+            for item in self._calls.items(items):
+                self._when(flow.code.negated(self._read(_STOPS)), partial(iteration, item))
         self._end_loop(node)
-
-    def _assign_unless_stopped(self, node: ast.For, item: Any) -> None:
-        self._unless(_STOPS, lambda: (self._assign(node.target, item), self._block(node.body))[1])
 
     def _repeat(
-        self, node: Any, test: Callable[[], Any], begin: Callable[[], None], *more: Hashable
+        self, node: ast.stmt, test: Callable[[], Any], body: Callable[[], None], *keys: Hashable
     ) -> None:
-        def body() -> None:
-            begin()
-            self._unless_any(node.body)
-
-        names = assigned_in(node) | self._unshared | {*(_EXITS + (_RESULT,)) * leaves(node)}
-        assigned = {*((self, name) for name in names), *more}
-        unless_stopped = partial(self._either, if_true=lambda: False, if_false=test)
-        self._flow.repeat(lambda: unless_stopped(self._read(_STOPS)), body, assigned)
-        self._end_loop(node)
+        exits = (*_EXITS, _RESULT) if holds(node, ast.Break | ast.Return) else ()
+        assigned = {
+            *((self, name) for name in (*assigned_in(node), *self._unshared, *exits)),
+            *keys,
+        }
+        self._flow.repeat(lambda: self._either(self._read(_STOPS), bool, test), body, assigned)
 
     def _end_loop(self, node: ast.For | ast.While) -> None:
         if node.orelse:
             raise NoLanesError("a loop with an else")
-        returns = (
-            any(isinstance(item, ast.Return) for item in ast.walk(node)) if leaves(node) else 0
-        )
-        returned = self._read(_RETURNED) if returns else False
-        for way in _EXITS:
-            self._write(way, returned)
+        self._set_exits(holds(node, ast.Return) and self._read(_RETURNED))
 
     # Expressions.
 
@@ -309,7 +300,7 @@ class _Frame:
         function, arguments = self._of(node.func), self._each(node.args)
         keys = {str(item.arg): self._of(item.value) for item in node.keywords}
         self._call.line = node.lineno
-        return self._calls.call(function, arguments, keys)
+        return self._calls.call(function, arguments, **keys)
 
     def _each(self, nodes: list[ast.expr]) -> list[Any]:
         values = []

@@ -94,12 +94,6 @@ def _power(base: float, exponent: float) -> float:
     return base**exponent
 
 
-def _sum(items: Sequence[float], start: float = 0) -> float:
-    for item in items:
-        start = start + item
-    return start
-
-
 def _interpolate(x: float, xp: Sequence[float], fp: Sequence[float]) -> float:
     corner, value, slope = xp[0], fp[0], 0.0
     for index in range(len(xp) - 1):
@@ -109,8 +103,21 @@ def _interpolate(x: float, xp: Sequence[float], fp: Sequence[float]) -> float:
     return fp[-1] if x >= xp[-1] else fp[0] if x < xp[0] else slope * (x - corner) + value
 
 
-def _norm(x: Sequence[float]) -> float:
-    return math.sqrt(sum([item * item for item in x]))  # noqa: C419 (lanes have no generators)
+def _norm(x: Any) -> float:
+    return math.sqrt(np.sum(np.asarray(x) * np.asarray(x)))
+
+
+def _solve(a: Any, b: Any) -> Any:
+    """Gauss-Jordan elimination, with partial pivoting."""
+    rows = [np.array([*row, last]) for row, last in zip(a, b, strict=True)]
+    for pivot in range(len(rows)):
+        for other in range(pivot + 1, len(rows)):
+            if abs(rows[other][pivot]) > abs(rows[pivot][pivot]):
+                between, after = rows[pivot + 1 : other], rows[other + 1 :]
+                rows = [*rows[:pivot], rows[other], *between, rows[pivot], *after]
+        unit = rows[pivot] / rows[pivot][pivot]
+        rows = [unit if at == pivot else row - row[pivot] * unit for at, row in enumerate(rows)]
+    return np.array([row[-1] for row in rows])
 
 
 # These differ from the C library's by a few units in the last place.
@@ -127,7 +134,6 @@ EXACT: dict[Any, Callable[..., Any]] = {
     **dict.fromkeys([math.isfinite, np.isfinite], _is_finite),
     **dict.fromkeys([math.radians, np.radians, np.deg2rad], _radians),
     **dict.fromkeys([math.degrees, np.degrees, np.rad2deg], _degrees),
-    **dict.fromkeys([sum, np.sum], _sum),
     np.mod: remainder,
     np.sign: _sign,
     np.heaviside: _heaviside,
@@ -137,4 +143,5 @@ EXACT: dict[Any, Callable[..., Any]] = {
     np.square: _square,
     np.interp: _interpolate,
     np.linalg.norm: _norm,
+    np.linalg.solve: _solve,
 }

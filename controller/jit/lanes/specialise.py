@@ -1,6 +1,7 @@
 """A function, specialised for the constants of its arguments, as a kernel that Numba compiles."""
 
 import hashlib
+import math
 from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import Any, NamedTuple, get_args
@@ -22,7 +23,7 @@ from .values import FLOAT, INT, Code, NoLanesError, Value, kind_of
 # Given the blocks' memory and Numba's own arguments, those of the function.
 Unpack = Callable[[Memory, Sequence[Any], Sequence[Any]], Sequence[Any]]
 
-_BODY: Any = None  # each specialised kernel has its own
+_MAX_TRIAL_OPERATIONS = 6000  # a Runge-Kutta step has four copies
 
 
 class _UsedBothWaysError(Exception):
@@ -30,7 +31,12 @@ class _UsedBothWaysError(Exception):
 
 
 def specialised(
-    function: Any, lanes: int, annotations: Sequence[Any], unpack: Unpack, key: str | None
+    function: Any,
+    lanes: int,
+    annotations: Sequence[Any],
+    unpack: Unpack,
+    key: str | None,
+    most_operations: float = math.inf,
 ) -> Any:
     """`annotations` are those of the kernel's arguments and result. `key` must differ whenever the
     code would, but for our own source; with None it is not cached. Raises NoLanesError."""
@@ -39,7 +45,7 @@ def specialised(
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         nonlocal in_place
         given = cgutils.unpack_tuple(builder, arguments[0])
-        flow = Flow(Code(context, builder, lanes))
+        flow = Flow(Code(context, builder, lanes, most_operations))
         memory = Memory(flow, in_place)
         with flow.code.within(flow.entry):
             unpacked = unpack(memory, signature.args[0], given)
@@ -118,7 +124,9 @@ def outline(function: FunctionType) -> Outline | Obstacle:
         context.refresh()
         signature = context.call_conv.get_function_type(types.void, [FLOAT] * count)
         trial = ir.Function(context.create_module("trial"), signature, "trial")
-        flow = Flow(Code(context, ir.IRBuilder(trial.append_basic_block()), 1))
+        flow = Flow(
+            Code(context, ir.IRBuilder(trial.append_basic_block()), 1, _MAX_TRIAL_OPERATIONS)
+        )
         evaluator = Evaluator(flow)
         arguments = [
             Value(flow.code, item, FLOAT) for item in context.call_conv.get_arguments(trial)

@@ -4,6 +4,7 @@ import ast
 from functools import cache, lru_cache
 from pathlib import Path
 from types import CodeType
+from typing import Any
 
 from .values import NoLanesError
 
@@ -19,14 +20,14 @@ def tree_of(code: CodeType) -> ast.FunctionDef:
 
 @cache
 def assigned_in(node: ast.AST) -> frozenset[str]:
-    """The names that are given a value, or whose elements are."""
+    """The names that are given a value."""
     stores = [item for item in ast.walk(node) if isinstance(getattr(item, "ctx", 0), ast.Store)]
     return frozenset(item.id for item in stores if isinstance(item, ast.Name))
 
 
 @cache
-def leaves(node: ast.AST) -> bool:
-    return any(isinstance(item, ast.Break | ast.Return) for item in ast.walk(node))
+def holds(node: ast.AST, kinds: Any) -> bool:
+    return any(isinstance(item, kinds) for item in ast.walk(node))
 
 
 @lru_cache(64)

@@ -3,6 +3,7 @@
 Types follow Numba's rules, so that a kernel gives the same bits in lanes as it does alone.
 """
 
+import math
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +16,6 @@ from numba.core import cgutils, types
 BOOL, INT, UNSIGNED = types.boolean, types.int64, types.uint64
 SINGLE, FLOAT = types.float32, types.float64
 CONSTANTS = (int, float, np.integer, np.floating, np.bool_)
-MAX_OPERATIONS = 40_000  # a few seconds of compiling
 
 _WIDENING = (BOOL, INT, UNSIGNED, SINGLE, FLOAT)
 _OF_CONSTANT = {bool: BOOL, np.bool_: BOOL, np.uint64: UNSIGNED, np.float32: SINGLE}
@@ -73,9 +73,9 @@ def is_real(kind: Any) -> bool:
 class Code:
     """Writes operations into the function that Numba is lowering. One lane is a plain scalar."""
 
-    def __init__(self, context: Any, builder: Any, lanes: int) -> None:
+    def __init__(self, context: Any, builder: Any, lanes: int, most: float = math.inf) -> None:
         self.context, self.builder, self.lanes = context, builder, lanes
-        self.operations = 0
+        self.operations, self._most = 0, most
         self._types = {id(k): self.in_lanes(context.get_value_type(k)) for k in _WIDENING}
 
     def in_lanes(self, element: Any) -> Any:
@@ -86,8 +86,8 @@ class Code:
 
     def value(self, instruction: Any, kind: Any) -> Value:
         self.operations += 1
-        if self.operations > MAX_OPERATIONS:
-            raise NoLanesError(f"more than {MAX_OPERATIONS:,} operations")
+        if self.operations > self._most:
+            raise NoLanesError(f"passing {self._most:,} operations")
         return Value(self, instruction, kind)
 
     @contextmanager

@@ -8,8 +8,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ...policy import Frozen, History, Outcomes, Policy, Trace, frozen_agent
+from ...jit import Floats, Ints
+from ...policy import History, Outcomes, Policy, Trace
 from .._base import Brief, Learner, Round, Verdict
+from .population import Population
 from .settings import SearchSettings
 from .space import Space
 
@@ -32,11 +34,8 @@ class CrossEntropy(Learner):
         self._generation = 0
         policy = self._space.policy(self._mean)
         self._visited = np.zeros(policy.row_count, bool)
-        agent = frozen_agent(policy, marks_visits=True)
-        self._agents = [agent.copy() for _ in range(settings.candidates)]
-        frozen = [Frozen.at(agent.memory) for agent in self._agents]
-        self._values = [[table.values for table in item.program.tables] for item in frozen]
-        self._visits = [item.visited for item in frozen]
+        self._population = Population(policy, settings.candidates)
+        self._agents, self._visits = self._population.agents, self._population.visited
         self._steps = np.zeros((settings.candidates, count))
         self.max_episodes = 4 * settings.generations * settings.candidates * settings.episodes
         self.max_episodes = settings.starts * self.max_episodes + 20_000  # more for checks
@@ -61,20 +60,20 @@ class CrossEntropy(Learner):
         return Round(self._agents, episodes, settings.duration_s)
 
     def improve(self, outcomes: Sequence[Outcomes]) -> Verdict:
-        ranks = self._ranks(outcomes)
-        order = sorted(range(len(ranks)), key=ranks.__getitem__)
-        elite = self._steps[order[: round(_ELITE_FRACTION * len(order))]]
+        lost, scores = self._ranks(outcomes)
+        order = np.lexsort((scores, lost))[: round(_ELITE_FRACTION * len(self._agents))]
+        elite = self._steps[order]
         # About the old mean, so that the Gaussian stretches along a slope and does not stall on it.
         self._covariance += self._settings.renewal * (
             elite.T @ elite / len(elite) - self._covariance
         )
         self._mean += elite.mean(axis=0)
-        self._visited |= np.any(self._visits, axis=0)
+        self._visited |= self._visits > 0
 
         settings = self._settings
         late, left = settings.generations // 4, settings.generations - self._age - 1
         self._generation += 1
-        if self._is_over(ranks[order[len(elite) - 1]]):
+        if self._is_over((lost[order[-1]], scores[order[-1]])):
             self._late_means = late * self._mean
             return Verdict.FINISHED
         if left % late == late - 1:
@@ -90,6 +89,9 @@ class CrossEntropy(Learner):
         return Verdict.FINISHED
 
     def score(self, outcomes: Outcomes) -> float:
+        return float(self._scores(outcomes, 1)[0])
+
+    def _scores(self, outcomes: Outcomes, agents: int) -> Floats:
         settings = self._settings
         parts = (
             (1.0, outcomes.cost),
@@ -97,7 +99,8 @@ class CrossEntropy(Learner):
             (settings.settled_weight, outcomes.settled_cost),
             (settings.reversal_weight, np.square(outcomes.reversals)),
         )
-        return float(sum(weight * (part.sum() / len(part)) for weight, part in parts if weight))
+        sums = [weight * part.reshape(agents, -1).sum(axis=1) for weight, part in parts if weight]
+        return np.add.reduce(sums) / (len(outcomes) // agents)
 
     def warm_start(self, traces: Sequence[Trace]) -> None:
         self._mean = self._space.fitted(traces)
@@ -135,17 +138,17 @@ class CrossEntropy(Learner):
 
     def _load(self, weights: np.ndarray) -> None:
         """Each row into one of the first agents."""
-        drawn = self._space.values(weights)
-        for candidate, tables in enumerate(self._values[: len(weights)]):
-            for table, values in zip(tables[-len(drawn) :], drawn, strict=True):
-                table[:] = values[candidate]
+        self._population.load(self._space.values(weights))
 
-    def _ranks(self, outcomes: Sequence[Outcomes]) -> list[Rank]:
-        return [(self._steps_lost(result), self.score(result)) for result in outcomes]
+    def _ranks(self, outcomes: Sequence[Outcomes]) -> tuple[Ints, Floats]:
+        """The two parts of each candidate's."""
+        count = len(self._agents)
+        return self._steps_lost(outcomes[0], count), self._scores(outcomes[0], count)
 
     def _is_over(self, last_elite: Rank) -> bool:
         """Before its last generation. Nothing beats an elite that has no cost."""
         return bool(self._brief.cost.terms) and last_elite == (0, 0.0)
 
-    def _steps_lost(self, outcomes: Outcomes) -> int:
-        return int((self._brief.episode_steps + 1 - outcomes.steps)[outcomes.failed].sum())
+    def _steps_lost(self, outcomes: Outcomes, agents: int) -> Ints:
+        lost = (self._brief.episode_steps + 1 - outcomes.steps) * outcomes.failed
+        return lost.reshape(agents, -1).sum(axis=1)

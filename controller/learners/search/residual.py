@@ -1,17 +1,18 @@
 """Residual policy search: corrections to a policy, which must beat it without losing its margins.
 
-The uncorrected policy runs beside the candidates, as built and with other drives.
+The uncorrected policy takes the last candidate's place. All run as built and with other drives.
 """
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from ...jit import Floats, Ints
 from ...policy import Outcomes, Policy
 from .._base import Brief, Round, Verdict
 from .corrections import Corrections
 from .cross_entropy import CrossEntropy, Rank
-from .margins import DRIVES, loss
+from .margins import DRIVES, losses, quiet_travels
 from .settings import SearchSettings
 
 _WORTHWHILE_GAIN = 0.01  # of the score, for corrections to be worth their flash and cycles
@@ -23,7 +24,7 @@ class ResidualSearch(CrossEntropy):
     def __init__(self, brief: Brief, settings: SearchSettings) -> None:
         assert brief.start is not None
         super().__init__(brief, settings, Corrections(brief, brief.start, settings.mirror))
-        self._base, self._uncorrected = brief.start.policy, self._agents[0].copy()
+        self._base, self._quiet = brief.start.policy, quiet_travels(brief.interface)
         self._drives = DRIVES if settings.margin_weight else ()
         self._pending = Verdict.PRACTISE  # any other is withheld until a round has validated it
         self._to_beat: Rank = (0, 0.0)
@@ -35,17 +36,16 @@ class ResidualSearch(CrossEntropy):
             agents, episodes = wanted.agents, wanted.episodes
         else:
             self._load(self._average[np.newaxis])
-            agents, episodes = self._agents[:1], _VALIDATION_EPISODES
-        duration_s = self._settings.duration_s
-        return Round([*agents, self._uncorrected], episodes, duration_s, self._drives)
+            agents, episodes = [self._agents[0], self._agents[-1]], _VALIDATION_EPISODES
+        return Round(agents, episodes, self._settings.duration_s, self._drives)
 
     def improve(self, outcomes: Sequence[Outcomes]) -> Verdict:
         if self._pending == Verdict.PRACTISE:
             self._pending = super().improve(outcomes)
             return Verdict.PRACTISE
-        self._visited |= self._visits[0] > 0
-        (rank,) = self._ranks(outcomes)
-        self._is_better = rank < self._to_beat
+        self._visited |= self._visits > 0
+        (lost,), (score,) = self._ranks(outcomes)
+        self._is_better = (lost, score) < self._to_beat
         verdict, self._pending = self._pending, Verdict.PRACTISE
         return verdict
 
@@ -59,19 +59,18 @@ class ResidualSearch(CrossEntropy):
         super().restore(snapshot)
         self._pending = [*Verdict][int(snapshot["pending"].argmax())]
 
-    def _ranks(self, outcomes: Sequence[Outcomes]) -> list[Rank]:
+    def _load(self, weights: np.ndarray) -> None:
+        super()._load(weights[: len(self._agents) - 1])  # the last one's corrections stay zero
+
+    def _ranks(self, outcomes: Sequence[Outcomes]) -> tuple[Ints, Floats]:
         """It also sets the rank to beat. Failures with other drives count beyond the policy's."""
-        agents = 1 + (len(self._agents) if self._pending == Verdict.PRACTISE else 1)
-        *candidates, theirs = (outcomes[index::agents] for index in range(agents))
-        allowed, score = np.array([*map(self._steps_lost, theirs)]), self.score(theirs[0])
-        self._to_beat = int(allowed[0]), score - _WORTHWHILE_GAIN * abs(score)
-        price, ranks = self._settings.margin_weight * abs(score), []
-        for ours in candidates:
-            lost = np.array([*map(self._steps_lost, ours)])
-            steps = int(lost[0] + (lost - allowed)[1:].clip(0).sum())
-            penalty = price * loss(self._brief.interface, ours, theirs)
-            ranks.append((steps, self.score(ours[0]) + penalty))
-        return ranks
+        count = len(self._agents) if self._pending == Verdict.PRACTISE else 2
+        lost = np.array([self._steps_lost(part, count) for part in outcomes])
+        scores = self._scores(outcomes[0], count)
+        self._to_beat = lost[0, -1], scores[-1] - _WORTHWHILE_GAIN * abs(scores[-1])
+        price = self._settings.margin_weight * abs(scores[-1])
+        scores += price * losses(self._quiet, outcomes, count)
+        return (lost[0] + (lost - lost[:, -1:])[1:].clip(0).sum(axis=0))[:-1], scores[:-1]
 
     def _is_over(self, last_elite: Rank) -> bool:
         """Also if, a quarter of the way, the elite do not beat the uncorrected policy."""
