@@ -16,7 +16,7 @@ test: .venv/.installed-dev toolchains
 mutants: .venv/.installed-dev
 	nice $(BIN)/python tests/hil/safety/mutants.py
 
-bench: .venv/.installed-dev .venv-peers/.installed toolchains
+bench: .venv/.installed-dev .venv-peers/.installed .venv-peers/pufferlib toolchains
 	RIGLOOP_PEERS_PYTHON=$(CURDIR)/.venv-peers/bin/python $(BIN)/python -m benchmarks.side_by_side \
 		$(if $(MACHINES),--machines "$(MACHINES)")
 
@@ -27,6 +27,15 @@ results: .venv/.installed-dev toolchains
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
 	@touch $@
+
+# Only its source is wanted. Its setup.py downloads graphics libraries unless NO_OCEAN is set, and
+# then stops with a NameError; so pip fails, but has unpacked the source by then.
+.venv-peers/pufferlib: benchmarks/side_by_side/peers/sources.txt | .venv-peers/.installed
+	rm -rf $@ $@.tmp && mkdir $@.tmp
+	NO_OCEAN=1 NO_TRAIN=1 TMPDIR=$(CURDIR)/$@.tmp .venv-peers/bin/python -m pip download \
+		--no-deps --no-build-isolation --no-clean --dest $@.tmp --requirement $< >$@.log 2>&1 || true
+	mv $@.tmp/pip-download-*/pufferlib* $@ || { cat $@.log; exit 1; }
+	@rm -rf $@.tmp && touch $@
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "rigloop needs Python 3.11 or later: make PYTHON=python3.11")'

@@ -12,8 +12,19 @@ from pathlib import Path
 from .bench import Bench
 from .table import ROOT
 
-PARTS = ("learning", "stepping", "evaluating", "searching", "plain_c", "commands", "growth")
-TAKE_A_FOLDER = ("learning", "stepping", "plain_c", "commands", "growth")
+PARTS = (
+    "learning",
+    "stepping",
+    "evaluating",
+    "searching",
+    "scheduling",
+    "plain_c",
+    "filtering",
+    "first_use",
+    "commands",
+    "cores",
+    "growth",
+)
 HEADING = "| Work | rigloop | Against | Result | Target |\n|---|---|---|---|---|\n"
 
 
@@ -50,7 +61,7 @@ with tempfile.TemporaryDirectory() as scratch:
     bench = Bench(Path(scratch), tasks or ["cartpole", *machines], given.quick)
     for part in given.parts or PARTS:
         module = importlib.import_module(f"{__package__}.{part}")
-        for row in module.rows(bench.folder if part in TAKE_A_FOLDER else bench):
+        for row in module.rows(bench.folder if part == "learning" else bench):
             print(row, flush=True)
             rows.append(row)
 if not (given.parts or given.task or given.quick):

@@ -1,4 +1,4 @@
-"""Whole commands: their start-up, and their use of two cores."""
+"""Whole commands: how they are timed, and their start-up."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from .table import HERE, Row, faster, lasting, within
+from .table import HERE, Row, lasting, within
 
 RIGLOOP = Path(sys.executable).with_name("rigloop")
 TRIVIAL = "import numba\n\n@numba.njit(cache=True)\ndef add(a, b):\n    return a + b\n\nadd(1, 2)\n"
@@ -20,9 +20,9 @@ class Usage(NamedTuple):
     memory_mib: float
 
 
-def timed(*words, cwd, cache=None, program=RIGLOOP, cores=0, status=0):
+def timed(*words, cwd, cache=None, program=RIGLOOP, cores=0, status=0, environment=None):
     """A small process starts it, since a child's peak memory counts that of its parent."""
-    environment = os.environ | ({"NUMBA_CACHE_DIR": str(cache)} if cache else {})
+    environment = (environment or os.environ) | ({"NUMBA_CACHE_DIR": str(cache)} if cache else {})
     command = [sys.executable, "-S", HERE / "launcher.py", *map(str, (cores, program, *words))]
     ending, *usage = json.loads(subprocess.check_output(command, cwd=cwd, env=environment))
     assert ending == status, words
@@ -35,7 +35,9 @@ def in_turn(ours, theirs, repeats):
     return map(median, zip(*pairs, strict=True))
 
 
-def start_up_rows(folder):
+def rows(bench):
+    folder = bench.new_folder()
+
     def python(*words, **options):
         return timed(*words, cwd=folder, program=sys.executable, **options)
 
@@ -56,21 +58,3 @@ def start_up_rows(folder):
         9,
     )
     yield within("A warm `train pendulum`", ours_s, "The same, cached", theirs_s, 2)
-
-
-def core_rows(folder):
-    """Each writes the same file or figures on any number of cores; the tests hold that."""
-    timed("train", "cartpole", cwd=folder)
-    jobs = {
-        "`eval` of 10,000 `cartpole` episodes": ("eval", "cartpole.policy", "--episodes", 10_000),
-        "`train cruise`, by `search`": ("train", "cruise"),
-    }
-    for work, words in jobs.items():
-        timed(*words, cwd=folder)
-        two_s, one_s = (timed(*words, cwd=folder, cores=cores).wall_s for cores in (2, 1))
-        yield faster(f"{work}, on two cores", two_s, "One core", one_s, 1.7)
-
-
-def rows(folder):
-    yield from start_up_rows(folder)
-    yield from core_rows(folder)

@@ -7,6 +7,7 @@ import numpy as np
 from rigloop import sim
 
 from .commands import timed
+from .jobs import measuring, size_for
 from .table import Row, lasting
 
 USUAL_ROWS, MOST_TIME, MOST_MEMORY = 200_000, 11, 1.2
@@ -15,7 +16,7 @@ USUAL_ROWS, MOST_TIME, MOST_MEMORY = 200_000, 11, 1.2
 def _row(work, run, keeps_its_size=False):
     """`run(size)` for next to nothing, for the usual job, and for ten times that."""
     run(0)
-    start_up, usual, tenfold = (min(run(size) for _ in range(5)) for size in (0, 1, 10))
+    start_up, usual, tenfold = (min(run(size) for _ in range(3)) for size in (0, 1, 10))
     before_s, after_s = usual.wall_s - start_up.wall_s, tenfold.wall_s - start_up.wall_s
     growth, memory = after_s / before_s, tenfold.memory_mib / usual.memory_mib
     return Row(
@@ -28,15 +29,17 @@ def _row(work, run, keeps_its_size=False):
     )
 
 
-def rows(folder):
+def rows(bench):
+    folder, pendulum = bench.new_folder(), sim.load_task("pendulum")
     timed("train", "pendulum", cwd=folder)
+    episodes = size_for(measuring(pendulum.simulator(0), pendulum.baseline.agent), 0.5)
 
     def evaluate(size):
-        return timed("eval", "pendulum.policy", "--episodes", 4000 * size + 1, cwd=folder)
+        return timed("eval", "pendulum.policy", "--episodes", episodes * size + 1, cwd=folder)
 
     def learn(size):
         cells = f"{{ cells = {round((150_000 * size) ** 0.5) or 12} }}"
-        text = sim.load_task("pendulum").text.replace("{ cells = 12 }", cells)
+        text = pendulum.text.replace("{ cells = 12 }", cells)
         (folder / "large.toml").write_text(text.replace("{ cells = 11 }", cells) + "successors = 2")
         usage = timed("train", "large.toml", "--max-episodes", 20, cwd=folder, status=1)
         # Timed in this process: the usual job is as short as the scatter of a start-up.

@@ -12,6 +12,7 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 SHORT_S, LONG_S, REPEATS = 1, 5, 2
+SEED = 2 * 2**48  # what the random numbers of `task.simulator(0)` start from
 
 
 @contextmanager

@@ -1,46 +1,50 @@
-"""The pendulum's loops in rigloop and in plain C. Both must give the same steps and cost."""
+"""POD and SARSA(λ) on `pendulum`, in rigloop and in plain C."""
 
 import math
 import subprocess
-from pathlib import Path
+import time
+
+import numpy as np
 
 from rigloop import sim
 from rigloop.controller.learners.pod.kernels import Counts
-from rigloop.controller.policy import frozen_agent
 
-from .stepping import run_long, step_time_s
-from .table import within
+from .jobs import SEED, SHORT_S, on_cores, size_for, step_times_s
+from .table import HERE, in_each, within
 
-EPISODES, REPEATS = 300, 9
 AXIS_KEYS = ("start", "width", "size")
+EXACT_STEPS = 150  # in a longer episode, the last bit of a sine may grow enough to change a choice
 
 
 class Loops:
     def __init__(self, folder):
-        self._task = task = sim.load_task("pendulum")
-        self._policy = sim.train(task, "pod").policy
+        self._task = sim.load_task("pendulum")
         (folder / "task.h").write_text(self._header())
-        self._program, source = folder / "loops", Path(__file__).with_name("peers") / "loops.c"
+        self._program, source = folder / "loops", HERE / "peers/loops.c"
         subprocess.run(["gcc", "-O2", "-I", folder, source, "-o", self._program, "-lm"], check=True)
 
-    def rows(self, kind, work):
+    def rows(self, kind, work, lengths_s):
         simulator = self._task.simulator(0)
 
-        def new_agent():
-            return frozen_agent(self._policy) if kind == "frozen" else self._learner(kind).agent
+        def ours(episodes):
+            agent, started_s = self._learner(kind).agent, time.process_time()
+            outcomes = simulator.run(agent, episodes)
+            return time.process_time() - started_s, outcomes.steps.sum(), outcomes.cost.sum()
 
-        usual_s = step_time_s(simulator, new_agent, 50, repeats=5)
-        run_long(simulator, new_agent())
-        outcomes, ours, theirs = simulator.run(new_agent(), EPISODES), [], []
-        for _ in range(REPEATS):
-            ours.append(step_time_s(simulator, new_agent, EPISODES, repeats=1))
-            printed = subprocess.check_output([self._program, kind, str(EPISODES)])
+        def theirs(episodes):
+            printed = subprocess.check_output([self._program, kind, str(episodes)])
             steps, cost, took_s = map(float, printed.split())
-            theirs.append(took_s / steps)
-            assert steps == outcomes.steps.sum()
-            assert math.isclose(cost, outcomes.cost.sum(), rel_tol=1e-9)
-        yield within(work, min(ours), "Plain C", min(theirs), 1.25)
-        yield within("In a short job", usual_s, "The same", min(theirs))
+            return took_s, steps, cost
+
+        with on_cores(1):
+            size = size_for(lambda episodes: ours(episodes)[:2], SHORT_S)
+            early = np.argmax(simulator.run(self._learner(kind).agent, size).steps > EXACT_STEPS)
+            assert early > 0
+            assert np.allclose(ours(early)[1:], theirs(early)[1:], rtol=1e-6)
+            assert math.isclose(ours(size)[1], theirs(size)[1], rel_tol=0.1)  # both learn
+        ours_s = step_times_s(lambda episodes: ours(episodes)[:2], lengths_s, size)
+        theirs_s = step_times_s(lambda episodes: theirs(episodes)[:2], lengths_s, size)
+        yield from in_each(within, work, ours_s, "Plain C", theirs_s, 1.2)
 
     def _learner(self, name):
         return self._task.new_learner(name, 0)
@@ -48,7 +52,7 @@ class Loops:
     def _header(self):
         task, tiles = self._task, self._learner("sarsa").tiles
         plant, parameters = task.parameters().nominal, task.parameters()
-        pod, episode = Counts.at(self._learner("pod").agent.memory), task.simulator(0).episode
+        pod = Counts.at(self._learner("pod").agent.memory)
         start = parameters.spreads["start_angle_rad"].between
         numbers = {
             "CART_MASS": plant["cart_mass_kg"],
@@ -62,16 +66,16 @@ class Loops:
             "START_LOW": start[0],
             "START_HIGH": start[1],
             "LIMIT": task.interface.signals[0].allowed[1],
-            "PER_SCALE": episode.terms[0].per_scale,
-            "MAX_STEPS": episode.max_steps,
-            "SEED": episode.seed,
+            "PER_SCALE": 1 / task.file.cost.terms[0].scale,
+            "MAX_STEPS": task.file.episode_steps,
+            "SEED": SEED,
             "SLOTS": pod.successors.shape[1],
             "LAYERS": tiles.layers,
             "TRACE_STEPS": len(tiles.waiting_targets),
         }
         for name in ("learning_rate", "exploration", "discount", "trace_decay", "horizon"):
             numbers[name.upper()] = getattr(tiles, name)
-        arrays = {"FROZEN": self._policy.tables[0].values.ravel().tolist()}
+        arrays = {}
         for place, signal in enumerate(pod.program.quantisers):
             ours, tiled = (
                 pod.grid.axes[place],
@@ -89,8 +93,7 @@ class Loops:
         return "\n".join(lines) + "\n"
 
 
-def rows(folder):
-    loops = Loops(folder)
-    yield from loops.rows("frozen", "A step of a frozen policy on `pendulum`")
-    yield from loops.rows("pod", "A step of POD")
-    yield from loops.rows("sarsa", "A step of SARSA(λ)")
+def rows(bench):
+    loops = Loops(bench.new_folder())
+    yield from loops.rows("pod", "A step of POD", bench.lengths_s)
+    yield from loops.rows("sarsa", "A step of SARSA(λ)", bench.lengths_s)

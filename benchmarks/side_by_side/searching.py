@@ -11,7 +11,7 @@ from rigloop import sim
 
 from .jobs import SHORT_S, on_cores, step_times_s
 from .scalar_c import ScalarC, UnprintableError
-from .table import faster_in_each, unmeasured
+from .table import faster, in_each, unmeasured
 
 
 class _EnoughError(Exception):
@@ -67,4 +67,4 @@ def rows(bench):
             continue
         theirs_s = step_times_s(rival.job, [SHORT_S])
         ours_s = step_times_s(searching(rival.task), bench.lengths_s, size=1)
-        yield from faster_in_each(work, ours_s, "Scalar C", theirs_s * len(ours_s), 8)
+        yield from in_each(faster, work, ours_s, "Scalar C", theirs_s, 8)

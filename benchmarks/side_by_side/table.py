@@ -36,11 +36,11 @@ def faster(work, ours_s, peer, theirs_s, target=None):
     return Row(work, lasting(ours_s), f"{peer}: {lasting(theirs_s)}", result, *aim)
 
 
-def faster_in_each(work, ours_s, peer, theirs_s, target):
-    """A row for a short job, and one for a long one if that was timed."""
-    names = (work, peer), ("In a long job", "The same")
-    for (job, rival), our_s, their_s in zip(names, ours_s, theirs_s, strict=False):
-        yield faster(job, our_s, rival, their_s, target)
+def in_each(compare, work, ours_s, peer, theirs_s, target):
+    """Rows for a short job and for a long one. A peer that was timed only once serves for both."""
+    yield compare(work, ours_s[0], peer, theirs_s[0], target)
+    if len(ours_s) > 1:
+        yield compare("In a long job", ours_s[1], "The same", theirs_s[-1], target)
 
 
 def unmeasured(work, why):

@@ -1,8 +1,8 @@
-/* rigloop's loops on `pendulum`, as one would write them in C for that task alone.
+/* rigloop's learners on `pendulum`, as one would write them in C for that task alone.
  *
  * Every size and constant is known at compile time, from task.h. The arithmetic and the random
- * numbers are rigloop's, so the benchmark can insist on the same steps and the same cost.
- * Usage: loops frozen|pod|sarsa EPISODES. It prints the steps, the summed cost and the seconds.
+ * numbers are rigloop's, so the benchmark can compare the steps and the cost.
+ * Usage: loops pod|sarsa EPISODES. It prints the steps, the summed cost and the seconds.
  */
 #define _POSIX_C_SOURCE 200809L
 #include <math.h>
@@ -81,17 +81,6 @@ static inline int pod_state(const int counts[2]) {
     return cell(counts[0], POD_START_0, POD_WIDTH_0, POD_SIZE_0) * POD_SIZE_1 +
            cell(counts[1], POD_START_1, POD_WIDTH_1, POD_SIZE_1);
 }
-
-/* A frozen table. */
-
-static int frozen_action;
-
-static inline void frozen_observe(const int counts[2], double cost, int status) {
-    (void)cost, (void)status;
-    frozen_action = FROZEN[pod_state(counts)] > 0;
-}
-
-static inline int frozen_act(void) { return frozen_action; }
 
 /* POD. */
 
@@ -270,7 +259,6 @@ static double cost_total;
         }                                                                                    \
     }
 
-EPISODES(frozen)
 EPISODES(pod)
 EPISODES(sarsa)
 
@@ -278,9 +266,7 @@ int main(int count, char **words) {
     if (count != 3) return 2;
     struct timespec start, end;
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &start);
-    (!strcmp(words[1], "frozen") ? run_frozen
-     : !strcmp(words[1], "pod")  ? run_pod
-                                 : run_sarsa)(atol(words[2]));
+    (!strcmp(words[1], "pod") ? run_pod : run_sarsa)(atol(words[2]));
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &end);
     printf("%ld %.17g %.9f\n", steps, cost_total,
            (double)(end.tv_sec - start.tv_sec) + (double)(end.tv_nsec - start.tv_nsec) / 1e9);

@@ -14,7 +14,7 @@ def step_time_s(count):
     def step():
         seen[0] = environments.step((seen[0][:, 2] + 0.25 * seen[0][:, 3] > 0).astype(np.int64))[0]
 
-    return call_time_s(step, 100) / count
+    return call_time_s(step, 10**6 // count) / count
 
 
 print(json.dumps({count: step_time_s(count) for count in (1024, 16384)}))

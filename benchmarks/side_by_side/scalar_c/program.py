@@ -13,10 +13,10 @@ import numpy as np
 from rigloop import firmware_export, sim
 from rigloop.controller.policy import frozen_agent
 
+from ..jobs import SEED
 from .plant import plant_of
 from .printer import Printer, literal
 
-_SEED = 2 * 2**48  # what `task.simulator(0)` starts from
 _CHECKED_EPISODES = 100
 
 
@@ -91,7 +91,7 @@ class ScalarC:
             noises=[name for name in plant.arguments if name not in known],
             definitions=printer.definitions,
             max_steps=steps_in(task.file.duration_s),
-            seed=_SEED,
+            seed=SEED,
             steps_in=steps_in,
             call_of=call,
             stage=stage,
