@@ -6,10 +6,16 @@ import sys
 
 from rigloop import sim
 from rigloop.controller import Policy
-from rigloop.controller.policy import frozen_agent
 
 from .jobs import measuring, step_times_s
 from .table import ROOT
+
+try:
+    from rigloop.controller.policy import frozen_agent
+except ImportError:  # the earlier commit, where a simulator is also called a world
+    from rigloop.controller.agent import frozen_agent
+
+    sim.Task.simulator = sim.Task.world
 
 
 def measured_apart(task, policy, lengths_s, environment):

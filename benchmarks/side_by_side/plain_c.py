@@ -1,6 +1,5 @@
 """POD and SARSA(λ) on `pendulum`, in rigloop and in plain C."""
 
-import math
 import subprocess
 import time
 
@@ -41,7 +40,7 @@ class Loops:
             early = np.argmax(simulator.run(self._learner(kind).agent, size).steps > EXACT_STEPS)
             assert early > 0
             assert np.allclose(ours(early)[1:], theirs(early)[1:], rtol=1e-6)
-            assert math.isclose(ours(size)[1], theirs(size)[1], rel_tol=0.1)  # both learn
+            assert np.allclose(ours(size)[1:], theirs(size)[1:], rtol=0.05)
         ours_s = step_times_s(lambda episodes: ours(episodes)[:2], lengths_s, size)
         theirs_s = step_times_s(lambda episodes: theirs(episodes)[:2], lengths_s, size)
         yield from in_each(within, work, ours_s, "Plain C", theirs_s, 1.2)

@@ -43,13 +43,22 @@ def plant_of(task, path):
         raise UnprintableError(f"a plant of the model {keys['model']}")
     path, states = Path(path), [*keys["states"]]
     file, _, name = (keys.get("derivatives") or keys["step"]).rpartition(":")
-    source = path.parent / file
-    with mock.patch("sys.path", [str(source.parent), *sys.path]):
-        names = runpy.run_path(str(source))
+    names = _names_in(path.parent / file)
     signals = (signal.name for signal in task.interface.signals)
     sensors = {it: names[it] for it in signals if it not in (*states, *nominal) and it in names}
     substeps = 0 if "step" in keys else keys.get("substeps") or _chosen_substeps(task, path)
     return Plant(states, [f"start_{state}" for state in states], names[name], sensors, substeps)
+
+
+def _names_in(source):
+    """Its neighbours are forgotten afterwards, since rigloop imports them in its own way."""
+    known = set(sys.modules)
+    with mock.patch("sys.path", [str(source.parent), *sys.path]):
+        names = runpy.run_path(str(source))
+    for name in set(sys.modules) - known:
+        if source.with_name(f"{name}.py").exists():
+            del sys.modules[name]
+    return names
 
 
 def _chosen_substeps(task, path):
