@@ -25,6 +25,7 @@ class Operation(IntEnum):
     SUBTRACT = auto()
     MULTIPLY = auto()
     HIGH_PRODUCT = auto()
+    SHORT_HIGH_PRODUCT = auto()  # in a program, one whose product fits 32 bits
     SHIFT = auto()
     SHIFT_TO_ZERO = auto()
     LOW_BITS = auto()

@@ -12,8 +12,9 @@ from ...controller.jit import Floats, FloatTable, Random, Struct, kernel, normal
 from ...controller.support import Model, NonNegative, Number, unknown
 from .parameters import Draw, Parameters, draw_parameters
 
-MAX_DELAY_SAMPLES = 63
-_LINE_LENGTHS = 3, 8, 24, MAX_DELAY_SAMPLES  # few, since each is another loop to compile
+_MAX_DELAY_BITS = 6
+MAX_DELAY_SAMPLES = 2**_MAX_DELAY_BITS - 1
+_LINE_LENGTHS = 3, 15, 31, MAX_DELAY_SAMPLES  # few, since each is another loop to compile
 
 
 class SensorImperfections(Model):
@@ -37,7 +38,7 @@ class Imperfections(Struct):
     affects_sensors: Final[int]
     affects_drives: Final[int]
     safe_commands: Floats
-    pending: FloatTable  # for each command, a delay line with the newest first
+    pending: FloatTable  # for each command, delay lines of 1, 2, 4 and so on
 
 
 def parse_imperfections(interface: Interface, given: Mapping[str, Any]) -> dict[str, Parameters]:
@@ -89,16 +90,19 @@ def drive(imperfections: Imperfections, commands: Floats, acting: Floats) -> Non
     """Fill in what acts on the plant in the step for which `commands` were sent."""
     settings = imperfections.settings
     for index, line in enumerate(imperfections.pending):
-        command = passing = commands[index]
+        command = commands[index]
         if imperfections.affects_drives:
             delay, dead_band, gain = (
                 settings[3 * index],
                 settings[3 * index + 1],
                 settings[3 * index + 2],
             )
-            for age in range(len(line)):
-                line[age], passing = passing, line[age]
-                command = passing if delay == age + 1 else command
+            # The bits of the delay choose the lines that it passes, so that no index varies.
+            for bit in range(_MAX_DELAY_BITS):
+                passing, first = command, (1 << bit) - 1
+                for age in range(first, min(2 * first + 1, len(line))):
+                    line[age], passing = passing, line[age]
+                command = passing if first < len(line) and int(delay) >> bit & 1 else command
             if dead_band:
                 command = math.copysign(max(abs(command) - dead_band, 0.0), command)
             command *= gain

@@ -32,27 +32,28 @@ _COSINE = (
 @kernel
 def sine_and_cosine(x: float) -> tuple[float, float]:
     """Cody-Waite reduction to x = k pi / 2 + r, then a choice of two polynomials by quadrant."""
-    rounded = fma(x, 2 / math.pi, ROUNDER)
-    k = rounded - ROUNDER
-    r = fma(k, -HALF_PI_LOW, fma(k, -HALF_PI, x))
-    z = r * r
-    r = fma(k, -HALF_PI_LOWEST, r)  # too small to matter to z, which need not wait
+    r, z, quadrant, is_far = x, x * x, 0, abs(x) > math.pi / 4
+    if rarely(is_far):  # a controller mostly keeps its angles small
+        rounded = fma(x, 2 / math.pi, ROUNDER)
+        k, quadrant = rounded - ROUNDER, bits_of(rounded)
+        r = fma(k, -HALF_PI_LOW, fma(k, -HALF_PI, x))
+        z = r * r
+        r = fma(k, -HALF_PI_LOWEST, r)  # too small to matter to z, which need not wait
     z2 = z * z
 
     s5, s4, s3, s2, s1, s0 = _SINE
     p = fma(z2, fma(z2, fma(z, s5, s4), fma(z, s3, s2)), fma(z, s1, s0))
-    sin_r = fma(fma(z, r, 0.0), p, r)  # adding 0.0 keeps sin(-0.0) negative, as p < 0
+    sine = fma(fma(z, r, 0.0), p, r)  # adding 0.0 keeps sin(-0.0) negative, as p < 0
     c5, c4, c3, c2, c1, c0 = _COSINE
     q = fma(z2, fma(z2, fma(z, c5, c4), fma(z, c3, c2)), fma(z, c1, c0))
-    cos_r = fma(z2, q, fma(z, -0.5, 1.0))
+    cosine = fma(z2, q, fma(z, -0.5, 1.0))
 
-    quadrant = bits_of(rounded)
-    # A mask, or LLVM moves each polynomial into a branch, where sin and cos cannot share it.
-    swap = (bits_of(sin_r) ^ bits_of(cos_r)) & ((quadrant & 1) - 1)
-    sine = from_bits(bits_of(cos_r) ^ ((quadrant & 2) << 62) ^ swap)
-    cosine = from_bits(bits_of(sin_r) ^ (((quadrant + 1) & 2) << 62) ^ swap)
-    if rarely(abs(x) > _LARGEST_ANGLE):
-        sine, cosine = math.sin(x), math.cos(x)
+    if rarely(is_far):
+        sine, cosine = (cosine, sine) if quadrant & 1 else (sine, cosine)
+        sine = from_bits(bits_of(sine) ^ ((quadrant & 2) << 62))
+        cosine = from_bits(bits_of(cosine) ^ (((quadrant + 1) & 2) << 62))
+        if rarely(abs(x) > _LARGEST_ANGLE):
+            sine, cosine = math.sin(x), math.cos(x)
     return sine, cosine
 
 

@@ -129,7 +129,9 @@ class Calls(ABC):
         if isinstance(source := source_of(function), FunctionType):
             is_ours = source is getattr(function, "py_func", None)
             is_ours = is_ours and source.__module__.startswith("rigloop.")
-            return self.inline(Call(source, is_ours), arguments, keys)
+            inline = partial(self.inline, Call(source, is_ours), arguments, keys)
+            is_shared = function is elementary.sine_and_cosine  # by a sine and a cosine
+            return self.flow.once((function, *arguments), inline) if is_shared else inline()
         if keys or not (self._is_in_a_kernel or is_kernel(function)):
             raise NoLanesError(f"the call of {getattr(function, '__name__', 'this object')}")
         return call_in_turn(self.flow, function, [*arguments])

@@ -10,8 +10,20 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 
-from .values import BOOL, CONSTANTS, Code, NoLanesError, Value, common_kind, is_real, kind_of
+from .values import (
+    BOOL,
+    CONSTANTS,
+    INT,
+    NARROW,
+    Code,
+    NoLanesError,
+    Value,
+    common_kind,
+    is_real,
+    kind_of,
+)
 
 UNSET = object()
 # A branch of more operations than this is jumped over when no lane takes it.
@@ -42,6 +54,14 @@ def _forced(value: Any) -> Any:
     return value.get() if type(value) is _Deferred else value
 
 
+def _never_unrolled(module: Any) -> Any:
+    """The loops that are left are short. Unrolled, they would only be slower to compile and run."""
+    hint = module.add_metadata(["llvm.loop.unroll.disable"])
+    loop = ir.MDValue(module, [], name=str(len(module.metadata)))
+    loop.operands = loop, hint  # LLVM knows a loop's node by its reference to itself
+    return loop
+
+
 class _Region:
     def __init__(self, parent: Any, mask: Value, carry: Callable[..., Any] | None = None) -> None:
         """`carry(key)` gives what a variable is at the start, if it is not as in the parent."""
@@ -49,6 +69,7 @@ class _Region:
         self.written: dict[Hashable, Any] = {}
         self._carried: dict[Hashable, Any] = {}
         self.needs_a_jump = False
+        self.remembered: dict[Hashable, Any] = {}
 
     def find(self, key: Hashable) -> Any:
         region = self
@@ -83,6 +104,15 @@ class Flow:
     def forget(self, key: Hashable) -> None:
         self._region.written.pop(key, None)
 
+    def once(self, key: Hashable, compute: Callable[[], Any]) -> Any:
+        """Its result, unless that is at hand from earlier in this branch or one around it."""
+        region = self._region
+        while region and key not in region.remembered:
+            region = region.parent
+        if region is None:
+            self._region.remembered[key] = compute()
+        return (region or self._region).remembered[key]
+
     def needs_a_jump(self) -> None:
         """What comes next must not run unless some lane is meant to."""
         self._region.needs_a_jump = True
@@ -106,10 +136,8 @@ class Flow:
         builder.position_at_end(first)
         yield
         self._region, last, after = outer, builder.block, None
-        most = (
-            _WORTH_A_JUMP if code.lanes > 1 else _WORTH_A_JUMP_IN_ONE_LANE * (not condition.is_rare)
-        )
-        if inner.needs_a_jump or code.operations - operations > most:
+        most = _WORTH_A_JUMP if code.lanes > 1 else _WORTH_A_JUMP_IN_ONE_LANE
+        if inner.needs_a_jump or condition.is_rare or code.operations - operations > most:
             outer.needs_a_jump = True
             self._enter(after := builder.append_basic_block())
         with code.within(before):
@@ -135,7 +163,9 @@ class Flow:
         def carried(key: Hashable, first: Any) -> Value:
             if _forced(first) is UNSET:
                 raise NoLanesError("a variable that is first set within a loop")
-            phi = self._phi(head, kind_of(_forced(first)), (_forced(first), before))
+            kind = kind_of(_forced(first))
+            kind = INT if kind is NARROW and not isinstance(key, Stored) else kind  # it may grow
+            phi = self._phi(head, kind, (_forced(first), before))
             self._open_phis.append(partial(close, key, phi))
             return phi
 
@@ -167,7 +197,7 @@ class Flow:
         body()
         last = builder.block
         mask.ir.add_incoming(going.ir, last)
-        builder.branch(head)
+        builder.branch(head).set_metadata("llvm.loop", _never_unrolled(builder.module))
         builder.position_at_end(after)
         self._region, outer.needs_a_jump = outer, True
         outer.written |= {key: top.find(key) for key in inner.written}
@@ -204,7 +234,7 @@ class Flow:
         code, (before, last, after), new, old = self.code, blocks, _forced(new), _forced(old)
         if isinstance(new, tuple | list | np.ndarray) and new is not old:
             olds: Any = [UNSET] * len(new) if old is UNSET else old
-            if type(olds) is not type(new) and old is not UNSET or len(olds) != len(new):
+            if (type(olds) is not type(new) and old is not UNSET) or len(olds) != len(new):
                 raise NoLanesError("a branch that changes a variable's shape")
             items = [*map(partial(self._merged, condition, blocks), new, olds)]
             return np.array(items, object) if isinstance(new, np.ndarray) else type(new)(items)

@@ -15,7 +15,7 @@ from numba.core import cgutils
 from ..struct import Struct
 from ..struct_lowering import SLOT_BYTES
 from .flow import Flow, Stored
-from .values import FLOAT, INT, SINGLE, Code, NoLanesError, Value
+from .values import FLOAT, INT, NARROW, SINGLE, Code, NoLanesError, Value
 
 _SHORT = 24  # elements; choosing among more takes longer than a gather
 _POINTER = ir.PointerType()
@@ -198,7 +198,8 @@ class Array:
 
 
 def _kind(dtype: np.dtype) -> Any:
-    return INT if dtype.kind == "i" else FLOAT if dtype.itemsize == 8 else SINGLE
+    wide, narrow = (INT, NARROW) if dtype.kind == "i" else (FLOAT, SINGLE)
+    return wide if dtype.itemsize == SLOT_BYTES else narrow
 
 
 def _stored_type(code: Code, dtype: np.dtype) -> tuple[Any, str]:
@@ -220,10 +221,7 @@ def _load(code: Code, address: Value, dtype: np.dtype, flow: Flow | None) -> Val
         loaded = code.call(f"llvm.masked.gather.{suffix}", stored, operands)
     if flow and code.lanes == 1:
         flow.needs_a_jump()
-    is_narrow = dtype.kind == "i" and dtype.itemsize < SLOT_BYTES
-    return code.value(
-        builder.sext(loaded, code.type_of(INT)) if is_narrow else loaded, _kind(dtype)
-    )
+    return code.value(builder.sext(loaded, code.type_of(_kind(dtype))), _kind(dtype))
 
 
 def _store(flow: Flow, address: Value, dtype: np.dtype, value: Value) -> None:

@@ -10,7 +10,7 @@ from llvmlite import ir
 
 from ..bits import bits_of, fma, from_bits
 from ..hints import in_every_lane, rarely
-from .values import BOOL, FLOAT, INT, SINGLE, UNSIGNED, Code, Value, is_real, kind_of
+from .values import BOOL, FLOAT, INT, NARROW, SINGLE, UNSIGNED, Code, Value, is_real, kind_of
 
 Primitive = Callable[..., Any]
 
@@ -57,13 +57,6 @@ def _absolute(code: Code, number: Value) -> Value:
 def _float(code: Code, number: Value) -> Value:
     """Numba's does not widen a float32."""
     return number if is_real(number.kind) else code.cast(number, FLOAT)
-
-
-def _int32(code: Code, number: Value) -> Value:
-    """Without AVX-512, only this width of a float's conversion is a vector instruction."""
-    builder, narrow = code.builder, code.in_lanes(ir.IntType(32))
-    convert = builder.fptosi if is_real(number.kind) else builder.trunc
-    return code.value(builder.sext(code.frozen(convert(number.ir, narrow)), code.type_of(INT)), INT)
 
 
 def _bits_of(code: Code, number: Any) -> Value:
@@ -122,7 +115,7 @@ PRIMITIVES: dict[Any, Primitive] = {
     np.rint: _intrinsic("rint"),
     np.float32: _cast(SINGLE),
     np.float64: _cast(FLOAT),
-    np.int32: _int32,
+    np.int32: _cast(NARROW),
     np.uint64: _cast(UNSIGNED),
     np.where: Code.select,
     quotient: _quotient,

@@ -13,11 +13,11 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 
-BOOL, INT, UNSIGNED = types.boolean, types.int64, types.uint64
+BOOL, NARROW, INT, UNSIGNED = types.boolean, types.int32, types.int64, types.uint64
 SINGLE, FLOAT = types.float32, types.float64
 CONSTANTS = (int, float, np.integer, np.floating, np.bool_)
 
-_WIDENING = (BOOL, INT, UNSIGNED, SINGLE, FLOAT)
+_WIDENING = (BOOL, NARROW, INT, UNSIGNED, SINGLE, FLOAT)
 _OF_CONSTANT = {bool: BOOL, np.bool_: BOOL, np.uint64: UNSIGNED, np.float32: SINGLE}
 _OF_FLOATS = {"+": "fadd", "-": "fsub", "*": "fmul", "/": "fdiv"}
 _OF_INTEGERS = {"+": "add", "-": "sub", "*": "mul", "&": "and_", "|": "or_", "^": "xor"}
@@ -32,7 +32,7 @@ class NoLanesError(Exception):
 class Value:
     """Its operators are those that NumPy needs for an array of them."""
 
-    __slots__ = ("code", "is_rare", "is_uniform", "ir", "kind")
+    __slots__ = ("code", "ir", "is_rare", "is_uniform", "kind")
 
     def __init__(self, code: "Code", instruction: Any, kind: Any) -> None:
         self.code, self.ir, self.kind = code, instruction, kind
@@ -60,10 +60,18 @@ def kind_of(number: Any) -> Any:
 
 def common_kind(*numbers: Any) -> Any:
     kinds = [*map(kind_of, numbers)]
+    if any(kind is NARROW for kind in kinds):  # twice as many of those fit in a register
+        kinds = [
+            NARROW if _fits_32_bits(x) else kind for x, kind in zip(numbers, kinds, strict=True)
+        ]
     if all(kind is kinds[0] for kind in kinds):
         return kinds[0]
     widest = max(kinds, key=_WIDENING.index)
     return FLOAT if widest is SINGLE else widest
+
+
+def _fits_32_bits(number: Any) -> bool:
+    return isinstance(number, int | np.signedinteger) and -(2**31) <= number < 2**31
 
 
 def is_real(kind: Any) -> bool:
@@ -112,9 +120,13 @@ class Code:
         elif is_real(source):
             result = self.frozen(builder.fptosi(given, wanted))
         elif is_real(kind):
-            result = (builder.sitofp if source is INT else builder.uitofp)(given, wanted)
+            result = (builder.uitofp if source in (BOOL, UNSIGNED) else builder.sitofp)(
+                given, wanted
+            )
+        elif source is BOOL:
+            result = builder.zext(given, wanted)
         else:
-            result = builder.zext(given, wanted) if source is BOOL else given
+            result = (builder.trunc if kind is NARROW else builder.sext)(given, wanted)
         return self.value(result, kind)
 
     def frozen(self, instruction: Any) -> Any:
@@ -127,8 +139,9 @@ class Code:
         kind = common_kind(left, right)
         if symbol == "/" and not is_real(kind):
             kind = FLOAT
-        elif kind is BOOL and symbol not in "&|^":
-            kind = INT
+        elif kind in (BOOL, NARROW) and symbol not in "&|^":
+            is_short_shift = symbol == ">>" and not isinstance(right, Value) and right < 32
+            kind = kind if kind is NARROW and is_short_shift else INT
         names = _OF_FLOATS if is_real(kind) else _OF_UNSIGNED if kind is UNSIGNED else _OF_INTEGERS
         operation = getattr(self.builder, names[symbol])
         return self.value(operation(self.cast(left, kind).ir, self.cast(right, kind).ir), kind)
@@ -138,7 +151,7 @@ class Code:
         if is_real(kind):
             compare = builder.fcmp_unordered if symbol == "!=" else builder.fcmp_ordered
         else:
-            compare = builder.icmp_signed if kind is INT else builder.icmp_unsigned
+            compare = builder.icmp_unsigned if kind in (BOOL, UNSIGNED) else builder.icmp_signed
         operands = self.cast(left, kind).ir, self.cast(right, kind).ir
         return self.value(compare(symbol, *operands), BOOL)
 

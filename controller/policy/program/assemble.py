@@ -80,12 +80,14 @@ class _Assembler:
         for value in in_order(results, self._done):
             register = self.registers.setdefault(value, len(self.registers))
             if value.operands:
-                found.append((value.operation, register, *self._arguments(value), 0, 0)[:5])
+                found.append((_operation(value), register, *self._arguments(value), 0, 0)[:5])
         return found
 
     def _arguments(self, value: Bounded) -> list[int]:
         sources = [self.registers[operand] for operand in value.operands]
         match value.operation:
+            case Operation.HIGH_PRODUCT if not value.operands[1].is_short:
+                return sources[::-1]
             case Operation.LOOK_UP | Operation.BEST_COLUMN:
                 first, each = len(self.tables), iter(sources)
                 self.tables += [lay_out(table, each) for table in value.data]
@@ -97,6 +99,11 @@ class _Assembler:
                 self.lists += value.data
                 return [len(self.lists) - len(value.data), *sources, len(self.lists)][:3]
         return sources
+
+
+def _operation(value: Bounded) -> Operation:
+    is_short = value.operation == Operation.HIGH_PRODUCT and value.is_short
+    return Operation.SHORT_HIGH_PRODUCT if is_short else value.operation
 
 
 def as_table(curve: Curve) -> Table:
