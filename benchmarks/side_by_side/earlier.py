@@ -18,7 +18,8 @@ def earlier_environment(scratch):
     (package := scratch / COMMIT / "rigloop").mkdir(parents=True)
     archive = subprocess.check_output(["git", "archive", COMMIT, *_FOLDERS], cwd=ROOT)
     subprocess.run(["tar", "-x", "-C", package], input=archive, check=True)
-    compileall.compile_dir(package, quiet=1)
+    for folder in (package, *(ROOT / name for name in _FOLDERS)):  # both sides, as pip would
+        compileall.compile_dir(folder, quiet=1)
     paths = {"PYTHONPATH": package.parent, "NUMBA_CACHE_DIR": package.parent / "cache"}
     environment = os.environ | {name: str(path) for name, path in paths.items()}
     probe = [sys.executable, "-c", "import rigloop.sim as it; print(it.__file__)"]

@@ -23,10 +23,10 @@ def edited_pendulum(folder):
 
 
 def use_s(task, cache, environment):
-    """The wall time of both commands, on one core."""
+    """The CPU time of both commands, on one core."""
     commands = ("train", task, "-o", "it.policy"), ("eval", "it.policy", "--task", task)
     options = {"cwd": cache.parent, "cache": cache, "environment": environment, "cores": 1}
-    return sum(timed(*words, **options).wall_s for words in commands)
+    return sum(timed(*words, **options).cpu_s for words in commands)
 
 
 def times_s(tasks, folder, environment):

@@ -32,7 +32,7 @@ def _row(work, run, keeps_its_size=False):
 def rows(bench):
     folder, pendulum = bench.new_folder(), sim.load_task("pendulum")
     timed("train", "pendulum", cwd=folder)
-    episodes = size_for(measuring(pendulum.simulator(0), pendulum.baseline.agent), 0.5)
+    episodes = size_for(measuring(pendulum.simulator(0), pendulum.baseline.agent), 1)
 
     def evaluate(size):
         return timed("eval", "pendulum.policy", "--episodes", episodes * size + 1, cwd=folder)
