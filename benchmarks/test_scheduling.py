@@ -69,7 +69,7 @@ def test_the_gps_tracker():
 
 def test_the_radars_heuristic():
     task = load_task("radar")
-    outcomes = task.simulator(EVALUATION_SEED).measure(task.baseline.agent, RADAR_EPISODES)
+    outcomes = task.simulator(EVALUATION_SEED).run(task.baseline.agent, RADAR_EPISODES)
     pulses = outcomes.tallies["energy_spent"].reshape(-1, 16).mean(axis=0)
     correlation = np.corrcoef(pulses, THESIS)[0, 1]
     print(
@@ -100,6 +100,6 @@ def test_the_radar_on_four_routes_that_it_never_flew():
     ((training, _),) = study(task, RADAR_EPISODES, seeds=SEEDS[:1])
     simulator = task.simulator(EVALUATION_SEED, plant={"route": {"each": left_out}})
     agents = frozen_agent(training.policy), task.baseline.agent
-    ours, theirs = (simulator.measure(agent, RADAR_EPISODES).cost.mean() for agent in agents)
+    ours, theirs = (simulator.run(agent, RADAR_EPISODES).cost.mean() for agent in agents)
     print(f"left out: cost {ours:.2f}, baseline {theirs:.2f}, ratio {ours / theirs:.3f}")
     assert ours < theirs

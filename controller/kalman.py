@@ -1,8 +1,8 @@
 """Kalman filters: linear, extended and iterated.
 
 A linear filter calls `predict` and `update`. An extended one steps `state` itself, and gives its
-Jacobians to `predict_covariance` and `update`. An iterated one follows `update` with `iterate`,
-linearised about each new `state`.
+Jacobians to `predict_covariance` and `update`. An iterated one calls `keep_prior`, and then
+`iterate`, linearised about each new `state`.
 """
 
 from typing import Self
@@ -67,14 +67,19 @@ def predict(kalman: Filter, transition: FloatTable, noise: FloatTable) -> None:
 @kernel
 def update(kalman: Filter, jacobian: FloatTable, variances: Floats, residuals: Floats) -> None:
     """Take measurements with independent noise. `residuals` are y - h(state)."""
-    _copy_vector(kalman.state, kalman.prior_state)
-    copy_matrix(kalman.covariance, kalman.prior_covariance, 1.0)
+    keep_prior(kalman)
     iterate(kalman, jacobian, variances, residuals)
 
 
 @kernel
+def keep_prior(kalman: Filter) -> None:
+    _copy_vector(kalman.state, kalman.prior_state)
+    copy_matrix(kalman.covariance, kalman.prior_covariance, 1.0)
+
+
+@kernel
 def iterate(kalman: Filter, jacobian: FloatTable, variances: Floats, residuals: Floats) -> None:
-    """Redo the last update, with the Jacobian and residuals taken at the present state."""
+    """Update the kept prior, with the Jacobian and residuals taken at the present state."""
     state, point = kalman.state, kalman.point
     _copy_vector(state, point)
     _copy_vector(kalman.prior_state, state)

@@ -2,7 +2,7 @@
 
 from ..controller.policy import Trace
 from .analysis import Evaluation, evaluate, simulate
-from .engine import Interrupted
+from .engine import Interrupted, SlowPlantWarning
 from .identification import Fit, Measurements, fit
 from .sweep import Between, Sweep, sweep
 from .task import Task, copy_task, load_task, parse_task, task_names
@@ -14,6 +14,7 @@ __all__ = [
     "Fit",
     "Interrupted",
     "Measurements",
+    "SlowPlantWarning",
     "Sweep",
     "Task",
     "Trace",

@@ -111,7 +111,7 @@ def call_a_kernel(cache):
     """What a kernel gives for each type of argument, and how often it had to be compiled."""
     script = (
         "import numpy as np\n"
-        "from rigloop.controller.jit import sine_and_cosine as kernel\n"
+        "from rigloop.controller.jit.elementary import sine_and_cosine as kernel\n"
         "print(kernel(2.0), kernel(np.float32(2)), ';', len(kernel.stats.cache_misses))"
     )
     environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)}

@@ -29,7 +29,7 @@ def main(name, policy, *lengths_s):
     agent = task.baseline.agent if policy == "baseline" else frozen_agent(Policy.load(policy))
     simulator = task.simulator(0)
     times_s = step_times_s(measuring(simulator, agent), map(int, lengths_s))
-    print(json.dumps([times_s, simulator.measure(agent, 256).cost.mean()]))
+    print(json.dumps([times_s, simulator.run(agent, 256).cost.mean()]))
 
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ def measuring(simulator, agent, clock=time.process_time):
 
     def job(episodes):
         started_s = clock()
-        outcomes = simulator.measure(agent, episodes)
+        outcomes = simulator.run(agent, episodes)
         return clock() - started_s, int(outcomes.steps.sum())
 
     return job

@@ -6,13 +6,14 @@ Commands import the rest of rigloop inside their bodies, so that `--help` does n
 import atexit
 import functools
 import gc
+import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Annotated, Any
 
 import typer
 
-from ..console import complain, only_results_on_stdout
+from ..console import complain, note, only_results_on_stdout
 from . import (
     checking,
     demo,
@@ -76,7 +77,8 @@ def _with_exit_status(command: Callable[..., bool]) -> Callable[..., None]:
     @functools.wraps(command)
     def wrapper(**arguments: Any) -> None:
         as_json = arguments.get("as_json", False)
-        with only_results_on_stdout() if as_json else nullcontext():
+        with only_results_on_stdout() if as_json else nullcontext(), warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: note(f"note: {message}")
             raise typer.Exit(status_of(arguments, as_json))
 
     return wrapper

@@ -33,7 +33,7 @@ def design(
     fields |= dict.fromkeys(("episodes", "failures", "mean_cost"))
     saved = f"Saved {output}."
     if task.has_plant:
-        outcomes = task.simulator(0).measure(frozen_agent(policy), _EPISODES)
+        outcomes = task.simulator(0).run(frozen_agent(policy), _EPISODES)
         cost = float(outcomes.cost.mean())
         fields |= {"episodes": _EPISODES, "failures": outcomes.failures, "mean_cost": cost}
         lines.append(

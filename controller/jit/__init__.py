@@ -2,16 +2,15 @@
 
 from . import elementary
 from .arrays import Bytes, Floats, FloatTable, Index, Ints, IntTable, Shorts
-from .bits import bits_of
+from .bits import bits_of, narrow
 from .hints import in_every_lane, rarely
 from .kernel import compiled, entry_point, is_kernel, kernel, signature_of
-from .lanes import Batch, Obstacle, Rows, Shaped, batch_for, in_one_lane, outline
+from .lanes import Obstacle, Rows, Shaped, batch_for, in_one_lane, outline, register_lanes
 from .random import Random, below, normal, reseed, uniform
-from .struct import ANY_LENGTH, Struct
+from .struct import ANY_LENGTH, Struct, slot_within
 
 __all__ = [
     "ANY_LENGTH",
-    "Batch",
     "Bytes",
     "FloatTable",
     "Floats",
@@ -34,10 +33,13 @@ __all__ = [
     "in_one_lane",
     "is_kernel",
     "kernel",
+    "narrow",
     "normal",
     "outline",
     "rarely",
+    "register_lanes",
     "reseed",
     "signature_of",
+    "slot_within",
     "uniform",
 ]

@@ -1,4 +1,4 @@
-"""A float's bits, and the fused multiply-add. They work in kernels only."""
+"""A number's bits, and the fused multiply-add. They work in kernels only."""
 
 from typing import Any
 
@@ -37,7 +37,19 @@ def _from_bits(typing_context: Any, bits: Any) -> Any:
     return types.float64(types.int64), generate
 
 
+@intrinsic
+def _narrow(typing_context: Any, number: Any) -> Any:
+    """`int(number)`, for one that fits 32 bits. Twice as many lanes then fit in a register."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        short = context.cast(builder, arguments[0], number, types.int32)
+        return builder.sext(short, ir.IntType(64))
+
+    return types.int64(number), generate
+
+
 # Their callers pass no typing context.
 fma: Any = _fma
 bits_of: Any = _bits_of
 from_bits: Any = _from_bits
+narrow: Any = _narrow

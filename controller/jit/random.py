@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .elementary import cos, log
+from .elementary import log, sine_and_cosine
 from .kernel import kernel
 from .struct import Struct
 
@@ -50,4 +50,6 @@ def below(random: Random, count: int) -> int:
 def normal(random: Random) -> float:
     """Standard normal, by Box and Muller's transform."""
     radius = math.sqrt(-2.0 * log(1.0 - uniform(random)))
-    return radius * cos(math.tau * uniform(random))
+    # cos(2 pi u), from an angle that needs no reduction
+    sine, cosine = sine_and_cosine(math.pi * (abs(uniform(random) - 0.5) - 0.25))
+    return 2 * radius * sine * cosine

@@ -167,6 +167,11 @@ class Struct(metaclass=StructMeta):
         return self.memory.ctypes.data
 
 
+def slot_within(memory: Bytes, array: np.ndarray) -> int:
+    """Where an array of a struct starts in its memory, in slots."""
+    return (array.ctypes.data - memory.ctypes.data) // SLOT_BYTES
+
+
 def _marks_within(contents: np.ndarray | Struct | list[Struct], is_fixed: bool) -> np.ndarray:
     if isinstance(contents, np.ndarray):
         return np.full(-(-contents.nbytes // SLOT_BYTES), is_fixed)

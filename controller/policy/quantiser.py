@@ -5,7 +5,7 @@ from typing import Final
 import numpy as np
 
 from ..interface import TOP_COUNT, Command, Signal, float_bits
-from ..jit import Struct, bits_of, kernel
+from ..jit import Struct, bits_of, kernel, narrow
 
 
 class Quantiser(Struct):
@@ -74,8 +74,8 @@ def quantise(quantiser: Quantiser, value: float) -> int:
         return count if single > low else 0
     position = (single - low) * np.float32(quantiser.counts_per_unit)
     if quantiser.is_angle:
-        return np.int32(np.floor(position)) & TOP_COUNT
-    return np.int32(min(max(position, np.float32(0)), np.float32(TOP_COUNT)))
+        return narrow(np.floor(position)) & TOP_COUNT
+    return narrow(min(max(position, np.float32(0)), np.float32(TOP_COUNT)))
 
 
 @kernel
@@ -89,5 +89,5 @@ def is_valid(quantiser: Quantiser, value: float, count: int) -> bool:
 
 @kernel
 def in_units(count: int, multiplier: float, divisor: float) -> float:
-    scaled = np.float32(np.int32(count)) * np.float32(multiplier)
+    scaled = np.float32(narrow(count)) * np.float32(multiplier)
     return np.float64(scaled / np.float32(divisor))  # in Numba, float() does not widen

@@ -166,7 +166,7 @@ def _idle_bound(goal: Goal, task: Task) -> dict[str, float]:
     """The cost of doing nothing is taken from simulation. If that mostly fails, so does a rig."""
     if goal.max_idle_ratio is None or not task.has_plant:
         return {}
-    idle = task.simulator(0).measure(task.idle_agent, _IDLE_EPISODES)
+    idle = task.simulator(0).run(task.idle_agent, _IDLE_EPISODES)
     if idle.failures > _IDLE_EPISODES / 2:
         return {}
     return {"max_cost": goal.max_idle_ratio * float(idle.cost[~idle.failed].mean())}

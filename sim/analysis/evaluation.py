@@ -75,14 +75,14 @@ def evaluate(
         raise InputError(f"episodes must be from 1 to {MAX_EPISODES:,}, not {episodes}")
     task = fitting_task(policy, task)
     agent, simulator, baseline = frozen_agent(policy), task.simulator(seed), task.baseline
-    outcomes = simulator.measure(agent, episodes)
-    theirs = baseline and simulator.measure(baseline.agent, episodes)
+    outcomes = simulator.run(agent, episodes)
+    theirs = baseline and simulator.run(baseline.agent, episodes)
 
     def result(goal: Goal) -> GoalResult:
         if (goal.episodes, goal.plant, goal.max_idle_ratio) == (episodes, {}, None):
             return GoalResult(goal, outcomes, theirs)
         simulator = task.simulator(seed, plant=goal.plant)
-        return task.judge(goal, simulator, simulator.measure(agent, goal.episodes))
+        return task.judge(goal, simulator, simulator.run(agent, goal.episodes))
 
     goals = [result(goal) for goal in task.goals_for(policy.origin.learner)]
     return Evaluation(task, seed, outcomes, theirs, goals)

@@ -126,7 +126,7 @@ def margins(policy: Policy, task: Task | None = None, seed: int = 0) -> Margins:
 
     def robustness(agent: Agent) -> Robustness:
         def run(**keys: Any) -> Outcomes:
-            return task.simulator(seed, duration_s=duration_s, **keys).measure(agent, episodes)
+            return task.simulator(seed, duration_s=duration_s, **keys).run(agent, episodes)
 
         def climb(change: Change, ladder: tuple[float, ...]) -> Iterator[MarginTrial]:
             for amount in ladder:

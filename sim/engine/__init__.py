@@ -32,6 +32,7 @@ from .plant import (
     PositiveList,
     Reset,
     RisingList,
+    SlowPlantWarning,
     State,
     Step,
     UnnamedPlantError,
@@ -39,7 +40,6 @@ from .plant import (
     digests_of,
     find_plant_model,
     find_plant_module,
-    slot_within,
 )
 from .runners import cores
 from .simulator import Simulator
@@ -65,6 +65,7 @@ __all__ = [
     "RisingList",
     "SensorImperfections",
     "Simulator",
+    "SlowPlantWarning",
     "Spread",
     "State",
     "Step",
@@ -89,6 +90,5 @@ __all__ = [
     "pilot_episodes",
     "prepare",
     "signals_deferred",
-    "slot_within",
     "steps_in",
 ]

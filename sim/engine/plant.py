@@ -15,7 +15,7 @@ from numba.core.types import float64
 from pydantic import Field, create_model, model_validator
 
 from ...controller import Command, InputError
-from ...controller.jit import Bytes, Floats, Random, Struct
+from ...controller.jit import Bytes, Floats, Random, Struct, slot_within
 from ...controller.support import (
     Model,
     NonNegative,
@@ -66,16 +66,15 @@ def array_states(name: str, field: str, *shape: int) -> dict[str, State]:
     }
 
 
-def slot_within(memory: Bytes, array: np.ndarray) -> int:
-    """Where an array of a struct starts in its memory, viewed as floats."""
-    return (array.ctypes.data - memory.ctypes.data) // array.itemsize
-
-
 Digests = tuple[tuple[str, str], ...]  # each after its file's name, which outlasts a move
 
 
 class UnnamedPlantError(InputError):
     """A plant would run code, and its task came from a stored file rather than from the user."""
+
+
+class SlowPlantWarning(UserWarning):
+    """Something in a user's plant keeps it out of vector lanes. It still runs."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -103,7 +102,6 @@ class PlantModel(ABC):
     file: str = ""  # that holds the plant, as the task writes it
     other_files: tuple[Path, ...] = ()  # of the user's, that its code imports or reads
     digests: Digests = ()  # of all those files, as they were when it was loaded
-    slow_because: str = ""  # what of the user's keeps it out of vector lanes
     runs_code: bool = False  # so that only a task that the user names can load it
 
     @abstractmethod

@@ -11,10 +11,11 @@ import numpy as np
 from ...controller import InputError
 from ...controller.jit import Floats, FloatTable, is_kernel
 from ...controller.policy import Agent, Outcomes, Trace
+from . import runners
 from .episode import Episode, steps_in
 from .loop import RESULT_COLUMNS
 from .plant import Plant
-from .runners import STEPS_PER_CALL, run_all
+from .runners import STEPS_PER_CALL, Job
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Simulator:
     @property
     def batch(self) -> int:
         """How many episodes take a moment at most."""
-        return max(1, STEPS_PER_CALL // self.episode.max_steps)
+        return max(1, STEPS_PER_CALL * self._lanes // self.episode.max_steps)
 
     @property
     def sample(self) -> Floats:
@@ -43,7 +44,7 @@ class Simulator:
         return is_kernel(self.plant.step)
 
     def copy(self, duration_s: float | None = None) -> Self:
-        """For another thread, or for shorter episodes."""
+        """To change, or for shorter episodes."""
         episode = copy.copy(self.episode)
         if duration_s is not None:
             episode.max_steps = min(episode.max_steps, steps_in(duration_s, episode.period_s))
@@ -55,13 +56,15 @@ class Simulator:
         """A learner meets its episodes one after another. A frozen agent's run on all cores."""
         return self.run_each([agent], episodes, first)
 
-    measure = run
-
     def trace(self, agent: Agent, number: int = 0) -> Trace:
         rows, size = np.empty((self.episode.max_steps, self._trace_width)), len(self.sample)
         steps, failed = self._results([agent], 1, number, rows)[0, :2]
         rows = rows[: int(steps)]
         return Trace.of(rows[:, :size], rows[:, size:-1], rows[:, -1], bool(failed))
+
+    @property
+    def _lanes(self) -> int:
+        return runners.lanes_for(self.plant) if self.is_plain else 1
 
     @cached_property
     def _trace_width(self) -> int:
@@ -72,7 +75,7 @@ class Simulator:
         return len(self.episode.commands)
 
     def run_each(self, agents: Sequence[Agent], episodes: int, first: int = 0) -> Outcomes:
-        """The same episodes for each of these, which have one shape; one agent's after another's."""
+        """The same episodes for each of these, in their order. They must have one shape."""
         columns = self._results(agents, episodes, first, np.empty((0, self._trace_width))).T
         steps, failed, cost, settled_cost, reversals = columns[:RESULT_COLUMNS]
         end = RESULT_COLUMNS + self._command_count
@@ -97,7 +100,7 @@ class Simulator:
         width = RESULT_COLUMNS + self._command_count + len(self.tallies)
         results = np.empty((len(agents) * episodes, width))
         try:
-            run_all(self.plant, self.episode, agents, first, results, trace)
+            runners.run(Job(self.plant, self.episode, agents, first, results, trace))
         except Exception as error:
             self.explain(error)
             raise

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from ...controller import InputError
-from ...controller.jit import Bytes, Floats, FloatTable, Random, Struct, kernel
+from ...controller.jit import Bytes, Floats, FloatTable, Random, Struct, kernel, slot_within
 from ...controller.kalman import dot
 from ...controller.policy import Status
 from ...controller.support import Flag, Model, unknown, within
-from ..engine import Matrix, Plant, check_shape, slot_within
+from ..engine import Matrix, Plant, check_shape
 from ..task import TaskFile
 from ._own import Names, OwnModel, check_distinct, parse_keys, start_of
 

@@ -214,9 +214,9 @@ class Task:
         """`outcomes` are of the episodes from `first`. The goal's rivals run them too."""
         baseline = idle = None
         if goal.max_cost_ratio is not None:
-            baseline = simulator.measure(self.require_baseline().agent, len(outcomes), first)
+            baseline = simulator.run(self.require_baseline().agent, len(outcomes), first)
         if goal.max_idle_ratio is not None:
-            idle = simulator.measure(self.idle_agent, len(outcomes), first)
+            idle = simulator.run(self.idle_agent, len(outcomes), first)
         return GoalResult(goal, outcomes, baseline, idle)
 
     @property

@@ -79,14 +79,14 @@ class Simulation:
 
     def compare(self, agent: Agent) -> Outcomes:
         simulator = self._task.simulator(self._seed, Purpose.RANKING, self._practice_plant)
-        return simulator.measure(agent, self._task.file.training.ranking_episodes)
+        return simulator.run(agent, self._task.file.training.ranking_episodes)
 
     def attempt(self, goal: Goal, agent: Agent, first: int) -> Iterator[Outcomes]:
         """Batches grow from one episode, so that a poor policy costs few failures."""
         simulator, done = self._task.simulator(self._seed, Purpose.CHECKING, goal.plant), 0
         while done < goal.episodes:
             batch = min(done // 2 + 1, 2 * simulator.batch, goal.episodes - done)
-            yield simulator.measure(agent, batch, first + done)
+            yield simulator.run(agent, batch, first + done)
             done += batch
 
     def judge(self, goal: Goal, outcomes: Outcomes, first: int) -> GoalResult:

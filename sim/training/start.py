@@ -59,7 +59,7 @@ def _is_own(policy: Policy, task: Task) -> bool:
 def _is_of_some_use(policy: Policy, task: Task) -> bool:
     """No small correction makes a swing-up of an LQG."""
     simulator = task.simulator(0, Purpose.DESIGN)
-    outcomes = simulator.measure(frozen_agent(policy), _OF_SOME_USE.episodes)
+    outcomes = simulator.run(frozen_agent(policy), _OF_SOME_USE.episodes)
     return task.judge(_OF_SOME_USE, simulator, outcomes).met
 
 

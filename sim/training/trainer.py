@@ -120,6 +120,8 @@ class Trainer:
         if self._best is None:
             self._best, self._best_rank = candidate, None
             return
+        if candidate.fingerprint == self._best.fingerprint:
+            return
         self._best_rank = self._best_rank or self._rank(self._best)
         rank = self._rank(candidate)
         if rank < self._best_rank:

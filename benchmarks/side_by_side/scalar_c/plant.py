@@ -65,7 +65,7 @@ def _chosen_substeps(task, path):
     """The fewest that, written into the task file, change no bit of any episode's cost."""
 
     def costs(of_task):
-        return of_task.simulator(0).measure(task.baseline.agent, 256).cost
+        return of_task.simulator(0).run(task.baseline.agent, 256).cost
 
     wanted, document = costs(task), tomlkit.parse(path.read_text())
     with tempfile.TemporaryDirectory() as folder:

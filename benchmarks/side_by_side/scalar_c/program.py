@@ -38,7 +38,7 @@ class ScalarC:
         firmware_export.export(policy, self._folder / "policy.h")
         (source := self._folder / "episodes.c").write_text(self._text())
         subprocess.run(["gcc", "-O2", source, "-o", self._program, "-lm"], check=True)
-        ours = self.task.simulator(0).measure(frozen_agent(policy), _CHECKED_EPISODES)
+        ours = self.task.simulator(0).run(frozen_agent(policy), _CHECKED_EPISODES)
         steps, cost = self._run(_CHECKED_EPISODES)[0].T[:2]
         assert np.count_nonzero(steps != ours.steps) <= 1, (steps, ours.steps)
         # An unstable plant magnifies the last bit of a sine until an encoder's count differs. From

@@ -1,6 +1,12 @@
-"""Kernels specialised for the constants of their arguments, and run in vector lanes."""
+"""Kernels specialised for the constants of their arguments, and run in vector lanes.
 
-from .batch import Batch, Rows, Shaped, batch_for
-from .specialise import Obstacle, in_one_lane, outline
+Numba takes about a millisecond to type each operation, and vectorises no branch or inner loop. So
+`evaluator` reads the kernels' own source, and writes their operations on vectors into an intrinsic,
+which Numba optimises and caches as it does any other.
+"""
 
-__all__ = ["Batch", "Obstacle", "Rows", "Shaped", "batch_for", "in_one_lane", "outline"]
+from .batch import Rows, Shaped, batch_for, register_lanes
+from .specialise import in_one_lane
+from .trial import Obstacle, outline
+
+__all__ = ["Obstacle", "Rows", "Shaped", "batch_for", "in_one_lane", "outline", "register_lanes"]

@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 
 from ..arrays import Bytes, Ints
 from ..kernel import cached_name, entry_point, is_kernel
@@ -83,9 +84,18 @@ class _Constants:
 _KNOWN: dict[Any, list[tuple[list[_Constants], Batch | None]]] = {}
 
 
+@cache
+def register_lanes() -> int:
+    """How many floats a vector register holds. NEON's hold two, but are twice as many."""
+    *_, features = cpu_target.target_context.codegen().magic_tuple()
+    return 8 if "+avx512f" in features else 4
+
+
 def batch_for(function: Any, lanes: int, arguments: Sequence[Any]) -> Batch | None:
-    """`arguments` describe the kernel's own: each is `Shaped`, `Rows`, the class `int` for any whole
-    number, or else a constant. None if it cannot be specialised, as when it is too large."""
+    """None if it cannot be specialised, as when it is too large.
+
+    Each of `arguments` is `Shaped`, `Rows`, the class `int` for any whole number, or a constant.
+    """
     shaped = [item for item in arguments if isinstance(item, Shaped)]
     others = function, *(item for item in arguments if not isinstance(item, Shaped))
     with global_compiler_lock:

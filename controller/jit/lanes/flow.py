@@ -4,6 +4,7 @@ Every lane runs all the code. A mask says which lanes it is meant for, and where
 each variable that it changed takes the new value in those lanes alone.
 """
 
+import math
 from collections.abc import Callable, Container, Hashable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -66,6 +67,7 @@ class _Region:
     def __init__(self, parent: Any, mask: Value, carry: Callable[..., Any] | None = None) -> None:
         """`carry(key)` gives what a variable is at the start, if it is not as in the parent."""
         self.parent, self.mask, self._carry = parent, mask, carry
+        self.depth: int = parent.depth + 1 if parent else 0
         self.written: dict[Hashable, Any] = {}
         self._carried: dict[Hashable, Any] = {}
         self.needs_a_jump = False
@@ -83,8 +85,8 @@ class _Region:
 
 
 class Flow:
-    def __init__(self, code: Code) -> None:
-        self.code, builder = code, code.builder
+    def __init__(self, code: Code, max_depth: float = math.inf) -> None:
+        self.code, self._max_depth, builder = code, max_depth, code.builder
         self.entry = builder.block
         self._first = builder.append_basic_block()
         builder.position_at_end(self._first)
@@ -132,6 +134,8 @@ class Flow:
         code, outer = self.code, self._region
         builder, truth = code.builder, code.cast(condition, BOOL)
         self._region = inner = _Region(outer, self._and(outer.mask, truth))
+        if inner.depth > self._max_depth:
+            raise NoLanesError(f"nesting over {self._max_depth} branches")
         before, first, operations = builder.block, builder.append_basic_block(), code.operations
         builder.position_at_end(first)
         yield

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from ..bits import bits_of, fma, from_bits
+from ..bits import bits_of, fma, from_bits, narrow
 from ..hints import in_every_lane, rarely
 from .values import BOOL, FLOAT, INT, NARROW, SINGLE, UNSIGNED, Code, Value, is_real, kind_of
 
@@ -92,6 +92,7 @@ OF_KERNELS: dict[Any, Primitive] = {
     fma: _intrinsic("fma"),
     bits_of: _bits_of,
     from_bits: _from_bits,
+    narrow: _cast(NARROW),
     rarely: _hint("is_rare"),
     in_every_lane: _hint("is_uniform"),
 }
@@ -115,7 +116,6 @@ PRIMITIVES: dict[Any, Primitive] = {
     np.rint: _intrinsic("rint"),
     np.float32: _cast(SINGLE),
     np.float64: _cast(FLOAT),
-    np.int32: _cast(NARROW),
     np.uint64: _cast(UNSIGNED),
     np.where: Code.select,
     quotient: _quotient,

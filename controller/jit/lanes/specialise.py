@@ -2,32 +2,31 @@
 
 import hashlib
 import math
+import os
 from collections.abc import Callable, Sequence
-from types import FunctionType
-from typing import Any, NamedTuple, get_args
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, get_args
 
-import numpy as np
-from llvmlite import ir
 from numba.core import cgutils, types
-from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from ..kernel import compiled, kernel
 from ..struct_lowering import StructType
 from .evaluator import Evaluator
 from .flow import Flow
-from .memory import Fields, Memory, Place
-from .values import FLOAT, INT, Code, NoLanesError, Value, kind_of
+from .memory import Block, Fields, Memory, Place
+from .values import INT, Code, NoLanesError, Value
 
 # Given the blocks' memory and Numba's own arguments, those of the function.
 Unpack = Callable[[Memory, Sequence[Any], Sequence[Any]], Sequence[Any]]
 
-_MAX_TRIAL_OPERATIONS = 6000  # a Runge-Kutta step has four copies
+_PREFIX = "specialised_"
+_MAX_CACHED = 1000  # of about 200 kB each
 
 
 class _UsedBothWaysError(Exception):
-    pass
+    """Some arrays were taken for variables, but must stay in place. The next pass knows that."""
 
 
 def specialised(
@@ -65,81 +64,50 @@ def specialised(
     entry: Any = space["entry"]
     entry.__annotations__ = dict(enumerate(annotations))
     # Numba names a function's cache after it, and knows nothing of its globals.
-    entry.__qualname__ = f"specialised_{hashlib.sha256(f'{key} {lanes}'.encode()).hexdigest()[:32]}"
+    entry.__qualname__ = _PREFIX + hashlib.sha256(f"{key} {lanes}".encode()).hexdigest()[:32]
     dispatcher: Any = kernel(entry, is_cached=key is not None, is_inlined=False)
-    while True:
+    while not dispatcher.signatures:
         try:
-            return compiled(dispatcher)
-        except _UsedBothWaysError:
-            continue
+            with suppress(_UsedBothWaysError):
+                compiled(dispatcher)
         except RecursionError:
             raise NoLanesError("code that is nested too deeply") from None
+    if dispatcher.stats.cache_path and dispatcher.stats.cache_misses:
+        _forget_the_oldest(Path(dispatcher.stats.cache_path))
+    return dispatcher
 
 
 def in_one_lane(function: Callable[..., Any], kind: Any, key: str | None) -> Any:
     """A plain function as a kernel of this `Callable` type. In lanes it gives the same bits."""
 
-    def unpack(memory: Memory, kinds: Sequence[Any], given: Sequence[Any]) -> list[Any]:
-        code, unpacked = memory.code, []
-        for kind, item in zip(kinds, given, strict=True):
-            is_struct = isinstance(kind, StructType)
-            array = (
-                None
-                if is_struct
-                else code.context.make_array(kind)(code.context, code.builder, item)
-            )
-            pointer = array.data if array else item
-            address = Value(code, code.builder.ptrtoint(pointer, cgutils.intp_t), INT)
-            if array is None:
-                unpacked.append(Fields(memory.block(address, specimen := kind.owner()), specimen))
-            else:
-                block = memory.block(address)
-                unpacked.append(block if kind.dtype == types.uint8 else block.view(float))
-        return unpacked
-
     arguments, result = get_args(kind)
-    dispatcher = specialised(function, 1, [*arguments, result], unpack, key)
+    dispatcher = specialised(function, 1, [*arguments, result], _unpacked, key)
     dispatcher.source = function
     return dispatcher
 
 
-class Outline(NamedTuple):
-    """What a function of floats is in lanes."""
+def _unpacked(memory: Memory, kinds: Sequence[Any], given: Sequence[Any]) -> list[Any]:
+    """Each of Numba's own arguments is `Bytes`, `Floats`, or a struct of plain numbers."""
+    code = memory.code
 
-    shape: tuple[int, ...]  # of its result
-    code: str  # it differs if the results may
+    def unpacked(kind: Any, item: Any) -> Any:
+        if isinstance(kind, StructType):
+            return Fields(block_at(item, specimen := kind.owner()), specimen)
+        block = block_at(code.context.make_array(kind)(code.context, code.builder, item).data)
+        return block if kind.dtype == types.uint8 else block.view(float)
 
-
-class Obstacle(NamedTuple):
-    """What keeps a function out of lanes."""
-
-    cause: str
-    places: list[tuple[str, int]]  # the file and line of each call, innermost first
-
-
-def outline(function: FunctionType) -> Outline | Obstacle:
-    """A trial, which compiles nothing of its own."""
-    context, count = cpu_target.target_context, function.__code__.co_argcount
-    with global_compiler_lock, context.push_code_library(context.codegen().create_library("trial")):
-        context.refresh()
-        signature = context.call_conv.get_function_type(types.void, [FLOAT] * count)
-        trial = ir.Function(context.create_module("trial"), signature, "trial")
-        flow = Flow(
-            Code(context, ir.IRBuilder(trial.append_basic_block()), 1, _MAX_TRIAL_OPERATIONS)
+    def block_at(pointer: Any, specimen: Any = None) -> Block:
+        return memory.block(
+            Value(code, code.builder.ptrtoint(pointer, cgutils.intp_t), INT), specimen
         )
-        evaluator = Evaluator(flow)
-        arguments = [
-            Value(flow.code, item, FLOAT) for item in context.call_conv.get_arguments(trial)
-        ]
-        try:
-            result = evaluator.call(function, arguments)
-            numbers = [
-                flow.code.cast(item, kind_of(item)).ir
-                for item in np.ravel(np.array(result, object))
-            ]
-            flow.finish(wants_changes=False)
-        except Exception as error:  # it is the user's code
-            cause = str(error) if isinstance(error, NoLanesError) else "this line"
-            places = [(call.function.__code__.co_filename, call.line) for call in evaluator.stack]
-            return Obstacle(cause, places[::-1])
-    return Outline(np.array(result, object).shape, "\n".join([str(trial), *map(str, numbers)]))
+
+    return [*map(unpacked, kinds, given)]
+
+
+def _forget_the_oldest(folder: Path) -> None:
+    """Each policy that is evaluated may leave a loop in the cache."""
+    with suppress(OSError):  # another process may be at it too
+        indices = sorted(folder.glob(f"*{_PREFIX}*.nbi"), key=os.path.getmtime, reverse=True)
+        for index in indices[_MAX_CACHED:]:
+            for file in folder.glob(f"{index.stem}.*"):
+                file.unlink()

@@ -126,7 +126,7 @@ def _greedy(tiles: Tiles, rows: Ints) -> tuple[int, float]:
     best, lowest = 0, math.inf
     for action in range(len(tiles.actions)):
         value = _read(tiles, tiles.weights, rows, action)
-        if value < lowest:
+        if rarely(value < lowest):  # not so, but a branch lets the processor run ahead
             best, lowest = action, value
     return best, lowest
 

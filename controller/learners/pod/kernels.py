@@ -142,7 +142,7 @@ def act(memory: Bytes, commands: Floats) -> None:
         for action in range(actions):
             pair = _pair(pod, pod.state, action)
             outlook = _worst_case(pod, pair) if pod.tries[pair] else pod.untried_outlook
-            if outlook > best:
+            if rarely(outlook > best):  # not so, but a branch lets the processor run ahead
                 best, tied, pod.action = outlook, 1, action
             elif rarely(outlook == best):
                 tied += 1

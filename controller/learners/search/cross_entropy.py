@@ -16,6 +16,7 @@ from .settings import SearchSettings
 from .space import Space
 
 _ELITE_FRACTION = 0.25
+_MARKED_EVERY = 15  # generations: to mark the rows that are visited can double a step's time
 _WARM_SPREAD = 0.3  # against 1 from nothing
 # In turn: wide ones find all-or-nothing commands, and narrow ones fine commands.
 _START_SPREADS = (1.0, 4.0, 0.25)
@@ -35,7 +36,7 @@ class CrossEntropy(Learner):
         policy = self._space.policy(self._mean)
         self._visited = np.zeros(policy.row_count, bool)
         self._population = Population(policy, settings.candidates)
-        self._agents, self._visits = self._population.agents, self._population.visited
+        self._agents = self._population.agents
         self._steps = np.zeros((settings.candidates, count))
         self.max_episodes = 4 * settings.generations * settings.candidates * settings.episodes
         self.max_episodes = settings.starts * self.max_episodes + 20_000  # more for checks
@@ -68,7 +69,7 @@ class CrossEntropy(Learner):
             elite.T @ elite / len(elite) - self._covariance
         )
         self._mean += elite.mean(axis=0)
-        self._visited |= self._visits > 0
+        self._visited |= self._population.visited
 
         settings = self._settings
         late, left = settings.generations // 4, settings.generations - self._age - 1
@@ -138,7 +139,8 @@ class CrossEntropy(Learner):
 
     def _load(self, weights: np.ndarray) -> None:
         """Each row into one of the first agents."""
-        self._population.load(self._space.values(weights))
+        is_marked = len(weights) == 1 or self._age % _MARKED_EVERY == 0
+        self._population.load(self._space.values(weights), is_marked)
 
     def _ranks(self, outcomes: Sequence[Outcomes]) -> tuple[Ints, Floats]:
         """The two parts of each candidate's."""

@@ -18,8 +18,8 @@ def quiet_travels(interface: Interface) -> Floats:
 
 
 def losses(quiet: Floats, outcomes: Sequence[Outcomes], agents: int) -> Floats:
-    """For each agent: the sum of the logarithms of each rise in travel, and in the cost with another
-    drive, over the last agent's. `outcomes` are as built, and then with each drive."""
+    """For each agent: the sum of the logarithms of each rise over the last agent, in travel and in
+    the cost with another drive. `outcomes` are as built, and then with each drive."""
     columns = [np.column_stack([part.cost, part.travel]) for part in outcomes]
     means = np.array([part.reshape(agents, -1, 1 + len(quiet)).mean(axis=1) for part in columns])
     theirs = np.maximum(means[:, -1:], [1e-30, *quiet])

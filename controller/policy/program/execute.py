@@ -1,13 +1,13 @@
 """Running a program. A step is `sense`, `decide` and `send`; a learner decides for itself.
 
-Every value fits 32 bits. The casts that say so put twice as many lanes in an instruction.
+Every value fits 32 bits, as its bounds prove.
 """
 
 from functools import partial
 
 import numpy as np
 
-from ...jit import Floats, Ints, IntTable, kernel, rarely
+from ...jit import Floats, Ints, IntTable, kernel, narrow, rarely
 from ..bounded import Operation
 from ..quantiser import in_units, is_valid, quantise
 from .layout import Program
@@ -55,13 +55,13 @@ def _arithmetic(operation: int, a: int, b: int, c: int) -> int:
     if operation == Operation.MULTIPLY:
         return a * b
     if operation == Operation.HIGH_PRODUCT:
-        return (a >> 16) * b + (np.int32((a & 0xFFFF) * b) >> 16)  # b is the one of 16 bits
+        return (a >> 16) * b + (narrow((a & 0xFFFF) * b) >> 16)  # b is the one of 16 bits
     if operation == Operation.SHORT_HIGH_PRODUCT:
-        return np.int32(a * b) >> 16
+        return narrow(a * b) >> 16
     if operation == Operation.SHIFT:
         return a >> b
     if operation == Operation.SHIFT_TO_ZERO:
-        return -(np.int32(-a) >> b) if a < 0 else a >> b
+        return -(narrow(-a) >> b) if a < 0 else a >> b
     if operation == Operation.LOW_BITS:
         return a & b
     if operation == Operation.MINIMUM:
@@ -83,7 +83,7 @@ def _look_up(program: Program, operation: int, first: int, second: int, third: i
         return value_in(tables[first], registers)
     if operation == Operation.BEST_COLUMN:
         return best_column(program, first, second)
-    operand = np.int32(registers[np.uint64(second)])
+    operand = narrow(registers[np.uint64(second)])
     if operation == Operation.REACHED:
         return points_reached(lists[first:third], operand)
     if operation == Operation.READ:
@@ -100,10 +100,10 @@ def _execute(program: Program, code: IntTable) -> None:
         operation, a, b, c = code[line, 0], code[line, 2], code[line, 3], code[line, 4]
         if operation < Operation.LOOK_UP:
             x, y, z = registers[np.uint64(a)], registers[np.uint64(b)], registers[np.uint64(c)]
-            result = _arithmetic(operation, np.int32(x), np.int32(y), np.int32(z))
+            result = _arithmetic(operation, narrow(x), narrow(y), narrow(z))
         else:
             result = _look_up(program, operation, a, b, c)
-        registers[np.uint64(code[line, 1])] = np.int32(result)
+        registers[np.uint64(code[line, 1])] = narrow(result)
 
 
 @kernel

@@ -6,7 +6,7 @@ from typing import Final
 
 import numpy as np
 
-from ...jit import Ints, IntTable, Shorts, Struct
+from ...jit import Ints, IntTable, Shorts, Struct, slot_within
 from ..quantiser import Quantiser
 
 FRACTION_BITS = 15  # of the position between two knots
@@ -78,6 +78,5 @@ class Program(Struct):
 
     def fixed_slots(self) -> np.ndarray:
         marks = super().fixed_slots()
-        first = self.memory.view(np.int64)[self.slot_of("registers")] // self.registers.itemsize
-        marks[first + self.constants] = True
+        marks[slot_within(self.memory, self.registers) + self.constants] = True
         return marks

@@ -5,7 +5,7 @@ Indexes are unsigned, so that Numba does not test for a negative one.
 
 import numpy as np
 
-from ...jit import Ints, Shorts, kernel
+from ...jit import Ints, Shorts, kernel, narrow
 from .layout import (
     DIVISION_BITS,
     FRACTION_BITS,
@@ -25,7 +25,7 @@ def points_reached(points: Shorts, count: int) -> int:
     low, high = 0, len(points)
     if high <= _FEW_POINTS:
         for point in points:
-            low = np.int32(low + (count >= point))
+            low = narrow(low + (count >= point))
         return low
     while low < high:
         middle = (low + high) >> 1
@@ -46,7 +46,7 @@ def _knot(axis: ProgramAxis, count: int) -> int:
     """The knot at or below `count`. It sets `axis.fraction`."""
     points = axis.points
     knot, count = points_reached(points[1:-1], count), min(max(count, points[0]), points[-1])
-    scaled = np.int32(count - points[np.uint64(knot)]) * axis.reciprocals[np.uint64(knot)]
+    scaled = narrow(count - points[np.uint64(knot)]) * axis.reciprocals[np.uint64(knot)]
     axis.fraction = scaled >> (RECIPROCAL_BITS - FRACTION_BITS)
     return knot
 
@@ -63,13 +63,13 @@ def _cell(axis: ProgramAxis, count: int) -> int:
 @kernel
 def _blend(low: int, high: int, fraction: int) -> int:
     """Linear interpolation. Halves round up."""
-    rise = np.int32((high - low) * fraction + (1 << (FRACTION_BITS - 1)))
-    return np.int32(low + (rise >> FRACTION_BITS))
+    rise = narrow((high - low) * fraction + (1 << (FRACTION_BITS - 1)))
+    return narrow(low + (rise >> FRACTION_BITS))
 
 
 @kernel
 def _between(values: Shorts, knot: int, fraction: int) -> int:
-    return _blend(values[:-1][np.uint64(knot)], values[1:][np.uint64(knot)], np.int32(fraction))
+    return _blend(values[:-1][np.uint64(knot)], values[1:][np.uint64(knot)], narrow(fraction))
 
 
 @kernel
@@ -84,7 +84,7 @@ def locate(table: ProgramTable, counts: Ints) -> int:
         row = int(np.int64(mixed % np.uint64(table.slots)))
     else:
         for axis in table.axes:
-            row = row * axis.size + _cell(axis, np.int32(counts[np.uint64(axis.source)]))
+            row = row * axis.size + _cell(axis, narrow(counts[np.uint64(axis.source)]))
     table.row = row
     return row
 
@@ -117,7 +117,7 @@ def value_in(table: ProgramTable, counts: Ints) -> int:
     """For a table of one column."""
     if table.is_line:  # a gain schedule's usual table, without the loops
         axis = table.axes[0]
-        table.row = _knot(axis, np.int32(counts[np.uint64(axis.source)]))
+        table.row = _knot(axis, narrow(counts[np.uint64(axis.source)]))
         return _between(table.values, table.row, axis.fraction)
     locate(table, counts)
     return _column_at(table, 0)

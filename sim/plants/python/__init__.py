@@ -1,6 +1,7 @@
 """A plant that the user writes as one Python function. See `docs/plants.md`."""
 
 import inspect
+import warnings
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -12,7 +13,7 @@ from pydantic import Field, model_validator
 from ....controller import InputError
 from ....controller.jit import Bytes, Struct
 from ....controller.support import Count, Model, Number, unknown
-from ...engine import Plant
+from ...engine import Plant, SlowPlantWarning
 from ...task import TaskFile
 from .._own import Names, OwnModel, check_distinct, find_code, parse_keys, start_of
 from .checker import MAX_SUBSTEPS, Checker
@@ -66,8 +67,9 @@ class Python(OwnModel):
         self._equations = Equations(
             source, task, keys.states, [*parameters.nominal], dynamics, sensors, keys.step is None
         )
-        self.slow_because = self._equations.obstacle
         self._checker = Checker(self._equations, task, parameters, keys.substeps)
+        if self._equations.obstacle:
+            warnings.warn(self._equations.obstacle, SlowPlantWarning, stacklevel=1)
 
     def new_plant(self, nominal: Mapping[str, Any], period_s: float, steps: int) -> Plant:
         values = {**nominal, "period_s": period_s}

@@ -109,7 +109,7 @@ class _Planner:
         return commands
 
     def _measure(self, plan: Plan) -> tuple[int, float, int]:
-        outcomes = self.simulator.measure(schedule_agent(self.commands(plan)), self._episodes)
+        outcomes = self.simulator.run(schedule_agent(self.commands(plan)), self._episodes)
         return outcomes.failures, float(f"{outcomes.cost.mean():.9g}"), plan.lead_in
 
     def _descend(self, plan: Plan) -> Plan:

@@ -15,7 +15,6 @@ from rigloop.controller.jit import (
     kernel,
     normal,
     reseed,
-    sine_and_cosine,
     uniform,
 )
 
@@ -84,10 +83,3 @@ def test_draws_have_their_distributions_across_streams():
     assert stats.kstest(flat, "uniform").pvalue > 0.01
     assert stats.kstest(bell, "norm").pvalue > 0.01
     assert stats.chisquare(np.bincount(dice.astype(int), minlength=5)).pvalue > 0.01
-
-
-def test_the_sine_and_cosine_are_libms_but_for_rounding():
-    angles = np.concatenate([np.linspace(-0.3, 0.3, 2001), [0.25, 1e-300, 3.0, -1e9]])
-    found = np.array([sine_and_cosine(angle) for angle in angles])
-    np.testing.assert_array_max_ulp(found, np.column_stack([np.sin(angles), np.cos(angles)]), 3)
-    assert np.isnan([sine_and_cosine(np.nan), sine_and_cosine(np.inf)]).all()

@@ -71,7 +71,7 @@ def test_it_learns_two_commands_and_their_references_with_no_plant_in_the_task()
     assert all(0 < column.values.max() <= caps[column.name] for column in log.commands)
     assert Checkpoint.load(training.checkpoint).progress.rig_cap == caps
     learned, baseline = (
-        tanks.simulator(1).measure(agent, 20).cost.mean()
+        tanks.simulator(1).run(agent, 20).cost.mean()
         for agent in (frozen_agent(training.policy), tanks.require_baseline().agent)
     )
     assert learned < 1.5 * baseline

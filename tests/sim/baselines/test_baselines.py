@@ -142,7 +142,7 @@ def test_a_pi_without_gains_is_tuned_and_holds_the_speed():
     task = edited_task("cruise", "gain = 0.2", "# 0.2", "integral_gain", "# integral_gain")
     stepped = parse_task(task.text + "[imperfections]\nspeed.step = 0.278")
     assert stepped.baseline.law == task.baseline.law
-    outcomes = task.simulator(0).measure(task.baseline.agent, 100)
+    outcomes = task.simulator(0).run(task.baseline.agent, 100)
     assert outcomes.failures == 0
     assert np.median(outcomes.settled_cost) < 0.1
 

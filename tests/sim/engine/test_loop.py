@@ -113,7 +113,7 @@ def test_travel_and_reversals_are_those_of_the_trace(cruise):
 
 def test_all_cores_give_what_one_does(cruise):
     simulator, agent = load_task("cruise").simulator(0), frozen_agent(cruise)
-    assert np.array_equal(simulator.measure(agent, 301, 5).cost, simulator.run(agent, 301, 5).cost)
+    assert np.array_equal(simulator.run(agent, 301, 5).cost, simulator.run(agent, 301, 5).cost)
 
 
 def test_a_trace_is_what_the_policy_answers(pendulum):

@@ -39,8 +39,8 @@ def test_the_filters_errors_are_as_large_as_it_says(task):
 
 def test_the_heuristic_scores_as_in_the_thesis_and_beats_the_best_period(task):
     simulator = task.simulator(0)
-    heuristic = simulator.measure(task.baseline.agent, 40)
-    periodic = simulator.measure(schedule_agent([1] + [0] * 44), 40)
+    heuristic = simulator.run(task.baseline.agent, 40)
+    periodic = simulator.run(schedule_agent([1] + [0] * 44), 40)
     assert heuristic.cost.mean() == pytest.approx(97609, rel=0.01)
     assert heuristic.mean_tallies["energy_spent"] / 40_000 == pytest.approx(0.0143, abs=0.0004)
     assert periodic.cost.mean() / heuristic.cost.mean() == pytest.approx(1.101, abs=0.01)

@@ -112,7 +112,7 @@ def test_the_filters_position_errors_are_as_large_as_it_says(task, time_s):
 
 
 def test_the_heuristic_spends_what_the_thesis_found(task):
-    outcomes = task.simulator(0).measure(task.baseline.agent, 3200)
+    outcomes = task.simulator(0).run(task.baseline.agent, 3200)
     pulses = outcomes.tallies["energy_spent"]
     assert pulses.mean() == pytest.approx(40.4, abs=0.3)
     assert np.corrcoef(pulses.reshape(-1, 16).mean(axis=0), THESIS)[0, 1] >= 0.97
@@ -123,10 +123,10 @@ def test_the_heuristic_spends_what_the_thesis_found(task):
 
 def test_both_tasks_have_the_same_baseline_and_the_continuous_heuristic_spends_half(task):
     continuous = load_task("radar-continuous")
-    costs = [item.simulator(0).measure(item.baseline.agent, 64).cost for item in (task, continuous)]
+    costs = [item.simulator(0).run(item.baseline.agent, 64).cost for item in (task, continuous)]
     np.testing.assert_allclose(*costs)
     other = edited_task("radar-continuous", "[baseline]", "[baseline]\ncontinuous = true")
-    energy = other.simulator(0).measure(other.baseline.agent, 640).mean_tallies["energy_spent"]
+    energy = other.simulator(0).run(other.baseline.agent, 640).mean_tallies["energy_spent"]
     assert energy == pytest.approx(19.67, abs=0.3)
 
 

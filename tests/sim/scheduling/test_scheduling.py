@@ -138,8 +138,7 @@ def test_goals_on_tallies_and_on_the_baseline_judge_a_radar_that_always_pulses(e
         task = edited_task("radar", "32000", "16", bounds, new)
         goal, simulator = task.file.goals[0], task.simulator(0)
         assert (
-            task.judge(goal, simulator, simulator.measure(frozen_agent(eager_radar), 16)).met
-            == is_met
+            task.judge(goal, simulator, simulator.run(frozen_agent(eager_radar), 16)).met == is_met
         )
 
 

@@ -27,7 +27,7 @@ def searching(task, **settings):
 
 def cost(policy, task, drive=None):
     simulator = task.simulator(1, imperfections=task.imperfections_for(drive or Drive()))
-    return simulator.measure(frozen_agent(policy), 50).cost.mean()
+    return simulator.run(frozen_agent(policy), 50).cost.mean()
 
 
 def test_a_baseline_that_corrections_cannot_beat_is_handed_back_early(turntable):

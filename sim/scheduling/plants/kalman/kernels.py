@@ -1,6 +1,7 @@
 """The covariance of a linear filter, step by step. It does not depend on what is measured."""
 
 from collections.abc import Sequence
+from typing import Final
 
 from .....controller.jit import Bytes, Floats, FloatTable, Random, Struct, kernel, uniform
 from .....controller.kalman import (
@@ -29,16 +30,16 @@ class Meter(Struct):
 
 class Tracker(Struct):
     kalman: Filter  # first, so that only the number of states moves its covariance
-    transition: FloatTable
+    transition: Final[FloatTable]
     given_noise: FloatTable
     given_start: FloatTable
     weight: FloatTable
     final_weight: FloatTable
     final_delay_steps: int
     meters: Sequence[Meter]
-    has_one_sensor: int
+    has_one_sensor: Final[int]
     budget: float  # 0 for none; each measurement is then charged to the cost
-    last_step: int  # 0 if the end does not matter
+    last_step: Final[int]  # 0 if the end does not matter
     P0_scale: float
     W_scale: float
     knows_start: float
@@ -105,14 +106,15 @@ def step(memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> in
         if energy > 0:
             meter.uses += energy
             tracker.spent += energy * meter.cost
-            for row in range(len(meter.rows) if is_hit else 0):
+        if energy > 0 and is_hit:
+            for row in range(len(meter.rows)):
                 update_covariance(kalman, meter.rows[row], meter.variances[row] / energy)
     cost = weighted_trace(kalman, tracker.weight)
     if not tracker.budget:
         cost += tracker.spent - spent_before
     _coast(tracker, 1)
     tracker.steps += 1
-    is_last = tracker.steps == tracker.last_step
+    is_last = tracker.last_step > 0 and tracker.steps == tracker.last_step
     if is_last:
         _coast(tracker, tracker.final_delay_steps)
         cost += weighted_trace(kalman, tracker.final_weight)

@@ -22,7 +22,8 @@ from .....controller.jit import (
     reseed,
     uniform,
 )
-from .....controller.kalman import Filter, copy_matrix, iterate, predict_covariance, update
+from .....controller.jit.elementary import exp
+from .....controller.kalman import Filter, copy_matrix, iterate, keep_prior, predict_covariance
 from .....controller.policy import Status
 from .....controller.support import Flag, NonNegative, Number, Positive
 from ....engine import COST, BuiltIn, Matrix, State, array_states, check_shape
@@ -136,15 +137,15 @@ def _pulse(radar: Radar, random: Random, energy: float) -> None:
     echo = plus(beam.sight(position), 1.0, vector_at(radar.residuals, 0))
     expected = energy / _range_ratio(radar, kalman.state) ** 4
     beam.noise_variances(vector_at(kalman.state, 0), expected, variances)
-    for iteration in range(_ITERATIONS):
+    keep_prior(kalman)
+    iterations = 0
+    while iterations < _ITERATIONS:  # not unrolled, as a range would be
         position = vector_at(kalman.state, 0)
         beam.sight_jacobian(position, radar.jacobian)
         store(plus(echo, -1.0, beam.sight(position)), radar.residuals, 0)
         radar.residuals[2] -= math.tau * np.rint(radar.residuals[2] / math.tau)
-        if iteration:
-            iterate(kalman, radar.jacobian, variances, radar.residuals)
-        else:
-            update(kalman, radar.jacobian, variances, radar.residuals)
+        iterate(kalman, radar.jacobian, variances, radar.residuals)
+        iterations += 1
 
 
 @kernel
@@ -154,7 +155,7 @@ def _hand_off(radar: Radar) -> float:
     radar.failed_hand_off = ratio > 1 or radar.altitude_ft >= radar.hand_off_altitude_ft
     fraction, excess = 1.0 * radar.failed_hand_off, ratio - radar.hand_off_aim
     if radar.hand_off_softness:
-        fraction = 1 / (1 + math.exp(-excess / radar.hand_off_softness))
+        fraction = 1 / (1 + exp(-excess / radar.hand_off_softness))
     return radar.hand_off_penalty * fraction + radar.hand_off_slope * max(excess, 0.0)
 
 

@@ -3,6 +3,7 @@
 import math
 
 from .....controller.jit import Floats, FloatTable, kernel
+from .....controller.jit.elementary import acos, asin, atan2, cos, exp
 from .vectors import Vector, cross, dot, length, scaled, store, vector_at
 
 # Of range in ft^2 and of the two angles: at a received energy of 1, and at best.
@@ -18,14 +19,14 @@ _POISSON_TERMS = 60
 def sight(position: Vector) -> Vector:
     """Range, the angle above the face, and the angle around its normal."""
     distance = length(position)
-    return distance, math.asin(position[2] / distance), math.atan2(position[0], position[1])
+    return distance, asin(position[2] / distance), atan2(position[0], position[1])
 
 
 @kernel
 def sight_jacobian(position: Vector, jacobian: FloatTable) -> None:
     """Fills the first three columns."""
     x, y, z = position
-    distance, across = length(position), math.hypot(x, y)
+    distance, across = length(position), math.sqrt(x * x + y * y)
     tip = z / (distance * distance * across)
     store(scaled(1 / distance, position), jacobian[0], 0)
     store((-x * tip, -y * tip, across / (distance * distance)), jacobian[1], 0)
@@ -47,11 +48,11 @@ def detection_chance(received: float) -> float:
     if received > _SURE_ENERGY:
         return 1.0
     signal, threshold = _SIGNAL_TO_NOISE * received, -math.log(_FALSE_ALARM_CHANCE)
-    signal_term, threshold_term = math.exp(-signal), _FALSE_ALARM_CHANCE
+    signal_term, threshold_term = exp(-signal), _FALSE_ALARM_CHANCE
     signal_below = missed = 0.0
     for count in range(1, _POISSON_TERMS):
         signal_below += signal_term
-        signal_term *= signal / count
+        signal_term *= signal * (1 / count)
         threshold_term *= threshold / count
         missed += threshold_term * signal_below
     return 1 - missed
@@ -91,4 +92,4 @@ def position_error(covariance: FloatTable) -> float:
     if spread == 0:
         return math.sqrt(mean)
     cosine = min(max(dot(first, cross(second, third)) / (2 * spread**3), -1.0), 1.0)
-    return math.sqrt(mean + 2 * spread * math.cos(math.acos(cosine) / 3))
+    return math.sqrt(mean + 2 * spread * cos(acos(cosine) / 3))
