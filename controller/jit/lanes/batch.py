@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from itertools import count
+from types import FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,7 +88,8 @@ _KNOWN: dict[Any, list[tuple[list[_Constants], Batch | None]]] = {}
 @cache
 def register_lanes() -> int:
     """How many floats a vector register holds. NEON's hold two, but are twice as many."""
-    *_, features = cpu_target.target_context.codegen().magic_tuple()
+    context: Any = cpu_target.target_context
+    *_, features = context.codegen().magic_tuple()
     return 8 if "+avx512f" in features else 4
 
 
@@ -104,7 +106,7 @@ def batch_for(function: Any, lanes: int, arguments: Sequence[Any]) -> Batch | No
             if all(map(_Constants.hold_for, constants, shaped)):
                 return batch
         constants = [*map(_Constants, shaped)]
-        names = [cached_name(item) if is_kernel(item) else repr(item) for item in others]
+        names = [*map(_name_of, others)]
         key = None if None in names else repr([names, [item.digest for item in constants]])
         try:
             batch = Batch(function, lanes, arguments, key)
@@ -112,6 +114,13 @@ def batch_for(function: Any, lanes: int, arguments: Sequence[Any]) -> Batch | No
             batch = None
         known.append((constants, batch))
         return batch
+
+
+def _name_of(constant: Any) -> str | None:
+    """None for a function whose source the cache does not follow."""
+    if is_kernel(constant):
+        return cached_name(constant)
+    return None if isinstance(constant, FunctionType) else repr(constant)
 
 
 def _unpacked(arguments: Sequence[Any], memory: Memory, kinds: Any, given: Any) -> list[Any]:

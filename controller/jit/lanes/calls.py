@@ -55,7 +55,7 @@ _LARGEST_WHOLE_POWER = 16  # beyond it, squaring loses too many digits
 # These only arrange numbers, or add and multiply them, and so take values too.
 _ARRANGING = range, tuple, list, zip, enumerate, reversed, sum, np.sum, np.dot, np.array, np.asarray
 _OF_WHOLE_ARRAYS = min, max, np.interp, np.linalg.norm, np.linalg.solve
-FILLED: dict[Any, float] = {np.zeros: 0.0, np.empty: 0.0, np.ones: 1.0}
+_FILLED: dict[Any, float] = {np.zeros: 0.0, np.empty: 0.0, np.ones: 1.0}
 
 
 class Count(NamedTuple):
@@ -67,7 +67,7 @@ class Count(NamedTuple):
 
 @dataclass
 class Call:
-    function: FunctionType
+    function: Any  # a plain one
     is_kernel: bool  # Numba compiles it too, so the C library must stay its `math`
     line: int = 0
 
@@ -142,20 +142,21 @@ class Calls(ABC):
 
     def _arranged(self, function: Any, arguments: Sequence[Any], keys: dict[str, Any]) -> Any:
         """Calls on memory and on sequences."""
+        owner = getattr(function, "__self__", None)
         if function is len:
             return arguments[0].shape[0] if isinstance(arguments[0], Array) else len(arguments[0])
         if function is range and _varies(arguments):
             return Count(*(0, *arguments)[-2:]) if len(arguments) < 3 else NotImplemented
-        if isinstance(getattr(function, "__self__", None), Block):
+        if isinstance(owner, Block):
             return function(*arguments)
-        if getattr(function, "__func__", None) is Struct.at.__func__:
-            return Fields(arguments[0], function(arguments[0].bytes))
-        if function in (*FILLED, np.array) and keys.get("dtype") in (float, np.float64):
+        if isinstance(owner, type) and issubclass(owner, Struct):
+            return Fields(arguments[0], owner.at(arguments[0].bytes))
+        if function in (*_FILLED, np.array) and keys.get("dtype") in (float, np.float64):
             keys = {name: value for name, value in keys.items() if name != "dtype"}
-        if function in FILLED and len(arguments) == 1 and not keys:
-            return np.full(arguments[0], FILLED[function], object)
+        if function in _FILLED and len(arguments) == 1 and not keys:
+            return np.full(arguments[0], _FILLED[function], object)
         if function in _ARRANGING:
-            given = (self.items(item) if isinstance(item, Array) else item for item in arguments)
+            given: Any = (self.items(x) if isinstance(x, Array) else x for x in arguments)
             return function(*given, **keys)
         return NotImplemented
 

@@ -13,7 +13,7 @@ import numpy as np
 from .calls import Call, Calls, Count
 from .flow import UNSET
 from .memory import Array, Fields
-from .syntax import assigned_in, holds, tree_of
+from .syntax import always_returns, assigned_in, holds, new_arrays, tree_of
 from .values import BOOL, NoLanesError, Value
 
 # Whether a lane is past a continue, a break or a return; past one of the last two; or the last.
@@ -52,7 +52,7 @@ class _Frame:
             self._write(name, value)
         self._block(self._tree.body)
         result = self._flow.read((self, _RESULT))
-        if result is not UNSET and not _always_returns(self._tree.body):
+        if result is not UNSET and not always_returns(self._tree.body):
             raise NoLanesError("a function that may end without a return")
         for name in (*self._locals, *_EXITS, _RESULT):
             self._flow.forget((self, name))
@@ -139,13 +139,9 @@ class _Frame:
         value = self._of(node.value)
         for target in node.targets:
             self._assign(target, value)
-        match node:
-            case ast.Assign([ast.Name(name)], ast.List() | ast.BinOp(ast.List())):
-                self._unshared.add(name)
-            case ast.Assign(
-                [ast.Name(name)], ast.Call(ast.Attribute(_, "zeros" | "ones" | "empty"))
-            ):
-                self._unshared.add(name)
+        self._unshared |= (
+            new_arrays(node.targets[0], node.value) if len(node.targets) == 1 else set()
+        )
 
     def AnnAssign(self, node: ast.AnnAssign) -> None:
         if node.value:
@@ -230,7 +226,7 @@ class _Frame:
             self._unshared.discard(name)
             return self._read(name)
         if name in (free := function.__code__.co_freevars):
-            return (function.__closure__ or ())[free.index(name)].cell_contents
+            return function.__closure__[free.index(name)].cell_contents
         return function.__globals__[name] if name in function.__globals__ else vars(builtins)[name]
 
     def Attribute(self, node: ast.Attribute) -> Any:
@@ -308,10 +304,3 @@ class _Frame:
             is_starred = isinstance(node, ast.Starred)
             values += self._calls.items(self._of(node.value)) if is_starred else [self._of(node)]
         return values
-
-
-def _always_returns(statements: list[ast.stmt]) -> bool:
-    last = statements[-1] if statements else None
-    if isinstance(last, ast.If):
-        return _always_returns(last.body) and _always_returns(last.orelse)
-    return isinstance(last, ast.Return)

@@ -97,7 +97,7 @@ def _power(base: float, exponent: float) -> float:
 def _interpolate(x: float, xp: Sequence[float], fp: Sequence[float]) -> float:
     corner, value, slope = xp[0], fp[0], 0.0
     for index in range(len(xp) - 1):
-        if x >= xp[index] and xp[index + 1] > xp[index]:
+        if xp[index + 1] > xp[index] and x >= xp[index]:
             corner, value = xp[index], fp[index]
             slope = (fp[index + 1] - value) / (xp[index + 1] - corner)
     return fp[-1] if x >= xp[-1] else fp[0] if x < xp[0] else slope * (x - corner) + value

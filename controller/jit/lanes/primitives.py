@@ -36,7 +36,7 @@ def _extreme(symbol: str) -> Primitive:
     """As in Python, the first wins against a NaN."""
 
     def of(code: Code, *numbers: Any) -> Any:
-        items = numbers if len(numbers) > 1 else numbers[0]
+        items = numbers[0] if len(numbers) == 1 else numbers
         return reduce(lambda a, b: code.select(code.compare(symbol, b, a), b, a), items)
 
     return of

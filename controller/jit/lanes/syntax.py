@@ -1,4 +1,4 @@
-"""The syntax tree of a function."""
+"""The syntax tree of a function, and what can be told from it alone."""
 
 import ast
 from functools import cache, lru_cache
@@ -28,6 +28,25 @@ def assigned_in(node: ast.AST) -> frozenset[str]:
 @cache
 def holds(node: ast.AST, kinds: Any) -> bool:
     return any(isinstance(item, kinds) for item in ast.walk(node))
+
+
+def always_returns(statements: list[ast.stmt]) -> bool:
+    last = statements[-1] if statements else None
+    if isinstance(last, ast.If):
+        return always_returns(last.body) and always_returns(last.orelse)
+    return isinstance(last, ast.Return)
+
+
+def new_arrays(target: ast.expr, value: ast.expr) -> set[str]:
+    """The names that an assignment gives a list or an array of floats that has just been made."""
+    match target, value:
+        case ast.Name(name), ast.List() | ast.BinOp(ast.List()):
+            return {name}
+        case ast.Name(name), ast.Call(ast.Attribute(_, "zeros" | "ones" | "empty")):
+            return {name}
+        case ast.Tuple(targets), ast.Tuple(values) if len(targets) == len(values):
+            return set().union(*map(new_arrays, targets, values))
+    return set()
 
 
 @lru_cache(64)

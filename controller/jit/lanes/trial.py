@@ -1,7 +1,7 @@
 """A trial of whether a user's function runs in lanes. It compiles nothing."""
 
 from types import FunctionType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -29,7 +29,8 @@ class Obstacle(NamedTuple):
 
 def outline(function: FunctionType) -> Outline | Obstacle:
     """For arguments that are all floats."""
-    context, count = cpu_target.target_context, function.__code__.co_argcount
+    context: Any = cpu_target.target_context
+    count = function.__code__.co_argcount
     with global_compiler_lock, context.push_code_library(context.codegen().create_library("trial")):
         context.refresh()
         signature = context.call_conv.get_function_type(types.void, [FLOAT] * count)

@@ -71,7 +71,7 @@ def common_kind(*numbers: Any) -> Any:
 
 
 def _fits_32_bits(number: Any) -> bool:
-    return isinstance(number, int | np.signedinteger) and -(2**31) <= number < 2**31
+    return isinstance(number, int | np.signedinteger) and -(2**31) <= int(number) < 2**31
 
 
 def is_real(kind: Any) -> bool:

@@ -74,7 +74,7 @@ class CrossEntropy(Learner):
         settings = self._settings
         late, left = settings.generations // 4, settings.generations - self._age - 1
         self._generation += 1
-        if self._is_over((lost[order[-1]], scores[order[-1]])):
+        if self._is_over((int(lost[order[-1]]), float(scores[order[-1]]))):
             self._late_means = late * self._mean
             return Verdict.FINISHED
         if left % late == late - 1:
