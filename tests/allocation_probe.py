@@ -61,6 +61,8 @@ def can_allocate(function):
 def extra_allocations(task, agent):
     """In many episodes as long as the task's, beyond those in one episode of one step."""
     counts = []
+    if task.name != "pendulum":  # each shape would take a second to compile
+        agent = agent._replace(layout=None)
     for episodes, duration_s in ((1, task.file.period_s),) * 2 + ((100, None),):
         simulator = task.simulator(0, duration_s=duration_s)
         before = rtsys.get_allocation_stats().alloc

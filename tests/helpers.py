@@ -58,6 +58,11 @@ def rigloop_json(*words, status=0, **options):
     return json.loads(done.stdout)
 
 
+def in_one_lane(agent):
+    """So that an episode leaves its last state in the plant's memory."""
+    return agent._replace(is_frozen=False)
+
+
 def python_agent(decide, observe=lambda *_: None):
     """`decide()` gives the command, or each of several."""
     return Agent(observe, lambda memory, commands: np.copyto(commands, decide()), NO_MEMORY)

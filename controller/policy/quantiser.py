@@ -67,7 +67,7 @@ def nearest_count(command: Command, value: float) -> int:
 
 @kernel
 def quantise(quantiser: Quantiser, value: float) -> int:
-    """The count of a finite value. Other forms of this arithmetic differ between chips."""
+    """An angle must be finite. Other forms of this arithmetic differ between chips."""
     single, low = np.float32(value), np.float32(quantiser.low)
     if quantiser.is_log:
         count = min((bits_of(single) - quantiser.low_bits) >> quantiser.dropped_bits, TOP_COUNT)
@@ -75,7 +75,7 @@ def quantise(quantiser: Quantiser, value: float) -> int:
     position = (single - low) * np.float32(quantiser.counts_per_unit)
     if quantiser.is_angle:
         return narrow(np.floor(position)) & TOP_COUNT
-    return narrow(min(max(position, np.float32(0)), np.float32(TOP_COUNT)))
+    return narrow(min(max(np.float32(0), position), np.float32(TOP_COUNT)))
 
 
 @kernel

@@ -61,7 +61,8 @@ class _Frame:
     def _of(self, node: Any) -> Any:
         method = getattr(self, type(node).__name__, None)
         if method is None:
-            raise NoLanesError(f"this kind of statement or expression ({type(node).__name__})")
+            is_statement, text = isinstance(node, ast.stmt), ast.unparse(node)
+            raise NoLanesError(f"the statement {text.split()[0]}" if is_statement else text[:40])
         return method(node)
 
     def _read(self, name: str) -> Any:

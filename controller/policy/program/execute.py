@@ -112,7 +112,7 @@ def sense(program: Program, signals: Floats) -> None:
     for index, quantiser in enumerate(program.quantisers):
         count = quantise(quantiser, signals[index])
         if rarely(not is_valid(quantiser, signals[index], count)):
-            program.running = count = 0
+            program.running, count = 0, 0 if quantiser.is_angle else count
         program.registers[np.uint64(program.sample_registers[index])] = count
     _execute(program, program.sensing)
 

@@ -20,12 +20,13 @@ from .source import Source, error_in
 from .stepping import RESERVED, Function, Wiring
 
 _GUARDED = """
-def guarded(*numbers):
+def guarded({numbers}):
     try:
-        {targets} = function(*numbers)
+        {targets} = function({numbers})
         return {results}
     except Exception:
-        raise FunctionError(index, numbers)
+        pass  # Numba cannot raise from here
+    raise FunctionError(index, ({numbers}))
 """
 
 
@@ -119,7 +120,11 @@ class Equations:
         self.obstacle = self.obstacle or self._source.described(found, function)
         names = [f"result{number}" for number in range(len(self._results_of(function)))]
         targets = names[0] if _is_number(result) else ", ".join(names) + ","
-        text = _GUARDED.format(targets=targets, results="".join(f"1.0 * {n}, " for n in names))
+        text = _GUARDED.format(
+            numbers="".join(f"number{slot}, " for slot in slots),
+            targets=targets,
+            results="".join(f"1.0 * {n}, " for n in names),
+        )
         space = {"function": native, "index": self._functions.index(function)}
         exec(text, space := space | {"FunctionError": FunctionError})
         guarded: Any = numba.njit(error_model="numpy")(space["guarded"])

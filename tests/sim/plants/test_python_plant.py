@@ -1,3 +1,4 @@
+import json
 import os
 import sys
 
@@ -6,13 +7,15 @@ import pytest
 from scipy.integrate import solve_ivp
 
 from rigloop.controller import InputError, Policy
-from rigloop.controller.jit import Random
+from rigloop.controller.jit import Random, in_one_lane
 from rigloop.controller.policy.agent import NO_MEMORY, Agent
 from rigloop.controller.policy.schedule import schedule_agent
 from rigloop.controller.support.discovery import module_names
-from rigloop.sim import copy_task, evaluate, load_task, parse_task, train
+from rigloop.sim import SlowPlantWarning, copy_task, evaluate, load_task, parse_task, train
 from rigloop.sim.engine.plant import UnnamedPlantError
+from rigloop.sim.plants.python import equations
 from tests.allocation_probe import ALLOCATING_CALL
+from tests.helpers import rigloop
 from tests.own_plants import SPRING, copy_example, spring, write_spring
 
 COMMANDS = np.sin(np.arange(100) / 7)
@@ -58,10 +61,30 @@ def test_small_and_large_sines_follow_scipy_however_they_are_imported(tmp_path):
     assert signals(spring(tmp_path, source)) == pytest.approx(wanted, abs=1e-4)
 
 
-def test_its_step_allocates_nothing(task):
-    assert not any(
-        map(ALLOCATING_CALL.search, task.simulator(0).plant.step.inspect_llvm().values())
-    )
+def test_a_step_that_returns_an_array_allocates_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(equations, "in_one_lane", lambda *given: in_one_lane(*given[:2], None))
+    source = f"import numpy as np\n{ARGUMENTS}    return np.array([velocity, force - position])"
+    (code,) = spring(tmp_path, source).simulator(0).plant.step.inspect_llvm().values()
+    assert "fmul" in code and not ALLOCATING_CALL.search(code)
+
+
+@pytest.mark.parametrize(
+    ("drag", "cause"),
+    [
+        ("0.3 * velocity * math.gamma(2 + 0 * velocity)", "the call of gamma"),
+        ("DRAGS[int(velocity > 0)] * velocity", "an index that is not a constant"),
+    ],
+)
+def test_a_function_that_lanes_cannot_run_gives_the_same_and_says_why(task, tmp_path, drag, cause):
+    source = "import math\nDRAGS = (0.3, 0.3)\n" + SPRING.replace("0.3 * velocity", drag)
+    with pytest.warns(SlowPlantWarning, match=f"spring.py, line 5: {cause} keeps rates out of"):
+        slow = spring(tmp_path, source)
+    assert signals(slow) == pytest.approx(signals(task), abs=1e-6)
+    agent = schedule_agent(COMMANDS)
+    costs = [item.simulator(0).run(agent, 37).cost for item in (slow, task)]
+    assert costs[0] == pytest.approx(costs[1], rel=1e-6)
+    done = rigloop("design", "spring.toml", "--json", cwd=tmp_path)
+    assert json.loads(done.stdout) and f"note: spring.py, line 5: {cause}" in done.stderr
 
 
 def test_a_step_function_sees_the_time_and_signals_may_be_functions_or_parameters(tmp_path):
@@ -202,7 +225,8 @@ def test_a_fault_in_the_task_is_named(tmp_path, old, new, message):
 
 
 def test_an_exception_that_the_checker_did_not_meet_points_at_its_line(tmp_path):
-    task = spring(tmp_path, ARGUMENTS + "    assert mass_kg < 1\n    return velocity, force")
+    with pytest.warns(SlowPlantWarning, match="line 2: the statement assert"):
+        task = spring(tmp_path, ARGUMENTS + "    assert mass_kg < 1\n    return velocity, force")
     with pytest.raises(InputError, match=r"line 2: AssertionError\n.*\nIt had .* mass_kg = 2"):
         signals(task, mass_kg=2)
     with pytest.raises(ZeroDivisionError):  # an agent's own is not laid at the plant's door

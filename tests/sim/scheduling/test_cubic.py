@@ -6,6 +6,7 @@ from rigloop.controller.jit import Random
 from rigloop.controller.policy.schedule import schedule_agent
 from rigloop.sim import load_task
 from rigloop.sim.scheduling.plants import cubic
+from tests.helpers import in_one_lane
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +33,7 @@ def test_the_filters_errors_are_as_large_as_it_says(task):
     simulator, ratios = task.simulator(0, duration_s=3), []
     plant = cubic.Cubic.at(simulator.plant.memory)
     for episode in range(2000):
-        simulator.run(task.baseline.agent, 1, episode)
+        simulator.run(in_one_lane(task.baseline.agent), 1, episode)
         ratios.append((plant.truth - plant.kalman.state[0]) ** 2 / plant.kalman.covariance[0, 0])
     assert np.mean(ratios) == pytest.approx(1, abs=0.1)
 

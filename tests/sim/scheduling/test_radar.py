@@ -8,7 +8,7 @@ from rigloop.controller import InputError
 from rigloop.controller.policy.schedule import schedule_agent
 from rigloop.sim import load_task
 from rigloop.sim.scheduling.plants.radar import Radar, beam, motion
-from tests.helpers import edited_task
+from tests.helpers import edited_task, in_one_lane
 
 # The thesis's Table 6.6: its discrete heuristic on the routes A1, A2, ..., D4.
 THESIS = [39.52, 38.84, 35.04, 38.33, 43.9, 45.44, 40.79, 45.02]
@@ -22,7 +22,7 @@ def task():
 
 def radar_after(task, duration_s, episode=0):
     simulator = task.simulator(0, duration_s=duration_s)
-    simulator.run(task.baseline.agent, 1, episode)
+    simulator.run(in_one_lane(task.baseline.agent), 1, episode)
     return Radar.at(simulator.plant.memory)
 
 
@@ -105,7 +105,7 @@ def test_the_filters_position_errors_are_as_large_as_it_says(task, time_s):
     simulator, total, runs = task.simulator(1, duration_s=time_s), 0, 320
     radar = Radar.at(simulator.plant.memory)
     for episode in range(runs):
-        simulator.run(task.baseline.agent, 1, episode)
+        simulator.run(in_one_lane(task.baseline.agent), 1, episode)
         error = (radar.truth - radar.kalman.state)[:3]
         total += error @ np.linalg.solve(radar.kalman.covariance[:3, :3], error)
     assert 0.001 < chi2.cdf(total, 3 * runs) < 0.999
@@ -133,7 +133,7 @@ def test_both_tasks_have_the_same_baseline_and_the_continuous_heuristic_spends_h
 def test_every_policy_meets_the_same_flight_and_a_silent_radar_pays_both_penalties(task):
     simulator, ends = task.simulator(0, duration_s=15), []
     for energy in (0, 1):
-        simulator.run(schedule_agent([energy]), 1)
+        simulator.run(in_one_lane(schedule_agent([energy])), 1)
         ends.append(Radar.at(simulator.plant.memory).truth.tolist())
     assert ends[0] == ends[1]
     trace = task.simulator(0).trace(schedule_agent([0]))
