@@ -82,6 +82,13 @@ def test_a_stored_checkpoint_of_a_python_plant_resumes_and_learns(path):
     assert train(load_task(path.with_suffix(".toml")), resume=path).learned
 
 
+@each("gym/pole.checkpoint")
+def test_a_stored_checkpoint_of_an_environment_keeps_its_tables_and_learns(path):
+    task = load_task(path.with_suffix(".toml"))
+    assert Checkpoint.load(path).learner_for(task).freeze().fingerprint == "6bf745dc04cf6b3e"
+    assert train(task, resume=path).learned
+
+
 @each("own_plant/*-on-a-rig.checkpoint")
 def test_a_stored_checkpoint_of_a_rig_resumes(path):
     task = load_task(path.with_name("spring.toml"))

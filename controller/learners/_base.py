@@ -123,6 +123,10 @@ class Learner(ABC):
     def restore(self, snapshot: Mapping[str, np.ndarray]) -> None:
         """Take up a snapshot whose names, shapes and types are those of this learner's own."""
 
+    def upgraded(self, snapshot: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
+        """A stored snapshot, with what an earlier version of this learner left out."""
+        return snapshot
+
     def score(self, outcomes: Outcomes) -> float:
         """What ranks its frozen policies, after their failures. Lower is better."""
         return float(outcomes.cost.mean())

@@ -25,7 +25,7 @@ from ..engine import Digests
 from ..task import Tally, Task, earlier_task
 from .experience import Experience, LearningCurve
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _MAX_UNPACKED_BYTES = 2**29
 _LEARNER = "learner/"
 _Sizes = Positive | dict[str, Positive]  # by command; up to version 2, one number
@@ -116,9 +116,10 @@ class Checkpoint:
         learner = task.new_learner(origin.learner, origin.seed, self.base)
         if self.snapshot is not None:
             with within("cannot resume from this checkpoint"):
-                if _outline(self.snapshot) != _outline(learner.snapshot()):
+                snapshot = learner.upgraded(self.snapshot)
+                if _outline(snapshot) != _outline(learner.snapshot()):
                     raise InputError(f"its arrays are not those of the {origin.learner} learner")
-                learner.restore(self.snapshot)
+                learner.restore(snapshot)
         return learner
 
 

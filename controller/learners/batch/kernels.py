@@ -1,14 +1,28 @@
 """Exploring, and sweeping over stored steps. Values are costs, so the lowest is best."""
 
 import math
+from collections.abc import Sequence
 from typing import Annotated
 
 import numpy as np
 from numba.core.types import float32, int32
 from numpy.typing import NDArray
 
-from ...jit import Bytes, Floats, FloatTable, Ints, IntTable, Random, Struct, below, kernel, uniform
-from ...policy import Program, Status, locate, request, reset, sense
+from ...jit import (
+    Bytes,
+    Floats,
+    FloatTable,
+    Ints,
+    IntTable,
+    Random,
+    Shorts,
+    Struct,
+    below,
+    kernel,
+    uniform,
+)
+from ...policy import Program, Status, request, reset, sense
+from ...policy.program.lookups import points_reached
 
 # Half as wide as the usual ones: a sweep mostly waits for memory.
 Weights = Annotated[NDArray[np.float32], float32[:, ::1]]  # by row of any table, then action
@@ -22,10 +36,19 @@ _TRACE_DECAY, _TRACE_DECAY_OFF_POLICY = 0.8, 0.4
 _GAP = 0.9
 
 
+class InputIndex(Struct):
+    """What one input adds to the row of each table, so that one search serves all the tables."""
+
+    source: int  # among the counts
+    edges: Shorts  # of all tables together
+    offsets: Rows  # by how many of those the count has reached, then table
+
+
 class Explorer(Struct):
     """An agent that is greedy between bursts of one random action, and records its round."""
 
     program: Program
+    indexes: Sequence[InputIndex]
     actions: Ints  # in the command's counts
     weights: Weights
     values: Floats
@@ -49,6 +72,7 @@ class Sweep(Struct):
     values: Floats
     learning_rate: float = 0.0
     knee: float = 1.0
+    origin: float = 0.0  # the value that a sum of 0 stands for
     # The highest and the lowest cost seen, for ever.
     failure_value: float = 0.0
     lowest_value: float = 0.0
@@ -88,17 +112,20 @@ def _add(weights: Weights, rows: Rows, sample: int, action: int, change: float) 
 
 
 @kernel
-def _find_rows(program: Program, counts: Ints, rows: Rows, sample: int) -> None:
-    first_row = 0
-    for index, table in enumerate(program.tables):
-        rows[sample, index] = first_row + locate(table, counts)
-        first_row += table.rows
+def _find_rows(explorer: Explorer, counts: Ints, rows: Rows, sample: int) -> None:
+    found = rows[sample]
+    for table in range(len(found)):
+        found[table] = 0
+    for index in explorer.indexes:
+        offsets = index.offsets[points_reached(index.edges, counts[index.source])]
+        for table in range(len(found)):
+            found[table] += offsets[table]
 
 
 @kernel
-def find_rows(program: Program, samples: IntTable, rows: Rows) -> None:
+def find_rows(explorer: Explorer, samples: IntTable, rows: Rows) -> None:
     for sample in range(len(samples)):
-        _find_rows(program, samples[sample, COUNTS:], rows, sample)
+        _find_rows(explorer, samples[sample, COUNTS:], rows, sample)
 
 
 @kernel
@@ -133,7 +160,7 @@ def act(memory: Bytes, commands: Floats) -> None:
         explorer.action = below(explorer.random, len(explorer.actions))
         explorer.burst_left = int(explorer.burst_limit ** uniform(explorer.random))
     else:
-        _find_rows(explorer.program, explorer.program.registers, explorer.here, 0)
+        _find_rows(explorer, explorer.program.registers, explorer.here, 0)
         explorer.action = _read(explorer.weights, explorer.here, 0, explorer.values)
     request(explorer.program, explorer.actions[explorer.action], commands)
 
@@ -143,14 +170,15 @@ def sweep(
     plan: Sweep, weights: Weights, samples: IntTable, costs: Floats, rows: Rows, updates: int
 ) -> None:
     """Random segments, each backwards, so that an outcome reaches its causes at once."""
-    values, knee = plan.values, plan.knee
+    values, knee, origin = plan.values, plan.knee, plan.origin
     for _ in range(updates // _SEGMENT):
         end = below(plan.random, len(costs) + _SEGMENT)
         last, ahead = min(end, len(costs) - 1), 0.0
         for sample in range(last, max(end - _SEGMENT, 0) - 1, -1):
             status = samples[sample, STATUS]
             if status == Status.FINISHED or status == Status.FAILED:
-                ahead = squashed(plan.failure_value, knee) if status == Status.FAILED else 0.0
+                final = plan.failure_value if status == Status.FAILED else 0.0
+                ahead = squashed(final - origin, knee)
                 continue
             best = values[_read(weights, rows, sample, values)]
             if sample == last or samples[sample + 1, STATUS] == Status.FIRST:
@@ -158,8 +186,8 @@ def sweep(
                 continue
             action = samples[sample + 1, ACTION]
             # The best of noisy values is too low. Unbounded, that can feed on itself at a cliff.
-            future = max(stretched(ahead, knee), plan.lowest_value)
-            target = squashed(costs[sample + 1] + plan.discount * future, knee)
+            future = max(origin + stretched(ahead, knee), plan.lowest_value)
+            target = squashed(costs[sample + 1] + plan.discount * future - origin, knee)
             disadvantage = values[action] - best
             error = target + _GAP * disadvantage - values[action]
             _add(weights, rows, sample, action, plan.learning_rate * error)
@@ -167,11 +195,15 @@ def sweep(
 
 
 @kernel
-def read_all(weights: Weights, rows: Rows, old_knee: float, knee: float, found: FloatTable) -> None:
+def read_all(
+    plan: Sweep, weights: Weights, rows: Rows, knee: float, origin: float, found: FloatTable
+) -> None:
+    """As tables with this knee and origin would hold them."""
     for sample in range(len(rows)):
         _read(weights, rows, sample, found[sample])
         for action in range(found.shape[1]):
-            found[sample, action] = squashed(stretched(found[sample, action], old_knee), knee)
+            value = plan.origin + stretched(found[sample, action], plan.knee)
+            found[sample, action] = squashed(value - origin, knee)
 
 
 @kernel

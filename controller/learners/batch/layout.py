@@ -1,5 +1,6 @@
 """Tables whose cells are narrow where experience is dense, over a few inputs each."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,9 @@ import numpy as np
 from ...interface import TOP_COUNT
 from ...jit import FloatTable, IntTable
 from ...policy import Edges, Table
+from .kernels import InputIndex
+
+TableEdges = dict[int, tuple[int, ...]]  # by input
 
 MARKS = 257  # along each input, evenly in its blend of quantiles and distance
 _QUANTILE_FRACTION = 0.7  # of that blend
@@ -60,15 +64,44 @@ def marks_of(counts: IntTable) -> FloatTable:
     return np.array(marks)
 
 
-def tables_at(shapes: Sequence[Shape], names: Sequence[str], marks: FloatTable) -> list[Table]:
-    def axis(index: int, cells: int, shift: float) -> Edges:
-        fractions = (np.arange(cells) + shift) / cells
-        points = np.ceil(np.interp(fractions, np.linspace(0, 1, MARKS), marks[index]))
+def edges_at(shapes: Sequence[Shape], marks: FloatTable) -> list[TableEdges]:
+    even = np.linspace(0, 1, MARKS)
+
+    def axis(index: int, cells: int, shift: float) -> tuple[int, ...]:
+        points = np.interp((np.arange(cells) + shift) / cells, even, marks[index]).tolist()
         # An input that is mostly at its lowest, such as a switch, is still told from the rest.
-        points = points.clip(marks[index, 0] + 1, None).clip(-TOP_COUNT, TOP_COUNT)
-        return Edges(input=names[index], points=tuple(np.unique(points).astype(int).tolist()))
+        lowest = max(int(marks[index, 0] + 1), -TOP_COUNT)
+        return tuple(sorted({min(max(math.ceil(point), lowest), TOP_COUNT) for point in points}))
 
     return [
-        Table.zeros([axis(index, cells, by) for index, by in zip(inputs, shifts, strict=True)])
+        {index: axis(index, cells, by) for index, by in zip(inputs, shifts.tolist(), strict=True)}
         for inputs, cells, shifts in shapes
+    ]
+
+
+def tables_of(edges: Sequence[TableEdges], names: Sequence[str]) -> list[Table]:
+    return [
+        Table.zeros([Edges(input=names[index], points=points) for index, points in table.items()])
+        for table in edges
+    ]
+
+
+def indexes_of(edges: Sequence[TableEdges], sources: Sequence[int]) -> list[InputIndex]:
+    """They give the rows of `tables_of`, numbered through all the tables."""
+    merged = [
+        np.array(sorted({point for table in edges for point in table.get(index, ())}), np.int16)
+        for index in range(len(sources))
+    ]
+    offsets = [np.zeros((len(points) + 1, len(edges)), np.int32) for points in merged]
+    first_row = 0
+    for number, table in enumerate(edges):
+        stride = 1
+        for index, points in reversed(table.items()):
+            offsets[index][1:, number] = stride * np.searchsorted(points, merged[index], "right")
+            stride *= len(points) + 1
+        offsets[0][:, number] += first_row
+        first_row += stride
+    return [
+        InputIndex(source=source, edges=points, offsets=added)
+        for source, points, added in zip(sources, merged, offsets, strict=True)
     ]

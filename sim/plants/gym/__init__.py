@@ -16,7 +16,7 @@ from ...engine import COST, Parameters, Plant, PlantModel, UnnamedPlantError
 from .._dependencies import data_read_by, modules_in, noting_reads
 from .._pool import Pool
 from .defaults import commands_of, signal_names, task_defaults
-from .environment import Environment
+from .environment import FINISHED, Environment
 
 _TALLIES = ("steps", "terminated")
 
@@ -95,9 +95,10 @@ class Gym(PlantModel):
 
         def step(memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> int:
             outputs[-3], status = lease.item.step(commands.tolist(), outputs[:-3])
-            outputs[-2] += 1
-            outputs[-1] = status == status.FINISHED
-            return status.value
+            outputs[-2] += 1.0
+            if status == FINISHED:
+                outputs[-1] = 1.0
+            return status
 
         return Plant(reset, step, NO_MEMORY)
 

@@ -23,7 +23,7 @@ _Table = dict[str, Any]  # of a task file
 class _Episode:
     observations: np.ndarray
     cost: float
-    status: Status
+    status: int
 
 
 def signal_names(environment: Environment) -> list[str]:
@@ -97,12 +97,12 @@ def _random_episode(
         drawn = rng.choice(levels, steps) if levels else rng.uniform(*command["range"], size=steps)
         return drawn.repeat(int(_LONGEST_HOLD ** rng.random()))[:steps]
 
-    actions = np.column_stack([*map(held_at_random, commands)]).tolist()
+    actions = np.column_stack([*map(held_at_random, commands)])
     seen, total, status = np.empty((steps + 1, len(environment.bounds))), 0.0, Status.RUNNING
     environment.reset(seed, seen[0])
     taken = 0
     while taken < steps and status == Status.RUNNING:
-        cost, status = environment.step(actions[taken], seen[taken + 1])
+        cost, status = environment.step(actions[taken].tolist(), seen[taken + 1])
         total, taken = total + cost, taken + 1
     return _Episode(seen[: taken + 1].copy(), total, status)
 

@@ -16,6 +16,9 @@ from ....controller.interface import MAX_COMMANDS, MAX_SIGNALS
 from ....controller.policy import Status
 from ...engine import UnnamedPlantError
 
+# As plain numbers, since an enum's value is slow to read at every step.
+_RUNNING, _OUT_OF_TIME, FINISHED = map(int, (Status.RUNNING, Status.OUT_OF_TIME, Status.FINISHED))
+
 
 class Environment:
     """Raises InputError, also for whatever the environment itself raises."""
@@ -72,30 +75,34 @@ class Environment:
         except Exception as error:
             raise InputError(f"{self.name}: reset failed: {_described(error)}") from error
 
-    def step(self, commands: Sequence[float], observation: np.ndarray) -> tuple[float, Status]:
-        """The cost, and the status. To be terminated is no failure: the reward says what it is."""
-        values = [
-            min(max(x, low), high) for x, (low, high) in zip(commands, self.spans, strict=True)
-        ]
-        action: Any = [*map(round, values)] if self.is_discrete else values
-        if self._action_type is None:
-            (action,) = action
-        else:
-            action = np.array(action, self._action_type).reshape(self._action_shape)
+    def step(self, commands: Sequence[float], observation: np.ndarray) -> tuple[float, int]:
+        """The cost, and the Status. To be terminated is no failure: the reward says what it is."""
+        action = self._action_for(commands)
         try:
             seen, reward, terminated, truncated, _ = self._env.step(action)
-            observation[:] = np.asarray(seen).reshape(observation.shape)
-            cost = -float(np.asarray(reward).item())
+            is_flat = type(seen) is np.ndarray and seen.shape == observation.shape
+            observation[...] = seen if is_flat else np.reshape(seen, observation.shape)
+            cost = -float(reward if isinstance(reward, float) else np.asarray(reward).item())
         except Exception as error:
             raise InputError(f"{self.name}: step failed: {_described(error)}") from error
         if not math.isfinite(cost):
             raise InputError(f"{self.name}: a reward was {-cost}")
         if terminated:
-            return cost, Status.FINISHED
-        return cost, Status.OUT_OF_TIME if truncated else Status.RUNNING
+            return cost, FINISHED
+        return cost, _OUT_OF_TIME if truncated else _RUNNING
 
     def close(self) -> None:
         self._env.close()
+
+    def _action_for(self, commands: Sequence[float]) -> Any:
+        if self._action_type is None:
+            (command,), ((low, high),) = commands, self.spans
+            return round(low if command < low else high if command > high else command)
+        values = [
+            min(max(x, low), high) for x, (low, high) in zip(commands, self.spans, strict=True)
+        ]
+        action = np.array([*map(round, values)] if self.is_discrete else values, self._action_type)
+        return action.reshape(self._action_shape)
 
 
 def _make(name: str, options: Mapping[str, Any], folder: Path | None) -> Any:

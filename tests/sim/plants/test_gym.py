@@ -58,6 +58,49 @@ def test_it_swings_up_with_default_settings(name, target):
     assert evaluate(policy, episodes=50).mean_cost == pytest.approx(-reward, rel=0.3)
 
 
+def test_it_balances_long_before_its_planned_steps():
+    training = train(load_task("gym:CartPole-v1"))
+    assert training.steps < 150_000
+    assert mean_reward(training.policy, "CartPole-v1", 20) >= 475
+
+
+def briefly(echo, max_mean_cost, reward=lambda _: 1.0):
+    """With episodes of 10 steps, and a plan of 3000."""
+    echo(Discrete(2), steps=10, reward=reward)
+    return parse_task(
+        'plant = { model = "gym", id = "Echo-v0" }\n'
+        "learners.batch = { steps = 3000, tables = 2 }\n"
+        f"goals = [{{ episodes = 1, max_mean_cost = {max_mean_cost} }}]"
+    )
+
+
+@pytest.mark.parametrize(
+    ("reward", "is_early"),
+    [(lambda _: 1.0, True), (lambda _: 0.0, False), (lambda _: -1.0, False), (float, False)],
+    ids=["for survival", "none found yet", "for haste", "for the action"],
+)
+def test_it_stops_early_only_if_nothing_could_do_better(echo, reward, is_early):
+    training = train(briefly(echo, 99, reward))
+    assert training.learned
+    assert (training.steps < 3000) == is_early
+
+
+def test_after_a_missed_check_it_wants_a_longer_streak_and_then_its_whole_plan(echo):
+    updates = []
+    train(briefly(echo, -11), on_progress=updates.append, max_episodes=600)
+    first, second, third = [update.steps for update in updates if update.checking][:3]
+    assert 600 <= second - first < 700
+    assert third >= 3000
+
+
+def test_a_run_resumed_within_a_streak_ends_as_an_unbroken_one(echo):
+    task = briefly(echo, -10)
+    whole = train(task)
+    part = train(task, output="echo.policy", max_episodes=whole.episodes - 10)
+    resumed = train(task, resume=part.checkpoint)
+    assert (resumed.steps, resumed.policy.fingerprint) == (whole.steps, whole.policy.fingerprint)
+
+
 def test_the_task_comes_from_the_spaces_the_spec_and_the_pilot(tmp_path):
     copy_task("gym:CartPole-v1", tmp_path / "pole.toml")
     task = load_task(tmp_path / "pole.toml")

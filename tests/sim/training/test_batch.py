@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from rigloop.controller import InputError
-from rigloop.controller.learners.batch.kernels import squashed, stretched
-from rigloop.controller.learners.batch.layout import marks_of, shapes_for, tables_at
-from rigloop.sim import evaluate, parse_task, train
+from rigloop.controller.learners.batch.kernels import COUNTS, squashed, stretched
+from rigloop.controller.learners.batch.layout import edges_at, marks_of, shapes_for
+from rigloop.controller.policy import locate
+from rigloop.sim import evaluate, load_task, parse_task, train
 from tests.helpers import edited
 
 # It overflows soon after the best level, and one cell of a table sees both sides of that cliff.
@@ -55,10 +56,23 @@ def test_a_warm_start_fills_the_batch():
 def test_cells_are_narrow_where_experience_is_dense_and_a_rare_switch_has_its_own():
     rng = np.random.default_rng(0)
     counts = np.column_stack([16000 + 300 * rng.standard_t(2, 9999), 9 * (rng.random(9999) < 0.02)])
-    table = tables_at(shapes_for(2, 1, 2200), ["bell", "switch"], marks_of(counts.round()))[0]
-    widths = np.diff(table.axes[0].points)
+    bell, switch = edges_at(shapes_for(2, 1, 2200), marks_of(counts.round()))[0].values()
+    widths = np.diff(bell)
     assert 5 * widths[len(widths) // 2] < widths[0]
-    assert 0 < table.axes[1].points[0] <= 9
+    assert 0 < switch[0] <= 9
+
+
+def test_it_learns_in_the_rows_that_its_frozen_policy_reads():
+    """Of five inputs, so that the tables take different ones."""
+    task = load_task("cartpole")
+    learner, simulator = task.new_learner("batch", 0), task.simulator(0)
+    while not learner._laid_out_at:
+        wanted = learner.next_round()
+        learner.improve([simulator.run(wanted.agents[0], wanted.episodes, learner._steps)])
+    tables = learner.freeze().program().tables
+    first_rows = np.cumsum([0, *(table.rows for table in tables[:-1])])
+    for sample, rows in zip(learner._samples[:300], learner._rows, strict=False):
+        assert [locate(table, sample[COUNTS:]) for table in tables] == [*(rows - first_rows)]
 
 
 def test_every_pair_of_many_inputs_shares_a_table():
@@ -71,6 +85,15 @@ def test_every_pair_of_many_inputs_shares_a_table():
 @pytest.mark.parametrize("value", [-1e9, -3.0, 0.0, 1e-9, 40.0])
 def test_stretching_undoes_squashing(value):
     assert stretched(squashed(value, 2.0), 2.0) == pytest.approx(value)
+
+
+@pytest.mark.parametrize(
+    "damage", [{"table_rows": 2201}, {"table_rows": 15}, {"trials": [-1, 30]}, {"origin": np.nan}]
+)
+def test_a_damaged_snapshot_is_refused(damage):
+    learner = parse_task(TANK).new_learner("batch", 0)
+    with pytest.raises(InputError, match="its batch is damaged"):
+        learner.restore(learner.snapshot() | {key: np.array(damage[key]) for key in damage})
 
 
 def test_a_batch_beyond_the_memory_limit_is_refused():
