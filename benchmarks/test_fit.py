@@ -15,6 +15,13 @@ SEEDS = range(1000, 1020)
 MASSES = ("cart_mass_kg", "pole_mass_kg")
 KINDS = ["run", "dither", "lqr"]  # a log of `run`; then bare CSV files of two other controllers
 DITHER_N = 1.0
+# Fits with both masses within 10 %; then the median and the worst error of each mass. Without
+# dither the pole may hardly move, and then the log holds little of its mass.
+MASS_BOUNDS = {
+    "run": (14, (0.015, 0.05), (0.08, 0.3)),
+    "dither": (20, (0.005, 0.02), (0.04, 0.1)),
+    "lqr": (16, (0.01, 0.04), (0.06, 0.2)),
+}
 
 
 @pytest.fixture(scope="module")
@@ -85,6 +92,7 @@ def test_twenty_seconds_of_a_noisy_cart_pole(kind, first_policy, tmp_path):
     assert right_delays == len(SEEDS)
     assert np.mean(covered) >= 0.95
     assert min(held) >= 990
-    if kind != "dither" and np.max(errors) > 0.1:
-        pytest.xfail("a log in which the pole hardly moves holds too little of its mass")
-    assert np.max(errors) <= 0.1
+    fewest_close, medians, worsts = MASS_BOUNDS[kind]
+    assert np.sum(np.max(errors, 1) <= 0.1) >= fewest_close
+    assert (np.median(errors, 0) <= medians).all()
+    assert (np.max(errors, 0) <= worsts).all()

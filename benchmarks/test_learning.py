@@ -55,15 +55,15 @@ def passes_the_grade_step_test(evaluations):
 
 
 @pytest.mark.parametrize(
-    ("learner", "fewest", "median"),
-    [("pod", 20, 50), ("sarsa", 19, 10), ("q", 19, 749), ("advantage", 19, 749), ("g", 19, 749)],
+    ("learner", "median", "most"),
+    [("pod", 25, 150), ("sarsa", 5, 20), ("q", 15, 30), ("advantage", 11, 30), ("g", 11, 30)],
 )
-def test_pendulum(learner, fewest, median):
+def test_pendulum(learner, median, most):
     trainings, evaluations = study("pendulum", learner)
     failures = [training.failures for training in trainings]
-    assert len(trainings) >= fewest
+    assert len(trainings) == len(SEEDS)
     assert np.median(failures) <= median
-    assert max(failures) <= 749
+    assert max(failures) <= most
     assert max(evaluation.failures for evaluation in evaluations) <= 10
 
 

@@ -46,9 +46,9 @@ def test_an_environment_is_learned(name, target):
         times_s.append(time.process_time() - started_s)
         rewards.append(mean_reward(training.policy, name, 100, 1000 * seed))
     size = sum(table.values.nbytes for table in training.policy.tables)
-    print(f"\n{name}: {np.round(rewards, 1)} in {np.round(times_s)} CPU s; {size // 1000} kB")
+    print(f"\n{name}: {np.round(rewards, 1)} in {np.round(times_s, 1)} CPU s; {size // 1000} kB")
     assert min(rewards) >= target
-    assert max(times_s) < 300
+    assert max(times_s) < 30
 
 
 def test_a_python_plant_is_about_as_fast_as_the_built_in(tmp_path):

@@ -22,7 +22,6 @@ from ...jit import (
     uniform,
 )
 from ...policy import Program, Status, request, reset, sense
-from ...policy.program.lookups import points_reached
 
 # Half as wide as the usual ones: a sweep mostly waits for memory.
 Weights = Annotated[NDArray[np.float32], float32[:, ::1]]  # by row of any table, then action
@@ -117,7 +116,7 @@ def _find_rows(explorer: Explorer, counts: Ints, rows: Rows, sample: int) -> Non
     for table in range(len(found)):
         found[table] = 0
     for index in explorer.indexes:
-        offsets = index.offsets[points_reached(index.edges, counts[index.source])]
+        offsets = index.offsets[np.searchsorted(index.edges, counts[index.source], side="right")]
         for table in range(len(found)):
             found[table] += offsets[table]
 

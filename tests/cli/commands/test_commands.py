@@ -21,7 +21,7 @@ def test_from_a_task_file_to_a_verified_header(tmp_path):
     (tmp_path / "mine.toml").unlink()  # the policy carries its task
     evaluated = rigloop_json("eval", "mine.policy", "--episodes", 50, cwd=tmp_path)
     assert (evaluated["episodes"], evaluated["failures"]) == (50, 0)
-    assert 0 < evaluated["mean_cost"] < 0.5
+    assert 0.04 < evaluated["mean_cost"] < 0.1
     assert rigloop("export", "mine.policy", "-o", "mine.h", cwd=tmp_path).returncode == 0
     verified = rigloop_json("verify", "mine.policy", "--target", "host", cwd=tmp_path)
     assert (verified["mismatches"], verified["coverage"]) == (0, 1)

@@ -185,7 +185,9 @@ def test_interpolated_tables_are_drawn_one_by_one_and_as_a_slice():
     swing = np.column_stack([np.full(50, 0.25), 0.1 * np.sin(np.arange(50) / 5)])
     found = map_of(policy, Trace(swing, np.zeros(50), np.zeros(50), failed=False))
     assert found.held == [("position", 0.25, "m")]
-    for angle, spin, command, over in cells_of(found.figure):
+    cells = [*cells_of(found.figure)]
+    assert {bool(over) for *_, over in cells} == {False, True}
+    for angle, spin, command, over in cells:
         law = 2 * 0.25 - 40 * np.clip(angle, -0.2, 0.2) - 5 * spin
         assert command == pytest.approx(np.clip(law, -3, 3), abs=0.02)
         assert bool(over) == (angle > 0.1) or abs(angle - 0.1) < 1e-4

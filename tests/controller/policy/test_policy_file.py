@@ -89,7 +89,7 @@ def test_loading_never_unpickles(pendulum_file, tmp_path):
     np.save(pickled, np.array([Marker()], object))
     change = {"table0.npy": pickled.getvalue()}
     path = rewritten(pendulum_file, tmp_path / "p", lambda _, members: members.update(change))
-    with pytest.raises(InputError):
+    with pytest.raises(InputError, match="damaged"):
         Policy.load(path)
     assert not (tmp_path / "ran").exists()
 

@@ -152,6 +152,7 @@ def test_on_every_example_rig_both_ends_agree(meet, name):
     host, rig = read_log(report.log), read_log(played.log)
     assert (report.ok, played.ok, report.bad_frames, played.bad_frames) == (True, True, 0, 0)
     assert report.steps == played.steps == round(2 / policy.interface.period_s)
+    assert host.live.sum() == report.steps
     for theirs, ours in zip(
         [*rig.signals, rig.command], [*host.signals[: len(rig.signals)], host.command], strict=True
     ):

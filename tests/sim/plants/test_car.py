@@ -60,7 +60,7 @@ def test_it_follows_scipys_integrator_within_a_gear(pedal, grade_deg, gear):
 def test_it_shifts_up_at_the_scheduled_engine_speed_with_a_torque_cut():
     speed, gear = drive([0.4] * 600, set_speed_m_s=4, grade_deg=2)
     shifts = np.flatnonzero(np.diff(gear))[-2:]
-    assert (np.diff(gear)[shifts] == 1).all()
+    assert np.diff(gear)[shifts].tolist() == [1, 1]
     for shift in shifts:
         rpm = speed[shift] * GEARING[gear[shift] - 1] * 30 / np.pi
         assert rpm == pytest.approx(1900 + 4500 * 0.4, abs=30)

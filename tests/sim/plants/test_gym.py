@@ -212,7 +212,7 @@ def test_an_unknown_environment_is_named(name, message):
 
 @pytest.mark.parametrize("keys", ['id = "this:A-v0"', 'id = "Pendulum-v1"\noptions.g = 5'])
 def test_stored_text_imports_nothing(keys):
-    with pytest.raises(UnnamedPlantError):
+    with pytest.raises(UnnamedPlantError, match="may import any module"):
         parse_task(f'[plant]\nmodel = "gym"\n{keys}')
     assert "this" not in sys.modules
 

@@ -4,7 +4,6 @@ import pytest
 from rigloop.controller import InputError
 from rigloop.controller.learners.batch.kernels import COUNTS, squashed, stretched
 from rigloop.controller.learners.batch.layout import edges_at, marks_of, shapes_for
-from rigloop.controller.policy import locate
 from rigloop.sim import evaluate, load_task, parse_task, train
 from tests.helpers import edited
 
@@ -69,10 +68,12 @@ def test_it_learns_in_the_rows_that_its_frozen_policy_reads():
     while not learner._laid_out_at:
         wanted = learner.next_round()
         learner.improve([simulator.run(wanted.agents[0], wanted.episodes, learner._steps)])
-    tables = learner.freeze().program().tables
-    first_rows = np.cumsum([0, *(table.rows for table in tables[:-1])])
-    for sample, rows in zip(learner._samples[:300], learner._rows, strict=False):
-        assert [locate(table, sample[COUNTS:]) for table in tables] == [*(rows - first_rows)]
+    kept, tables, first_row = slice(learner._kept), learner.freeze().tables, 0
+    counts = dict(zip(task.interface.names, learner._samples[kept, COUNTS:].T, strict=True))
+    for table, rows in zip(tables, learner._rows[kept].T, strict=True):
+        cells = [np.digitize(counts[axis.input], axis.points) for axis in table.axes]
+        assert (rows == first_row + np.ravel_multi_index(cells, table.values.shape[:-1])).all()
+        first_row += table.row_count
 
 
 def test_every_pair_of_many_inputs_shares_a_table():

@@ -14,6 +14,20 @@ from tests.helpers import edited_task, edited_text
 from tests.machines import machine
 
 CONTINUOUS = ("levels = [-3, 3]", "range = [-3, 3]")
+TILE_VARIANTS = {
+    "plain": ("", ()),
+    "two-step": ("greedy = 'two_step'", ()),
+    "hashed": ("slots = 101\nlevelling_rate = 0.0625", ()),
+    "continuous": ("", CONTINUOUS),
+    "continuous two-step": ("greedy = 'two_step'\npolicy_share = 0.5", CONTINUOUS),
+}
+# While learning, in each variant: at least 18 of 20 seeds stay within these.
+MOST_FALLS = {
+    "sarsa": (6, 4, 5, 18, 8),
+    "q": (16, 4, 13, 30, 10),
+    "advantage": (14, 4, 11, 60, 16),
+    "g": (13, 4, 12, 56, 30),
+}
 
 
 def with_settings(name, learner, settings, *edits):
@@ -28,23 +42,22 @@ def learned_and_verified(task, learner, **options):
     return training
 
 
-@pytest.mark.parametrize("learner", ["sarsa", "q", "advantage", "g"])
-@pytest.mark.parametrize(
-    ("settings", "edits"),
-    [
-        ("", ()),
-        ("greedy = 'two_step'", ()),
-        ("slots = 101\nlevelling_rate = 0.0625", ()),
-        ("", CONTINUOUS),
-        ("greedy = 'two_step'\npolicy_share = 0.5", CONTINUOUS),
-    ],
-    ids=["plain", "two-step", "hashed", "continuous", "continuous two-step"],
-)
-def test_tile_learners_balance_the_pendulum(learner, settings, edits):
+@pytest.mark.parametrize("learner", MOST_FALLS)
+@pytest.mark.parametrize("variant", TILE_VARIANTS)
+def test_tile_learners_balance_the_pendulum(learner, variant):
+    """By the median of three seeds, since one seed in twenty is far off."""
+    settings, edits = TILE_VARIANTS[variant]
     task = with_settings("pendulum", learner, settings, "episodes = 1000", "episodes = 100", *edits)
-    training = learned_and_verified(task, learner)
-    assert training.failures < 100
-    assert evaluate(training.policy, episodes=100).failures <= 1
+    trainings = [train(task, learner, seed, max_episodes=500) for seed in range(3)]
+    policies = [training.policy for training in trainings if training.learned]
+    assert len(policies) >= 2
+    most_falls = dict(zip(TILE_VARIANTS, MOST_FALLS[learner], strict=True))[variant]
+    assert np.median([training.failures for training in trainings]) <= most_falls
+    tried = [task.simulator(1).run(frozen_agent(policy), 100) for policy in policies]
+    assert np.median([outcomes.failures for outcomes in tried]) <= 1
+    assert min(outcomes.cost.mean() for outcomes in tried) <= (0.035 if edits else 0.066)
+    assert verify(policies[0]).mismatches == 0
+    assert policies[0].history.visited.any()
 
 
 def test_sarsa_holds_the_speed_with_pedal_increments():
@@ -53,17 +66,21 @@ def test_sarsa_holds_the_speed_with_pedal_increments():
     assert all(result.met for result in evaluate(policy, episodes=1).goals[:2])
 
 
-@pytest.mark.parametrize("learner", ["model", "search"])
-def test_the_cartpole_is_held_over_its_spread_at_near_the_lqgs_cost(learner):
-    training = learned_and_verified(load_task("cartpole"), learner)
-    evaluation = evaluate(training.policy)
-    assert evaluation.failures <= 10
-    assert (
-        evaluation.mean_cost <= {"model": 1.25, "search": 2.5}[learner] * evaluation.baseline_cost
-    )
-    if learner == "model":
-        assert training.failures <= 10
-        assert training.steps * 0.02 <= 120
+@pytest.mark.parametrize(("learner", "good", "worst"), [("model", 1.17, 2.2), ("search", 2.4, 3)])
+def test_the_cartpole_is_held_over_its_spread_at_near_the_lqgs_cost(learner, good, worst):
+    """About every other seed reaches the good cost ratio. An untuned `model` never does."""
+    task = load_task("cartpole")
+    for seed in range(8):
+        training = learned_and_verified(task, learner, seed=seed)
+        evaluation = evaluate(training.policy)
+        assert evaluation.failures <= 3
+        assert evaluation.mean_cost <= worst * evaluation.baseline_cost
+        if learner == "model":
+            assert training.failures <= 4
+            assert training.steps * 0.02 <= 75
+        if evaluation.mean_cost <= good * evaluation.baseline_cost:
+            return
+    pytest.fail(f"no seed came within {good} times the LQG's cost")
 
 
 @pytest.mark.parametrize(
@@ -107,9 +124,10 @@ def test_the_default_cruise_controller_beats_the_pi_smoothly():
     assert ours.travel.mean() <= 3 * pi.travel.mean()
     assert ours.reversals.max() < 3
     assert np.median(ours.settled_cost) < 0.05
-    for table in policy.tables:
-        if table.axes[0].input.startswith("error"):
-            assert (np.diff(table.values.ravel()) <= 0).all()
+    on_errors = [table for table in policy.tables if table.axes[0].input.startswith("error")]
+    assert on_errors
+    for table in on_errors:
+        assert (np.diff(table.values.ravel()) <= 0).all()
     for error_m_s, pedal in ((2.5, 0), (10, 0), (-2.5, 0.7), (-10, 0.7)):
         for gear in range(1, 6):
             policy.reset()
@@ -140,7 +158,9 @@ def test_a_warm_search_starts_from_a_controller_that_holds():
 
 def test_a_warm_search_on_cruise_starts_with_feedback_of_the_right_sign():
     task = edited_task("cruise", "generations = 80", "generations = 12")
-    assert train(task, "search", warm_start="baseline").episodes < 40_000
+    training = train(task, "search", warm_start="baseline")
+    assert training.learned
+    assert training.episodes < 40_000
 
 
 def test_a_teacher_that_nothing_beats_is_kept_under_its_own_name():

@@ -13,8 +13,8 @@ def test_pod_learns_the_pendulum_on_twenty_seeds():
     trainings = [train(task, "pod", seed) for seed in range(20)]
     assert all(training.learned for training in trainings)
     failures = [training.failures for training in trainings]
-    assert max(failures) <= 749
-    assert np.median(failures) <= 50
+    assert max(failures) <= 150
+    assert np.median(failures) <= 25
     assert all(evaluate(training.policy, episodes=1000).failures <= 10 for training in trainings)
 
 
