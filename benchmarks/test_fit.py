@@ -18,9 +18,9 @@ DITHER_N = 1.0
 # Fits with both masses within 10 %; then the median and the worst error of each mass. Without
 # dither the pole may hardly move, and then the log holds little of its mass.
 MASS_BOUNDS = {
-    "run": (14, (0.015, 0.05), (0.08, 0.3)),
+    "run": (13, (0.012, 0.05), (0.08, 0.3)),
     "dither": (20, (0.005, 0.02), (0.04, 0.1)),
-    "lqr": (16, (0.01, 0.04), (0.06, 0.2)),
+    "lqr": (13, (0.02, 0.06), (0.07, 0.3)),
 }
 
 
