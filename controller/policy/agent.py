@@ -73,6 +73,6 @@ def _observe(memory: Bytes, signals: Floats, cost: float, status: int) -> None:
 def _act(memory: Bytes, commands: Floats) -> None:
     frozen = Frozen.at(memory)
     decide(frozen.program)
-    if len(frozen.visited) and frozen.program.running:
+    if rarely(len(frozen.visited) > 0 and frozen.program.running != 0):
         mark_visits(frozen.program, frozen.visited)
     send(frozen.program, commands)

@@ -9,16 +9,14 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils
 
 from ..struct import Struct
 from ..struct_lowering import SLOT_BYTES
 from .flow import Flow, Stored
-from .values import FLOAT, INT, NARROW, SINGLE, Code, NoLanesError, Value
+from .transfers import kind_for, load, load_seldom, store
+from .values import NoLanesError, Value
 
 _SHORT = 24  # elements; choosing among more takes longer than a gather
-_POINTER = ir.PointerType()
 _SLOT = np.dtype(np.int64)
 
 Place = tuple[int, int]  # of an array: its block's number, and its offset
@@ -44,7 +42,7 @@ class Memory:
         """
         for cell, value in self.flow.finish(wants_changes=self.code.lanes == 1).items():
             assert isinstance(cell, _Cell)
-            _store(self.flow, cell.block.address + cell.offset, cell.dtype, value)
+            store(self.flow, cell.block.address + cell.offset, cell.dtype, value)
         if self.code.lanes > 1 and any(uses >= {"load", "store"} for uses in self.uses.values()):
             raise NoLanesError("a long array that is both read and written")
         clashes = {"load", "write"}, {"store", "write"}, {"store", "read"}
@@ -69,7 +67,7 @@ class Block:
 
     def write(self, offset: int, dtype: np.dtype, number: Any) -> None:
         assert not self.is_fixed(offset)
-        value = self.memory.code.cast(number, _kind(dtype))
+        value = self.memory.code.cast(number, kind_for(dtype))
         self.memory.flow.write(self._cell(offset, dtype), value)
 
     def is_fixed(self, offset: int) -> bool:
@@ -91,11 +89,7 @@ class _Cell(Stored):
     dtype: np.dtype
 
     def first_value(self) -> Value:
-        code, address = self.block.memory.code, self.block.address + self.offset
-        if code.lanes == 1:
-            return _load(code, address, self.dtype, None)
-        loaded = code.builder.call(_loader(code, self.dtype), [address.ir])
-        return code.value(loaded, _kind(self.dtype))
+        return load_seldom(self.block.memory.code, self.block.address + self.offset, self.dtype)
 
 
 class Fields:
@@ -152,7 +146,12 @@ class Array:
                 chosen = code.select(code.compare("==", at, element), other, chosen)
             return chosen
         self._note("load")
-        return _load(code, block.address + self._offset_of(at), self.dtype, block.memory.flow)
+        flow, offset = block.memory.flow, self._offset_of(at)
+        if code.lanes == 1:
+            flow.needs_a_jump()
+        else:  # an idle lane's index may be anything
+            offset = code.select(flow.mask, offset, 0)
+        return load(code, block.address + offset, self.dtype)
 
     def set(self, index: Any, number: Any) -> None:
         block, part = self.block, self._part(index)
@@ -163,10 +162,8 @@ class Array:
             block.write(self._offset_of(part.start), self.dtype, number)
         else:
             self._note("store")
-            value = block.memory.code.cast(number, _kind(self.dtype))
-            _store(
-                block.memory.flow, block.address + self._offset_of(part.start), self.dtype, value
-            )
+            value = block.memory.code.cast(number, kind_for(self.dtype))
+            store(block.memory.flow, block.address + self._offset_of(part.start), self.dtype, value)
 
     def _part(self, index: Any) -> "Array":
         start, shape = self.start, self.shape
@@ -195,54 +192,3 @@ class Array:
 
     def _note(self, use: str) -> None:
         self.block.memory.uses.setdefault((self.block.number, self.offset), set()).add(use)
-
-
-def _kind(dtype: np.dtype) -> Any:
-    wide, narrow = (INT, NARROW) if dtype.kind == "i" else (FLOAT, SINGLE)
-    return wide if dtype.itemsize == SLOT_BYTES else narrow
-
-
-def _stored_type(code: Code, dtype: np.dtype) -> tuple[Any, str]:
-    """And its part in the name of an intrinsic."""
-    bits = 8 * dtype.itemsize
-    stored = code.in_lanes(ir.IntType(bits)) if dtype.kind == "i" else code.type_of(_kind(dtype))
-    return stored, f"v{code.lanes}{dtype.kind}{bits}.v{code.lanes}p0"
-
-
-def _load(code: Code, address: Value, dtype: np.dtype, flow: Flow | None) -> Value:
-    """In the lanes of the flow's mask, or else in all."""
-    builder, (stored, suffix) = code.builder, _stored_type(code, dtype)
-    pointer = builder.inttoptr(address.ir, code.in_lanes(_POINTER))
-    if code.lanes == 1:
-        loaded = builder.load(pointer, typ=stored)
-    else:
-        mask = flow.mask.ir if flow else code.in_lanes(ir.IntType(1))(True)
-        operands = [pointer, cgutils.int32_t(dtype.itemsize), mask, stored(None)]
-        loaded = code.call(f"llvm.masked.gather.{suffix}", stored, operands)
-    if flow and code.lanes == 1:
-        flow.needs_a_jump()
-    return code.value(builder.sext(loaded, code.type_of(_kind(dtype))), _kind(dtype))
-
-
-def _store(flow: Flow, address: Value, dtype: np.dtype, value: Value) -> None:
-    code, (stored, suffix) = flow.code, _stored_type(flow.code, dtype)
-    pointer = code.builder.inttoptr(address.ir, code.in_lanes(_POINTER))
-    narrowed = code.builder.trunc(value.ir, stored)
-    flow.needs_a_jump()
-    if code.lanes == 1:
-        code.builder.store(narrowed, pointer)
-    else:
-        operands = [narrowed, pointer, cgutils.int32_t(dtype.itemsize), flow.mask.ir]
-        code.call(f"llvm.masked.scatter.{suffix}", ir.VoidType(), operands)
-
-
-def _loader(code: Code, dtype: np.dtype) -> Any:
-    """A function that loads in all lanes. A copy for each variable would be slow to compile."""
-    signature = ir.FunctionType(code.type_of(_kind(dtype)), [code.type_of(INT)])
-    function = cgutils.get_or_insert_function(code.builder.module, signature, f"load_{dtype}")
-    if function.is_declaration:
-        function.linkage = "internal"
-        function.attributes.add("noinline")
-        own = Code(code.context, ir.IRBuilder(function.append_basic_block()), code.lanes)
-        own.builder.ret(_load(own, Value(own, function.args[0], INT), dtype, None).ir)
-    return function

@@ -23,8 +23,9 @@ def call_in_turn(flow: Flow, function: Any, numbers: list[Any]) -> Value | tuple
     outline = ir.FunctionType(cgutils.int32_t, [operand.type for operand in operands])
     loop = cgutils.get_or_insert_function(builder.module, outline, f"in turn {callee} {signature}")
     if loop.is_declaration:
-        own = Code(context, ir.IRBuilder(loop.append_basic_block()), code.lanes)
-        _write_loop(own, callee, signature, [BOOL, *(item.kind for item in given)])
+        _write_loop(
+            code.for_a_helper(loop), callee, signature, [BOOL, *(item.kind for item in given)]
+        )
     flow.needs_a_jump()
     status = builder.call(loop, operands)
     with cgutils.if_unlikely(builder, cgutils.is_not_null(builder, status)):
@@ -39,8 +40,6 @@ def _write_loop(code: Code, callee: Any, signature: Any, kinds: list[Any]) -> No
     """In a function of its own, since a copy for each call would be slow to compile."""
     context, builder = code.context, code.builder
     results, _, *vectors = builder.function.args
-    builder.function.linkage = "internal"
-    builder.function.attributes.add("noinline")
     builder.store(results.type.pointee(None), results)
     with cgutils.for_range(builder, cgutils.int32_t(code.lanes)) as loop:
         lane = loop.index

@@ -98,6 +98,12 @@ class Code:
             raise NoLanesError(f"passing {self._most:,} operations")
         return Value(self, instruction, kind)
 
+    def for_a_helper(self, function: Any) -> "Code":
+        """That of a new function, which is not to be inlined."""
+        function.linkage = "internal"
+        function.attributes.add("noinline")
+        return Code(self.context, ir.IRBuilder(function.append_basic_block()), self.lanes)
+
     @contextmanager
     def within(self, block: Any) -> Iterator[None]:
         """Adds to the end of an earlier block."""
