@@ -5,7 +5,17 @@ from .arrays import Bytes, Floats, FloatTable, Index, Ints, IntTable, Shorts
 from .bits import bits_of, narrow
 from .hints import in_every_lane, rarely
 from .kernel import compiled, entry_point, is_kernel, kernel, signature_of
-from .lanes import Obstacle, Rows, Shaped, batch_for, in_one_lane, outline, register_lanes
+from .lanes import (
+    NoLanesError,
+    Obstacle,
+    Outline,
+    Rows,
+    Shaped,
+    batch_for,
+    in_one_lane,
+    outline,
+    register_lanes,
+)
 from .random import Random, below, normal, reseed, uniform
 from .struct import ANY_LENGTH, Struct, slot_within
 
@@ -17,7 +27,9 @@ __all__ = [
     "Index",
     "IntTable",
     "Ints",
+    "NoLanesError",
     "Obstacle",
+    "Outline",
     "Random",
     "Rows",
     "Shaped",

@@ -7,6 +7,17 @@ which Numba optimises and caches as it does any other.
 
 from .batch import Rows, Shaped, batch_for, register_lanes
 from .specialise import in_one_lane
-from .trial import Obstacle, outline
+from .trial import Obstacle, Outline, outline
+from .values import NoLanesError
 
-__all__ = ["Obstacle", "Rows", "Shaped", "batch_for", "in_one_lane", "outline", "register_lanes"]
+__all__ = [
+    "NoLanesError",
+    "Obstacle",
+    "Outline",
+    "Rows",
+    "Shaped",
+    "batch_for",
+    "in_one_lane",
+    "outline",
+    "register_lanes",
+]

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from itertools import count
-from types import FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -117,10 +116,10 @@ def batch_for(function: Any, lanes: int, arguments: Sequence[Any]) -> Batch | No
 
 
 def _name_of(constant: Any) -> str | None:
-    """None for a function whose source the cache does not follow."""
+    """None for one that the cache cannot tell from another."""
     if is_kernel(constant):
         return cached_name(constant)
-    return None if isinstance(constant, FunctionType) else repr(constant)
+    return repr(constant) if isinstance(constant, int | type | Rows | None) else None
 
 
 def _unpacked(arguments: Sequence[Any], memory: Memory, kinds: Any, given: Any) -> list[Any]:

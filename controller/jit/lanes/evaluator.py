@@ -5,21 +5,23 @@ import ast
 import builtins
 import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .calls import Call, Calls, Count
-from .flow import UNSET
+from .flow import UNBOUND, UNSET
 from .memory import Array, Fields
-from .syntax import always_returns, assigned_in, holds, new_arrays, tree_of
-from .values import BOOL, NoLanesError, Value
+from .syntax import always_returns, assigned_in, changed_in, holds, private_arrays, tree_of
+from .values import BOOL, FLOAT, INT, NoLanesError, Value
 
 # Whether a lane is past a continue, a break or a return; past one of the last two; or the last.
 _SKIPS, _STOPS, _RETURNED, _RESULT = "<skips>", "<stops>", "<returned>", "<result>"
 _EXITS = _SKIPS, _STOPS, _RETURNED
 _MAX_UNROLLED = 4096
+_STARRED = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 
 # ruff: noqa: N802
 
@@ -27,9 +29,11 @@ _MAX_UNROLLED = 4096
 class Evaluator(Calls):
     def inline(self, call: Call, arguments: Sequence[Any], keys: Mapping[str, Any]) -> Any:
         function = call.function
-        tree, names = tree_of(function.__code__), function.__code__.co_varnames
-        if keys or len(arguments) != function.__code__.co_argcount:
-            bound = inspect.signature(function).bind(*arguments, **keys)
+        code = function.__code__
+        tree, names = tree_of(code), code.co_varnames
+        is_plain = not (code.co_kwonlyargcount or code.co_flags & _STARRED)
+        if keys or len(arguments) != code.co_argcount or not is_plain:
+            bound = inspect.signature(function, follow_wrapped=False).bind(*arguments, **keys)
             bound.apply_defaults()
             names, arguments = [*bound.arguments], [*bound.arguments.values()]
         self.stack.append(call)  # an exception leaves it there, to show where that was
@@ -43,16 +47,17 @@ class _Frame:
 
     def __init__(self, calls: Calls, call: Call, tree: ast.FunctionDef) -> None:
         self._flow, self._calls, self._call, self._tree = calls.flow, calls, call, tree
-        self._locals = assigned_in(tree)
-        self._unshared: set[str] = set()  # the lists and arrays that have no other name
+        self._locals, self._private = assigned_in(tree), private_arrays(tree)
 
     def run(self, arguments: dict[str, Any]) -> Any:
+        for name in self._locals if self._call.within else ():
+            self._write(name, UNBOUND)
         self._locals |= {*arguments}
         for name, value in (arguments | dict.fromkeys(_EXITS, False)).items():
             self._write(name, value)
         self._block(self._tree.body)
         result = self._flow.read((self, _RESULT))
-        if result is not UNSET and not always_returns(self._tree.body):
+        if result is not UNSET and result is not None and not always_returns(self._tree.body):
             raise NoLanesError("a function that may end without a return")
         for name in (*self._locals, *_EXITS, _RESULT):
             self._flow.forget((self, name))
@@ -66,7 +71,7 @@ class _Frame:
         return method(node)
 
     def _read(self, name: str) -> Any:
-        if (value := self._flow.read((self, name))) is UNSET:
+        if (value := self._flow.read((self, name))) is UNSET or value is UNBOUND:
             raise NoLanesError(f"{name}, which may not be set")
         return value
 
@@ -112,13 +117,15 @@ class _Frame:
     def _assign(self, target: ast.expr, value: Any) -> None:
         match target:
             case ast.Name(name):
-                self._unshared.discard(name)
                 self._write(name, value)
             case ast.Tuple(targets) | ast.List(targets):
                 for item, part in zip(targets, self._calls.items(value), strict=True):
                     self._assign(item, part)
-            case ast.Subscript(ast.Name(name), index) if name in self._unshared:
-                changed = self._read(name).copy()  # the old one still serves the other lanes
+            case ast.Subscript(ast.Name(name), index) if name in self._private:
+                old = self._read(name)  # which still serves the other lanes
+                if isinstance(old, np.ndarray) and old.dtype.kind not in "fO":
+                    raise NoLanesError("an assignment into an array of whole numbers")
+                changed = old.astype(object) if isinstance(old, np.ndarray) else old.copy()
                 changed[self._of(index)] = value
                 self._write(name, changed)
             case ast.Subscript(owner, index) if isinstance(array := self._of(owner), Array):
@@ -131,7 +138,11 @@ class _Frame:
     # Statements.
 
     def Expr(self, node: ast.Expr) -> None:
-        self._of(node.value)
+        match node.value:
+            case ast.Call(ast.Attribute(ast.Name(name), "append"), [item]) if name in self._private:
+                self._write(name, [*self._read(name), self._of(item)])
+            case _:
+                self._of(node.value)
 
     def Pass(self, node: ast.Pass) -> None:
         pass
@@ -140,9 +151,6 @@ class _Frame:
         value = self._of(node.value)
         for target in node.targets:
             self._assign(target, value)
-        self._unshared |= (
-            new_arrays(node.targets[0], node.value) if len(node.targets) == 1 else set()
-        )
 
     def AnnAssign(self, node: ast.AnnAssign) -> None:
         if node.value:
@@ -150,7 +158,10 @@ class _Frame:
 
     def AugAssign(self, node: ast.AugAssign) -> None:
         old = self._of(node.target)
-        if isinstance(old, list | np.ndarray):
+        if (
+            isinstance(old, list | np.ndarray)
+            and getattr(node.target, "id", 0) not in self._private
+        ):
             raise NoLanesError("a change to an array in place")
         self._assign(node.target, self._calls.operate(node.op, old, self._of(node.value)))
 
@@ -162,8 +173,7 @@ class _Frame:
             self._when(otherwise, partial(self._afresh, node.orelse))
 
     def Return(self, node: ast.Return) -> None:
-        if node.value:
-            self._write(_RESULT, self._of(node.value))
+        self._write(_RESULT, node.value and self._of(node.value))
         self._set_exits(True)
 
     def Break(self, node: ast.Break) -> None:
@@ -204,9 +214,16 @@ class _Frame:
     def _repeat(
         self, node: ast.stmt, test: Callable[[], Any], body: Callable[[], None], *keys: Hashable
     ) -> None:
+        for name in assigned_in(node) if self._call.within else ():
+            with suppress(NoLanesError):  # for one that has no value yet
+                if _is_whole(value := self._read(name)):  # a total may start as 0
+                    self._write(name, self._flow.code.cast(value, FLOAT))
         exits = (*_EXITS, _RESULT) if holds(node, ast.Break | ast.Return) else ()
         assigned = {
-            *((self, name) for name in (*assigned_in(node), *self._unshared, *exits)),
+            *(
+                (self, name)
+                for name in (*assigned_in(node), *changed_in(node) & self._private, *exits)
+            ),
             *keys,
         }
         self._flow.repeat(lambda: self._either(self._read(_STOPS), bool, test), body, assigned)
@@ -224,25 +241,28 @@ class _Frame:
     def Name(self, node: ast.Name) -> Any:
         function, name = self._call.function, node.id
         if name in self._locals:
-            self._unshared.discard(name)
             return self._read(name)
         if name in (free := function.__code__.co_freevars):
-            return function.__closure__[free.index(name)].cell_contents
-        return function.__globals__[name] if name in function.__globals__ else vars(builtins)[name]
+            return self._call.settled(
+                function.__closure__[free.index(name)], "cell_contents", getattr
+            )
+        names = function.__globals__ if name in function.__globals__ else vars(builtins)
+        return self._call.settled(names, name, dict.__getitem__)
 
     def Attribute(self, node: ast.Attribute) -> Any:
-        owner = self._of(node.value)
-        return owner.get(node.attr) if isinstance(owner, Fields) else getattr(owner, node.attr)
+        if isinstance(owner := self._of(node.value), Fields):
+            return owner.get(node.attr)
+        return self._call.settled(owner, node.attr, getattr)
 
     def Subscript(self, node: ast.Subscript) -> Any:
-        was_unshared = getattr(node.value, "id", None) in self._unshared
         owner, index = self._of(node.value), self._of(node.slice)
         if isinstance(owner, Array):
             return owner.get(index)
         if any(isinstance(part, Value) for part in (index if type(index) is tuple else [index])):
             raise NoLanesError("an index that is not a constant")
-        if not isinstance(item := owner[index], list | np.ndarray) and was_unshared:
-            self._unshared.add(node.value.id)  # pyright: ignore[reportAttributeAccessIssue]
+        is_private = getattr(node.value, "id", None) in self._private
+        if isinstance(item := owner[index], list | np.ndarray) and is_private:
+            raise NoLanesError("a part of an array that changes")
         return item
 
     def Slice(self, node: ast.Slice) -> slice:
@@ -255,7 +275,9 @@ class _Frame:
         return tuple(self._each(node.elts))
 
     def ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> list[Any]:
-        (loop,), results = node.generators, []
+        if len(node.generators) > 1:
+            raise NoLanesError("a comprehension with two loops")
+        loop, results = node.generators[0], []
         outer = {name: self._flow.read((self, name)) for name in assigned_in(loop.target)}
         for item in self._calls.items(self._of(loop.iter)):
             self._assign(loop.target, item)
@@ -276,8 +298,8 @@ class _Frame:
     def Compare(self, node: ast.Compare) -> Any:
         left, result = self._of(node.left), True
         for operator, right in zip(node.ops, map(self._of, node.comparators), strict=True):
-            holds, left = self._calls.operate(operator, left, right), right
-            result = holds if result is True else self._calls.operate(ast.BitAnd(), result, holds)
+            truth, left = self._calls.operate(operator, left, right), right
+            result = truth if result is True else self._calls.operate(ast.BitAnd(), result, truth)
         return result
 
     def BoolOp(self, node: ast.BoolOp, first: int = 0) -> Any:
@@ -295,7 +317,9 @@ class _Frame:
 
     def Call(self, node: ast.Call) -> Any:
         function, arguments = self._of(node.func), self._each(node.args)
-        keys = {str(item.arg): self._of(item.value) for item in node.keywords}
+        keys = {}
+        for item in node.keywords:
+            keys |= {item.arg: self._of(item.value)} if item.arg else self._of(item.value)
         self._call.line = node.lineno
         return self._calls.call(function, arguments, **keys)
 
@@ -305,3 +329,7 @@ class _Frame:
             is_starred = isinstance(node, ast.Starred)
             values += self._calls.items(self._of(node.value)) if is_starred else [self._of(node)]
         return values
+
+
+def _is_whole(value: Any) -> bool:
+    return type(value) is int or (isinstance(value, Value) and value.kind is INT)

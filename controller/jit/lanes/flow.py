@@ -27,6 +27,7 @@ from .values import (
 )
 
 UNSET = object()
+UNBOUND = object()  # likewise, but a user's code may yet read it: a float is then NaN
 # A branch of more operations than this is jumped over when no lane takes it.
 _WORTH_A_JUMP, _WORTH_A_JUMP_IN_ONE_LANE = 40, 6
 _RARE = [1, 2000]
@@ -165,7 +166,7 @@ class Flow:
         mask = self._phi(head, BOOL, (outer.mask, before))
 
         def carried(key: Hashable, first: Any) -> Value:
-            if _forced(first) is UNSET:
+            if _forced(first) is UNSET or _forced(first) is UNBOUND:
                 raise NoLanesError("a variable that is first set within a loop")
             kind = kind_of(_forced(first))
             kind = INT if kind is NARROW and not isinstance(key, Stored) else kind  # it may grow
@@ -236,6 +237,9 @@ class Flow:
     def _merged(self, condition: Value, blocks: tuple[Any, Any, Any], new: Any, old: Any) -> Any:
         """`blocks` are that before the branch, its last, and that after it if it is jumped over."""
         code, (before, last, after), new, old = self.code, blocks, _forced(new), _forced(old)
+        if old is UNBOUND:
+            is_number = isinstance(new, (Value, *CONSTANTS))
+            old = (math.nan if is_real(kind_of(new)) else False) if is_number else UNSET
         if isinstance(new, tuple | list | np.ndarray) and new is not old:
             olds: Any = [UNSET] * len(new) if old is UNSET else old
             if (type(olds) is not type(new) and old is not UNSET) or len(olds) != len(new):

@@ -1,7 +1,8 @@
 """What `math`, NumPy and Python's own operators become in lanes, in terms of simpler ones."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -82,8 +83,25 @@ def _maximum(a: float, b: float) -> float:
     return b if b > a or b != b else a
 
 
-def _clip(a: float, a_min: float, a_max: float) -> float:
-    return _minimum(_maximum(a, a_min), a_max)
+def _clip(a: float, a_min: float | None, a_max: float | None) -> float:
+    a = a if a_min is None else _maximum(a, a_min)
+    return a if a_max is None else _minimum(a, a_max)
+
+
+def _round(number: float, ndigits: int | None = None) -> float:
+    return int(np.rint(number)) if ndigits is None else _round_to(number, ndigits)
+
+
+def _round_to(a: float, decimals: int = 0) -> float:
+    return np.rint(a * 10.0**decimals) / 10.0**decimals
+
+
+def _both(a: float, b: float) -> bool:
+    return bool(a) & bool(b)
+
+
+def _either(a: float, b: float) -> bool:
+    return bool(a) | bool(b)
 
 
 def _square(x: float) -> float:
@@ -94,13 +112,30 @@ def _power(base: float, exponent: float) -> float:
     return base**exponent
 
 
-def _interpolate(x: float, xp: Sequence[float], fp: Sequence[float]) -> float:
-    corner, value, slope = xp[0], fp[0], 0.0
-    for index in range(len(xp) - 1):
-        if xp[index + 1] > xp[index] and x >= xp[index]:
-            corner, value = xp[index], fp[index]
-            slope = (fp[index + 1] - value) / (xp[index + 1] - corner)
-    return fp[-1] if x >= xp[-1] else fp[0] if x < xp[0] else slope * (x - corner) + value
+def _interpolate(x: float, xp: Any, fp: Any, left: Any = None, right: Any = None) -> float:
+    points = [(1.0 * corner, 1.0 * value) for corner, value in zip(xp, fp, strict=True)]
+    (corner, value), slope = points[0], 0.0
+    for (start, low), (end, high) in pairwise(points):
+        if end > start:
+            is_past = x >= start
+            corner, value = np.where(is_past, start, corner), np.where(is_past, low, value)
+            slope = np.where(is_past, (high - low) / (end - start), slope)
+    (first, below), (last, above) = points[0], points[-1]
+    within = above if x == last else slope * (x - corner) + value
+    below, above = below if left is None else left, above if right is None else right
+    return above if x > last else below if x < first else within
+
+
+def _polynomial(p: Any, x: float) -> float:
+    total = 0.0
+    for coefficient in p:
+        total = total * x + coefficient
+    return total
+
+
+def _cross(a: Any, b: Any) -> Any:
+    (a1, a2, a3), (b1, b2, b3) = a, b
+    return np.array([a2 * b3 - a3 * b2, a3 * b1 - a1 * b3, a1 * b2 - a2 * b1])
 
 
 def _norm(x: Any) -> float:
@@ -119,6 +154,8 @@ def _solve(a: Any, b: Any) -> Any:
         rows = [unit if at == pivot else row - row[pivot] * unit for at, row in enumerate(rows)]
     return np.array([row[-1] for row in rows])
 
+
+OF_WHOLE_ARRAYS = min, max, np.interp, np.polyval, np.cross, np.linalg.norm, np.linalg.solve
 
 # These differ from the C library's by a few units in the last place.
 APPROXIMATE: dict[Any, Callable[..., Any]] = {
@@ -141,6 +178,12 @@ EXACT: dict[Any, Callable[..., Any]] = {
     np.maximum: _maximum,
     np.clip: _clip,
     np.square: _square,
+    round: _round,
+    np.round: _round_to,
+    np.logical_and: _both,
+    np.logical_or: _either,
+    np.polyval: _polynomial,
+    np.cross: _cross,
     np.interp: _interpolate,
     np.linalg.norm: _norm,
     np.linalg.solve: _solve,

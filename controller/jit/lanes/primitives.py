@@ -25,7 +25,7 @@ def _cast(kind: Any) -> Primitive:
 
 
 def _intrinsic(name: str) -> Primitive:
-    return lambda code, *numbers: code.intrinsic(name, *numbers)
+    return lambda code, number: code.intrinsic(name, number)
 
 
 def _to_whole(name: str) -> Primitive:
@@ -89,7 +89,7 @@ def _quotient(code: Code, dividend: Any, divisor: Any) -> Value:
 
 # These work on constants too, for which Python has no form.
 OF_KERNELS: dict[Any, Primitive] = {
-    fma: _intrinsic("fma"),
+    fma: lambda code, a, b, c: code.intrinsic("fma", a, b, c),
     bits_of: _bits_of,
     from_bits: _from_bits,
     narrow: _cast(NARROW),
@@ -102,12 +102,13 @@ PRIMITIVES: dict[Any, Primitive] = {
     **dict.fromkeys([int, np.int64, math.trunc], _cast(INT)),
     **dict.fromkeys([math.fabs, np.fabs], _intrinsic("fabs")),
     **dict.fromkeys([math.sqrt, np.sqrt], _intrinsic("sqrt")),
-    **dict.fromkeys([math.copysign, np.copysign], _intrinsic("copysign")),
+    **dict.fromkeys(
+        [math.copysign, np.copysign], lambda code, a, b: code.intrinsic("copysign", a, b)
+    ),
     min: _extreme("<"),
     max: _extreme(">"),
     bool: _cast(BOOL),
     float: _float,
-    round: _to_whole("rint"),
     math.floor: _to_whole("floor"),
     math.ceil: _to_whole("ceil"),
     np.floor: _intrinsic("floor"),

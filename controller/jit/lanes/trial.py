@@ -1,6 +1,6 @@
 """A trial of whether a user's function runs in lanes. It compiles nothing."""
 
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from numba.core import types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
+from .calls import Settled
 from .evaluator import Evaluator
 from .flow import Flow
 from .values import FLOAT, Code, NoLanesError, Value, kind_of
@@ -18,18 +19,20 @@ _MAX_BRANCH_DEPTH = 64  # so that the loop around it stays within Python's limit
 
 
 class Outline(NamedTuple):
+    function: Settled  # for lanes to call in its place, so that they run just this
     shape: tuple[int, ...]  # of its result
     code: str  # it differs whenever the results may
 
 
 class Obstacle(NamedTuple):
     cause: str
-    places: list[tuple[str, int]]  # the file and line of each call, innermost first
+    places: list[tuple[CodeType, int]]  # the function and line of each call, innermost first
 
 
 def outline(function: FunctionType) -> Outline | Obstacle:
     """For arguments that are all floats."""
     context: Any = cpu_target.target_context
+    settled = Settled(function)
     count = function.__code__.co_argcount
     with global_compiler_lock, context.push_code_library(context.codegen().create_library("trial")):
         context.refresh()
@@ -39,11 +42,11 @@ def outline(function: FunctionType) -> Outline | Obstacle:
         evaluator = Evaluator(Flow(code, _MAX_BRANCH_DEPTH))
         arguments = [Value(code, item, FLOAT) for item in context.call_conv.get_arguments(trial)]
         try:
-            result = np.array(evaluator.call(function, arguments), object)
+            result = np.array(evaluator.call(settled, arguments), object)
             numbers = [str(code.cast(number, kind_of(number)).ir) for number in result.flat]
             evaluator.flow.finish(wants_changes=False)
         except Exception as error:  # it is the user's code
             cause = str(error) if isinstance(error, NoLanesError) else "this line"
-            places = [(call.function.__code__.co_filename, call.line) for call in evaluator.stack]
+            places = [(call.function.__code__, call.line) for call in evaluator.stack]
             return Obstacle(cause, places[::-1])
-    return Outline(result.shape, "\n".join([str(trial), *numbers]))
+    return Outline(settled, result.shape, "\n".join([str(trial), *numbers]))

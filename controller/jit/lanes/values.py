@@ -55,7 +55,8 @@ def kind_of(number: Any) -> Any:
         return number.kind
     if not isinstance(number, CONSTANTS):
         raise NoLanesError(f"a {type(number).__name__} in place of a number")
-    return _OF_CONSTANT.get(type(number)) or (FLOAT if isinstance(number, float) else INT)
+    is_whole = isinstance(number, int | np.integer) and -(2**63) <= int(number) < 2**63
+    return _OF_CONSTANT.get(type(number)) or (INT if is_whole else FLOAT)
 
 
 def common_kind(*numbers: Any) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from ....controller import InputError
-from ....controller.jit import Bytes, Struct
+from ....controller.jit import Bytes, NoLanesError, Obstacle, Struct
 from ....controller.support import Count, Model, Number, unknown
 from ...engine import Plant, SlowPlantWarning
 from ...task import TaskFile
@@ -64,12 +64,31 @@ class Python(OwnModel):
         super().__init__(task, keys, fields, keys.states, file)
         self.other_files = (*source.neighbours, *source.data_files)
         parameters = self.parse(task.plant)
-        self._equations = Equations(
-            source, task, keys.states, [*parameters.nominal], dynamics, sensors, keys.step is None
+        given = (
+            source,
+            task,
+            keys.states,
+            [*parameters.nominal],
+            dynamics,
+            sensors,
+            keys.step is None,
         )
-        self._checker = Checker(self._equations, task, parameters, keys.substeps)
+
+        def build(obstacle: Obstacle | None) -> tuple[Equations, Checker]:
+            equations = Equations(*given, obstacle)
+            return equations, Checker(equations, task, parameters, keys.substeps)
+
+        try:
+            self._equations, self._checker = build(None)
+            self._checker.compare_with_python()
+        except NoLanesError as error:
+            self._equations, self._checker = build(Obstacle(str(error), []))
         if self._equations.obstacle:
-            warnings.warn(self._equations.obstacle, SlowPlantWarning, stacklevel=1)
+            warnings.warn(
+                f"{self._equations.obstacle}\nIt runs all the same, but slower.",
+                SlowPlantWarning,
+                stacklevel=1,
+            )
 
     def new_plant(self, nominal: Mapping[str, Any], period_s: float, steps: int) -> Plant:
         values = {**nominal, "period_s": period_s}

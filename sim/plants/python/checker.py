@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ....controller import Command, InputError, Signal
-from ....controller.jit import Floats, FloatTable, Random, compiled, kernel, reseed
+from ....controller.jit import Floats, FloatTable, NoLanesError, Random, compiled, kernel, reseed
 from ...engine import Parameters, Reset, Step
 from ...task import TaskFile
 from .._own import start_of
@@ -18,6 +18,8 @@ MAX_SUBSTEPS = 1024
 _LADDER = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
 _EPISODES, _EPISODE_STEPS = 24, 2000
 _COMPARED_STEPS = 2000
+_ROWS_IN_PYTHON = 200
+_ROUNDING = 1e-7  # of a state's largest change in a substep
 _RUNAWAY = 10  # times a range
 # What halving the substeps may change, as a fraction of a state's usual change in a period: in nine
 # steps of ten, and in any. The second is loose because dry friction and stops converge slowly.
@@ -57,6 +59,35 @@ class Checker:
             n for n in _LADDER if n >= self._substeps and self._is_accurate(rows, n, _LENIENCE)
         )
         return next(enough, MAX_SUBSTEPS)
+
+    def compare_with_python(self) -> None:
+        """Raises NoLanesError unless one substep from some rows is as in plain Python."""
+        equations, slots = self._equations, self._equations.slots
+        if equations.obstacle:
+            return
+        pairs = []
+        for row in self._rows[:: len(self._rows) // _ROWS_IN_PYTHON + 1].copy():
+            row[slots["period_s"]] /= row[slots["substeps"]]
+            row[slots["substeps"]] = row[slots["is_silenced"]] = 1
+            row[equations.noise_slots] = 0
+            if plain := equations.after_plain_step(row):
+                before = row[self._states]
+                equations.step(
+                    row.view(np.uint8), Random(), row[self._command_slots], self._outputs
+                )
+                theirs = np.take(plain[0], self._states)
+                pairs.append(
+                    [
+                        [*row[self._states], *self._outputs],
+                        [*theirs, *plain[1]],
+                        [*before, *0 * self._outputs],
+                    ]
+                )
+        if pairs:
+            ours, theirs, before = np.array(pairs, complex).swapaxes(0, 1)
+            allowed = _ROUNDING * np.abs(ours - before).max(axis=0) + 1e-13 * np.abs(ours)
+            if (np.abs(ours - theirs) > allowed).any():
+                raise NoLanesError("a result that differs from plain Python's")
 
     def _fewest_substeps(self, least: int, lenience: float) -> int:
         equations, fault, error = self._equations, None, None

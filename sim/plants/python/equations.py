@@ -10,7 +10,8 @@ import numba
 import numpy as np
 from numba.core import types
 
-from ....controller.jit import Bytes, Floats, Obstacle, Random, in_one_lane, outline
+from ....controller import InputError
+from ....controller.jit import Bytes, Floats, Obstacle, Outline, Random, in_one_lane, outline
 from ....controller.policy import Status
 from ...engine import Reset, Step
 from ...task import TaskFile
@@ -46,7 +47,9 @@ class Equations:
         dynamics: FunctionType,
         sensors: Mapping[str, FunctionType],
         has_derivatives: bool,
+        obstacle: Obstacle | None = None,
     ) -> None:
+        """`obstacle` keeps every function out of lanes. Without one, it may raise NoLanesError."""
         self.states, self.dynamics, self.has_derivatives = states, dynamics, has_derivatives
         self._source, self._functions = source, [dynamics, *sensors.values()]
         self.obstacle = ""  # to running in lanes, in words
@@ -55,6 +58,8 @@ class Equations:
         names = dict.fromkeys([*known, *taken])
         self.slots = slots = {name: slot for slot, name in enumerate(names)}
 
+        self.noise_slots = [slots[name] for name in names if is_noise(name, known)]
+
         def wired(functions: Sequence[Function]) -> Wiring:
             of_signal = dict(zip(sensors, functions[1:], strict=True))
             return Wiring(
@@ -62,15 +67,18 @@ class Equations:
                 starts=tuple(slots[start_of(state)] for state in states),
                 commands=tuple(slots[name] for name in task.command_names),
                 safe_commands=tuple(command.safe for command in task.commands),
-                noises=tuple(slots[name] for name in names if is_noise(name, known)),
+                noises=tuple(self.noise_slots),
                 dynamics=functions[0],
                 has_derivatives=has_derivatives,
                 outputs=tuple((slots.get(s.name), of_signal.get(s.name)) for s in task.signals),
             )
 
-        functions, codes = zip(*map(self._for_lanes, self._functions), strict=True)
+        pairs = (self._for_lanes(item, obstacle or outline(item)) for item in self._functions)
+        functions, codes = zip(*pairs, strict=True)
         watched = zip(functions, map(self._watched, self._functions), strict=True)
         self._plain = wired([Function(call, item.arguments, False) for item, call in watched])
+        plain = zip(functions, self._functions, strict=True)
+        self._unwatched = wired([item._replace(call=call) for item, call in plain])
         wiring = wired(functions)
 
         def reset(memory: Bytes, random: Random, outputs: Floats) -> None:
@@ -107,17 +115,37 @@ class Equations:
             stepping.advance(self._plain, numbers)
             stepping.report(self._plain, numbers, outputs)
 
-    def _for_lanes(self, function: FunctionType) -> tuple[Function, str]:
+    def after_plain_step(self, numbers: Floats) -> tuple[list[float], list[float]] | None:
+        """The numbers and outputs; or None where plain Python is stricter, as in an overflow."""
+        plain: Any = numbers.tolist()
+        outputs: Any = [0.0] * len(self._plain.outputs)
+        try:
+            with np.errstate(all="ignore"):
+                stepping.advance(self._unwatched, plain)
+                stepping.report(self._unwatched, plain, outputs)
+        except (ArithmeticError, ValueError, TypeError):
+            return None
+        except Exception:
+            self.replay(numbers)
+            return None
+        return plain, outputs
+
+    def _for_lanes(self, function: FunctionType, found: Outline | Obstacle) -> tuple[Function, str]:
         """And its code. If it cannot run in lanes, Numba compiles it, and they call it in turn."""
-        slots, found = tuple(map(self.slots.__getitem__, _arguments(function))), outline(function)
+        slots = tuple(map(self.slots.__getitem__, _arguments(function)))
         if not isinstance(found, Obstacle) and len(found.shape) <= (function is self.dynamics):
             self._check_size(function, math.prod(found.shape))
-            return Function(function, slots, not found.shape), found.code
-        native = self._source.compiled(function)
+            return Function(found.function, slots, not found.shape), found.code
+        found = found if isinstance(found, Obstacle) else Obstacle("its result", [])
+        cause = self._source.described(found, function)
+        self.obstacle = self.obstacle or cause
+        try:
+            native = self._source.compiled(function)
+        except InputError as error:  # the lanes take more, so their reason may be the one to mend
+            is_elsewhere = found.places and not str(error).startswith(cause.partition(":")[0])
+            raise InputError(f"{error}\n{cause}" if is_elsewhere else str(error)) from None
         result = native.nopython_signatures[0].return_type
         self._check_result(function, result)
-        assert isinstance(found, Obstacle)
-        self.obstacle = self.obstacle or self._source.described(found, function)
         names = [f"result{number}" for number in range(len(self._results_of(function)))]
         targets = names[0] if _is_number(result) else ", ".join(names) + ","
         text = _GUARDED.format(
@@ -127,7 +155,8 @@ class Equations:
         )
         space = {"function": native, "index": self._functions.index(function)}
         exec(text, space := space | {"FunctionError": FunctionError})
-        guarded: Any = numba.njit(error_model="numpy")(space["guarded"])
+        options: Any = {"error_model": "numpy", "_nrt": True}  # or it would take its caller's
+        guarded: Any = numba.njit(**options)(space["guarded"])
         guarded.source = None
         return Function(guarded, slots, False), ""
 

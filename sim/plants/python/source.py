@@ -106,10 +106,13 @@ class Source:
 
     def described(self, obstacle: Obstacle, function: FunctionType) -> str:
         """At the last of the user's lines that led to it."""
-        places = [(Path(file), line) for file, line in obstacle.places]
-        own = [place for place in places if place[0].resolve() in self._files]
-        what = f"{obstacle.cause} keeps {function.__name__} out of vector lanes, so it runs slower"
-        return str(_error_at(*(own[0] if own else place_of(function)), what))
+        cause, place = obstacle.cause, place_of(function)
+        for code, line in obstacle.places:
+            if Path(code.co_filename).resolve() in self._files:
+                place = Path(code.co_filename), line
+                break
+            cause = f"this call of {code.co_name.lstrip('_')}"
+        return str(_error_at(*place, f"{cause} keeps {function.__name__} out of vector lanes"))
 
     def _uses_of(self, name: str) -> list[tuple[Path, int]]:
         return [

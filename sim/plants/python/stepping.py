@@ -1,6 +1,6 @@
 """A Python plant's reset and step. They run in lanes, and in plain Python to explain a fault."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ _PERIOD, _TIME, _SUBSTEPS, _IS_SILENCED = range(len(RESERVED))
 class Function(NamedTuple):
     """One of the user's."""
 
-    call: Callable[..., Any]
+    call: Any
     arguments: tuple[int, ...]  # their slots
     is_single: bool  # it returns a number, and not several
 

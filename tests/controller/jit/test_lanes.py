@@ -104,17 +104,52 @@ def small_arrays(x, y):
     return rates
 
 
+gain = 100.0
+
+
+def _keyword_only(value, *rest, gain=0.3):
+    return gain * value + len(rest)
+
+
+def idioms(x, y):
+    total, pairs, parts = 0, zip((1, 2), (3, 4), strict=True), []
+    for index in range(int(2 * abs(x))):
+        total += y * index
+    if x > 0:
+        part = sum(a * b * x for a, b in pairs)
+    else:
+        part = sum(a * y - b for a, b in pairs)
+    parts.append(part)
+    state = np.array([1.0, 2.0])
+    for index in range(len(state)):
+        state[index] *= x
+    state += y
+    return total, parts[0], state.dot(state), _keyword_only(x), np.clip(x, 0, None), round(x, 2)
+
+
+def small_integers(x, y):
+    table = np.interp(x, [-1, 0, 1], np.array([300, 200, 50], np.uint16), left=y)
+    return table, math.pow(round(4096 * x), 6), (10**20 if y > 0 else 0) * 1e-20
+
+
+def long_table(x, y):
+    return np.interp(x, GRID, np.sin(GRID)), np.polyval([1, -2, 0.5], y)
+
+
+GRID = np.linspace(-1.5, 1.5, 400)
 FUNCTIONS = branches, loops, first_above, calls, whole_numbers, remainders, saturations, tables
+FUNCTIONS += small_arrays, idioms, small_integers, long_table
 
 
-@pytest.mark.parametrize("function", [*FUNCTIONS, small_arrays], ids=lambda it: it.__name__)
+@pytest.mark.parametrize("function", FUNCTIONS, ids=lambda it: it.__name__)
 def test_a_function_gives_pythons_results_and_the_same_bits_in_any_lanes(function):
     given = np.random.default_rng(0).uniform(-2, 2, (500, 2))
+    found = outline(function)
     wanted = np.array([function(*row) for row in given.tolist()], float)
-    alone, together = (in_lanes(function, given, wanted.shape[1], lanes) for lanes in (1, 16))
+    alone, together = (in_lanes(found.function, given, wanted.shape[1], n) for n in (1, 16))
     assert alone == pytest.approx(wanted, rel=1e-11)
     assert np.array_equal(alone, together)
-    assert outline(function).shape == wanted.shape[1:]
+    assert found.shape == wanted.shape[1:]
 
 
 def random_block(rng, depth, is_in_a_loop):
@@ -156,7 +191,9 @@ def test_random_branches_and_loops_give_pythons_bits(seed, tmp_path):
     function = runpy.run_path(tmp_path / "random_code.py")["function"]
     given = rng.uniform(-1, 1, (400, 3))
     wanted = [function(*row) for row in given.tolist()]
-    assert np.array_equal(in_lanes(function, given, 3, (1, 4, 8)[seed % 3]), wanted)
+    assert np.array_equal(
+        in_lanes(outline(function).function, given, 3, (1, 4, 8)[seed % 3]), wanted
+    )
 
 
 @pytest.mark.parametrize("name", ULP_BOUNDS)
@@ -211,10 +248,25 @@ def returns_from_a_loop(x):
 
 
 def becomes_a_float(x):
-    total = 0
-    while total < x:
-        total += 0.5
-    return total
+    flag = False
+    while flag < x:
+        flag += 0.5
+    return flag
+
+
+def shares_in_one_branch(x):
+    kept = np.zeros(2)
+    changed = kept if x > 0 else np.ones(2)
+    changed[0] = x
+    return kept[0]
+
+
+def zips_a_count(x):
+    return sum(a * b for a, b in zip(range(int(x)), DRAGS, strict=False))
+
+
+def changes_an_argument(x):
+    return np.multiply(DRAGS, 2, DRAGS)[0] * x
 
 
 def may_not_return(x):  # noqa: RET503
@@ -232,6 +284,17 @@ def may_not_return(x):  # noqa: RET503
         (changes_an_alias, "an assignment into an array", "first[0] = x"),
         (returns_from_a_loop, "a variable that is first set within a loop", "return x"),
         (becomes_a_float, "a variable whose type changes", None),
+        (shares_in_one_branch, "an assignment into an array", "changed[0] = x"),
+        (
+            zips_a_count,
+            "this use of a range",
+            "return sum(a * b for a, b in zip(range(int(x)), DRAGS, strict=False))",
+        ),
+        (
+            changes_an_argument,
+            "this form of multiply",
+            "return np.multiply(DRAGS, 2, DRAGS)[0] * x",
+        ),
         (may_not_return, "a function that may end without a return", "return x"),
     ],
     ids=lambda it: getattr(it, "__name__", ""),
@@ -239,5 +302,7 @@ def may_not_return(x):  # noqa: RET503
 def test_what_lanes_would_get_wrong_is_refused_at_its_line(function, cause, line):
     found = outline(function)
     assert isinstance(found, Obstacle) and found.cause.startswith(cause)
-    assert [linecache.getline(*place).strip() for place in found.places[:1]] == [line] * bool(line)
+    assert [linecache.getline(__file__, number).strip() for _, number in found.places[:1]] == [
+        line
+    ] * bool(line)
     assert DRAGS[0] == -4

@@ -1,6 +1,7 @@
 import json
 import os
 import sys
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -85,6 +86,43 @@ def test_a_function_that_lanes_cannot_run_gives_the_same_and_says_why(task, tmp_
     assert costs[0] == pytest.approx(costs[1], rel=1e-6)
     done = rigloop("design", "spring.toml", "--json", cwd=tmp_path)
     assert json.loads(done.stdout) and f"note: spring.py, line 5: {cause}" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("drag", "cause"),
+    [
+        ("0.3 * velocity * (BOTH * (velocity < 99) + BOTH)[0]", "a result that differs"),
+        ("0.3 * velocity * first_above(velocity)", "code that is nested too deeply|this line"),
+    ],
+)
+def test_what_lanes_turn_out_to_get_wrong_is_left_to_numba(task, tmp_path, drag, cause):
+    source = """
+import numpy as np
+BOTH = np.array([True, True])
+
+def first_above(speed):
+    found = 1.0
+    for edge in range(300):
+        if speed > 99 + edge:
+            found = 2.0
+    return found
+"""
+    with pytest.warns(SlowPlantWarning, match=cause):
+        slow = spring(tmp_path, source + SPRING.replace("0.3 * velocity", drag))
+    assert signals(slow) == pytest.approx(signals(task), abs=1e-6)
+
+
+def test_a_constant_of_another_module_is_as_it_was_at_the_load(task, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "settings", settings := ModuleType("settings"))
+    settings.DRAGS = np.array([0.3])
+    loaded = spring(tmp_path, "import settings\n" + SPRING.replace("0.3", "settings.DRAGS[0]"))
+    settings.DRAGS[0] = 9
+    unusual = {"force": {"delay_samples": 0, "gain": {"between": [1, 1.000001]}}}  # not yet cached
+    ours, theirs = (
+        it.simulator(0, imperfections=unusual).trace(schedule_agent(COMMANDS))
+        for it in (loaded, task)
+    )
+    assert np.array_equal(ours.signals, theirs.signals)
 
 
 def test_a_step_function_sees_the_time_and_signals_may_be_functions_or_parameters(tmp_path):
@@ -191,6 +229,16 @@ def test_no_cache_hides_an_edit_to_the_file_or_its_neighbour(tmp_path):
             + ARGUMENTS
             + "    a = np.log(1 - velocity)\n    return 0 * a, force",
             r"line 3: FloatingPointError: .* in log",
+        ),
+        (
+            ARGUMENTS + "    if force > 1:\n        push = 1\n    return velocity, push",
+            r"line 4: UnboundLocalError",
+        ),
+        (
+            "import math\nMASSES = {'cart': 2}\n"
+            + ARGUMENTS
+            + "    a = MASSES['cart']\n    return a, math.gamma(force)",
+            r"line 4: Numba cannot(.*\n)+spring.py, line 5: the call of gamma",
         ),
         (ARGUMENTS + "    return velocity, 1e6 * (force - velocity)", r"is too stiff"),
         (ARGUMENTS + "    return 300 * position, force", r"period_s is too coarse"),
