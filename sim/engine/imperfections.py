@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from ...controller import InputError, Interface
-from ...controller.jit import Floats, FloatTable, Random, Struct, kernel, normal
+from ...controller.jit import Floats, FloatTable, Random, Struct, kernel, normal, rarely
 from ...controller.support import Model, NonNegative, Number, unknown
 from .parameters import Draw, Parameters, draw_parameters
 
@@ -97,13 +97,16 @@ def drive(imperfections: Imperfections, commands: Floats, acting: Floats) -> Non
                 settings[3 * index + 1],
                 settings[3 * index + 2],
             )
-            # The bits of the delay choose the lines that it passes, so that no index varies.
+            # The bits of the delay choose the lines that it passes, so that no index varies. They
+            # do so by a branch, so that the plant need not wait for a command that is not yet due.
             for bit in range(_MAX_DELAY_BITS):
                 passing, first = command, (1 << bit) - 1
                 for age in range(first, min(2 * first + 1, len(line))):
                     line[age], passing = passing, line[age]
-                command = passing if first < len(line) and int(delay) >> bit & 1 else command
-            if dead_band:
+                if first < len(line) and rarely(int(delay) >> bit & 1 == 0):
+                    passing = command
+                command = passing
+            if rarely(dead_band > 0):
                 command = math.copysign(max(abs(command) - dead_band, 0.0), command)
             command *= gain
         acting[index] = command

@@ -115,10 +115,7 @@ def idioms(x, y):
     total, pairs, parts = 0, zip((1, 2), (3, 4), strict=True), []
     for index in range(int(2 * abs(x))):
         total += y * index
-    if x > 0:
-        part = sum(a * b * x for a, b in pairs)
-    else:
-        part = sum(a * y - b for a, b in pairs)
+    part = sum(a * b * x for a, b in pairs) if x > 0 else sum(a * y - b for a, b in pairs)
     parts.append(part)
     state = np.array([1.0, 2.0])
     for index in range(len(state)):
