@@ -13,16 +13,16 @@ from tests.sim.scheduling.test_radar import THESIS
 
 SEEDS = range(6000, 6003)
 EVALUATION_SEED = 6000
-MAX_TRAINING_S = 180
+MAX_TRAINING_S = 180  # of CPU time
 RADAR_EPISODES = 32_000
 
 
 def study(task, episodes, learner=None, seeds=SEEDS):
     """Each seed must learn in time, and verify."""
     for seed in seeds:
-        started_s = time.perf_counter()
+        started_s = time.process_time()
         training = train(task, learner, seed)
-        took_s = time.perf_counter() - started_s
+        took_s = time.process_time() - started_s
         assert training.learned, training.shortfall
         assert verify(training.policy).mismatches == 0
         result = evaluate(training.policy, episodes=episodes, seed=EVALUATION_SEED)
