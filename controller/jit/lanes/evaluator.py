@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from .calls import Call, Calls, Count
+from .calls import Call, Calls
 from .flow import UNBOUND, UNSET
 from .memory import Array, Fields
+from .sequences import Count, items
 from .syntax import always_returns, assigned_in, changed_in, holds, private_arrays, tree_of
 from .values import BOOL, FLOAT, INT, NoLanesError, Value
 
@@ -119,7 +120,7 @@ class _Frame:
             case ast.Name(name):
                 self._write(name, value)
             case ast.Tuple(targets) | ast.List(targets):
-                for item, part in zip(targets, self._calls.items(value), strict=True):
+                for item, part in zip(targets, items(value), strict=True):
                     self._assign(item, part)
             case ast.Subscript(ast.Name(name), index) if name in self._private:
                 old = self._read(name)  # which still serves the other lanes
@@ -188,26 +189,26 @@ class _Frame:
         self._end_loop(node)
 
     def For(self, node: ast.For) -> None:
-        items, flow, counter = self._of(node.iter), self._flow, object()
+        sequence, flow, counter = self._of(node.iter), self._flow, object()
 
         def iteration(item: Any) -> None:
             self._assign(node.target, item)
             self._afresh(node.body)
 
         def is_left() -> Any:
-            return flow.code.compare("<", flow.read(counter), items.stop)
+            return flow.code.compare("<", flow.read(counter), sequence.stop)
 
         def counted_iteration() -> None:
             flow.write(counter, (index := flow.read(counter)) + 1)
             iteration(index)
 
-        if isinstance(items, Count):
-            flow.write(counter, items.start)
+        if isinstance(sequence, Count):
+            flow.write(counter, sequence.start)
             self._repeat(node, is_left, counted_iteration, counter)
-        elif isinstance(items, range) and len(items) > _MAX_UNROLLED:
+        elif isinstance(sequence, range) and len(sequence) > _MAX_UNROLLED:
             raise NoLanesError("a long loop")
         else:
-            for item in self._calls.items(items):
+            for item in items(sequence):
                 self._when(flow.code.negated(self._read(_STOPS)), partial(iteration, item))
         self._end_loop(node)
 
@@ -243,16 +244,16 @@ class _Frame:
         if name in self._locals:
             return self._read(name)
         if name in (free := function.__code__.co_freevars):
-            return self._call.settled(
+            return self._call.look_up(
                 function.__closure__[free.index(name)], "cell_contents", getattr
             )
         names = function.__globals__ if name in function.__globals__ else vars(builtins)
-        return self._call.settled(names, name, dict.__getitem__)
+        return self._call.look_up(names, name, dict.__getitem__)
 
     def Attribute(self, node: ast.Attribute) -> Any:
         if isinstance(owner := self._of(node.value), Fields):
             return owner.get(node.attr)
-        return self._call.settled(owner, node.attr, getattr)
+        return self._call.look_up(owner, node.attr, getattr)
 
     def Subscript(self, node: ast.Subscript) -> Any:
         owner, index = self._of(node.value), self._of(node.slice)
@@ -279,7 +280,7 @@ class _Frame:
             raise NoLanesError("a comprehension with two loops")
         loop, results = node.generators[0], []
         outer = {name: self._flow.read((self, name)) for name in assigned_in(loop.target)}
-        for item in self._calls.items(self._of(loop.iter)):
+        for item in items(self._of(loop.iter)):
             self._assign(loop.target, item)
             if all(map(self._of, loop.ifs)):
                 results.append(self._of(node.elt))
@@ -327,7 +328,7 @@ class _Frame:
         values = []
         for node in nodes:
             is_starred = isinstance(node, ast.Starred)
-            values += self._calls.items(self._of(node.value)) if is_starred else [self._of(node)]
+            values += items(self._of(node.value)) if is_starred else [self._of(node)]
         return values
 
 

@@ -155,6 +155,7 @@ def _solve(a: Any, b: Any) -> Any:
     return np.array([row[-1] for row in rows])
 
 
+DIVISIONS = {"//": (floor_quotient, real_floor_quotient), "%": (whole_remainder, remainder)}
 OF_WHOLE_ARRAYS = min, max, np.interp, np.polyval, np.cross, np.linalg.norm, np.linalg.solve
 
 # These differ from the C library's by a few units in the last place.

@@ -27,6 +27,7 @@ class Memory:
 
     def __init__(self, flow: Flow, in_place: frozenset[Place]) -> None:
         self.flow, self.code, self.in_place = flow, flow.code, in_place
+        # An array is read and written as variables, and loaded and stored in place.
         self.uses: dict[Place, set[str]] = {}
         self._blocks = 0
 
@@ -173,9 +174,8 @@ class Array:
                 item, shape = first, (max(end - first, 0), *shape[1:])
                 stride = prod(shape[1:])
             else:
-                item = (
-                    item if isinstance(item, Value) else int(item) + (shape[0] if item < 0 else 0)
-                )
+                if not isinstance(item, Value):
+                    item = int(item) + (shape[0] if item < 0 else 0)
                 shape = shape[1:]
                 stride = prod(shape)
             start = start + (item if stride == 1 else item * stride)
@@ -188,7 +188,9 @@ class Array:
         if isinstance(element, Value):
             return False
         place = self.block.number, self.offset
-        return place not in self.block.memory.in_place or self.block.is_fixed(self.offset)
+        return place not in self.block.memory.in_place or self.block.is_fixed(
+            self._offset_of(element)
+        )
 
     def _note(self, use: str) -> None:
         self.block.memory.uses.setdefault((self.block.number, self.offset), set()).add(use)

@@ -9,7 +9,7 @@ from numba.core import types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
-from .calls import Settled
+from .calls import UserFunction
 from .evaluator import Evaluator
 from .flow import Flow
 from .values import FLOAT, Code, NoLanesError, Value, kind_of
@@ -19,7 +19,7 @@ _MAX_BRANCH_DEPTH = 64  # so that the loop around it stays within Python's limit
 
 
 class Outline(NamedTuple):
-    function: Settled  # for lanes to call in its place, so that they run just this
+    function: UserFunction  # for lanes to call in its place, so that they run just this
     shape: tuple[int, ...]  # of its result
     code: str  # it differs whenever the results may
 
@@ -32,7 +32,7 @@ class Obstacle(NamedTuple):
 def outline(function: FunctionType) -> Outline | Obstacle:
     """For arguments that are all floats."""
     context: Any = cpu_target.target_context
-    settled = Settled(function)
+    users = UserFunction(function)
     count = function.__code__.co_argcount
     with global_compiler_lock, context.push_code_library(context.codegen().create_library("trial")):
         context.refresh()
@@ -42,11 +42,11 @@ def outline(function: FunctionType) -> Outline | Obstacle:
         evaluator = Evaluator(Flow(code, _MAX_BRANCH_DEPTH))
         arguments = [Value(code, item, FLOAT) for item in context.call_conv.get_arguments(trial)]
         try:
-            result = np.array(evaluator.call(settled, arguments), object)
+            result = np.array(evaluator.call(users, arguments), object)
             numbers = [str(code.cast(number, kind_of(number)).ir) for number in result.flat]
             evaluator.flow.finish(wants_changes=False)
         except Exception as error:  # it is the user's code
             cause = str(error) if isinstance(error, NoLanesError) else "this line"
             places = [(call.function.__code__, call.line) for call in evaluator.stack]
             return Obstacle(cause, places[::-1])
-    return Outline(settled, result.shape, "\n".join([str(trial), *numbers]))
+    return Outline(users, result.shape, "\n".join([str(trial), *numbers]))
