@@ -16,6 +16,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.dispatcher import Dispatcher
 
 from .cache_file import CheckedCacheFile
+from .linking import Kernel
 from .struct import numba_type
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -28,11 +29,9 @@ if _numba_config.DISABLE_JIT:
 
 def kernel(function: Function, is_cached: bool = True, is_inlined: bool = True) -> Function:
     """Compile `function`, which must be annotated in full and must not allocate."""
-    # Inlining lets LLVM drop unused array fields: it halves a step's time.
     # Without Numba's runtime there are no reference counts at all.
-    options: Any = {"error_model": "numpy", "nogil": True, "_nrt": False}
-    options["forceinline"] = is_inlined
-    dispatcher: Any = numba.njit(**options)(function)
+    options = {"nopython": True, "error_model": "numpy", "nogil": True, "_nrt": False}
+    dispatcher: Any = Kernel(function, options, None if is_inlined else signature_of(function))
     folder = _cache_folder(".".join(function.__module__.split(".")[:2]))
     if is_cached and folder is not None:
         # Numba reads this setting once, here. The user's own Numba code keeps its own cache.

@@ -93,7 +93,7 @@ def _look_up(program: Program, operation: int, first: int, second: int, third: i
     return operand
 
 
-@kernel
+@partial(kernel, is_inlined=False)  # each copy would take half a second to compile
 def _execute(program: Program, code: IntTable) -> None:
     registers = program.registers
     for line in range(len(code)):
@@ -141,7 +141,7 @@ def request(program: Program, count: int, commands: Floats) -> None:
     send(program, commands)
 
 
-@partial(kernel, is_inlined=False)  # each copy would take a second to compile
+@kernel
 def step(program: Program, signals: Floats, commands: Floats) -> None:
     sense(program, signals)
     decide(program)

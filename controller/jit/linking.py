@@ -1,0 +1,88 @@
+"""How one kernel calls another.
+
+Numba gives each callee wrappers for Python and C, optimises it with all that it calls, and emits
+its machine code, so the innermost are compiled again at every level. Here that is done once, for
+the kernel that Python calls. A large kernel is not inlined: all its callers share its machine code.
+"""
+
+import copy
+from collections.abc import Callable
+from functools import cached_property, partial
+from importlib import import_module
+from typing import Any
+
+from llvmlite import binding
+from numba.core import compiler, event, types, typing
+from numba.core.codegen import JITCodeLibrary
+from numba.core.registry import CPUDispatcher
+
+
+class _Inlined(JITCodeLibrary):
+    """Code that is only ever linked into its callers."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class Kernel(CPUDispatcher):
+    """With `shared_signature`, callers link to the machine code for those types."""
+
+    def __init__(self, function: Any, options: dict[str, Any], shared_signature: Any) -> None:
+        super().__init__(function, targetoptions=options)
+        self._shared_signature = shared_signature
+        self._callees: dict[tuple[Any, ...], Any] = {}
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        """Numba asks this when it types a call."""
+        parameters, given = self._compiler.fold_argument_types(args, kws)
+        kinds = tuple(map(types.unliteral, given))  # or each constant would have its own copy
+        signature = (self.shared if self._shared_signature else self._inlined(kinds)).signature
+        name = self.py_func.__name__
+        return typing.make_concrete_template(name, name, [signature]), parameters, given, {}
+
+    def get_overload(self, sig: Any) -> Any:
+        """Numba asks this when it emits a call: the key under which it finds the callee."""
+        if not self._shared_signature:
+            return self._inlined(tuple(sig)).fndesc
+        # A caller that comes from the cache needs the symbol too.
+        self.targetctx.active_code_library._reload_init.add(self._loader)
+        return self.shared.fndesc
+
+    @cached_property
+    def shared(self) -> Any:
+        """Its machine code, under a symbol that is the same in every process."""
+        self.compile(self._shared_signature)
+        result = self.overloads[self._shared_signature.args]
+        description = copy.copy(result.fndesc)
+        description.mangled_name = f"{self.py_func.__module__}.{self.py_func.__name__}"
+        address = result.library.get_pointer_to_function(result.fndesc.mangled_name)
+        binding.add_symbol(description.mangled_name, address)
+        self.targetctx.insert_user_function(description, description)
+        return result._replace(fndesc=description)
+
+    @cached_property
+    def _loader(self) -> Callable[[], Any]:
+        return partial(_load, self.py_func.__module__, self.py_func.__name__)
+
+    def _inlined(self, kinds: tuple[Any, ...]) -> Any:
+        if kinds not in self._callees:
+            context, flags = self.targetctx, compiler.Flags()
+            self.targetdescr.options.parse_as_flags(flags, self.targetoptions)
+            # Inlining lets LLVM drop unused array fields: it halves a step's time.
+            flags.forceinline = True
+            flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+            library = _Inlined(context.codegen(), self.py_func.__qualname__)
+            with event.trigger_event("numba:compile", data={"dispatcher": self, "args": kinds}):
+                result = compiler.compile_extra(
+                    self.typingctx, context, self.py_func, kinds, None, flags, {}, library
+                )
+            context.insert_user_function(result.fndesc, result.fndesc, [library])
+            self._callees[kinds] = result
+        return self._callees[kinds]
+
+
+def _load(module: str, name: str) -> Any:
+    return getattr(import_module(module), name).shared
