@@ -4,6 +4,7 @@ Tuning needs it, since finding a controller's integers takes longer than a trial
 """
 
 from collections.abc import Sequence
+from typing import Final
 
 import numpy as np
 
@@ -22,13 +23,13 @@ class ClosedLoop(Struct):
     S: FloatTable
     trim: Floats  # of the sample, then of the commands
     resolutions: Floats  # likewise
-    turns: Floats  # of the sample, 0 unless it is an angle
-    followed: Ints  # the signal whose turn a set point is in; else itself
+    turns: Final[Floats]  # of the sample, 0 unless it is an angle
+    followed: Final[Ints]  # the signal whose turn a set point is in; else itself
     half_gaps: Floats
     loads: Floats
     per_span: Floats
     terms: Sequence[TermData]  # on signals alone
-    squares_cost: int
+    squares_cost: Final[int]
     hold_steps: int
     now: Floats  # x, then v
     ahead: Floats  # x, then u
@@ -129,9 +130,10 @@ def act(memory: Bytes, commands: Floats) -> None:
     send(loop.program, commands)
     loop.steps += 1
     sent = loop.now[size + first :]
-    for index in range(count * _is_settled(loop)):
-        move = commands[index] - loop.trim[first + index] - sent[index]
-        loop.settled_moves += (move * loop.per_span[index]) ** 2
+    if _is_settled(loop):
+        for index in range(count):
+            move = commands[index] - loop.trim[first + index] - sent[index]
+            loop.settled_moves += (move * loop.per_span[index]) ** 2
     for index in range(len(sent) - 1, count - 1, -1):
         sent[index] = sent[index - count]
     for index in range(count):

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from ..interface import Cost, Interface
 from ..policy import Agent, idle_policy
-from .closed_loop import SETTLED, act, closed_loop, observe
+from .closed_loop import SETTLED, ClosedLoop, act, closed_loop, observe
 from .linear_controller import LinearController
 from .lqg import LinearPlant, Lqg, LqgWeights
 
@@ -80,7 +80,7 @@ class Trial:
         for drive, count, episodes in self._cases:
             loop.loads[:] = _LOAD * drive.is_late / loop.per_span
             loop.cost = loop.settled_cost = loop.settled_moves = 0.0
-            steps, failures = episodes(Agent(observe, act, loop.memory))
+            steps, failures = episodes(Agent(observe, act, loop.memory, layout=ClosedLoop))
             steps, is_as_built = max(steps, 1), drive is _AS_BUILT
             cost = loop.cost + loop.settled_cost / SETTLED * (1 if is_as_built else 30)
             moves = (loop.settled_moves / steps / SETTLED / len(loop.loads)) ** 0.5
