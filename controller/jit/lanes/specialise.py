@@ -65,7 +65,7 @@ def specialised(
     entry.__annotations__ = dict(enumerate(annotations))
     # Numba names a function's cache after it, and knows nothing of its globals.
     entry.__qualname__ = _PREFIX + hashlib.sha256(f"{key} {lanes}".encode()).hexdigest()[:32]
-    dispatcher: Any = kernel(entry, is_cached=key is not None, is_inlined=False)
+    dispatcher: Any = kernel(entry, is_cached=key is not None)
     while not dispatcher.signatures:
         try:
             with suppress(_UsedBothWaysError):
