@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, SerializeAsAny
 
 from ..interface import Interface, Machine
-from ..jit import Bytes, Floats, compiled, kernel
+from ..jit import Bytes, Floats, entry_point, kernel
 from ..support import (
     Flag,
     InputError,
@@ -108,7 +108,8 @@ class Policy:
             names = ", ".join(signal.name for signal in self.interface.observed)
             raise InputError(f"expected a value for each of {names}, not {len(signals)} values")
         self._signals[...] = signals
-        first = _step((self._program or self._begun()).memory, self._signals, self._commands)
+        program = self._program or self._begun()
+        first = self._step(program.memory, self._signals, self._commands)
         return first if len(self._commands) == 1 else self._commands.copy()
 
     def reset(self, command: float | Sequence[float] | np.ndarray | None = None) -> None:
@@ -117,7 +118,6 @@ class Policy:
         Given the present command, or each of several, the policy takes over without a bump.
         """
         counts = [] if command is None else self._counts_of(np.ravel(command).tolist())
-        compiled(_step)
         program = self._program or self._begun()
         if counts:
             take_over(program, np.array(counts, np.int64))
@@ -205,6 +205,7 @@ class Policy:
         return type(self), (self.interface, (), None, self.origin, self.history, self.blocks)
 
     def _begun(self) -> Program:
+        self._step = entry_point(_step)
         self._program = self.program(can_take_over=True)
         return self._program
 
