@@ -1,4 +1,4 @@
-"""Numba's cache files, with a checksum: one that is damaged is a miss, and is written anew."""
+"""Numba's cache, with a checksum in each file: a damaged one is a miss, and is written anew."""
 
 import io
 import zlib
@@ -7,12 +7,25 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from numba.core.caching import IndexDataCacheFile
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 
 _CHECKSUM_BYTES = 4
 
 
-class CheckedCacheFile(IndexDataCacheFile):
+class KernelCache(FunctionCache):
+    def __init__(self, py_func: Any) -> None:
+        super().__init__(py_func)
+        self._cache_file.__class__ = _CheckedFile
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba's own first imports all that it can compile, and SciPy, which takes 0.15 s."""
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
+class _CheckedFile(IndexDataCacheFile):
     """Damaged machine code may well unpickle, so to catch exceptions would not be enough."""
 
     def save(self, key: Any, data: Any) -> None:

@@ -15,7 +15,7 @@ from numba.core import config, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.dispatcher import Dispatcher
 
-from .cache_file import CheckedCacheFile
+from .cache_file import KernelCache
 from .linking import Kernel
 from .struct import numba_type
 
@@ -28,7 +28,10 @@ if _numba_config.DISABLE_JIT:
 
 
 def kernel(function: Function, is_cached: bool = True, is_inlined: bool = True) -> Function:
-    """Compile `function`, which must be annotated in full and must not allocate."""
+    """Compile `function`, which must be annotated in full and must not allocate.
+
+    If it is not inlined, all its callers share one copy, for the annotated types.
+    """
     # Without Numba's runtime there are no reference counts at all.
     options = {"nopython": True, "error_model": "numpy", "nogil": True, "_nrt": False}
     dispatcher: Any = Kernel(function, options, None if is_inlined else signature_of(function))
@@ -37,10 +40,9 @@ def kernel(function: Function, is_cached: bool = True, is_inlined: bool = True) 
         # Numba reads this setting once, here. The user's own Numba code keeps its own cache.
         users_folder, _numba_config.CACHE_DIR = _numba_config.CACHE_DIR, str(folder)
         try:
-            dispatcher.enable_caching()
+            dispatcher._cache = KernelCache(function)
         finally:
             _numba_config.CACHE_DIR = users_folder
-        dispatcher._cache._cache_file.__class__ = CheckedCacheFile
     return dispatcher
 
 

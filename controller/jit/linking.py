@@ -18,7 +18,10 @@ from numba.core.registry import CPUDispatcher
 
 
 class _Inlined(JITCodeLibrary):
-    """Code that is only ever linked into its callers."""
+    """Code that is only ever linked into its callers, and optimised there."""
+
+    def _optimize_functions(self, ll_module: Any) -> None:
+        ll_module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
         pass
