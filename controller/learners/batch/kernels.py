@@ -21,7 +21,7 @@ from ...jit import (
     kernel,
     uniform,
 )
-from ...policy import Program, Status, request, reset, sense
+from ...policy import Program, Status, points_reached, request, reset, sense
 
 # Half as wide as the usual ones: a sweep mostly waits for memory.
 Weights = Annotated[NDArray[np.float32], float32[:, ::1]]  # by row of any table, then action
@@ -116,7 +116,7 @@ def _find_rows(explorer: Explorer, counts: Ints, rows: Rows, sample: int) -> Non
     for table in range(len(found)):
         found[table] = 0
     for index in explorer.indexes:
-        offsets = index.offsets[np.searchsorted(index.edges, counts[index.source], side="right")]
+        offsets = index.offsets[points_reached(index.edges, counts[index.source])]
         for table in range(len(found)):
             found[table] += offsets[table]
 

@@ -3,7 +3,7 @@
 from .assemble import as_table, assemble, lay_out
 from .execute import decide, load_state, request, reset, save_state, send, sense, step, take_over
 from .layout import AxisKind, Program, ProgramAxis, ProgramTable
-from .lookups import even_cell, locate, mark_visits
+from .lookups import even_cell, locate, mark_visits, points_reached
 
 __all__ = [
     "AxisKind",
@@ -18,6 +18,7 @@ __all__ = [
     "load_state",
     "locate",
     "mark_visits",
+    "points_reached",
     "request",
     "reset",
     "save_state",
