@@ -93,6 +93,15 @@ def test_an_edit_to_a_callee_in_another_file_is_seen(in_a_copy, tmp_path):
     assert in_a_copy(tmp_path / "cache") == ["6.0", "''"]
 
 
+def test_a_cached_kernel_finds_the_shared_interpreter_even_if_that_was_lost(in_a_copy, tmp_path):
+    first = in_a_copy(cache := tmp_path / "cache")
+    assert in_a_copy(cache) == first
+    (index,) = cache.rglob("execute._execute-*.nbi")
+    index.unlink()
+    assert in_a_copy(cache) == first
+    assert index.exists()
+
+
 def test_it_works_with_nowhere_to_cache(in_a_copy, tmp_path):
     (tmp_path / "file").touch()
     assert in_a_copy(tmp_path / "file")[0] == "3.0"

@@ -34,7 +34,9 @@ def kernel(function: Function, is_cached: bool = True, is_inlined: bool = True) 
     """
     # Without Numba's runtime there are no reference counts at all.
     options = {"nopython": True, "error_model": "numpy", "nogil": True, "_nrt": False}
-    dispatcher: Any = Kernel(function, options, None if is_inlined else signature_of(function))
+    dispatcher: Any = Kernel(function, targetoptions=options)
+    if not is_inlined:
+        dispatcher.shared_signature = signature_of(function)
     folder = _cache_folder(".".join(function.__module__.split(".")[:2]))
     if is_cached and folder is not None:
         # Numba reads this setting once, here. The user's own Numba code keeps its own cache.

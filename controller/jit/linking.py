@@ -12,9 +12,10 @@ from importlib import import_module
 from typing import Any
 
 from llvmlite import binding
-from numba.core import compiler, event, types, typing
+from numba.core import compiler, event, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import CPUDispatcher
+from numba.core.typing.templates import make_concrete_template
 
 
 class _Inlined(JITCodeLibrary):
@@ -31,24 +32,20 @@ class _Inlined(JITCodeLibrary):
 
 
 class Kernel(CPUDispatcher):
-    """With `shared_signature`, callers link to the machine code for those types."""
-
-    def __init__(self, function: Any, options: dict[str, Any], shared_signature: Any) -> None:
-        super().__init__(function, targetoptions=options)
-        self._shared_signature = shared_signature
-        self._callees: dict[tuple[Any, ...], Any] = {}
+    shared_signature: Any = None  # with one, callers link to the machine code for those types
+    _compiler: Any
 
     def get_call_template(self, args: Any, kws: Any) -> Any:
         """Numba asks this when it types a call."""
         parameters, given = self._compiler.fold_argument_types(args, kws)
         kinds = tuple(map(types.unliteral, given))  # or each constant would have its own copy
-        signature = (self.shared if self._shared_signature else self._inlined(kinds)).signature
+        signature = (self.shared if self.shared_signature else self._inlined(kinds)).signature
         name = self.py_func.__name__
-        return typing.make_concrete_template(name, name, [signature]), parameters, given, {}
+        return make_concrete_template(name, name, [signature]), parameters, given, {}
 
     def get_overload(self, sig: Any) -> Any:
         """Numba asks this when it emits a call: the key under which it finds the callee."""
-        if not self._shared_signature:
+        if not self.shared_signature:
             return self._inlined(tuple(sig)).fndesc
         # A caller that comes from the cache needs the symbol too.
         self.targetctx.active_code_library._reload_init.add(self._loader)
@@ -57,8 +54,8 @@ class Kernel(CPUDispatcher):
     @cached_property
     def shared(self) -> Any:
         """Its machine code, under a symbol that is the same in every process."""
-        self.compile(self._shared_signature)
-        result = self.overloads[self._shared_signature.args]
+        self.compile(self.shared_signature)
+        result = self.overloads[self.shared_signature.args]
         description = copy.copy(result.fndesc)
         description.mangled_name = f"{self.py_func.__module__}.{self.py_func.__name__}"
         address = result.library.get_pointer_to_function(result.fndesc.mangled_name)
@@ -70,9 +67,14 @@ class Kernel(CPUDispatcher):
     def _loader(self) -> Callable[[], Any]:
         return partial(_load, self.py_func.__module__, self.py_func.__name__)
 
+    @cached_property
+    def _callees(self) -> dict[tuple[Any, ...], Any]:
+        return {}
+
     def _inlined(self, kinds: tuple[Any, ...]) -> Any:
         if kinds not in self._callees:
-            context, flags = self.targetctx, compiler.Flags()
+            context: Any = self.targetctx
+            flags: Any = compiler.Flags()
             self.targetdescr.options.parse_as_flags(flags, self.targetoptions)
             # Inlining lets LLVM drop unused array fields: it halves a step's time.
             flags.forceinline = True
