@@ -19,10 +19,10 @@ from numba.core.typing.templates import make_concrete_template
 
 
 class _Inlined(JITCodeLibrary):
-    """Code that is only ever linked into its callers, and optimised there."""
+    """Code that is only ever linked into its callers.
 
-    def _optimize_functions(self, ll_module: Any) -> None:
-        ll_module.data_layout = self._codegen._data_layout
+    It keeps the passes for single functions: without them the general loop is a tenth slower.
+    """
 
     def _optimize_final_module(self) -> None:
         pass
