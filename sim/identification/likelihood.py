@@ -63,9 +63,16 @@ class Likelihood:
         self.counted &= np.isfinite(signals)
 
     def innovations(self, values: Values) -> Innovations:
-        signals = self.predictor.samples.signals
-        predicted, variances = self.predictor.run(values, self.segments, signals)
-        return Innovations((signals - predicted)[self.counted], variances[self.counted])
+        return self.innovations_of([values])[0]
+
+    def innovations_of(self, trials: Sequence[Values]) -> list[Innovations]:
+        """Far quicker than one at a time."""
+        if not trials:
+            return []
+        signals, counted = self.predictor.samples.signals, np.flatnonzero(self.counted)
+        predicted, variances = self.predictor.run_each(trials, self.segments, signals)
+        pairs = zip(signals - predicted, variances, strict=True)
+        return [Innovations(errors.take(counted), sizes.take(counted)) for errors, sizes in pairs]
 
     def maximise(
         self, values: Values, free: Sequence[Unknown], to_beat: float = math.inf, steps: int = 40
@@ -129,14 +136,16 @@ class Likelihood:
         """
         deviations, columns = np.sqrt(innovations.variances), []
         size = _DIFFERENCE if self.predictor.states else _COARSE_DIFFERENCE
+        steps, trials = [], []
         for item in unknowns:
             x = item.coordinate(values[item.name])
-            h = size if x + size < item.bounds[1] else -size
-            moved = self.innovations({**values, item.name: item.value(x + h)})
+            steps.append(size if x + size < item.bounds[1] else -size)
+            trials.append({**values, item.name: item.value(x + steps[-1])})
+        for h, moved in zip(steps, self.innovations_of(trials), strict=True):
             with np.errstate(all="ignore"):
                 of_means = (innovations.errors - moved.errors) / deviations
                 of_variances = np.log(moved.variances / innovations.variances) / math.sqrt(2)
-            columns.append(np.r_[of_means, of_variances] / h)
+            columns.append(np.concatenate([of_means, of_variances]) / h)
         jacobian = np.nan_to_num(np.array(columns).T, posinf=0.0, neginf=0.0)
         normalised = innovations.errors / deviations
         return jacobian, np.r_[normalised, (normalised**2 - 1) / math.sqrt(2)]

@@ -1,7 +1,7 @@
 """The predictor of a prediction-error method: a task's plant along a log, at any parameters."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import count
 
@@ -11,7 +11,7 @@ from ...controller.jit import compiled, is_kernel
 from ..engine import MAX_DELAY_SAMPLES, Interrupts
 from ..plants import start_of
 from ..task import Task
-from .ekf import new_ekf, run_filter, run_free
+from .ekf import Run, Tables, new_ekf, run_all
 from .matrix_entries import MatrixEntries
 from .samples import Samples
 from .unknowns import Role, Unknown, earlier_name, filtered_states, noise_name, process_noise_name
@@ -44,22 +44,22 @@ class Predictor:
         computed = [name for name in samples.names if name not in direct]
         self._state_of = {i: direct.index(n) for i, n in enumerate(samples.names) if n in direct}
         elements = dict(zip(computed, count(len(self.states)))) | dict(zip(direct, count()))
+        self.rebuild(self.given)
         self._ekf = new_ekf(
+            plant=self._plant,
             signal_indices=[list(task.outputs).index(name) for name in samples.names],
             output_count=len(task.outputs),
             elements=[elements[name] for name in samples.names],
             state_slots=model.state_slots if self.states else [],
+            parameter_slots=self._slots.values(),
             input_slots=[self._slots[name] for name in samples.input_names],
             turns=[turns.get(name, 0.0) for name in (*self.states, *computed)],
         )
         starts = map(start_of, self.states)
         self._start_slots = [self._slots[name] for name in starts if name in self._slots]
-        self.rebuild(self.given)
-        self._run = run_free
         if is_kernel(self._plant.step):
             compiled(self._plant.reset)
             compiled(self._plant.step)
-            self._run = compiled(run_filter)
         spans = [np.ptp(task.interface.span(name)) for name in samples.names]
         low, high = np.nanquantile(samples.signals, [0.01, 0.99], axis=0)
         swings = np.minimum(high - low, samples.turns)
@@ -92,26 +92,46 @@ class Predictor:
 
         Each segment starts afresh at its first row. That row, and all outside, get NaN.
         """
-        if self._interrupts.received:  # raised within Numba, it could pass for the plant's error
-            raise KeyboardInterrupt
-        ekf, names = self._ekf, self.samples.names
-        ekf.R[:] = [values[noise_name(name)] ** 2 for name in names]
-        ekf.Q[:] = [values[process_noise_name(name)] ** 2 for name in self.states]
-        offsets = np.array([values[f"{name}.offset"] for name in names])
-        commands, true = self._acting(values), signals - offsets
-        predicted, variances = np.full((2, *signals.shape), np.nan)
-        # A user's plant may raise anything at values that make no sense. They then fit nothing.
-        with suppress(Exception), np.errstate(all="ignore"):
-            if self._entries.keys:
-                self.rebuild(values)
-            memories = self._plant.memory, self._plant.memory.copy(), ekf.memory
-            for segment in segments:
-                self._start(values, segment.start, true[segment.start : segment.stop])
-                steps, after = slice(segment[0], segment[-1]), slice(segment[1], segment.stop)
-                inputs = commands[steps], self.samples.inputs[steps]
-                tables = true[after], predicted[after], variances[after]
-                self._run(self._plant.step, *memories, *inputs, *tables)
+        predicted, variances = self.run_each([values], segments, signals)
+        return predicted[0], variances[0]
+
+    def run_each(
+        self, trials: Sequence[Values], segments: Sequence[range], signals: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As `run`, with a table for each trial. Several take about as long as one."""
+        names = self.samples.names
+        offsets = np.array([[[values[f"{name}.offset"] for name in names]] for values in trials])
+        true = np.ascontiguousarray(signals - offsets)
+        predicted, variances = np.full((2, *true.shape), np.nan)
+        tables = Tables(
+            np.concatenate([*map(self._acting, trials)]),
+            np.ascontiguousarray(np.tile(self.samples.inputs, (len(trials), 1)), float),
+            *(table.reshape(-1, len(names)) for table in (true, predicted, variances)),
+        )
+        with np.errstate(all="ignore"):
+            run_all(self._plant, self._runs(trials, segments, true), tables)
         return predicted + offsets, variances
+
+    def _runs(
+        self, trials: Sequence[Values], segments: Sequence[range], signals: np.ndarray
+    ) -> Iterator[Run]:
+        """Each is started only when it is asked for: an FMU can be in one at a time."""
+        ekf = self._ekf
+        for number, values in enumerate(trials):
+            if self._interrupts.received:  # raised within Numba, it could pass for the plant's
+                raise KeyboardInterrupt
+            ekf.R[:] = [values[noise_name(name)] ** 2 for name in self.samples.names]
+            ekf.Q[:] = [values[process_noise_name(name)] ** 2 for name in self.states]
+            # A user's plant may raise anything at values that make no sense. They then fit nothing.
+            with suppress(Exception):
+                if self._entries.keys:
+                    self.rebuild(values)
+                for segment in segments:
+                    self._start(
+                        values, segment.start, signals[number, segment.start : segment.stop]
+                    )
+                    first, last = (number * len(self.samples) + segment[end] for end in (0, -1))
+                    yield Run(self._plant.memory.copy(), ekf.memory.copy(), first, last)
 
     def _acting(self, values: Values) -> np.ndarray:
         """The commands after dead band, delay and gain. A fractional delay interpolates."""

@@ -129,9 +129,13 @@ class Search:
         costs = {given: self._likelihood.innovations(start).cost}
         for moved in (delays, *zip(delays)):
             best = at(min(costs, key=costs.__getitem__))
-            for delay in map(float, self._candidates):
-                if (point := tuple(delay if n in moved else best[n] for n in delays)) not in costs:
-                    costs[point] = self._likelihood.innovations(at(point)).cost
+            line = (
+                tuple(float(delay) if name in moved else best[name] for name in delays)
+                for delay in self._candidates
+            )
+            points = [point for point in dict.fromkeys(line) if point not in costs]
+            found = self._likelihood.innovations_of([*map(at, points)])
+            costs |= {point: item.cost for point, item in zip(points, found, strict=True)}
         solutions: list[Solution] = []
         for point in sorted(costs, key=costs.__getitem__)[:_SHORTLIST]:
             solutions.append(self._likelihood.maximise(at(point), free, to_beat))

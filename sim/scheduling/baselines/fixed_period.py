@@ -1,7 +1,7 @@
 """Each sensor of a linear filter at the fixed period, and the offset, that cost least."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cached_property
 from itertools import product
 from typing import NamedTuple, Self
 
@@ -73,16 +73,16 @@ class _Planner:
         work = self._steps * self._description.work_per_step
         self._episodes = int(np.clip(_WORK_PER_PLAN / work, *_RANDOM_EPISODES)) if varies else 1
         self._most_plans = max(_WORK_IN_ALL / (work * self._episodes), _FEWEST_PLANS)
-        self._rank = cache(self._measure)
+        self._ranks: dict[Plan, tuple[int, float, int]] = {}
 
     def best_plan(self) -> Plan:
         sensors = range(len(self._description.sensors))
-        always, never = Beat(1, 0, self._energies()[-1]), Beat(0, 0, 0)
+        always, never = Beat(1, 0, self._energies[-1]), Beat(0, 0, 0)
         starts = [Plan((always,) * len(sensors))]
         starts += [Plan((never,) * len(sensors)).with_beat(alone, always) for alone in sensors]
         if not self._description.budget:
             starts.insert(1, starts[0]._replace(lead_in=2 * len(self._description.A)))
-        return min(map(self._descend, starts), key=self._rank)
+        return self._best([*map(self._descend, starts)])
 
     def commands(self, plan: Plan) -> np.ndarray:
         """Where a subset is not among the levels, the highest level below it stands in."""
@@ -108,9 +108,15 @@ class _Planner:
         commands[: plan.lead_in] = self._command.span[1]
         return commands
 
-    def _measure(self, plan: Plan) -> tuple[int, float, int]:
-        outcomes = self.simulator.run(schedule_agent(self.commands(plan)), self._episodes)
-        return outcomes.failures, float(f"{outcomes.cost.mean():.9g}"), plan.lead_in
+    def _best(self, plans: list[Plan]) -> Plan:
+        """The first with the fewest failures, then the least cost. New plans run side by side."""
+        if new := [plan for plan in dict.fromkeys(plans) if plan not in self._ranks]:
+            agents = [schedule_agent(self.commands(plan)) for plan in new]
+            outcomes = self.simulator.run_each(agents, self._episodes)
+            failed, costs = (x.reshape(len(new), -1) for x in (outcomes.failed, outcomes.cost))
+            for plan, count, cost in zip(new, failed.sum(1), costs.mean(1), strict=True):
+                self._ranks[plan] = int(count), float(f"{cost:.9g}"), plan.lead_in
+        return min(plans, key=self._ranks.__getitem__)
 
     def _descend(self, plan: Plan) -> Plan:
         while True:
@@ -118,14 +124,11 @@ class _Planner:
             for moves, sensor in product(
                 (self._far_beats, self._near_beats), range(len(plan.beats))
             ):
-                if self._rank.cache_info().currsize > self._most_plans:
+                if len(self._ranks) > self._most_plans:
                     return plan
                 rivals = [plan.with_beat(sensor, beat) for beat in moves(plan.beats[sensor])]
-                plan = min([plan, *rivals], key=self._rank)
-            plan = min(
-                (plan._replace(lead_in=steps) for steps in (plan.lead_in, *_LEAD_INS)),
-                key=self._rank,
-            )
+                plan = self._best([plan, *rivals])
+            plan = self._best([plan, *(plan._replace(lead_in=steps) for steps in _LEAD_INS)])
             if plan == before:
                 return plan
 
@@ -134,7 +137,7 @@ class _Planner:
         yield Beat(0, 0, 0)
         rungs = np.arange(0, np.log(self._steps) + 0.01, np.log(_PERIOD_FACTOR))
         for period in np.unique(np.exp(rungs).round().clip(max=self._steps)).astype(int).tolist():
-            for energy in {beat.energy or self._energies()[-1], *self._energies()[::-8]}:
+            for energy in {beat.energy or self._energies[-1], *self._energies[::-8]}:
                 yield self._within_budget(Beat(period, beat.offset % period, energy))
 
     def _near_beats(self, beat: Beat) -> Iterator[Beat]:
@@ -147,9 +150,10 @@ class _Planner:
                 {period * part // _OFFSETS for part in range(_OFFSETS)} | {1 % period, period - 1}
             ):
                 yield self._within_budget(Beat(period, offset, beat.energy))
-        for energy in self._energies():
+        for energy in self._energies:
             yield self._within_budget(beat._replace(energy=energy))
 
+    @cached_property
     def _energies(self) -> list[float]:
         if len(self._description.sensors) > 1:
             return [1.0]
