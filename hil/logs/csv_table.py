@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -19,6 +19,7 @@ from ...controller.support import within
 
 _MAX_LINE_CHARACTERS = 2**16
 _MAX_COLUMNS = 2**14  # as many as a spreadsheet has
+_CELLS_AT_ONCE = 2**12  # so that they stay in the processor's cache
 _LINES_ABOVE = 200  # the numbers
 _SAMPLE_LINES = 20  # that show which columns hold numbers
 _SEPARATORS = ";\t|, "  # a comma may be a decimal mark, and a space mere padding
@@ -62,15 +63,18 @@ def read_table(
             lines = _lines(file)
             top = list(islice(lines, _LINES_ABOVE + _SAMPLE_LINES))
             separator, first = _layout(top)
-            rows = _rows(chain(top, lines), separator)
+            rows = _rows(lines := chain(top, lines), separator)
             above = deque((cells for _, cells in islice(rows, first)), maxlen=2)
             if (row := next(rows, None)) is None:
                 raise InputError("it has no rows of numbers")
             headings = _headings(above, row[1])
-            rows, width = chain([row], rows), len(headings)
-            if pad_rows:
-                rows = ((line, cells + [""] * (width - len(cells))) for line, cells in rows)
-            return _numbers(rows, width, choose(headings), allow_empty)
+            numbers = _Numbers(len(headings), choose(headings), allow_empty, pad_rows)
+            numbers.add_rows([row])
+            line, at_once = row[0] + 1, max(_CELLS_AT_ONCE // len(headings), 1)
+            while block := [*islice(lines, at_once)]:
+                numbers.add_lines(block, separator, line)
+                line += len(block)
+            return numbers.table()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
 
@@ -101,9 +105,9 @@ def _lines(file: IO[str]) -> Iterator[str]:
         yield line
 
 
-def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
+def _rows(lines: Iterable[str], separator: str, first_line: int = 1) -> Iterator[Row]:
     """Those that are not empty. Each line is a row, so that a stray quote swallows no others."""
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(lines, first_line):
         line = line.strip().lstrip("# ") if separator == " " else line
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
         if len(cells) > _MAX_COLUMNS:
@@ -179,26 +183,61 @@ def _headings(above: Sequence[list[str]], numbers: list[str]) -> list[Heading]:
     return headings
 
 
-def _numbers(
-    rows: Iterable[Row], width: int, indices: Sequence[int], allow_empty: bool
-) -> np.ndarray:
-    numbers, short_line, marks, last = array("d"), 0, _DecimalMarks(len(indices)), max(indices)
-    for line, cells in rows:
-        if short_line or any(cells[width:]):
-            raise InputError(f"line {short_line or line} does not have a cell for each heading")
-        if len(cells) <= last or not (allow_empty or cells[last]):
-            short_line = line
-            continue
-        chosen = [cells[index] for index in indices]
-        marks.note(chosen, line)
-        for cell in chosen:
-            if (value := math.nan if allow_empty and not cell else _number(cell)) is None:
-                raise InputError(f"line {line}: {cell!r:.40} is not a number")
-            numbers.append(value)
-    if not numbers:
-        raise InputError("it has no rows of numbers")
-    marks.check()
-    return np.frombuffer(numbers).reshape(-1, len(indices))
+class _Numbers:
+    """Gathers the chosen columns: of many lines at once if they are regular, or row by row."""
+
+    def __init__(self, width: int, indices: Sequence[int], allow_empty: bool, pad: bool) -> None:
+        self._width, self._indices, self._allow_empty, self._pad = width, indices, allow_empty, pad
+        self._numbers, self._marks, self._short_line = array("d"), _DecimalMarks(len(indices)), 0
+
+    def add_lines(self, lines: list[str], separator: str, first_line: int) -> None:
+        if (table := self._regular(lines, separator, first_line)) is None:
+            self.add_rows(_rows(lines, separator, first_line))
+        else:
+            self._numbers.frombytes(table.tobytes())
+
+    def add_rows(self, rows: Iterable[Row]) -> None:
+        width, allow_empty, last = self._width, self._allow_empty, max(self._indices)
+        for line, cells in rows:
+            cells += [""] * (width - len(cells)) * self._pad
+            if self._short_line or any(cells[width:]):
+                line = self._short_line or line
+                raise InputError(f"line {line} does not have a cell for each heading")
+            if len(cells) <= last or not (allow_empty or cells[last]):
+                self._short_line = line
+                continue
+            chosen = [cells[index] for index in self._indices]
+            self._marks.note_row(chosen, line)
+            for cell in chosen:
+                if (value := math.nan if allow_empty and not cell else _number(cell)) is None:
+                    raise InputError(f"line {line}: {cell!r:.40} is not a number")
+                self._numbers.append(value)
+
+    def table(self) -> np.ndarray:
+        if not self._numbers:
+            raise InputError("it has no rows of numbers")
+        self._marks.check()
+        return np.frombuffer(self._numbers).reshape(-1, len(self._indices))
+
+    def _regular(self, lines: list[str], separator: str, first_line: int) -> np.ndarray | None:
+        """None unless each has every cell, with no quotes, and those chosen are plain numbers."""
+        text = separator.join(lines)
+        is_whole = {*map(str.count, lines, repeat(separator))} == {self._width - 1}
+        if self._short_line or not is_whole or '"' in text:
+            return None
+        cells = text.split(separator)
+        if separator == " " and ("#" in text or not all(map(str.strip, cells))):  # mere padding
+            return None
+        columns = [cells[index :: self._width] for index in self._indices]
+        texts = [*map("".join, columns)]
+        table = np.empty((len(lines), len(columns)))
+        try:
+            for values, column, text in zip(table.T, columns, texts, strict=True):
+                pointed = [cell.replace(",", ".") for cell in column] if "," in text else column
+                values[:] = np.array(pointed, float)
+        except ValueError:
+            return None
+        return table if self._marks.note_columns(columns, texts, first_line) else None
 
 
 class _DecimalMarks:
@@ -209,19 +248,41 @@ class _DecimalMarks:
         self._undecided = dict.fromkeys(range(columns), "")  # with a cell that may be grouped
         self._with_hundreds: set[int] = set()
 
-    def note(self, cells: Sequence[str], line: int) -> None:
-        text = "".join(cells)
-        self._seen.update(mark for mark in ".," if mark in text)
-        if len(self._seen) > 1:
+    def note_row(self, cells: Sequence[str], line: int) -> None:
+        if not self._take_marks_of("".join(cells)):
             raise InputError(f"line {line}: both . and , mark numbers; use no digit grouping")
         for column in tuple(self._undecided):
-            cell = cells[column]
-            if _GROUPED.fullmatch(cell):
-                self._undecided[column] = self._undecided[column] or f"line {line}: {cell!r}"
-            elif "." in cell or "," in cell:
-                del self._undecided[column]
-            elif len(cell.lstrip("+-")) == 3 and cell[-1].isdigit():
-                self._with_hundreds.add(column)
+            self._note(column, cells[column], line)
+
+    def note_columns(self, columns: list[list[str]], texts: list[str], first_line: int) -> bool:
+        """`texts` are the columns, joined. False if they mix the marks: the rows then say where."""
+        if not self._take_marks_of("".join(texts)):
+            return False
+        for column in tuple(self._undecided):
+            cells, text = columns[column], texts[column]
+            if "." in text or "," in text:
+                for line, cell in enumerate(cells, first_line):
+                    self._note(column, cell.strip(), line)
+                    if column not in self._undecided:
+                        break
+            elif column not in self._with_hundreds:
+                for cell in set(cells):
+                    self._note(column, cell.strip(), first_line)
+        return True
+
+    def _take_marks_of(self, text: str) -> bool:
+        marks = self._seen | {mark for mark in ".," if mark in text}
+        if len(marks) < 2:
+            self._seen = marks
+        return len(marks) < 2
+
+    def _note(self, column: int, cell: str, line: int) -> None:
+        if _GROUPED.fullmatch(cell):
+            self._undecided[column] = self._undecided[column] or f"line {line}: {cell!r}"
+        elif "." in cell or "," in cell:
+            del self._undecided[column]
+        elif len(cell.lstrip("+-")) == 3 and cell[-1].isdigit():
+            self._with_hundreds.add(column)
 
     def check(self) -> None:
         for column, example in self._undecided.items():

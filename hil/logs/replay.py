@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...controller import Command, InputError, Policy, Signal
+from ...controller.jit import FloatTable, Ints, kernel
+from ...controller.policy import Program, reset, step
 from ...controller.support import unknown
 from ..safety import PERIOD_TOLERANCE
 from .log import heading
@@ -40,11 +42,8 @@ def replay(policy: Policy, recording: Recording) -> Replay:
         raise InputError(f"{recording.path}: that run never went live, so it has no commands")
     _check_period(recording, interface.period_s)
     present = _taken_over(recording, interface.command_names)
-    controller, commands = Policy(interface, blocks=policy.blocks), np.full(logged.shape, np.nan)
-    for row in np.flatnonzero(live):
-        if row == 0 or not live[row - 1]:
-            controller.reset(present)
-        commands[row] = controller.step(samples[row])
+    commands = np.full(logged.shape, np.nan)
+    _step_where_live(policy.program_taking_over(present), live.astype(np.int64), samples, commands)
     differences = np.nan_to_num(np.abs(commands - logged)[live], nan=np.inf)
     differences[differences <= [command.counts.step / 2 for command in interface.commands]] = 0
     differs, largest = differences.any(axis=1), differences.max(axis=0)
@@ -56,6 +55,17 @@ def replay(policy: Policy, recording: Recording) -> Replay:
         worst_command=interface.command_names[largest.argmax()] if differs.any() else "",
         commands=commands[:, 0] if len(interface.commands) == 1 else commands,
     )
+
+
+@kernel
+def _step_where_live(
+    program: Program, live: Ints, samples: FloatTable, commands: FloatTable
+) -> None:
+    for row in range(len(live)):
+        if live[row]:
+            if row == 0 or not live[row - 1]:
+                reset(program)
+            step(program, samples[row], commands[row])
 
 
 def _taken_over(recording: Recording, names: Sequence[str]) -> list[float] | None:
