@@ -3,6 +3,7 @@
 from .episode import (
     Episode,
     hold_reference,
+    in_few_shapes,
     judge,
     lift_limits,
     make_episode,
@@ -80,6 +81,7 @@ __all__ = [
     "find_plant_model",
     "find_plant_module",
     "hold_reference",
+    "in_few_shapes",
     "judge",
     "lift_limits",
     "make_episode",

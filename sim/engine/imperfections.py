@@ -72,8 +72,25 @@ def make_imperfections(interface: Interface, given: Mapping[str, Any]) -> Imperf
         affects_sensors=any(is_imperfect[drives:]),
         affects_drives=any(is_imperfect[:drives]),
         safe_commands=np.array([command.safe for command in interface.commands]),
-        pending=np.zeros((drives, min(n for n in _LINE_LENGTHS if n >= max(delays)))),
+        pending=_lines_for(drives, max(delays)),
     )
+
+
+def with_room(imperfections: Imperfections, delay_samples: float) -> Imperfections:
+    """The same, in a shape that serves for any other numbers, and for delays up to this."""
+    drives, length = imperfections.pending.shape
+    return Imperfections(
+        settings=imperfections.settings,
+        draws=imperfections.draws,
+        affects_sensors=True,
+        affects_drives=True,
+        safe_commands=imperfections.safe_commands,
+        pending=_lines_for(drives, max(length, delay_samples)),
+    )
+
+
+def _lines_for(drives: int, delay_samples: float) -> FloatTable:
+    return np.zeros((drives, min(n for n in _LINE_LENGTHS if n >= delay_samples)))
 
 
 @kernel

@@ -4,6 +4,7 @@ from rigloop.controller import InputError, pid
 from rigloop.controller.policy.agent import frozen_agent
 from rigloop.sim import load_task, parse_task
 from rigloop.sim.analysis.robustness import MarginTrial, Reach, Result
+from rigloop.sim.engine import Simulator
 from rigloop.sim.margins import margins
 from tests.helpers import edited_task
 
@@ -166,3 +167,17 @@ def test_a_policy_that_fails_anyway_has_no_margins(pendulum):
 def test_a_policy_for_another_machine_is_refused(pendulum):
     with pytest.raises(InputError, match="does not fit cruise"):
         margins(pendulum, load_task("cruise"))
+
+
+def test_all_other_imperfections_share_one_shape(pendulum, task, monkeypatch):
+    shapes, run = set(), Simulator.run
+
+    def noting(simulator, *arguments):
+        flaws = simulator.episode.imperfections
+        shapes.add((flaws.affects_sensors, flaws.affects_drives, flaws.pending.shape))
+        return run(simulator, *arguments)
+
+    assert task.baseline  # its design has shapes of its own
+    monkeypatch.setattr(Simulator, "run", noting)
+    margins(pendulum, task, SEED)
+    assert len(shapes) == 2
