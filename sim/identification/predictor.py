@@ -73,6 +73,7 @@ class Predictor:
         nominal = {**task.parameters().nominal, **{name: values[name] for name in self._slots}}
         self._plant = model.new_plant(nominal, period_s, len(self.samples))
         model.silence(self._plant.memory)
+        self._built_with = {name: values[name] for name in self._entries.keys}
 
     def noise_unknowns(self) -> list[Unknown]:
         """The deviations of each signal's noise, and of each state's process noise."""
@@ -124,7 +125,7 @@ class Predictor:
             ekf.Q[:] = [values[process_noise_name(name)] ** 2 for name in self.states]
             # A user's plant may raise anything at values that make no sense. They then fit nothing.
             with suppress(Exception):
-                if self._entries.keys:
+                if any(values[name] != entry for name, entry in self._built_with.items()):
                     self.rebuild(values)
                 for segment in segments:
                     self._start(
