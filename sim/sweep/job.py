@@ -5,7 +5,7 @@ import json
 import tempfile
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path, PurePath
@@ -14,12 +14,13 @@ from typing import NamedTuple
 from ...controller import InputError
 from ...controller.support import Model, load_toml
 from ..analysis import evaluate
-from ..engine import Digests
-from ..task import parse_task
+from ..engine import Digests, digests_of
+from ..task import Task, parse_task
 from ..training import train
 
 Files = Mapping[str, bytes]  # that hold a plant, by their full paths
 _LOADING = threading.Lock()  # a Python plant's imports go through sys.modules
+_MOST_KEPT = 256
 
 
 class Figures(Model):
@@ -65,23 +66,50 @@ def perform(job: Job, files: Files) -> Outcome:
         if job.release != version("rigloop"):
             raise InputError(f"its worker has rigloop {version('rigloop')}, not {job.release}")
         with tempfile.TemporaryDirectory() as scratch:
-            return _train_and_evaluate(job, _home(job, files, Path(scratch)))
+            return _train_and_evaluate(job, files, Path(scratch))
     except InputError as error:
         return Outcome(None, error=str(error))
     except Exception as error:
         return Outcome(None, error=f"{type(error).__name__}: {error}")
 
 
-def _train_and_evaluate(job: Job, folder: Path | None) -> Outcome:
+class _Tasks(threading.local):
+    """Those that a worker has met. To design a baseline often takes longer than to train."""
+
+    def __init__(self) -> None:
+        self._kept: dict[Hashable, tuple[Task, Task]] = {}
+
+    def for_job(self, job: Job, files: Files, scratch: Path) -> tuple[Task, Task]:
+        """Its task; and the first that differs at most in its learners, which has its baseline."""
+        folder = _home(job, files, scratch)
+        source = job.name, folder, digests_of(files)
+        if found := self._kept.get((source, job.text)):
+            return found
+        with _LOADING:
+            task = parse_task(job.text, job.name, folder)
+        # Copies of files are soon deleted, and a worker that is killed could not close an FMU.
+        if (folder and folder.is_relative_to(scratch)) or not task.simulator(0).is_plain:
+            return task, task
+        if len(self._kept) >= 2 * _MOST_KEPT:
+            self._kept.clear()
+        rest = task.file.model_dump_json(exclude={"learner", "learners"})
+        first, _ = self._kept.setdefault((source, rest), (task, task))
+        self._kept[source, job.text] = task, first
+        return task, first
+
+
+_TASKS = _Tasks()
+
+
+def _train_and_evaluate(job: Job, files: Files, scratch: Path) -> Outcome:
     started_s = time.monotonic()
-    with _LOADING:
-        task = parse_task(job.text, job.name, folder)
+    task, evaluated_on = _TASKS.for_job(job, files, scratch)
     training = train(task, seed=job.seed, max_episodes=job.max_episodes)
     figures = {key: getattr(training, key) for key in ("learned", "failures", "episodes", "steps")}
     policy = b""
     if training.policy is not None:
         policy = training.policy.to_bytes()
-        result = evaluate(training.policy, task, job.episodes)
+        result = evaluate(training.policy, evaluated_on, job.episodes)
         figures |= {key: getattr(result, key) for key in ("mean_cost", "baseline_cost")}
         figures["eval_failures"] = result.failures
     return Outcome(Figures(**figures, took_s=round(time.monotonic() - started_s, 3)), policy)

@@ -17,6 +17,7 @@ from scipy import stats
 
 from rigloop.controller import InputError, Policy
 from rigloop.sim import Between, evaluate, load_task, parse_task, sweep, train
+from rigloop.sim.baselines import lqr
 from rigloop.sim.engine.plant import digests_of
 from rigloop.sim.sweep import Median, Run, Trial
 from rigloop.sim.sweep.job import Figures, Job, perform
@@ -320,3 +321,19 @@ def test_a_wrong_sweep_is_refused_before_it_writes(vary, options, cause):
     with pytest.raises(InputError, match=cause):
         sweep(load_task("pendulum"), vary, **{"output": "out"} | options)
     assert [path.name for path in Path().iterdir()] == ["results.csv"]
+
+
+def test_a_worker_designs_one_baseline_for_all_seeds_and_learners_settings(monkeypatch):
+    designed, design = [], lqr.design
+    monkeypatch.setattr(lqr, "design", lambda *given: designed.append(1) or design(*given))
+    text = load_task("pendulum").text
+    finer = text.replace("{ cells = 12 }", "{ cells = 14 }")
+    heavier = text.replace("mass_kg = 0.5", "mass_kg = 0.6")
+
+    def baseline_cost(text, seed):
+        job = Job("designed-once", text, None, seed, 10, None, version("rigloop"))
+        return perform(job, {}).figures.baseline_cost
+
+    assert len({baseline_cost(text, 0), baseline_cost(text, 1), baseline_cost(finer, 0)}) == 1
+    assert len(designed) == 1
+    assert baseline_cost(heavier, 0) != baseline_cost(text, 0)
