@@ -155,8 +155,9 @@ def in_few_shapes(episode: Episode, usual: Episode, delay_samples: float) -> Epi
     )
     if ours == theirs:
         return episode
-    fields = {name: getattr(episode, name) for name in Episode.__annotations__}
-    return Episode(**fields | {"imperfections": with_room(episode.imperfections, delay_samples)})
+    fields: dict[str, Any] = {name: getattr(episode, name) for name in Episode.__annotations__}
+    fields["imperfections"] = with_room(episode.imperfections, delay_samples)
+    return Episode(**fields)
 
 
 def lift_limits(episode: Episode) -> None:

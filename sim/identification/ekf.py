@@ -255,7 +255,7 @@ def run_filter(
         _linearise_and_advance(step, plant, ekf, commands[row])
         predict_covariance(kalman, ekf.jacobian, ekf.zeros)
         for signal, measured in enumerate(signals[row + 1]):
-            element = ekf.elements[signal]
+            element = int(ekf.elements[signal])
             prediction = x[element]
             variances[row + 1, signal] = max(P[element, element], 0.0) + ekf.R[signal]
             if math.isfinite(measured):
