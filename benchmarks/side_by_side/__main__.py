@@ -22,6 +22,7 @@ PARTS = (
     "filtering",
     "first_use",
     "commands",
+    "features",
     "cores",
     "growth",
 )

@@ -2,11 +2,10 @@
 
 import time
 
-import numpy as np
-
 from rigloop import sim
 
 from .commands import timed
+from .features import write_pendulum_log
 from .jobs import measuring, size_for
 from .table import Row, lasting
 
@@ -48,13 +47,8 @@ def rows(bench):
         return usage._replace(wall_s=time.monotonic() - started_s)
 
     def replay(size):
-        count, policy = USUAL_ROWS * size + 100, "pendulum.policy"
-        rows = np.zeros((count, 9))
-        rows[:, 0], rows[:, 1], rows[:, 4:6] = 0.02 * np.arange(count), 0.01, 1
-        header = "time (s),angle (rad),angular_velocity (rad/s),force (N),loop.live,loop.armed,"
-        header += "loop.latency (ms),loop.missed_deadlines,loop.bad_frames"
-        np.savetxt(folder / "long.csv", rows, "%.9g", ",", header=header, comments="")
-        return timed("replay", policy, "long.csv", cwd=folder, status=1)
+        write_pendulum_log(folder / "long.csv", USUAL_ROWS * size + 100)
+        return timed("replay", "pendulum.policy", "long.csv", cwd=folder, status=1)
 
     yield _row("the episodes, in `eval`", evaluate, keeps_its_size=True)
     yield _row("the table, in `train` and its checkpoint", learn)
