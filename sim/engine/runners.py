@@ -6,9 +6,10 @@ Numba compiles once for all shapes. If either side is plain Python, that loop is
 """
 
 import os
+from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache, partial
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,12 +62,32 @@ def run(job: Job) -> None:
     threads = cores() if is_compiled and agent.is_frozen and is_long else 1
     can_specialise = is_compiled and job.plant.layout and agent.layout and not agent.previews
     calls = (can_specialise and _specialised(job, threads)) or _general(job, threads, is_compiled)
-    if min(threads, len(calls)) <= 1:
-        for call in calls:
-            call()
-    else:
-        with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(lambda call: call(), calls))
+    waiting = deque(calls)
+    helpers = [
+        _pool(os.getpid()).submit(_work, waiting) for _ in range(min(threads, len(calls)) - 1)
+    ]
+    try:
+        _work(waiting)
+    finally:
+        waiting.clear()
+        wait(helpers)
+    for helper in helpers:
+        helper.result()
+
+
+def _work(waiting: deque[Callable[[], None]]) -> None:
+    while True:
+        try:
+            call = waiting.popleft()
+        except IndexError:
+            return
+        call()
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """New threads would take a tenth of a generation's time. A forked process needs its own."""
+    return ThreadPoolExecutor(os.cpu_count())
 
 
 def cores() -> int:

@@ -86,7 +86,7 @@ class Simulator:
             steps=steps.astype(np.int64),
             failed=failed.astype(bool),
             cost=np.sqrt(cost) if self.episode_cost == "rms" else cost,
-            settled_cost=settled_cost,
+            settled_cost=settled_cost.copy(),  # a view would keep all the results
             travel=travel[0] if len(travel) == 1 else travel.T,
             reversals=reversals.astype(np.int64),
             tallies=dict(zip(self.tallies, columns[end:], strict=True)),

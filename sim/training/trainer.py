@@ -120,7 +120,7 @@ class Trainer:
         if self._best is None:
             self._best, self._best_rank = candidate, None
             return
-        if candidate.fingerprint == self._best.fingerprint:
+        if candidate is self._best:
             return
         self._best_rank = self._best_rank or self._rank(self._best)
         rank = self._rank(candidate)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from ctypes import addressof, c_char
 from functools import cache, partial
 from itertools import count
 from typing import Any, NamedTuple
@@ -53,12 +54,12 @@ class Batch:
         """That together call the kernel `count` times, a multiple of the lanes.
 
         `arguments` are those that are no constants. Memory is an array for all, or a list with
-        one for each; whole numbers are an array. They must outlive the calls.
+        one for each; whole numbers are an array.
         """
         words = []
         for item in arguments:
             if isinstance(item, list):
-                words.append([memory.ctypes.data for memory in item])
+                words.append([addressof(c_char.from_buffer(memory)) for memory in item])
             elif item.dtype == np.int64:
                 words.append(item)
             else:
@@ -67,7 +68,13 @@ class Batch:
         for row, word in zip(table, words, strict=True):
             row[:] = word
         starts = range(0, count, self.lanes)
-        return [partial(self._run, table[:, at : at + self.lanes].ravel()) for at in starts]
+        return [
+            partial(self._call, table[:, at : at + self.lanes].ravel(), arguments) for at in starts
+        ]
+
+    def _call(self, words: Ints, owners: Any) -> None:
+        """`owners` keep alive what the words point to, even if the caller is interrupted."""
+        self._run(words)
 
 
 class _Constants:

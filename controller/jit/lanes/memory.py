@@ -143,6 +143,7 @@ class Array:
         if code.lanes > 1 and isinstance(at, Value) and is_known and 0 < prod(self.shape) <= _SHORT:
             flat = replace(self, shape=(prod(self.shape),))
             chosen, *others = map(flat.get, range(flat.shape[0]))
+            chosen = code.cast(chosen, kind_for(self.dtype))  # constants would be wide
             for element, other in enumerate(others, self.start + 1):
                 chosen = code.select(code.compare("==", at, element), other, chosen)
             return chosen

@@ -139,7 +139,7 @@ class CrossEntropy(Learner):
 
     def _load(self, weights: np.ndarray) -> None:
         """Each row into one of the first agents."""
-        is_marked = len(weights) == 1 or self._age % _MARKED_EVERY == 0
+        is_marked = self._age % _MARKED_EVERY == 0 or self._age == self._settings.generations - 1
         self._population.load(self._space.values(weights), is_marked)
 
     def _ranks(self, outcomes: Sequence[Outcomes]) -> tuple[Ints, Floats]:

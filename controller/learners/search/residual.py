@@ -43,7 +43,6 @@ class ResidualSearch(CrossEntropy):
         if self._pending == Verdict.PRACTISE:
             self._pending = super().improve(outcomes)
             return Verdict.PRACTISE
-        self._visited |= self._population.visited
         (lost,), (score,) = self._ranks(outcomes)
         self._is_better = (lost, score) < self._to_beat
         verdict, self._pending = self._pending, Verdict.PRACTISE

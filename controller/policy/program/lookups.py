@@ -46,7 +46,7 @@ def _knot(axis: ProgramAxis, count: int) -> int:
     """The knot at or below `count`. It sets `axis.fraction`."""
     points = axis.points
     knot, count = points_reached(points[1:-1], count), min(max(count, points[0]), points[-1])
-    scaled = narrow(count - points[np.uint64(knot)]) * axis.reciprocals[np.uint64(knot)]
+    scaled = narrow(count - points[:-1][np.uint64(knot)]) * axis.reciprocals[np.uint64(knot)]
     axis.fraction = scaled >> (RECIPROCAL_BITS - FRACTION_BITS)
     return knot
 
