@@ -1,6 +1,6 @@
 """Files as each released format version wrote them. They are never edited, and must always open.
 
-Beside each policy, NAME.npy has rows of signals and the command that it gave, from its reset.
+Beside each policy, NAME.npy has rows of signals and the commands that it gave, from its reset.
 """
 
 from pathlib import Path
@@ -20,16 +20,17 @@ STORED = Path(__file__).with_name("stored")
 
 def each(pattern):
     return pytest.mark.parametrize(
-        "path", sorted(STORED.glob(f"*/{pattern}")), ids=lambda p: p.name
+        "path", sorted(STORED.glob(f"*/{pattern}")), ids=lambda p: str(p.relative_to(STORED))
     )
 
 
 @each("*.policy")
 def test_a_stored_policy_decides_as_it_did(path):
     policy, rows = Policy.load(path), np.load(path.with_suffix(".npy"))
-    assert [policy.step(row[:-1]) for row in rows] == rows[:, -1].tolist()
+    signals, commands = np.hsplit(rows, [len(policy.interface.observed)])
+    assert [np.ravel(policy.step(row)).tolist() for row in signals] == commands.tolist()
     if policy.origin.task_text:
-        assert policy.history.curve.size
+        assert policy.history.curve.size or policy.origin.learner == "design"
         assert evaluate(policy, episodes=10).failures == 0
 
 
@@ -73,13 +74,23 @@ def packets_text(packets):
 @each("logs/*.csv")
 def test_a_stored_log_replays(path):
     log = read_log(path)
-    result = replay(Policy.load(path.parents[1] / "cruise-sarsa.policy"), log)
+    policies = map(Policy.load, path.parents[1].rglob("*.policy"))
+    policy = next(item for item in policies if item.fingerprint == log.summary["policy"])
+    result = replay(policy, log)
     assert (result.steps, result.mismatches) == (log.summary["steps"], 0)
 
 
 @each("own_plant/spring.checkpoint")
 def test_a_stored_checkpoint_of_a_python_plant_resumes_and_learns(path):
     assert train(load_task(path.with_suffix(".toml")), resume=path).learned
+
+
+@each("own_plant/tanks.checkpoint")
+def test_a_stored_checkpoint_of_corrections_keeps_the_policy_that_they_correct(path):
+    saved, task = Checkpoint.load(path), load_task(path.with_suffix(".toml"))
+    assert saved.base.fingerprint == Policy.load(path.with_name("tanks-design.policy")).fingerprint
+    resumed = train(task, resume=path, max_episodes=1)
+    assert resumed.episodes > saved.progress.experience.episodes
 
 
 @each("gym/pole.checkpoint")
