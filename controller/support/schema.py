@@ -19,6 +19,7 @@ from .errors import InputError, unknown
 Item = TypeVar("Item", int, float)
 Anything = TypeVar("Anything")
 
+_SPREADS = {"between", "each", "joint"}
 _PYDANTIC_WORDS = {
     "Field required": "this key is required",
     "Value error, ": "",
@@ -46,7 +47,7 @@ class Model(BaseModel):
             if problem["type"] != "value_error" and isinstance(problem["input"], str | int | float):
                 message += f", not {problem['input']!r:.40}"
             path = ".".join(filter(None, [within, *_key_path(data, problem["loc"])]))
-            if isinstance(problem["input"], dict) and {"between", "each"} & problem["input"].keys():
+            if isinstance(problem["input"], dict) and _SPREADS & problem["input"].keys():
                 message += "; this key cannot vary" * (problem["type"] != "value_error")
             elif problem["type"] == "tuple_type" and isinstance(problem["input"], dict):
                 message += f"; write [[{path}]], with double brackets"

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from ...controller import InputError, Policy
 from ...controller.policy import Agent, Outcomes, frozen_agent
-from ..engine import MAX_DELAY_SAMPLES, Parameters, in_few_shapes, steps_in
+from ..engine import MAX_DELAY_SAMPLES, Parameters, in_few_shapes, longest_delay, steps_in
 from ..task import Task
 from .wiring import fitting_task
 
@@ -124,12 +124,12 @@ def margins(policy: Policy, task: Task | None = None, seed: int = 0) -> Margins:
     duration_s, extra_failures = steps * period_s, int(_EXTRA_FAILURES_FRACTION * episodes)
     changes = [*_flaw_changes(task), *_parameter_changes(task)]
     usual = task.simulator(seed).episode
-    longest_delay = min(_longest_delay(task) + _DELAYS[-1], MAX_DELAY_SAMPLES)
+    most_delay = min(longest_delay(task.imperfections) + _DELAYS[-1], MAX_DELAY_SAMPLES)
 
     def robustness(agent: Agent) -> Robustness:
         def run(**keys: Any) -> Outcomes:
             simulator = task.simulator(seed, duration_s=duration_s, **keys)
-            episode = in_few_shapes(simulator.episode, usual, longest_delay)
+            episode = in_few_shapes(simulator.episode, usual, most_delay)
             return replace(simulator, episode=episode).run(agent, episodes)
 
         def climb(change: Change, ladder: tuple[float, ...]) -> Iterator[MarginTrial]:
@@ -168,16 +168,6 @@ def _judge(
     usual = unchanged.cost[began].mean()
     affordable = cost <= max(usual * MAX_COST_RATIO, usual / MAX_COST_RATIO)  # a reward may halve
     return MarginTrial(amount, failures, cost, Result.SURVIVED if affordable else Result.COSTLY)
-
-
-def _longest_delay(task: Task) -> float:
-    drives = (task.imperfections[name] for name in task.interface.command_names)
-    return max(
-        max(spread.values)
-        if (spread := drive.spreads.get("delay_samples"))
-        else drive.nominal["delay_samples"]
-        for drive in drives
-    )
 
 
 def _flaw_changes(task: Task) -> Iterator[Change]:

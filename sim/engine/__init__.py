@@ -16,12 +16,13 @@ from .imperfections import (
     DriveImperfections,
     SensorImperfections,
     drive,
+    longest_delay,
     parse_imperfections,
 )
 from .interrupts import Interrupted, Interrupts, signals_deferred
 from .loop import compile_sides
 from .matrices import MAX_SIZE, Matrix, check_covariance, check_shape
-from .parameters import Parameters, Spread
+from .parameters import Parameters, Spread, check_joint
 from .pilot import pilot_episodes
 from .plant import (
     COST,
@@ -73,6 +74,7 @@ __all__ = [
     "UnnamedPlantError",
     "array_states",
     "check_covariance",
+    "check_joint",
     "check_shape",
     "compile_sides",
     "cores",
@@ -84,6 +86,7 @@ __all__ = [
     "in_few_shapes",
     "judge",
     "lift_limits",
+    "longest_delay",
     "make_episode",
     "measure",
     "measure_dynamics",

@@ -51,6 +51,7 @@ class Episode(Struct):
     max_steps: int
     settled_steps: int
     draws: Sequence[Draw]
+    has_joint_draws: Final[int]
     imperfections: Imperfections
     sensors: Sequence[Sensor]
     set_points: Sequence[SetPoint]
@@ -100,13 +101,15 @@ def make_episode(
     ]
     cost = cost or Cost()
     max_steps = steps_in(duration_s, interface.period_s)
+    flaws = make_imperfections(interface, imperfections or {})
     return Episode(
         seed=seed,
         period_s=interface.period_s,
         max_steps=max_steps,
         settled_steps=steps_in(cost.settled_for_s, interface.period_s),
         draws=draws,
-        imperfections=make_imperfections(interface, imperfections or {}),
+        has_joint_draws=any(draw.is_joint for draw in (*draws, *flaws.draws)),
+        imperfections=flaws,
         sensors=sensors,
         set_points=[
             _set_point(reference, signal, outputs, interface.period_s)
@@ -179,8 +182,9 @@ def steps_in(duration_s: float, period_s: float) -> int:
 def prepare(episode: Episode, number: int, plant: Bytes) -> None:
     """An episode's randomness depends on the seed and its number, and not on what ran before."""
     reseed(episode.random, episode.seed, number)
-    turn = draw_parameters(episode.draws, episode.random, number, plant.view(np.float64))
-    begin(episode.imperfections, episode.random, turn)
+    place = uniform(episode.random) if episode.has_joint_draws else 0.0
+    turn = draw_parameters(episode.draws, episode.random, number, place, plant.view(np.float64))
+    begin(episode.imperfections, episode.random, turn, place)
     for sensor in episode.sensors:
         sensor.last_change = 0.0
     for point in episode.set_points:

@@ -27,13 +27,14 @@ class DriveImperfections(Model):
     delay_samples: Annotated[Number, Field(ge=0, le=MAX_DELAY_SAMPLES, multiple_of=1)] = 0.0
     dead_band: NonNegative = 0.0
     gain: Number = 1.0
+    offset: Number = 0.0
 
 
 _IDEAL = dict(SensorImperfections()), dict(DriveImperfections())
 
 
 class Imperfections(Struct):
-    settings: Floats  # each drive's three, then each sensor's three, in the order of their models
+    settings: Floats  # each drive's four, then each sensor's three, in the order of their models
     draws: Sequence[Draw]
     affects_sensors: Final[int]
     affects_drives: Final[int]
@@ -56,15 +57,19 @@ def parse_imperfections(interface: Interface, given: Mapping[str, Any]) -> dict[
     }
 
 
+def longest_delay(imperfections: Mapping[str, Parameters]) -> float:
+    """In samples, of any command in any episode."""
+    drives = (item for item in imperfections.values() if "delay_samples" in item.nominal)
+    return max(max(item.values_of("delay_samples")) for item in drives)
+
+
 def make_imperfections(interface: Interface, given: Mapping[str, Any]) -> Imperfections:
-    settings, draws, is_imperfect, delays = [], [], [], []
-    for item in parse_imperfections(interface, given).values():
+    settings, draws, is_imperfect, parsed = [], [], [], parse_imperfections(interface, given)
+    for item in parsed.values():
         is_imperfect.append(bool(item.spreads) or item.nominal not in _IDEAL)
         slots = {name: slot for slot, name in enumerate(item.nominal, len(settings))}
         draws += item.draws(slots.__getitem__)
         settings += item.nominal.values()
-        spread = item.spreads.get("delay_samples")
-        delays += spread.values if spread else [item.nominal.get("delay_samples", 0)]
     drives = len(interface.commands)
     return Imperfections(
         settings=np.array(settings),
@@ -72,7 +77,7 @@ def make_imperfections(interface: Interface, given: Mapping[str, Any]) -> Imperf
         affects_sensors=any(is_imperfect[drives:]),
         affects_drives=any(is_imperfect[:drives]),
         safe_commands=np.array([command.safe for command in interface.commands]),
-        pending=_lines_for(drives, max(delays)),
+        pending=_lines_for(drives, longest_delay(parsed)),
     )
 
 
@@ -94,9 +99,9 @@ def _lines_for(drives: int, delay_samples: float) -> FloatTable:
 
 
 @kernel
-def begin(imperfections: Imperfections, random: Random, turn: int) -> None:
+def begin(imperfections: Imperfections, random: Random, turn: int, place: float) -> None:
     """Until the first command arrives, the drive holds the safe value."""
-    draw_parameters(imperfections.draws, random, turn, imperfections.settings)
+    draw_parameters(imperfections.draws, random, turn, place, imperfections.settings)
     for index, line in enumerate(imperfections.pending):
         for age in range(len(line)):
             line[age] = imperfections.safe_commands[index]
@@ -109,10 +114,11 @@ def drive(imperfections: Imperfections, commands: Floats, acting: Floats) -> Non
     for index, line in enumerate(imperfections.pending):
         command = commands[index]
         if imperfections.affects_drives:
-            delay, dead_band, gain = (
-                settings[3 * index],
-                settings[3 * index + 1],
-                settings[3 * index + 2],
+            delay, dead_band, gain, offset = (
+                settings[4 * index],
+                settings[4 * index + 1],
+                settings[4 * index + 2],
+                settings[4 * index + 3],
             )
             # The bits of the delay choose the lines that it passes, so that no index varies. They
             # do so by a branch, so that the plant need not wait for a command that is not yet due.
@@ -126,6 +132,8 @@ def drive(imperfections: Imperfections, commands: Floats, acting: Floats) -> Non
             if rarely(dead_band > 0):
                 command = math.copysign(max(abs(command) - dead_band, 0.0), command)
             command *= gain
+            if rarely(offset != 0):
+                command += offset
         acting[index] = command
 
 
@@ -133,7 +141,7 @@ def drive(imperfections: Imperfections, commands: Floats, acting: Floats) -> Non
 def sensed(imperfections: Imperfections, random: Random, signal: int, value: float) -> float:
     if not imperfections.affects_sensors:
         return value
-    first = 3 * (len(imperfections.pending) + signal)
+    first = 4 * len(imperfections.pending) + 3 * signal
     offset, noise, step = (
         imperfections.settings[first],
         imperfections.settings[first + 1],

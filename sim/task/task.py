@@ -28,6 +28,7 @@ from ..engine import (
     Parameters,
     PlantModel,
     Simulator,
+    check_joint,
     make_episode,
     measure_dynamics,
     parse_imperfections,
@@ -78,6 +79,7 @@ class Task:
         self.imperfections = parse_imperfections(
             file, file.imperfections
         )  # of the command and each signal
+        self._check_joint({}, "plant")
         file.rig.check(file)
         with within("cost.terms"):
             if not file.cost.data(file) and self.has_plant and COST not in self.outputs:
@@ -330,6 +332,17 @@ class Task:
             raise InputError(f"{key}: there is no [plant] to change")
         if changes and self.model.outputs_of(self.parameters(changes, key).nominal) != self.outputs:
             raise InputError(f"{key}: it must leave the plant's outputs as they are")
+        if changes:
+            self._check_joint(changes, key)
+
+    def _check_joint(self, changes: Mapping[str, Any], key: str) -> None:
+        tables = {f"imperfections.{name}": item for name, item in self.imperfections.items()}
+        tables |= {key: self.parameters(changes, key)} if self.has_plant else {}
+        check_joint(
+            (f"{table}.{name}", spread)
+            for table, item in tables.items()
+            for name, spread in item.spreads.items()
+        )
 
     def _check_wiring(self) -> None:
         self.check_outputs("signals", self.file.signals)

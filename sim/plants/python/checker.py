@@ -125,7 +125,8 @@ class Checker:
         for episode in range(_EPISODES):
             values = self._nominal | {"substeps": substeps}
             for name, spread in self._spreads.items():
-                values[name] = rng.choice(spread.values)
+                joint = spread.joint
+                values[name] = joint[episode % len(joint)] if joint else rng.choice(spread.values)
             numbers = equations.numbers(values)
             commands = np.column_stack([self._moves(item, episode, rng) for item in task.commands])
             rows, random = np.empty((len(commands), len(numbers))), Random(state=episode)

@@ -45,3 +45,7 @@ def test_an_offset_is_drawn_once_for_each_episode():
 def test_the_papers_table_falls_with_one_sample_of_delay(pendulum):
     late = edited_task("pendulum", "[cost]", "[imperfections]\nforce.delay_samples = 1\n[cost]")
     assert evaluate(pendulum, late, episodes=100).failures > 90
+
+
+def test_a_drives_offset_is_added_after_its_gain():
+    assert speeds(pedal={"gain": 0.5, "offset": 0.1}) == pytest.approx(speeds(0.5 * PEDALS + 0.1))
