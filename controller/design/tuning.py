@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from itertools import product
 from math import log
-from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -17,6 +16,7 @@ from ..policy import Agent, idle_policy
 from .closed_loop import SETTLED, ClosedLoop, act, closed_loop, observe
 from .linear_controller import LinearController
 from .lqg import LinearPlant, Lqg, LqgWeights
+from .requirements import Drive
 
 _STEPS, _SLOW_STEPS = 16_000, 600  # of one trial as built
 _TRIALS, _SLOW_TRIALS = 120, 30
@@ -31,20 +31,9 @@ _COMMANDS, _NOISES = (0.03, 1.0, 30.0, 1000.0), (3e-4, 3e-3, 3e-2)  # the grid t
 _FIRST_STEP = 1.5  # of each weight's logarithm
 
 
-class Drive(NamedTuple):
-    """How every command's drive differs from the task's, in a test of the margins."""
-
-    gain: float = 1.0
-    is_late: bool = False
-
-    def delay(self, nominal: int) -> int:
-        """A late one has half as much again, and at least a sample."""
-        return nominal + max(nominal // 2, 1) * self.is_late
-
-
 _AS_BUILT = Drive()
 # A little beyond the margins that are wanted, of 0.7 and 2.
-_OTHERS = Drive(gain=0.65), Drive(gain=2.2), Drive(is_late=True)
+_OTHERS = Drive(gain=0.65), Drive(gain=2.2), Drive(lateness=0.5)
 _OTHERS_WEIGHT = 0.03
 _LOAD = 0.02  # of each command's span; the late drive has it too
 
@@ -78,7 +67,7 @@ class Trial:
         """The logarithm of the cost, with penalties for failures, steady errors and ringing."""
         loop, total = closed_loop(controller, self.cost, self._program, self._hold_steps), 0.0
         for drive, count, episodes in self._cases:
-            loop.loads[:] = _LOAD * drive.is_late / loop.per_span
+            loop.loads[:] = _LOAD * bool(drive.lateness) / loop.per_span
             loop.cost = loop.settled_cost = loop.settled_moves = 0.0
             steps, failures = episodes(Agent(observe, act, loop.memory, layout=ClosedLoop))
             steps, is_as_built = max(steps, 1), drive is _AS_BUILT

@@ -1,7 +1,7 @@
 """What a controller sees and sends: signals, references, commands, the cost and the mirror."""
 
 from .command import Command
-from .cost import Cost, Term, TermData, short_way, step_cost
+from .cost import Cost, Term, TermData, short_way, step_cost, term_error
 from .interface import MAX_COMMANDS, MAX_SIGNALS, Interface
 from .machine import (
     ASSUMED_DEAD_BAND,
@@ -47,4 +47,5 @@ __all__ = [
     "reflection",
     "short_way",
     "step_cost",
+    "term_error",
 ]

@@ -76,10 +76,16 @@ def short_way(difference: float, turn: float) -> float:
 
 
 @kernel
+def term_error(term: TermData, operands: Floats) -> float:
+    """In its scale."""
+    error = operands[term.of] - operands[term.minus] - term.target
+    return short_way(error, term.turn) * term.per_scale
+
+
+@kernel
 def step_cost(terms: Sequence[TermData], operands: Floats) -> float:
     cost = 0.0
     for term in terms:
-        error = operands[term.of] - operands[term.minus] - term.target
-        size = abs(short_way(error, term.turn) * term.per_scale)
+        size = abs(term_error(term, operands))
         cost += term.weight * (size * size if term.squared else size)
     return cost

@@ -6,7 +6,7 @@ from .blocks import Block
 from .bounded import Bounded, Operation, in_order
 from .dataflow import State, Step
 from .dither import dithered
-from .outcomes import Outcomes, Trace, as_rows
+from .outcomes import Outcomes, Settling, Trace, as_rows
 from .policy import History, Origin, Policy
 from .program import (
     AxisKind,
@@ -80,6 +80,7 @@ __all__ = [
     "ProgramAxis",
     "ProgramTable",
     "Quantiser",
+    "Settling",
     "State",
     "Status",
     "Step",

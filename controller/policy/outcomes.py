@@ -2,13 +2,25 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..jit import Floats, FloatTable, Ints
 from .agent import Status
+
+
+class Settling(NamedTuple):
+    """How each episode settled, by its true signals. See `design.requirements`."""
+
+    steady_error: Floats  # in the cost's scale
+    chatter: Floats  # of the commands' spans
+    ringing: Floats  # above 1, it rings
+
+    @property
+    def rings(self) -> NDArray[np.bool_]:
+        return self.ringing > 1
 
 
 @dataclass(frozen=True)
@@ -22,16 +34,19 @@ class Outcomes:
     travel: np.ndarray  # how far the command moved, per second; a column for each of several
     reversals: Ints  # of direction, in signals with categories: a gearbox's hunting
     tallies: Mapping[str, Floats]  # what the plant counts, such as a radar's pulses
+    settling: Settling | None = None  # only in a test of a drive
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        names = [field.name for field in fields(cls) if field.name != "tallies"]
+        names = [field.name for field in fields(cls) if field.name not in ("tallies", "settling")]
         arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
         tallies = {
             name: np.concatenate([part.tallies[name] for part in parts])
             for name in parts[0].tallies
         }
-        return cls(**arrays, tallies=tallies)
+        measured = [part.settling for part in parts if part.settling]
+        settling = Settling(*np.hstack(measured)) if len(measured) == len(parts) else None
+        return cls(**arrays, tallies=tallies, settling=settling)
 
     def __len__(self) -> int:
         return len(self.steps)

@@ -1,7 +1,7 @@
 """Margins by simulation: how far plant, sensors and drives may differ before control is lost."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import takewhile
@@ -9,7 +9,14 @@ from typing import Any, Literal
 
 from ...controller import InputError, Policy
 from ...controller.policy import Agent, Outcomes, frozen_agent
-from ..engine import MAX_DELAY_SAMPLES, Parameters, in_few_shapes, longest_delay, steps_in
+from ..engine import (
+    MAX_DELAY_SAMPLES,
+    Parameters,
+    each_number,
+    in_few_shapes,
+    longest_delay,
+    steps_in,
+)
 from ..task import Task
 from .wiring import fitting_task
 
@@ -48,7 +55,7 @@ class Change:
 
     def keys(self, amount: float) -> dict[str, Any]:
         """What to give `Task.simulator`. A spread or a list moves as a whole."""
-        value = _each_number(self.given, lambda x: x * amount if self.is_factor else x + amount)
+        value = each_number(self.given, lambda x: x * amount if self.is_factor else x + amount)
         if self.kind == "parameter":
             return {"plant": {self.name: value}}
         flaw = {"delay": "delay_samples", "offset": "offset"}.get(self.kind, "gain")
@@ -200,7 +207,7 @@ def _parameter_changes(task: Task) -> Iterator[Change]:
         if name in task.model.scenario or not isinstance(nominal, float | tuple):
             continue
         given = _given(parameters, name)
-        if _each_number(given, lambda _: 0.0) == given:  # no factor moves a zero
+        if each_number(given, lambda _: 0.0) == given:  # no factor moves a zero
             change = Change("parameter", name, given, False, _negated(_FROM_ZERO), _FROM_ZERO)
         else:
             change = Change("parameter", name, given, True, _SMALLER, _LARGER)
@@ -226,12 +233,6 @@ def _given(parameters: Parameters, name: str) -> Any:
     if name in parameters.spreads:
         return parameters.spreads[name].model_dump(exclude_none=True)
     return parameters.nominal[name]
-
-
-def _each_number(given: Any, move: Callable[[float], float]) -> Any:
-    if isinstance(given, Mapping):
-        return {key: _each_number(value, move) for key, value in given.items()}
-    return tuple(map(move, given)) if isinstance(given, tuple) else move(given)
 
 
 def _round_numbers(largest: float) -> tuple[float, ...]:

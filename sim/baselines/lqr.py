@@ -50,7 +50,7 @@ def design(task: Task, settings: Settings) -> Baseline:
 
 
 def _episodes(task: Task, drive: Drive, count: int, steps: int) -> Episodes:
-    simulator = task.simulator(0, Purpose.DESIGN, imperfections=task.imperfections_for(drive))
+    simulator = task.simulator(0, Purpose.DESIGN, drive=drive)
     simulator = simulator.copy(steps * task.interface.period_s)
 
     def run(agent: Agent) -> tuple[int, int]:

@@ -22,7 +22,7 @@ from .imperfections import (
 from .interrupts import Interrupted, Interrupts, signals_deferred
 from .loop import compile_sides
 from .matrices import MAX_SIZE, Matrix, check_covariance, check_shape
-from .parameters import Parameters, Spread, check_joint
+from .parameters import Parameters, Spread, check_joint, each_number
 from .pilot import pilot_episodes
 from .plant import (
     COST,
@@ -80,6 +80,7 @@ __all__ = [
     "cores",
     "digests_of",
     "drive",
+    "each_number",
     "find_plant_model",
     "find_plant_module",
     "hold_reference",

@@ -7,6 +7,7 @@ from typing import Any, Final
 import numpy as np
 
 from ...controller import Interface, Signal
+from ...controller.design import Drive
 from ...controller.interface import Cost, Reference, TermData, step_cost
 from ...controller.jit import (
     Bytes,
@@ -20,9 +21,10 @@ from ...controller.jit import (
     uniform,
 )
 from ...controller.policy import Status
-from .imperfections import Imperfections, begin, make_imperfections, sensed, with_room
+from .imperfections import Imperfections, begin, make_imperfections, sensed, with_drive, with_room
 from .parameters import Draw, draw_parameters
 from .plant import COST
+from .settling import SettlingMeter, begin_settling, note_settling, settling_meter
 
 
 class Sensor(Struct):
@@ -61,6 +63,7 @@ class Episode(Struct):
     discount: Final[float]
     warm_up_steps: int
     tallies: Final[Ints]  # indices among the outputs
+    settling: SettlingMeter
 
     random: Random
     outputs: Floats
@@ -86,8 +89,12 @@ def make_episode(
     imperfections: Mapping[str, Any] | None = None,
     seed: int = 0,
     tallies: Sequence[str] = (),
+    drive: Drive | None = None,
 ) -> Episode:
-    """Each signal is read from the plant's output of the same name. So may a reference be."""
+    """Each signal is read from the plant's output of the same name. So may a reference be.
+
+    With a `drive`, it measures how the loop settles.
+    """
     sensors = [
         Sensor(
             output=outputs.index(signal.name),
@@ -99,9 +106,9 @@ def make_episode(
         )
         for signal in interface.signals
     ]
-    cost = cost or Cost()
+    cost, given = cost or Cost(), imperfections or {}
     max_steps = steps_in(duration_s, interface.period_s)
-    flaws = make_imperfections(interface, imperfections or {})
+    flaws = with_drive(interface, given, drive) if drive else make_imperfections(interface, given)
     return Episode(
         seed=seed,
         period_s=interface.period_s,
@@ -123,6 +130,7 @@ def make_episode(
         discount=cost.discount,
         warm_up_steps=round(min(cost.warm_up_s / interface.period_s, max_steps - 1)),
         tallies=np.array([outputs.index(name) for name in tallies], np.int64),
+        settling=settling_meter(interface, cost, drive is not None),
         random=Random(),
         outputs=np.zeros(len(outputs)),
         operands=np.zeros(len(interface.observed) + len(interface.commands) + 1),
@@ -185,6 +193,8 @@ def prepare(episode: Episode, number: int, plant: Bytes) -> None:
     place = uniform(episode.random) if episode.has_joint_draws else 0.0
     turn = draw_parameters(episode.draws, episode.random, number, place, plant.view(np.float64))
     begin(episode.imperfections, episode.random, turn, place)
+    if episode.settling.is_on:
+        begin_settling(episode.settling)
     for sensor in episode.sensors:
         sensor.last_change = 0.0
     for point in episode.set_points:
@@ -220,6 +230,21 @@ def _renew_references(episode: Episode, first: int) -> None:
             value = point.low + (point.high - point.low) * uniform(episode.random)
             episode.operands[first + index] = np.float32(_reduced(value, point.turn, point.seam))
         point.steps_left -= 1
+
+
+@kernel
+def _note_settling(episode: Episode) -> None:
+    """While the operands are still those of the sample before."""
+    meter, age, hold_steps = episode.settling, episode.steps, episode.max_steps
+    for index in range(len(meter.operands)):
+        meter.operands[index] = episode.operands[index]
+    for index, sensor in enumerate(episode.sensors):
+        meter.operands[index] = episode.outputs[sensor.output]
+    for point in episode.set_points:
+        if point.output < 0:
+            age = min(age, point.hold_steps - point.steps_left)
+            hold_steps = min(hold_steps, point.hold_steps)
+    note_settling(meter, episode.commands, age, hold_steps)
 
 
 @kernel
@@ -262,6 +287,8 @@ def measure(episode: Episode, is_first: bool) -> bool:
 def judge(episode: Episode, plant_status: int) -> int:
     """Account for the step just taken, and return its Status."""
     episode.steps += 1
+    if episode.settling.is_on:
+        _note_settling(episode)
     within_limits = measure(episode, False)
     if episode.steps > episode.warm_up_steps:
         episode.cost_total += (

@@ -1,16 +1,19 @@
 """What real sensors and drives do to any plant's signals and commands."""
 
 import math
+import operator
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Annotated, Any, Final
 
 import numpy as np
 from pydantic import Field
 
 from ...controller import InputError, Interface
+from ...controller.design import LATE, Drive
 from ...controller.jit import Floats, FloatTable, Random, Struct, kernel, normal, rarely
 from ...controller.support import Model, NonNegative, Number, unknown
-from .parameters import Draw, Parameters, draw_parameters
+from .parameters import Draw, Parameters, draw_parameters, each_number
 
 _MAX_DELAY_BITS = 6
 MAX_DELAY_SAMPLES = 2**_MAX_DELAY_BITS - 1
@@ -92,6 +95,24 @@ def with_room(imperfections: Imperfections, delay_samples: float) -> Imperfectio
         safe_commands=imperfections.safe_commands,
         pending=_lines_for(drives, max(length, delay_samples)),
     )
+
+
+def with_drive(interface: Interface, given: Mapping[str, Any], drive: Drive) -> Imperfections:
+    """With that drive for every command, in a shape that all the usual tests share."""
+    merged = dict(given)
+    for command in interface.commands:
+        keys, load = given.get(command.name, {}), drive.load * float(np.ptp(command.span))
+        merged[command.name] = keys | {
+            "gain": each_number(keys.get("gain", 1), partial(operator.mul, drive.gain)),
+            "offset": each_number(keys.get("offset", 0), partial(operator.add, load)),
+            "delay_samples": each_number(keys.get("delay_samples", 0), partial(_delay, drive)),
+        }
+    room = _delay(LATE, longest_delay(parse_imperfections(interface, given)))
+    return with_room(make_imperfections(interface, merged), room)
+
+
+def _delay(drive: Drive, samples: float) -> int:
+    return min(drive.delay(samples), MAX_DELAY_SAMPLES)
 
 
 def _lines_for(drives: int, delay_samples: float) -> FloatTable:

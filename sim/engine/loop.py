@@ -17,8 +17,9 @@ from ...controller.policy import Act, Observe, Status
 from .episode import Episode, judge, measure, prepare
 from .imperfections import drive
 from .plant import Reset, Step
+from .settling import SETTLING_COLUMNS, read_settling
 
-RESULT_COLUMNS = 5  # then each command's travel, and the tallies
+RESULT_COLUMNS = 5  # then each command's travel, the tallies, and how it settled
 
 
 @kernel
@@ -108,8 +109,13 @@ def run_episodes(
             results[row, 4] = episode.reversals
             for index in range(len(commands)):
                 results[row, RESULT_COLUMNS + index] = episode.travel[index]
+            column = RESULT_COLUMNS + len(commands)
             for index, output in enumerate(episode.tallies):
-                results[row, RESULT_COLUMNS + len(commands) + index] = outputs[output]
+                results[row, column + index] = outputs[output]
+            for index in range(SETTLING_COLUMNS * episode.settling.is_on):
+                results[row, column + len(episode.tallies) + index] = read_settling(
+                    episode.settling, index
+                )
             number, row, status = number + 1, row + 1, Status.FIRST.value
 
 

@@ -99,6 +99,13 @@ def check_joint(spreads: Iterable[tuple[str, Spread]]) -> None:
         raise InputError(f"joint lists need one value for each plant, but {lengths}")
 
 
+def each_number(given: Any, move: Callable[[float], float]) -> Any:
+    """Of a value in the form of a task file: a number, a list, or a spread."""
+    if isinstance(given, Mapping):
+        return {key: each_number(value, move) for key, value in given.items()}
+    return tuple(map(move, given)) if isinstance(given, tuple | list) else move(given)
+
+
 @kernel
 def draw_parameters(
     draws: Sequence[Draw], random: Random, turn: int, place: float, slots: Floats

@@ -10,12 +10,13 @@ import numpy as np
 
 from ...controller import InputError
 from ...controller.jit import Floats, FloatTable, is_kernel
-from ...controller.policy import Agent, Outcomes, Trace
+from ...controller.policy import Agent, Outcomes, Settling, Trace
 from . import runners
 from .episode import Episode, steps_in
 from .loop import RESULT_COLUMNS
 from .plant import Plant
 from .runners import STEPS_PER_CALL, Job
+from .settling import SETTLING_COLUMNS
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,7 @@ class Simulator:
         travel = columns[RESULT_COLUMNS:end] / (np.maximum(steps, 1) * self.episode.period_s)
         if self.episode_cost != "sum":
             cost = cost / np.maximum(steps - self.episode.warm_up_steps, 1)
+        tallies, settling = np.split(columns[end:], [len(self.tallies)])
         return Outcomes(
             steps=steps.astype(np.int64),
             failed=failed.astype(bool),
@@ -89,7 +91,8 @@ class Simulator:
             settled_cost=settled_cost.copy(),  # a view would keep all the results
             travel=travel[0] if len(travel) == 1 else travel.T,
             reversals=reversals.astype(np.int64),
-            tallies=dict(zip(self.tallies, columns[end:], strict=True)),
+            tallies=dict(zip(self.tallies, tallies, strict=True)),
+            settling=Settling(*settling) if len(settling) else None,
         )
 
     def _results(
@@ -98,6 +101,7 @@ class Simulator:
         if agents[0].previews and not self.is_plain:
             raise InputError('this plant cannot be copied to look ahead; set greedy = "one_step"')
         width = RESULT_COLUMNS + self._command_count + len(self.tallies)
+        width += SETTLING_COLUMNS * self.episode.settling.is_on
         results = np.empty((len(agents) * episodes, width))
         try:
             runners.run(Job(self.plant, self.episode, agents, first, results, trace))

@@ -23,7 +23,6 @@ from ...controller.policy import Agent, Outcomes, Trace, frozen_agent, schedule_
 from ...controller.support import Model, unknown, within
 from ..engine import (
     COST,
-    MAX_DELAY_SAMPLES,
     BuiltIn,
     Parameters,
     PlantModel,
@@ -273,8 +272,12 @@ class Task:
         plant: Mapping[str, Any] | None = None,
         imperfections: Mapping[str, Mapping[str, Any]] | None = None,
         duration_s: float | None = None,
+        drive: Drive | None = None,
     ) -> Simulator:
-        """A simulation of its own. `plant` and `imperfections` replace single keys."""
+        """A simulation of its own. `plant` and `imperfections` replace single keys.
+
+        With a `drive`, even AS_BUILT, its outcomes also say how the loop settled.
+        """
         check_seed(seed)
         file, model, parameters = self.file, self.model, self.parameters(plant)
         merged = {name: dict(given) for name, given in file.imperfections.items()}
@@ -289,22 +292,10 @@ class Task:
             merged,
             purpose * MAX_SEED + seed,
             self.tallies,
+            drive,
         )
         machine = model.new_plant(parameters.nominal, file.period_s, file.episode_steps)
         return Simulator(machine, episode, file.cost.episode, self.tallies, model.explain)
-
-    def imperfections_for(self, drive: Drive) -> dict[str, dict[str, float]]:
-        """What `simulator` must be given, so that every command has such a drive."""
-        changes = {name: {} for name in self.file.command_names}
-        for name, keys in changes.items():
-            gain, delay = (
-                self.imperfections[name].nominal[key] for key in ("gain", "delay_samples")
-            )
-            if drive.gain != 1:
-                keys["gain"] = gain * drive.gain
-            if drive.is_late:
-                keys["delay_samples"] = min(drive.delay(delay), MAX_DELAY_SAMPLES)
-        return changes
 
     @property
     def plant_files(self) -> list[Path]:

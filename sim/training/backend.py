@@ -5,7 +5,7 @@ from functools import cache
 from typing import Protocol
 
 from ...controller import InputError
-from ...controller.design import Drive
+from ...controller.design import AS_BUILT, Drive
 from ...controller.learners import Round
 from ...controller.policy import Agent, Outcomes, Trace
 from ..engine import Simulator
@@ -56,7 +56,7 @@ class Simulation:
         self._episodes = self._steps = 0
 
     def practise(self, wanted: Round, first: int) -> list[Outcomes]:
-        simulator = self._practice(Drive(), wanted.duration_s)
+        simulator = self._practice(AS_BUILT if wanted.drives else None, wanted.duration_s)
         outcomes = [simulator.run_each(wanted.agents, wanted.episodes, first)]
         if not self._steps:
             self._episodes += len(outcomes[0])
@@ -96,10 +96,9 @@ class Simulation:
     def calls_for_a_check(self) -> bool:
         return False
 
-    def _new_practice(self, drive: Drive, duration_s: float | None) -> Simulator:
-        changes = self._task.imperfections_for(drive)
+    def _new_practice(self, drive: Drive | None, duration_s: float | None) -> Simulator:
         simulator = self._task.simulator(
-            self._seed, Purpose.TRAINING, self._practice_plant, changes
+            self._seed, Purpose.TRAINING, self._practice_plant, drive=drive
         )
         return simulator.copy(duration_s)
 

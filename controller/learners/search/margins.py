@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...design import Drive
+from ...design import LATE, STRONG, WEAK
 from ...interface import Interface
 from ...jit import Floats
 from ...policy import Outcomes
 
-DRIVES = Drive(gain=0.7), Drive(gain=2.0), Drive(is_late=True)
+DRIVES = WEAK, STRONG, LATE
 QUIET = 0.005  # of its span: what a command may always move in a mean step
 
 

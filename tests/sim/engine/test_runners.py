@@ -24,8 +24,8 @@ NOISY = {
 
 
 def as_columns(outcomes):
-    arrays = [getattr(outcomes, field.name) for field in fields(outcomes)[:-1]]
-    return np.column_stack([*arrays, *outcomes.tallies.values()])
+    arrays = [getattr(outcomes, field.name) for field in fields(outcomes)[:-2]]
+    return np.column_stack([*arrays, *outcomes.tallies.values(), *(outcomes.settling or ())])
 
 
 def in_general(agent):

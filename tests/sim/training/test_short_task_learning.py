@@ -26,7 +26,7 @@ def searching(task, **settings):
 
 
 def cost(policy, task, drive=None):
-    simulator = task.simulator(1, imperfections=task.imperfections_for(drive or Drive()))
+    simulator = task.simulator(1, drive=drive)
     return simulator.run(frozen_agent(policy), 50).cost.mean()
 
 
@@ -42,7 +42,7 @@ def test_a_sluggish_baseline_of_two_loops_is_corrected_and_keeps_its_state_of_re
         baseline={"kind": "pi", "gain": [5, 0.6], "integral_gain": [0.25, 0.03]}
     )
     policy, baseline = train(task).policy, design(task)
-    for drive in Drive(), Drive(gain=2), Drive(is_late=True):
+    for drive in Drive(), Drive(gain=2), Drive(lateness=0.5):
         assert cost(policy, task, drive) < 0.7 * cost(baseline, task, drive)
     for controller in policy, baseline:
         controller.reset([40, 5])

@@ -1,0 +1,84 @@
+"""Measuring how a loop settles: its steady error, its chatter, and whether it rings."""
+
+import math
+from collections.abc import Sequence
+from typing import Final
+
+import numpy as np
+
+from ...controller import Interface
+from ...controller.design import (
+    RINGING_CHATTER,
+    RINGING_ERROR,
+    SETTLED_FRACTION,
+    settling_terms,
+)
+from ...controller.interface import Cost, TermData, term_error
+from ...controller.jit import Floats, Struct, kernel
+
+SETTLING_COLUMNS = 3
+
+
+class SettlingMeter(Struct):
+    is_on: Final[int]
+    terms: Sequence[TermData]
+    operands: Floats  # as an episode's, but with the true signals, and the commands before these
+    per_span: Floats  # of each command; 0 if it has levels, and so can only jump
+    lows: Floats  # of each error, in this window
+    highs: Floats
+    moves: Floats  # likewise, the sum of the squares of each command's
+    steps: int = 0  # these are of all windows
+    errors: float = 0.0
+    all_moves: float = 0.0
+    ringing: float = 0.0
+
+
+def settling_meter(interface: Interface, cost: Cost, is_on: bool) -> SettlingMeter:
+    terms = Cost(terms=(*settling_terms(interface, cost),) * is_on).data(interface)
+    commands = interface.commands * is_on
+    return SettlingMeter(
+        is_on=is_on,
+        terms=terms,
+        operands=np.zeros((len(interface.observed) + len(commands) + 1) * is_on),
+        per_span=np.array([0.0 if item.levels else 1 / np.ptp(item.span) for item in commands]),
+        lows=np.zeros(len(terms)),
+        highs=np.zeros(len(terms)),
+        moves=np.zeros(len(commands)),
+    )
+
+
+@kernel
+def begin_settling(meter: SettlingMeter) -> None:
+    meter.steps = 0
+    meter.errors = meter.all_moves = meter.ringing = 0.0
+
+
+@kernel
+def note_settling(meter: SettlingMeter, commands: Floats, age: int, hold_steps: int) -> None:
+    """A step that came `age` steps after the references last changed, from 1 on."""
+    window = max(int(SETTLED_FRACTION * hold_steps), 1)
+    if age <= hold_steps - window:
+        return
+    is_first = age == hold_steps - window + 1
+    meter.steps += 1
+    for index, term in enumerate(meter.terms):
+        error = term_error(term, meter.operands)
+        meter.errors += abs(error) / len(meter.lows)
+        meter.lows[index] = error if is_first else min(meter.lows[index], error)
+        meter.highs[index] = error if is_first else max(meter.highs[index], error)
+        meter.ringing = max(meter.ringing, (meter.highs[index] - meter.lows[index]) / RINGING_ERROR)
+    before = len(meter.operands) - len(commands) - 1
+    for index in range(len(commands)):
+        square = ((commands[index] - meter.operands[before + index]) * meter.per_span[index]) ** 2
+        meter.all_moves += square / len(commands)
+        meter.moves[index] = square + (0.0 if is_first else meter.moves[index])
+        meter.ringing = max(meter.ringing, math.sqrt(meter.moves[index] / window) / RINGING_CHATTER)
+
+
+@kernel
+def read_settling(meter: SettlingMeter, column: int) -> float:
+    """In the order of the fields of `Settling`."""
+    steps = max(meter.steps, 1)
+    if column == 0:
+        return meter.errors / steps
+    return math.sqrt(meter.all_moves / steps) if column == 1 else meter.ringing
