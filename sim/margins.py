@@ -1,5 +1,5 @@
 """A policy's margins. See `docs/report.md`."""
 
-from .analysis import Margins, margins
+from .analysis import LinearMargins, Margins, linear_margins, margins
 
-__all__ = ["Margins", "margins"]
+__all__ = ["LinearMargins", "Margins", "linear_margins", "margins"]

@@ -1,6 +1,7 @@
 """Measuring a frozen policy."""
 
 from .evaluation import Evaluation, evaluate
+from .linear import LinearMargins, linear_margins
 from .robustness import MAX_COST_RATIO, Change, Margin, Margins, Reach, Result, margins
 from .simulation import simulate
 from .wiring import check_fit, fitting_task
@@ -9,6 +10,7 @@ __all__ = [
     "MAX_COST_RATIO",
     "Change",
     "Evaluation",
+    "LinearMargins",
     "Margin",
     "Margins",
     "Reach",
@@ -16,6 +18,7 @@ __all__ = [
     "check_fit",
     "evaluate",
     "fitting_task",
+    "linear_margins",
     "margins",
     "simulate",
 ]
