@@ -69,9 +69,10 @@ def evaluate(
         for result in evaluation.goals
     ]
     fields["report"] = report and str(report)
-    show(
-        describe_evaluation(evaluation) + (f"\nWrote {report}." if report else ""), as_json, fields
-    )
+    fields["shortfall"] = shortfall = loaded.origin.shortfall
+    text = f"This policy is UNFINISHED: {shortfall}.\n" * (shortfall is not None)
+    text += describe_evaluation(evaluation) + (f"\nWrote {report}." if report else "")
+    show(text, as_json, fields)
     return True
 
 

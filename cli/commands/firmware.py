@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from ..console import amount, command_line, counted, live_line, note, show
-from .options import Json, PolicyFile, Seed, TaskName, refuse_to_overwrite
+from .options import AllowUnfinished, Json, PolicyFile, Seed, TaskName, refuse_to_overwrite
 
 if TYPE_CHECKING:
     from ...controller import Policy
@@ -26,6 +26,7 @@ def export(
         Path,
         Option("--output", "-o", metavar="NAME.h|FOLDER", help="Its name begins each name in C."),
     ],
+    allow_unfinished: AllowUnfinished = False,
     as_json: Json = False,
 ) -> bool:
     """Write a policy as one C header, or as an Arduino and CMake library."""
@@ -36,10 +37,11 @@ def export(
     policy = Policy.load(policy_file)
     refuse_to_overwrite(output, policy_file)
     if output.suffix in HEADER_SUFFIXES or (output.suffix and not output.is_dir()):
-        name, header = firmware_export.export(policy, output), output
+        name = firmware_export.export(policy, output, allow_unfinished=allow_unfinished)
+        header = output
         text, fields = f"Wrote {output}, with {name}_reset and {name}_step. ", {}
     else:
-        project = firmware_export.export_project(policy, output)
+        project = firmware_export.export_project(policy, output, allow_unfinished=allow_unfinished)
         name, header = project.name, output / "src" / f"{project.name}.h"
         text, fields = _describe_project(project, output), _project_fields(project)
     if any(command.safe_is_a_guess for command in policy.interface.commands):

@@ -21,7 +21,7 @@ from .link_options import (
     given_references,
     sizes_of,
 )
-from .options import Json, TaskName, refuse_to_overwrite
+from .options import AllowUnfinished, Json, TaskName, refuse_to_overwrite
 from .rig_learning import describe_rig_training, rig_fields, train_on_rig
 
 if TYPE_CHECKING:
@@ -51,6 +51,7 @@ def train(
     rig: Rig = None,
     baud: Baud = None,
     arm: Annotated[bool, Option("--arm", help="On a rig: let it move the machine.")] = False,
+    allow_unfinished: AllowUnfinished = False,
     auto_rearm: Annotated[
         bool, Option("--auto-rearm", help="For a rig that needs no hand: go live with no key.")
     ] = False,
@@ -95,12 +96,14 @@ def train(
             "exploration": sizes_of("--exploration", exploration),
             "max_failures": max_failures,
         }
+        options["allow_unfinished"] = allow_unfinished
         options["references"] = given_references(task.interface, set_points, profile)
         options |= {"duration_s": duration, "timeout_s": timeout, "waive": waive or ()}
         training = train_on_rig(task, connection, learner, seed, **options)
         text, fields = describe_rig_training(training, task), rig_fields(training)
     else:
-        others = {"--exploration": exploration, "--max-failures": max_failures}
+        others: dict[str, Any] = {"--exploration": exploration, "--max-failures": max_failures}
+        others["--allow-unfinished"] = allow_unfinished
         if stray := _words(link | others | {"--duration": duration, "--log": log}):
             raise InputError(f"{stray[0]} is for a rig: add --serial PORT or --rig FILE.toml")
         started_s = time.monotonic()
@@ -109,24 +112,29 @@ def train(
         except sim.Interrupted as interrupted:
             training = interrupted.result
         text, fields = describe_training(training, task, time.monotonic() - started_s), {}
+    named = ["--task", task_name] * (task.has_plant and task.model.runs_code)
     if training.learned and _words(link):
         run = _words({key: value for key, value in link.items() if key != "--auto-rearm"})
         text += f"\nSaved {output}. Next: {command_line('run', output, *run)}"
     elif training.learned:
-        named = ["--task", task_name] * task.model.runs_code
         text += f"\nSaved {output}. Next: {command_line('eval', output, *named)}"
-    elif training.checkpoint is None:
-        text += "\nNo policy was written."
+    elif unfinished := training.unfinished_file:
+        text += f"\nSaved its best as {unfinished}, which is not armed or exported by default."
+        study = "eval", unfinished, *named, "--report", unfinished.with_suffix(".html")
+        text += f"\nTo study it: {command_line(*study)}" * task.has_plant
     else:
+        text += "\nNo policy was written."
+    if training.checkpoint and not training.learned:
         link |= {"--exploration": exploration, "--max-failures": max_failures}
         link["--duration"] = duration
         go_on = "train", task_name, *_words(link), "--resume", training.checkpoint, "-o", output
-        text += f"\nNo policy was written. To go on: {command_line(*go_on)}"
+        text += f"\nTo go on: {command_line(*go_on)}"
     fields |= {key: getattr(training, key) for key in ("learned", "failures", "episodes", "steps")}
     fields |= {
         "learner": training.origin.learner,
         "seed": training.origin.seed,
         "policy": str(output) if training.learned else None,
+        "unfinished_policy": training.unfinished_file and str(training.unfinished_file),
         "checkpoint": training.checkpoint and str(training.checkpoint),
         "kept_warm_start": training.kept_warm_start,
         "shortfall": training.shortfall or None,

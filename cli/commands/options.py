@@ -8,6 +8,9 @@ from typer import Argument, Option
 TaskName = Annotated[str, Argument(metavar="TASK", help="A built-in's name, a file, or gym:ID.")]
 PolicyFile = Annotated[Path, Argument(metavar="POLICY", help="A file that `train` wrote.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
+AllowUnfinished = Annotated[
+    bool, Option("--allow-unfinished", help="Take a policy whose training fell short of its goals.")
+]
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
 
 

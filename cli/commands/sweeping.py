@@ -171,6 +171,7 @@ def _trial_fields(trial: "Trial") -> dict[str, Any]:
     runs = [
         {"seed": run.seed, **dict(run.figures or {})}
         | {"policy": run.policy and str(run.policy), "error": run.error or None}
+        | {"unfinished_policy": run.unfinished_policy and str(run.unfinished_policy)}
         for run in trial.runs
     ]
     summary = {measure: item and item._asdict() for measure, item in medians.items()}

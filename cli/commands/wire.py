@@ -31,7 +31,7 @@ from .link_options import (
     quantities,
     sizes_of,
 )
-from .options import Json, PolicyFile, Seed, TaskName
+from .options import AllowUnfinished, Json, PolicyFile, Seed, TaskName
 
 if TYPE_CHECKING:
     from ...controller import Interface
@@ -48,6 +48,7 @@ def run(
     rig: Rig = None,
     baud: Baud = None,
     arm: Annotated[bool, Option("--arm", help="Send commands. Without it, only watch.")] = False,
+    allow_unfinished: AllowUnfinished = False,
     duration: Duration = None,
     set_points: SetPoints = None,
     profile: ProfileFile = None,
@@ -108,6 +109,7 @@ def run(
             policy,
             connection,
             arm=arm,
+            allow_unfinished=allow_unfinished,
             duration_s=duration,
             references=references | (keys.sources if keys else {}),
             take_over=present,

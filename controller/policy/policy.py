@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import IO, Annotated, Any, NamedTuple, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, SerializeAsAny
+from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny
 
 from ..interface import Interface, Machine
 from ..jit import Bytes, Floats, entry_point, kernel
@@ -28,12 +28,17 @@ from .quantiser import nearest_count
 from .recording import record
 from .tables import MAX_TABLES, Head, Table, check_size
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 MAX_BLOCKS = 1024
 _MAX_UNPACKED_BYTES = 2**26  # the largest tables, their visited rows and manifest take 56 MiB
 _StoredBlock = Annotated[
     SerializeAsAny[Block],
     BeforeValidator(lambda block: block if isinstance(block, Block) else parse_block(block)),
+]
+
+# It is shown on a terminal, so no control character is kept.
+_Sentence = Annotated[
+    str, AfterValidator(lambda text: "".join(c if c.isprintable() else " " for c in text))
 ]
 
 
@@ -46,6 +51,7 @@ class Origin(Model):
     seed: Whole = 0
     on_a_rig: Flag | None = None  # True if it was learned on one
     machine: Machine | None = None  # since a policy file runs no plant's code
+    shortfall: _Sentence | None = None  # why its training stopped before it had met the goals
 
 
 class History(NamedTuple):
@@ -155,6 +161,14 @@ class Policy:
     @property
     def row_count(self) -> int:
         return sum(table.row_count for table in self.tables)
+
+    def require_finished(self, use: str, allow_unfinished: bool) -> None:
+        """For every way to a motor or to C. Raises InputError if its training fell short."""
+        if self.origin.shortfall is not None and not allow_unfinished:
+            raise InputError(
+                f"this policy is unfinished: {self.origin.shortfall}. Study it with `rigloop "
+                f"eval`; to {use} all the same, add --allow-unfinished"
+            )
 
     def with_record(self, origin: Origin | None = None, history: History | None = None) -> Self:
         """The same decisions, with another origin or history."""

@@ -20,8 +20,9 @@ _LARGEST_AVR_ARRAY = 2**15 - 1
 _AVR_REACH = 60_000  # pgm_read sees the first 64 kB, which other constants share
 
 
-def export(policy: Policy, path: StrPath) -> str:
+def export(policy: Policy, path: StrPath, *, allow_unfinished: bool = False) -> str:
     """Write the header, whole or not at all, and return the prefix of its C names."""
+    policy.require_finished("export it", allow_unfinished)
     name = c_name(path)
     check_replaceable(path, "header", _is_exported)
     write_atomically(path, header_text(policy, name).encode())

@@ -54,12 +54,16 @@ class _Record(Model):
     units: list[tuple[str, str]] | None = None
 
 
-def export_project(source: Policy | Task, folder: StrPath) -> Project:
+def export_project(
+    source: Policy | Task, folder: StrPath, *, allow_unfinished: bool = False
+) -> Project:
     """Write the rig firmware; and for a policy, its header and the firmware that runs it.
 
     No edited file is replaced. Raises InputError, before it has changed any unless a write fails.
     If it is interrupted, the next export completes the folder.
     """
+    if isinstance(source, Policy):
+        source.require_finished("export it", allow_unfinished)
     folder, protocol = Path(folder), Protocol.of(source)
     if folder.suffix in HEADER_SUFFIXES:
         raise InputError(f"this writes a folder, and {folder} is the name of a header")

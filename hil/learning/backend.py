@@ -30,6 +30,8 @@ def _until_a_gap(ticks: Iterator[Tick]) -> Iterator[Tick]:
 
 
 class RigBackend:
+    is_a_rig = True
+
     def __init__(self, task: Task, terms: Terms, rig: RemoteRig) -> None:
         self.goals: Sequence[Goal] = [terms.goal]
         self.doing = "practising"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -19,6 +19,7 @@ from ...sim.training import (
     Trainer,
     check_request,
     free_checkpoint_name,
+    save_unfinished,
     teacher_for,
 )
 from ..logs import Profile
@@ -49,6 +50,7 @@ def train(
     seed: int | None = None,
     *,
     arm: bool = False,
+    allow_unfinished: bool = False,
     auto_rearm: bool = False,
     key_pressed: Callable[[], bool] | None = None,
     output: StrPath | None = None,
@@ -72,12 +74,16 @@ def train(
     asked at each sample whether there has been a press since, and raises EOFError if there can be
     no more. Nothing is sent that is farther than `exploration` from the safe value. With `output`,
     a checkpoint beside it is renewed after each episode; `on_start` is told its name.
+    If it falls short, its best policy is saved there too, marked as unfinished; such a policy is a
+    warm start only with `allow_unfinished`.
     A reference that neither `references` nor the rig gives steps at random within its range.
     No callback can delay a command. Raises as `run` does.
     """
     if not arm:
         raise InputError("learning moves the machine, so it needs --arm; try `rigloop check` first")
     check_request(output, resume, warm_start, max_episodes)
+    if isinstance(warm_start, Policy):
+        warm_start.require_finished("start from it on a rig", allow_unfinished)
     if duration_s is not None:
         duration_or_forever(duration_s, task.interface.period_s)
     if output is not None and log is not None and Path(output).resolve() == Path(log).resolve():
@@ -193,7 +199,14 @@ class _RigTrainer:
                 )
                 vars(error)["result"] = self._result(None, str(cause))
             raise
-        return self._result(self._policy, "" if self._policy else self._shortfall)
+        if self._policy:
+            return self._result(self._policy, "")
+        result = self._result(None, self._shortfall)
+        if self._experience == self._before or self._is_stuck:
+            return result
+        best = trainer.unfinished_policy(result.shortfall, may_compare=False)
+        file = save_unfinished(best, output, self._checkpoint)
+        return replace(result, unfinished_policy=best, unfinished_file=file)
 
     def _follow(self, tick: Tick) -> None:
         if tick.falls > self._falls:
@@ -227,10 +240,13 @@ class _RigTrainer:
             steps=before.steps + steps - self._backend.checked_steps * bool(self._policy),
         )
 
+    @property
+    def _is_stuck(self) -> bool:
+        return self._rig.report is not None and self._rig.report.stop_reason == Reason.STUCK
+
     def _save(self) -> None:
         """What has diverged, or come from a stuck rig, would spoil the last good checkpoint."""
-        experience, report = self._experience, self._rig.report
-        is_stuck = report is not None and report.stop_reason == Reason.STUCK
+        experience, is_stuck = self._experience, self._is_stuck
         is_spoilt = self._trainer.diverged or is_stuck
         if self._checkpoint and experience != self._before and not is_spoilt:
             self._trainer.checkpoint(experience).save(self._checkpoint)

@@ -21,6 +21,7 @@ def run(
     connection: Connection,
     *,
     arm: bool = False,
+    allow_unfinished: bool = False,
     duration_s: float | None = None,
     references: Mapping[str, ReferenceSource] | None = None,
     take_over: Mapping[str, float] | None = None,
@@ -33,6 +34,7 @@ def run(
 ) -> RunReport:
     """Control a rig for `duration_s`, or until a fault. No command is sent unless `arm` is true.
 
+    A policy whose training fell short is armed only with `allow_unfinished`.
     `references` has, by name, a number or a function of the seconds in control. Any other comes
     from the rig file, or else holds its signal's value at going live.
     `take_over` has the commands that the rig has now. The policy goes on from those without a bump.
@@ -43,6 +45,8 @@ def run(
     not block. Raises InputError, and after Ctrl-C or the like Interrupted, which holds the report.
     Any other error is raised once the rig is safe, with the report as its `result` too.
     """
+    if arm:
+        policy.require_finished("arm it", allow_unfinished)
     interface = policy.interface
     present = interface.present_commands(take_over) if take_over else None
     agent = dithered(policy, dither, present) if dither else frozen_agent(policy, take_over=present)

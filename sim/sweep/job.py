@@ -38,7 +38,7 @@ class Figures(Model):
 
 class Outcome(NamedTuple):
     figures: Figures | None
-    policy: bytes = b""
+    policy: bytes = b""  # marked as unfinished, unless it learned
     error: str = ""  # why there are no figures
 
 
@@ -106,9 +106,9 @@ def _train_and_evaluate(job: Job, files: Files, scratch: Path) -> Outcome:
     task, evaluated_on = _TASKS.for_job(job, files, scratch)
     training = train(task, seed=job.seed, max_episodes=job.max_episodes)
     figures = {key: getattr(training, key) for key in ("learned", "failures", "episodes", "steps")}
-    policy = b""
+    best = training.policy or training.unfinished_policy
+    policy = best.to_bytes() if best else b""
     if training.policy is not None:
-        policy = training.policy.to_bytes()
         result = evaluate(training.policy, evaluated_on, job.episodes)
         figures |= {key: getattr(result, key) for key in ("mean_cost", "baseline_cost")}
         figures["eval_failures"] = result.failures

@@ -41,6 +41,7 @@ class Run:
     figures: Figures | None  # None until it has run to its end
     policy: Path | None = None
     error: str = ""
+    unfinished_policy: Path | None = None  # its best, if it did not learn
 
 
 @dataclass(frozen=True)

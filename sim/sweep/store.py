@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ...controller import InputError
 from ...controller.support import check_writable, write_atomically
+from ..training import UNFINISHED_SUFFIX
 from .job import Figures, Outcome
 from .results import Run, Sweep
 
@@ -36,7 +37,7 @@ class Store:
             return None
         if figures.learned and not policy.is_file():
             return None
-        return Run(seed, figures, policy if figures.learned else None)
+        return _run(seed, figures, policy)
 
     def keep(self, key: str, seed: int, outcome: Outcome) -> Run:
         """One that went wrong is not stored, so that the next sweep tries it again."""
@@ -44,13 +45,21 @@ class Store:
             return Run(seed, None, error=outcome.error)
         record, policy = self._paths(key, seed)
         if outcome.policy:
-            write_atomically(policy, outcome.policy)
+            path = policy if outcome.figures.learned else policy.with_suffix(UNFINISHED_SUFFIX)
+            write_atomically(path, outcome.policy)
         facts = {"version": FORMAT_VERSION, "figures": dict(outcome.figures)}
         write_atomically(record, json.dumps(facts).encode())
-        return Run(seed, outcome.figures, policy if outcome.policy else None)
+        return _run(seed, outcome.figures, policy)
 
     def write_table(self, sweep: Sweep) -> None:
         write_atomically(self._folder / TABLE, sweep.csv_text().encode())
 
     def _paths(self, key: str, seed: int) -> tuple[Path, Path]:
         return self._runs / f"{key}-{seed}.json", self._runs / f"{key}-{seed}.policy"
+
+
+def _run(seed: int, figures: Figures, policy: Path) -> Run:
+    if figures.learned:
+        return Run(seed, figures, policy)
+    unfinished = policy.with_suffix(UNFINISHED_SUFFIX)
+    return Run(seed, figures, unfinished_policy=unfinished if unfinished.is_file() else None)

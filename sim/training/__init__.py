@@ -6,9 +6,17 @@ from .design import design
 from .experience import Experience, Update
 from .start import teacher_for
 from .trainer import Trainer
-from .training import Training, check_request, free_checkpoint_name, train
+from .training import (
+    UNFINISHED_SUFFIX,
+    Training,
+    check_request,
+    free_checkpoint_name,
+    save_unfinished,
+    train,
+)
 
 __all__ = [
+    "UNFINISHED_SUFFIX",
     "Checkpoint",
     "ClosedError",
     "Experience",
@@ -19,6 +27,7 @@ __all__ = [
     "check_request",
     "design",
     "free_checkpoint_name",
+    "save_unfinished",
     "teacher_for",
     "train",
 ]

@@ -24,6 +24,7 @@ class TrainingBackend(Protocol):
     """`first` numbers the first episode. Whatever runs episodes may raise ClosedError."""
 
     goals: Sequence[Goal]
+    is_a_rig: bool
 
     def practise(self, wanted: Round, first: int) -> list[Outcomes]: ...
 
@@ -47,6 +48,8 @@ class TrainingBackend(Protocol):
 
 
 class Simulation:
+    is_a_rig = False
+
     def __init__(self, task: Task, learner: str, seed: int) -> None:
         self.goals: Sequence[Goal] = task.goals_for(learner)
         self._task, self._seed = task, seed
@@ -54,6 +57,7 @@ class Simulation:
         self._simulator = task.simulator(seed, Purpose.TRAINING, self._practice_plant)
         self._practice = cache(self._new_practice)
         self._episodes = self._steps = 0
+        self.is_quick = self._simulator.is_plain  # an FMU or an environment may be slow
 
     def practise(self, wanted: Round, first: int) -> list[Outcomes]:
         simulator = self._practice(AS_BUILT if wanted.drives else None, wanted.duration_s)

@@ -25,9 +25,10 @@ from ..engine import Digests
 from ..task import Tally, Task, earlier_task
 from .experience import Experience, LearningCurve
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 _MAX_UNPACKED_BYTES = 2**29
 _LEARNER = "learner/"
+_POLICIES = "best", "base", "runner_up"
 _Sizes = Positive | dict[str, Positive]  # by command; up to version 2, one number
 
 
@@ -37,6 +38,8 @@ class Progress(Model):
     practice_episodes: Tally = 0  # the number of the learner's next episode
     best_rank: tuple[float, float] | None = None  # failures, then mean cost
     is_check_due: bool = False  # of the best policy, against the goals
+    runner_up_rank: tuple[float, float] | None = None  # failures in a step, then mean cost
+    missed_steps: dict[str, Tally] = {}  # by goal: of all the checks that missed it
     rig_exploration: _Sizes | None = None  # how far from safe it explored; None in simulation
     rig_cap: _Sizes | None = None  # on all that was sent, if its user set one
     plant_digests: Items[tuple[str, str]] = ()  # none on a rig, and in version 1
@@ -49,12 +52,13 @@ class Checkpoint:
     best: Policy | None
     snapshot: Mapping[str, np.ndarray] | None  # None before any learning
     base: Policy | None = None  # the policy that the learner improves
+    runner_up: Policy | None = None  # the best of those that missed a goal
 
     def save(self, path: StrPath) -> None:
         arrays = {_LEARNER + name: array for name, array in (self.snapshot or {}).items()}
         arrays["curve"] = self.curve.rows
-        for name, policy in (("best", self.best), ("base", self.base)):
-            if policy is not None:
+        for name in _POLICIES:
+            if (policy := getattr(self, name)) is not None:
                 arrays[name] = np.frombuffer(policy.to_bytes(), np.uint8)
         write_atomically(
             path, pack("checkpoint", FORMAT_VERSION, self.progress.model_dump(), arrays)
@@ -65,12 +69,12 @@ class Checkpoint:
         manifest, arrays = unpack(path, "checkpoint", FORMAT_VERSION, _MAX_UNPACKED_BYTES)
         try:
             curve = LearningCurve(arrays.pop("curve"))
-            best, base = (
+            best, base, runner_up = (
                 Policy.load(io.BytesIO(arrays.pop(name).tobytes())) if name in arrays else None
-                for name in ("best", "base")
+                for name in _POLICIES
             )
             snapshot = {name.removeprefix(_LEARNER): array for name, array in arrays.items()}
-            return cls(Progress.parse(manifest), curve, best, snapshot, base)
+            return cls(Progress.parse(manifest), curve, best, snapshot, base, runner_up)
         except (KeyError, ValueError) as error:
             raise InputError(f"{path} is damaged: {error}") from None
 

@@ -1,6 +1,7 @@
 """The course of training: practise, freeze, keep the best, and check it against the goals."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from ...controller import Policy
 from ...controller.learners import DivergenceError, Learner, Verdict
@@ -37,6 +38,7 @@ class Trainer:
         self._curve = start.curve
         self._best, self._base = start.best, start.base
         self._best_rank = progress.best_rank
+        self._runner_up, self._runner_up_rank = start.runner_up, progress.runner_up_rank
         self._is_check_due = progress.is_check_due
         self._practised = progress.practice_episodes
         self._rig_exploration, self._rig_cap = progress.rig_exploration, progress.rig_cap
@@ -79,6 +81,19 @@ class Trainer:
             self.shortfall, self.diverged = f"it diverged: {error}", True
         return None
 
+    def unfinished_policy(self, shortfall: str, may_compare: bool) -> Policy | None:
+        """The best that there is, marked with why it fell short. It may change the learner.
+
+        Without a comparison: one that no check has refuted, the runner-up, or else the latest.
+        """
+        policies = [policy for policy in (self._best, self._runner_up) if policy]
+        if (may_compare or not policies) and self.experience.steps and not self.diverged:
+            with suppress(DivergenceError):
+                policies.append(self._learner.freeze())
+        if may_compare and len(policies) > 1:
+            policies.sort(key=lambda it: self._merit(self._backend.compare(frozen_agent(it))))
+        return self._signed(policies[0], shortfall) if policies else None
+
     def checkpoint(self, experience: Experience | None = None) -> Checkpoint:
         progress = Progress(
             origin=self.origin,
@@ -89,8 +104,10 @@ class Trainer:
             practice_episodes=self._practised,
             best_rank=self._best_rank,
             is_check_due=self._is_check_due,
+            runner_up_rank=self._runner_up_rank,
         )
-        return Checkpoint(progress, self._curve, self._best, self._learner.snapshot(), self._base)
+        snapshot = self._learner.snapshot()
+        return Checkpoint(progress, self._curve, self._best, snapshot, self._base, self._runner_up)
 
     def _practise(self, on_progress: Callable[[Update], None]) -> None:
         wanted = self._learner.next_round()
@@ -106,11 +123,13 @@ class Trainer:
             self._keep_if_best(self._learner.freeze())
         self._is_check_due = verdict == Verdict.FINISHED
 
-    def _signed(self, best: Policy) -> Policy:
+    def _signed(self, best: Policy, shortfall: str | None = None) -> Policy:
         """With this task and this run's curve. A teacher keeps its own learner, seed and curve."""
-        origin = self.origin.model_copy(update={"machine": self._task.machine})
+        origin = self.origin.model_copy(
+            update={"machine": self._task.machine, "shortfall": shortfall}
+        )
         history = History(self._curve.rows, best.history.visited)
-        if self.kept_warm_start:
+        if best.origin.learner:
             origin = origin.model_copy(update=best.origin.model_dump(include={"learner", "seed"}))
             history = best.history
         return best.with_record(origin, history)
@@ -133,6 +152,19 @@ class Trainer:
         self.experience = self.experience.plus(outcomes)
         return outcomes.failures, float(self._learner.score(outcomes))
 
+    def _merit(self, outcomes: Outcomes) -> tuple[float, float]:
+        """A rank for policies that may all fail: failures in a step, then the cost."""
+        steps = max(int(outcomes.steps.sum()), 1)
+        return outcomes.failures / steps, float(self._learner.score(outcomes))
+
+    def _drop(self, missed: Policy, check: Outcomes) -> None:
+        """It has no more part in training, but may be the best that there will be."""
+        self._best, self._best_rank, self._is_check_due = None, None, False
+        on_a_rig = self._backend.is_a_rig  # where a comparison is the same as a check
+        rank = self._merit(check if on_a_rig else self._backend.compare(frozen_agent(missed)))
+        if self._runner_up_rank is None or rank < self._runner_up_rank:
+            self._runner_up, self._runner_up_rank = missed, rank
+
     def _meets_goals(self, best: Policy, on_progress: Callable[[Update], None]) -> bool:
         agent, tally = frozen_agent(best), self.experience
         for goal in self._backend.goals:
@@ -148,8 +180,8 @@ class Trainer:
                     break
             result = self._backend.judge(goal, Outcomes.joined(parts), first)
             if not result.met:
-                self.experience, self._best, self._best_rank = tally, None, None
-                self._is_check_due = False
+                self.experience = tally
+                self._drop(best, result.outcomes)
                 self.missed_goal = f", and the last policy missed the goal {goal.name!r}"
                 for name, value, bound, _ in result.figures:
                     self.missed_goal += f" ({name} {value:.6g}, above {bound:g})" * (value > bound)

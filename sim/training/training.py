@@ -16,6 +16,8 @@ from .experience import Update
 from .start import WarmStart, policy_to_improve, teacher_for
 from .trainer import Trainer
 
+UNFINISHED_SUFFIX = ".unfinished.policy"
+
 
 @dataclass(frozen=True)
 class Training:
@@ -29,6 +31,8 @@ class Training:
     shortfall: str = ""  # why it stopped without a policy
     checkpoint: Path | None = None
     kept_warm_start: bool = False  # nothing beat the policy or baseline that it started from
+    unfinished_policy: Policy | None = None  # its best, if it fell short; marked with the reason
+    unfinished_file: Path | None = None
 
     @property
     def learned(self) -> bool:
@@ -48,9 +52,9 @@ def train(
 ) -> Training:
     """Learn a policy in simulation. The same seed, by default 0, gives the same policy.
 
-    With `output`, a learned policy is saved there. Otherwise that file is left alone, and a
-    checkpoint to `resume` from is saved beside it. Raises InputError before any long work, and
-    Interrupted, which holds the result, after Ctrl-C.
+    With `output`, a learned policy is saved there. Otherwise that file is left alone, and beside
+    it are saved a checkpoint to `resume` from, and the best policy, marked as unfinished. Raises
+    InputError before any long work, and Interrupted, which holds the result, after Ctrl-C.
     """
     check_request(output, resume, warm_start, max_episodes)
     task.parameters()  # refuses a task that is for a rig only
@@ -76,12 +80,16 @@ def train(
             episodes=max_episodes or pupil.max_episodes,
             steps=None if max_episodes else pupil.max_steps,
         )
-        checkpoint = None
-        if output is not None and policy is not None:
+        checkpoint = unfinished = unfinished_file = None
+        if policy is None:
+            if output is not None and not trainer.diverged:
+                checkpoint = free_checkpoint_name(Path(output))
+                trainer.checkpoint().save(checkpoint)
+            may_compare = backend.is_quick or not interrupts.received
+            unfinished = trainer.unfinished_policy(trainer.shortfall, may_compare)
+            unfinished_file = save_unfinished(unfinished, output, checkpoint)
+        elif output is not None:
             policy.save(output)
-        elif output is not None and not trainer.diverged:
-            checkpoint = free_checkpoint_name(Path(output))
-            trainer.checkpoint().save(checkpoint)
     counts = dict(trainer.experience)
     training = Training(
         policy,
@@ -90,6 +98,8 @@ def train(
         shortfall=trainer.shortfall,
         checkpoint=checkpoint,
         kept_warm_start=trainer.kept_warm_start,
+        unfinished_policy=unfinished,
+        unfinished_file=unfinished_file,
     )
     if interrupts.received:
         raise Interrupted(training)
@@ -118,4 +128,19 @@ def _is_a_policy(path: Path) -> bool:
 def free_checkpoint_name(output: Path) -> Path:
     """An older checkpoint may hold hours of work, so none is ever replaced."""
     suffixes = (".checkpoint" if number == 1 else f".{number}.checkpoint" for number in count(1))
-    return next(path for path in map(output.with_suffix, suffixes) if not os.path.lexists(path))
+    return next(
+        path
+        for path in map(output.with_suffix, suffixes)
+        if not (os.path.lexists(path) or os.path.lexists(path.with_suffix(UNFINISHED_SUFFIX)))
+    )
+
+
+def save_unfinished(
+    policy: Policy | None, output: StrPath | None, checkpoint: Path | None
+) -> Path | None:
+    """Under its checkpoint's name, so that it replaces no other policy."""
+    if policy is None or output is None:
+        return None
+    path = (checkpoint or free_checkpoint_name(Path(output))).with_suffix(UNFINISHED_SUFFIX)
+    policy.save(path)
+    return path

@@ -108,7 +108,9 @@ class CrossEntropy(Learner):
         self._covariance *= _WARM_SPREAD**2
 
     def freeze(self) -> Policy:
-        return self._space.policy(self._average).with_record(
+        generations = self._settings.generations
+        is_summed = self._generation and (generations - self._age) % (generations // 4) == 0
+        return self._space.policy(self._average if is_summed else self._mean).with_record(
             history=History(visited=self._visited.copy())
         )
 

@@ -132,6 +132,8 @@ def test_a_table_learner_stays_within_the_cap_and_the_budget_of_falls():
         training = hil.train(sim.load_task("cartpole"), Serial(port), "sarsa", **options)
     assert (training.learned, training.failures) == (False, 3)
     assert "budget of falls" in training.shortfall
+    assert Policy.load("a.unfinished.policy").origin.shortfall == training.shortfall
+    assert not Path("a.policy").exists()
     assert 0 < np.abs(hil.read_log(training.report.log).command.values).max() <= 0.8001
     with pytest.raises(InputError, match=r"resume with --exploration force=0\.8"):
         options = {"resume": training.checkpoint, "exploration": 2, "arm": True}
