@@ -1,6 +1,7 @@
 """Controllers from models: LQG and PID design, and fitting a linear model."""
 
-from .closed_loop import ClosedLoop, act, observe
+from .episodes import Episodes, Plant, Reset, Step
+from .gaussian import Gaussian
 from .identification import IdentifiedModel, Recording, identify
 from .linear_controller import LinearController, closest_policy
 from .lqg import LinearPlant, Lqg, LqgWeights
@@ -22,7 +23,8 @@ from .requirements import (
     settling_terms,
 )
 from .state_space import state_space
-from .tuning import Episodes, Trial, one_blas_thread, tune_lqg
+from .trial import Trial
+from .tuning import one_blas_thread, tune, tune_lqg
 
 __all__ = [
     "AS_BUILT",
@@ -36,24 +38,26 @@ __all__ = [
     "SETTLED_FRACTION",
     "STRONG",
     "WEAK",
-    "ClosedLoop",
     "Drive",
     "Episodes",
+    "Gaussian",
     "IdentifiedModel",
     "LinearController",
     "LinearPlant",
     "Lqg",
     "LqgWeights",
+    "Plant",
     "Recording",
+    "Reset",
+    "Step",
     "Trial",
-    "act",
     "closest_policy",
     "identify",
-    "observe",
     "one_blas_thread",
     "pid",
     "settling_terms",
     "state_space",
+    "tune",
     "tune_lqg",
     "tune_pi",
 ]

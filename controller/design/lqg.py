@@ -16,6 +16,8 @@ from .steady_state import distinguishable, observable_basis, rest_states, target
 # but unknown; and of each signal about it.
 _ANY_REST, _ANY_SIGNAL = 1e4, 0.1
 
+Weight = float | np.ndarray
+
 
 @dataclass(frozen=True)
 class LinearPlant:
@@ -36,15 +38,21 @@ class LinearPlant:
 
 
 class LqgWeights(NamedTuple):
-    """What the task does not say. Noises are standard deviations in a step, in half spans."""
+    """What the task does not say. Noises are standard deviations in a step, in half spans.
 
-    command: float = 1.0  # multiplies the price of the commands
-    damping: float = 1.0  # in samples: an error's change over so many costs as the error does
-    process_noise: float = 0.01  # at each command
-    load_drift: float = 0.05  # over the process noise
-    state_noise: float = 0.01  # at each state, over the process noise
-    offset_drift: float = 0.1  # over the load's drift
-    other_signals: float = 1e-3  # the price of those that the cost leaves out, over the others'
+    Each is one number, or one for each of its items: see `Lqg.weight_sizes`.
+    """
+
+    command: Weight = 1.0  # multiplies the price of the commands
+    damping: Weight = 1.0  # in samples: an error's change over so many costs as the error does
+    errors: Weight = 1.0  # multiplies the price of the cost's terms on signals
+    other_signals: Weight = 1e-3  # the price of those that the cost leaves out, over the others'
+    process_noise: Weight = 0.01  # at each command
+    load_drift: Weight = 0.05  # over the process noise
+    state_noise: Weight = 0.01  # at each state, over the process noise
+    offset_drift: Weight = 0.1  # over the load's drift
+    sensor_noise: Weight = 1.0  # multiplies that of each signal
+    gain: Weight = 1.0  # of the drives that it is designed for, over the nominal one
 
 
 class Lqg:
@@ -69,11 +77,11 @@ class Lqg:
         self._basis = T = observable_basis(plant.A, C)
         self._A, self._B, self._C = A, B, C = T.T @ plant.A @ T, T.T @ plant.B * self._halves, C @ T
         self._errors, self._R = self._priced(cost)
-        self.unpriced = np.flatnonzero(~self._errors[:, :outputs].any(axis=0))
+        self._unpriced = np.flatnonzero(~self._errors[:, :outputs].any(axis=0))
 
         offsets = plant.offsets[measured] / sizes
         wanted = [range(outputs, outputs + count), np.flatnonzero(offsets).tolist()]
-        wanted += [self.unpriced.tolist(), range(outputs)] * more_offsets
+        wanted += [self._unpriced.tolist(), range(outputs)] * more_offsets
         kept = np.array(distinguishable(A, B, C, wanted), int)
         self._is_load = kept >= outputs
         names = [interface.signals[index].name for index in measured] + interface.command_names
@@ -95,9 +103,26 @@ class Lqg:
         self._start = np.diag(np.pad(np.pad(offsets, (0, count))[kept], (size, 0)) ** 2)
         self._start[:size, :size] = T.T @ plant.starts @ T
 
+    @property
+    def weight_sizes(self) -> dict[str, int]:
+        """How many items each weight has. One with none changes nothing."""
+        errors, others, count = len(self._errors), len(self._unpriced), len(self._halves)
+        return LqgWeights(
+            command=count,
+            damping=errors + others,
+            errors=errors,
+            other_signals=others,
+            process_noise=1,
+            load_drift=len(self._is_load),
+            state_noise=len(self._A),
+            offset_drift=int(bool(self.offsets)),
+            sensor_noise=len(self._measured),
+            gain=count,
+        )._asdict()
+
     def state_gains(self, weights: LqgWeights) -> np.ndarray:
         """The LQR's K, for the plant's own states and the commands' own units."""
-        return self._halves[:, np.newaxis] * self._regulator(weights)[0] @ self._basis.T
+        return (self._halves / weights.gain)[:, None] * self._regulator(weights)[0] @ self._basis.T
 
     def controller(self, weights: LqgWeights) -> LinearController:
         """Its state is the prediction, less the last command where that acts at once.
@@ -107,11 +132,12 @@ class Lqg:
         interface, delays, size = self._interface, self._plant.delays, len(self._A)
         (K, G), (first_gain, gain) = self._regulator(weights), self._kalman_gains(weights)
         order, count, ages = self.order, len(delays), max(*delays, 1)
+        halves = (self._halves / weights.gain)[:, np.newaxis]
         # Each of these is a matrix over the controller's state and its inputs.
         everything = np.eye(order + len(self._sizes) + ages * count)
         state, sample, sent = np.split(everything, [order, order + len(self._sizes)])
         sample = sample / self._sizes[:, np.newaxis]
-        sent = sent.reshape(ages, count, -1) / self._halves[:, np.newaxis]
+        sent = sent.reshape(ages, count, -1) / halves
         acting = sent[np.maximum(delays, 1) - 1, range(count)]
         is_prompt = np.equal(delays, 0)
         just_acted = self._filter_B * is_prompt @ acting
@@ -122,7 +148,7 @@ class Lqg:
         rest = self._rest_of_state @ estimate + self._rest_of_given @ sample[self._given]
         pending = (sent[: max(delays)] - rest[size:]).reshape(-1, len(everything))
         u = rest[size:] + K @ (estimate[:size] - rest[:size]) + G @ pending
-        (A, B), (C, D) = (np.hsplit(rows, [order]) for rows in (ahead, self._halves[:, None] * u))
+        (A, B), (C, D) = (np.hsplit(rows, [order]) for rows in (ahead, halves * u))
         S = (first_gain @ y - just_acted)[:, order:]
         return LinearController(interface, A, B, C, D, S, self._plant.trim, self._set_points)
 
@@ -155,18 +181,22 @@ class Lqg:
 
     def _regulator(self, weights: LqgWeights) -> tuple[np.ndarray, np.ndarray]:
         A, B, C = self._A, self._B, self._C
-        of_signals, of_commands, _ = np.hsplit(self._errors, [len(C), len(C) + B.shape[1]])
-        errors, others = of_signals @ C, C[self.unpriced]
-        Q, change = errors.T @ errors, weights.damping * (A - np.eye(len(A)))
-        Q = Q + weights.other_signals * np.square(of_signals).sum() * others.T @ others
-        R = weights.command * self._R + of_commands.T @ of_commands
-        return lqr(A, B, Q + change.T @ Q @ change, R, self._plant.delays, errors.T @ of_commands)
+        priced = np.sqrt(weights.errors) * self._errors.T  # a column for each error
+        of_signals, of_commands = priced[: len(C)], priced[len(C) :][: B.shape[1]]
+        others = np.sqrt(weights.other_signals * np.square(of_signals).sum()) * C[self._unpriced].T
+        errors = C.T @ of_signals
+        sizes = np.hstack([errors, others])
+        changes = weights.damping * ((A.T - np.eye(len(A))) @ sizes)
+        Q, root = sizes @ sizes.T + changes @ changes.T, np.sqrt(weights.command)
+        R = root * (root * self._R).T + of_commands @ of_commands.T
+        return lqr(A, B, Q, R, self._plant.delays, errors @ of_commands.T)
 
     def _kalman_gains(self, weights: LqgWeights) -> tuple[np.ndarray, np.ndarray]:
         """For the first sample, and in the steady state."""
-        C, V, B, roots = self._filter_C, self._V, self._filter_B, self._start_roots
+        C, B, roots = self._filter_C, self._filter_B, self._start_roots
+        V = self._V * weights.sensor_noise**2
         drifts = weights.load_drift * np.where(self._is_load, 1.0, weights.offset_drift)
-        noises = np.append(np.full(len(self._A), weights.state_noise), drifts)
+        noises = np.append(np.ones(len(self._A)) * weights.state_noise, drifts)
         W = weights.process_noise**2 * (B @ B.T + np.diag(noises**2))
         P = riccati(self._filter_A.T, C.T, W, V)
         first, settled = (

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ..design import Drive
+from ..design import Drive, Episodes, Plant
 from ..interface import Command, Cost, Interface
 from ..policy import Agent, Outcomes, Policy, Trace
 from ..support import InputError, Model, find_module
@@ -30,6 +30,9 @@ class Brief:
     interface: Interface
     cost: Cost
     episode_steps: int
+    # Episodes of a plant of the learner's own making, whose outputs are the signals: with these
+    # imperfections, as a task file has them; with this drive; and of so many steps.
+    simulate: Callable[[Plant, Mapping[str, Any], Drive, int], Episodes]
     mirror: tuple[str, ...] = ()
     seed: int = 0
     start: Start | None = None

@@ -1,6 +1,5 @@
 """An LQG for the task's cost on the nominal plant, with its weights tuned in the simulator."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,6 @@ from ...controller.design import (
     one_blas_thread,
     tune_lqg,
 )
-from ...controller.policy import Agent
 from ...controller.support import Model
 from ..task import Baseline, Purpose, Task
 from ._linearise import Linearisation, linearise
@@ -31,16 +29,8 @@ def design(task: Task, settings: Settings) -> Baseline:
         raise InputError("an LQR needs a cost with terms")
     with one_blas_thread():
         linear = linearise(task, settings.plant)
-        trial = Trial(
-            task.interface,
-            task.file.cost,
-            task.file.episode_steps,
-            partial(_episodes, task),
-            task.model.has_drive,
-            task.simulator(0).is_plain,
-        )
         try:
-            lqg, weights = tune_lqg(linear.plant, trial)
+            lqg, weights = tune_lqg(linear.plant, trial_of(task))
             policy = closest_policy(lqg.controller(weights).policy)
         except np.linalg.LinAlgError:
             raise InputError(
@@ -49,15 +39,14 @@ def design(task: Task, settings: Settings) -> Baseline:
     return Baseline.of("LQG", _describe(task, linear, lqg, weights), policy)
 
 
-def _episodes(task: Task, drive: Drive, count: int, steps: int) -> Episodes:
-    simulator = task.simulator(0, Purpose.DESIGN, drive=drive)
-    simulator = simulator.copy(steps * task.interface.period_s)
+def trial_of(task: Task) -> Trial:
+    def episodes_with(drive: Drive, steps: int) -> Episodes:
+        return task.simulator(0, Purpose.DESIGN, drive=drive).copy(steps * task.interface.period_s)
 
-    def run(agent: Agent) -> tuple[int, int]:
-        outcomes = simulator.run(agent, count)
-        return int(outcomes.steps.sum()), outcomes.failures
-
-    return run
+    file, is_quick = task.file, task.simulator(0).is_plain
+    return Trial(
+        task.interface, file.cost, file.episode_steps, episodes_with, task.model.has_drive, is_quick
+    )
 
 
 def _describe(task: Task, linear: Linearisation, lqg: Lqg, weights: LqgWeights) -> str:

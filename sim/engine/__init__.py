@@ -1,5 +1,6 @@
 """The episode loop, and what it does for every plant."""
 
+from ...controller.design import Plant, Reset, Step
 from .episode import (
     Episode,
     hold_reference,
@@ -29,14 +30,11 @@ from .plant import (
     BuiltIn,
     Digests,
     NonNegativeList,
-    Plant,
     PlantModel,
     PositiveList,
-    Reset,
     RisingList,
     SlowPlantWarning,
     State,
-    Step,
     UnnamedPlantError,
     array_states,
     digests_of,

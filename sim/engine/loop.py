@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from ...controller.design import Reset, Step
 from ...controller.jit import (
     Bytes,
     FloatTable,
@@ -16,7 +17,6 @@ from ...controller.jit import (
 from ...controller.policy import Act, Observe, Status
 from .episode import Episode, judge, measure, prepare
 from .imperfections import drive
-from .plant import Reset, Step
 from .settling import SETTLING_COLUMNS, read_settling
 
 RESULT_COLUMNS = 5  # then each command's travel, the tallies, and how it settled

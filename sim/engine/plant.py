@@ -15,7 +15,8 @@ from numba.core.types import float64
 from pydantic import Field, create_model, model_validator
 
 from ...controller import Command, InputError
-from ...controller.jit import Bytes, Floats, Random, Struct, slot_within
+from ...controller.design import Plant, Reset, Step
+from ...controller.jit import Bytes, Struct, slot_within
 from ...controller.support import (
     Model,
     NonNegative,
@@ -29,26 +30,10 @@ from .parameters import Parameters
 
 COST = "cost"  # the name of an output that prices the step just taken
 
-Reset = Callable[[Bytes, Random, Floats], None]
-Step = Callable[[Bytes, Random, Floats, Floats], int]
-
 # Parameters that are lists. The Numba type lets a struct hold them.
 PositiveList = Annotated[tuple[Positive, ...], Field(min_length=1), float64[::1]]
 NonNegativeList = Annotated[tuple[NonNegative, ...], Field(min_length=1), float64[::1]]
 RisingList = Annotated[Rising[Number], float64[::1]]
-
-
-class Plant(NamedTuple):
-    """Two functions and the memory that they work in. Both fill `outputs`.
-
-    `reset(memory, random, outputs)` starts an episode. `step(memory, random, commands, outputs)`
-    holds the commands for one period and returns a Status. The loop itself checks limits and time.
-    """
-
-    reset: Reset
-    step: Step
-    memory: Bytes
-    layout: type[Struct] | None = None  # of its memory; with it, the loop is specialised
 
 
 class State(NamedTuple):

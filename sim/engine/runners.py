@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...controller.design import Plant
 from ...controller.jit import (
     FloatTable,
     IntTable,
@@ -27,7 +28,6 @@ from ...controller.jit import (
 from ...controller.policy import Agent
 from .episode import Episode
 from .loop import compile_sides, run_episodes
-from .plant import Plant
 
 STEPS_PER_CALL = 500_000  # in each lane, for a fraction of a second; Ctrl-C waits for a call
 _STEPS_WORTH_THREADS = 50_000

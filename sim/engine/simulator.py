@@ -9,12 +9,12 @@ from typing import Literal, Self
 import numpy as np
 
 from ...controller import InputError
+from ...controller.design import Plant
 from ...controller.jit import Floats, FloatTable, is_kernel
 from ...controller.policy import Agent, Outcomes, Settling, Trace
 from . import runners
 from .episode import Episode, steps_in
 from .loop import RESULT_COLUMNS
-from .plant import Plant
 from .runners import STEPS_PER_CALL, Job
 from .settling import SETTLING_COLUMNS
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ...controller import InputError, Interface, Policy, Signal
-from ...controller.design import Drive
+from ...controller.design import Drive, Plant
 from ...controller.interface import Machine, assumed_dynamics, mirror_signs
 from ...controller.learners import (
     Brief,
@@ -248,7 +248,9 @@ class Task:
         if not (file.cost.terms or self.has_plant):
             raise InputError(f"{self.name}: learning needs a [cost], with at least one term")
         pilot, kind = self.pilot, find_learner(learner)
-        brief = Brief(self.interface, file.cost, file.episode_steps, file.mirror, seed)
+        brief = Brief(
+            self.interface, file.cost, file.episode_steps, self._episodes_of, file.mirror, seed
+        )
         with within(f"{self.name}: learners.{learner}"):
             if base and (improvement := kind.improvement(self.interface, settings, base)):
                 start = Start(base, self._traces_of(base, self.practice_plant(learner)))
@@ -313,6 +315,15 @@ class Task:
                     f"{key}.{signal.name}.unit: the plant gives it in "
                     f"{outputs[signal.name]!r}, not {signal.unit!r}"
                 )
+
+    def _episodes_of(
+        self, plant: Plant, imperfections: Mapping[str, Any], drive: Drive, steps: int
+    ) -> Simulator:
+        file, names = self.file, [signal.name for signal in self.file.signals]
+        episode = make_episode(
+            file, names, steps * file.period_s, file.cost, imperfections=imperfections, drive=drive
+        )
+        return Simulator(plant, episode, file.cost.episode)
 
     def _traces_of(self, policy: Policy, plant: Mapping[str, Any]) -> list[Trace]:
         simulator, agent = self.simulator(0, Purpose.DESIGN, plant), frozen_agent(policy)

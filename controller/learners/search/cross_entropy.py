@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from ...design import Gaussian
 from ...jit import Floats, Ints
 from ...policy import History, Outcomes, Policy, Trace
 from .._base import Brief, Learner, Round, Verdict
@@ -30,10 +31,10 @@ class CrossEntropy(Learner):
     def __init__(self, brief: Brief, settings: SearchSettings, space: Space) -> None:
         self._brief, self._settings, self._space = brief, settings, space
         count = self._space.weight_count
-        self._mean, self._covariance = np.zeros(count), np.eye(count)
+        self._gaussian = Gaussian(np.zeros(count), np.eye(count))
         self._late_means = np.zeros(count)  # their sum
         self._generation = 0
-        policy = self._space.policy(self._mean)
+        policy = self._space.policy(self._gaussian.mean)
         self._visited = np.zeros(policy.row_count, bool)
         self._population = Population(policy, settings.candidates)
         self._agents = self._population.agents
@@ -46,15 +47,11 @@ class CrossEntropy(Learner):
         settings = self._settings
         if settings.starts > 1 and self._generation and not self._age:
             start = self._generation // settings.generations
-            self._mean = np.zeros_like(self._mean)
-            self._covariance = _START_SPREADS[start % len(_START_SPREADS)] ** 2 * np.eye(
-                len(self._mean)
-            )
+            count, spread = self._space.weight_count, _START_SPREADS[start % len(_START_SPREADS)]
+            self._gaussian = Gaussian(np.zeros(count), spread**2 * np.eye(count))
         rng = np.random.default_rng([self._brief.seed, self._generation])
-        spread = np.linalg.cholesky(self._covariance + 1e-12 * np.eye(len(self._mean)))
-        half = rng.standard_normal((settings.candidates // 2, len(self._mean))) @ spread.T
-        self._steps = np.concatenate([half, -half])  # in pairs, which cancels much of the noise
-        self._load(self._mean + self._steps)
+        self._steps = self._gaussian.steps(rng, settings.candidates)
+        self._load(self._gaussian.mean + self._steps)
         # Early differences are large, and show in few episodes.
         progress = min(self._age / settings.generations, 1.0)
         episodes = max(round(settings.episodes * 4 ** (progress - 1)), 1)
@@ -63,30 +60,25 @@ class CrossEntropy(Learner):
     def improve(self, outcomes: Sequence[Outcomes]) -> Verdict:
         lost, scores = self._ranks(outcomes)
         order = np.lexsort((scores, lost))[: round(_ELITE_FRACTION * len(self._agents))]
-        elite = self._steps[order]
-        # About the old mean, so that the Gaussian stretches along a slope and does not stall on it.
-        self._covariance += self._settings.renewal * (
-            elite.T @ elite / len(elite) - self._covariance
-        )
-        self._mean += elite.mean(axis=0)
+        self._gaussian.move(self._steps[order], self._settings.renewal)
         self._visited |= self._population.visited
 
         settings = self._settings
         late, left = settings.generations // 4, settings.generations - self._age - 1
         self._generation += 1
         if self._is_over((int(lost[order[-1]]), float(scores[order[-1]]))):
-            self._late_means = late * self._mean
+            self._late_means = late * self._gaussian.mean
             return Verdict.FINISHED
         if left % late == late - 1:
             self._late_means[:] = 0
-        self._late_means += self._mean
+        self._late_means += self._gaussian.mean
         if left > 0 or left % late:
             return Verdict.PRACTISE
         if settings.starts > 1:
             is_last = self._generation % (settings.starts * settings.generations) == 0
             return Verdict.FINISHED if is_last else Verdict.CANDIDATE
         # If this policy misses a goal, the search needs room to leave it.
-        self._covariance += _WARM_SPREAD**2 * np.eye(len(self._mean))
+        self._gaussian.covariance += _WARM_SPREAD**2 * np.eye(len(self._gaussian.mean))
         return Verdict.FINISHED
 
     def score(self, outcomes: Outcomes) -> float:
@@ -104,8 +96,8 @@ class CrossEntropy(Learner):
         return np.add.reduce(sums) / (len(outcomes) // agents)
 
     def warm_start(self, traces: Sequence[Trace]) -> None:
-        self._mean = self._space.fitted(traces)
-        self._covariance *= _WARM_SPREAD**2
+        self._gaussian.mean = self._space.fitted(traces)
+        self._gaussian.covariance *= _WARM_SPREAD**2
 
     def freeze(self) -> Policy:
         generations = self._settings.generations
@@ -116,15 +108,15 @@ class CrossEntropy(Learner):
 
     def snapshot(self) -> dict[str, np.ndarray]:
         return {
-            "mean": self._mean,
-            "covariance": self._covariance,
+            "mean": self._gaussian.mean,
+            "covariance": self._gaussian.covariance,
             "late_means": self._late_means,
             "visited": self._visited,
             "generation": np.array(self._generation),
         }
 
     def restore(self, snapshot: Mapping[str, np.ndarray]) -> None:
-        self._mean, self._covariance = snapshot["mean"].copy(), snapshot["covariance"].copy()
+        self._gaussian = Gaussian(snapshot["mean"].copy(), snapshot["covariance"].copy())
         self._late_means, self._visited = snapshot["late_means"].copy(), snapshot["visited"].copy()
         self._generation = int(snapshot["generation"])
 

@@ -17,7 +17,7 @@ def new_pod(cells, seed=0, **settings):
         signals=[Signal(name="x", range=(0, cells))],
         command=Command(name="u", levels=(0, 1, 2), safe=0),
     )
-    brief = Brief(interface, Cost(terms=[{"of": "x"}]), 100, seed=seed)
+    brief = Brief(interface, Cost(terms=[{"of": "x"}]), 100, None, seed=seed)
     return Pod(brief, PodSettings(grid={"x": {"cells": cells}}, **settings))
 
 

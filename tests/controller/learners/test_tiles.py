@@ -24,7 +24,7 @@ def new_learner(name, states, actions=2, unchecked=None, mirror=(), **settings):
     )
     kind = find_learner(name)
     checked = kind.Settings.parse({"grid": {"x": {"cells": states}}, "tilings": 1} | settings)
-    brief = Brief(interface, Cost(terms=[{"of": "x"}]), 100, mirror)
+    brief = Brief(interface, Cost(terms=[{"of": "x"}]), 100, None, mirror)
     learner = kind(brief, checked.model_copy(update=unchecked))
     learner.centres = np.arange(states) + 0.5 - states / 2
     return learner
