@@ -1,5 +1,5 @@
 """A policy's margins. See `docs/report.md`."""
 
-from .analysis import LinearMargins, Margins, linear_margins, margins
+from .analysis import Assessment, LinearMargins, Margins, assess, linear_margins, margins
 
-__all__ = ["LinearMargins", "Margins", "linear_margins", "margins"]
+__all__ = ["Assessment", "LinearMargins", "Margins", "assess", "linear_margins", "margins"]

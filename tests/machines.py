@@ -50,6 +50,26 @@ leak = { between = [0.04, 0.06] }
 start_left = 0.3
 start_right = 0.3
 """
+TWO_INTEGRATORS = """
+period_s = 0.1
+duration_s = 30
+signals = [
+    { name = "x", range = [-2, 2], limits = [-1, 1] },
+    { name = "y", range = [-2, 2], limits = [-1, 1] },
+]
+commands = [
+    { name = "u", range = [-30, 30], safe = 0 },
+    { name = "v", range = [-30, 30], safe = 0 },
+]
+cost.terms = [{ of = "x" }, { of = "y" }]
+
+[plant]
+model = "linear"
+A = [[0, 0], [0, 0]]
+B = [[1, 0], [0, 1]]
+start_x = 0.1
+start_y = 0.1
+"""
 MACHINES = {
     "turntable": (
         TURNTABLE,

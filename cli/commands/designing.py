@@ -5,11 +5,9 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from ..console import amount, command_line, counted, live_line, show
+from ..console import amount, command_line, counted, live_line, margin_fields, margin_lines, show
 from .learning import default_output
 from .options import Json, TaskName, refuse_to_overwrite
-
-_EPISODES = 100
 
 
 def design(
@@ -21,7 +19,7 @@ def design(
 ) -> bool:
     """Write the task's baseline, an LQG or a PI, as a policy."""
     from ... import sim
-    from ...controller.policy import frozen_agent
+    from ...sim.margins import assess, linear_margins
 
     task = sim.load_task(task_name)
     output = output or default_output(task)
@@ -30,16 +28,20 @@ def design(
         policy, baseline = sim.design(task, output=output), task.require_baseline()
     lines = [f"{baseline.name} for {task.name}: {baseline.law}."]
     fields: dict[str, Any] = {"policy": str(output), "baseline": baseline.name, "law": baseline.law}
-    fields |= dict.fromkeys(("episodes", "failures", "mean_cost"))
+    fields |= dict.fromkeys(("episodes", "failures", "mean_cost", "margins"))
     saved = f"Saved {output}."
     if task.has_plant:
-        outcomes = task.simulator(0).run(frozen_agent(policy), _EPISODES)
-        cost = float(outcomes.cost.mean())
-        fields |= {"episodes": _EPISODES, "failures": outcomes.failures, "mean_cost": cost}
+        with live_line(lambda: "Finding the margins."):
+            assessment, linear = assess(policy, task), linear_margins(policy, task)
+        outcomes = assessment.as_built
+        episodes, cost = len(outcomes), float(outcomes.cost.mean())
+        fields |= {"episodes": episodes, "failures": outcomes.failures, "mean_cost": cost}
         lines.append(
-            f"In {_EPISODES} fresh episodes: {counted(outcomes.failures, 'failure')}, "
+            f"In {counted(episodes, 'fresh episode')}: {counted(outcomes.failures, 'failure')}, "
             f"mean cost {amount(cost, task.file.cost.unit, 5)}."
         )
+        lines += margin_lines(assessment, linear)
+        fields["margins"] = margin_fields(assessment, linear)
         named = ["--task", task_name] * task.model.runs_code
         saved += f" Next: {command_line('eval', output, *named)}"
     show("\n".join([*lines, saved]), as_json, fields)

@@ -1,14 +1,15 @@
 """The command that measures a policy: eval."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from ..console import amount, counted, live_line, show
+from ..console import amount, counted, live_line, margin_fields, margin_lines, show
 from .options import Json, PolicyFile, Seed, refuse_to_overwrite
 
 if TYPE_CHECKING:
+    from ...controller import Policy
     from ...controller.policy import Outcomes
     from ...sim import Evaluation, Task
     from ...sim.task import GoalResult
@@ -38,8 +39,9 @@ def evaluate(
         check_report(report)
     with live_line(lambda: "Evaluating."):
         evaluation = sim.evaluate(loaded, chosen_task, episodes, seed)
+    margin_text, margins = find_margins(loaded, evaluation.task, seed)
     if report:
-        with live_line(lambda: "Finding the margins."):
+        with live_line(lambda: "Writing the report."):
             write_report(loaded, evaluation, report)
     fields = {
         key: getattr(evaluation, key)
@@ -68,12 +70,26 @@ def evaluate(
         }
         for result in evaluation.goals
     ]
+    fields["margins"] = margins
     fields["report"] = report and str(report)
     fields["shortfall"] = shortfall = loaded.origin.shortfall
     text = f"This policy is UNFINISHED: {shortfall}.\n" * (shortfall is not None)
-    text += describe_evaluation(evaluation) + (f"\nWrote {report}." if report else "")
+    text += describe_evaluation(evaluation) + margin_text + (f"\nWrote {report}." if report else "")
     show(text, as_json, fields)
     return True
+
+
+def find_margins(
+    policy: "Policy", task: "Task", seed: int = 0
+) -> tuple[str, dict[str, Any] | None]:
+    """Lines to add to a text, and the field for --json."""
+    from ...sim.margins import assess, linear_margins
+
+    if task.is_scheduler:
+        return "", None
+    with live_line(lambda: "Finding the margins."):
+        found = assess(policy, task, seed), linear_margins(policy, task)
+    return "".join(f"\n{line}" for line in margin_lines(*found)), margin_fields(*found)
 
 
 def describe_evaluation(evaluation: "Evaluation") -> str:

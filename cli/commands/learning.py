@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from ..console import command_line, counted, live_line, show
+from .evaluating import find_margins
 from .link_options import (
     Baud,
     LockStep,
@@ -112,6 +113,10 @@ def train(
         except sim.Interrupted as interrupted:
             training = interrupted.result
         text, fields = describe_training(training, task, time.monotonic() - started_s), {}
+        fields["margins"] = None
+        if training.learned and training.policy:
+            margin_text, fields["margins"] = find_margins(training.policy, task)
+            text += margin_text
     named = ["--task", task_name] * (task.has_plant and task.model.runs_code)
     if training.learned and _words(link):
         run = _words({key: value for key, value in link.items() if key != "--auto-rearm"})

@@ -2,6 +2,7 @@
 
 from .fit_summary import advice, error_rows, errors_caption, opening, parameter_rows
 from .live_view import live_view
+from .margin_summary import margin_fields, margin_lines
 from .output import complain, live_line, note, only_results_on_stdout, show
 from .reference_keys import ReferenceKeys, keyboard
 from .wording import amount, command_line, counted, table
@@ -18,6 +19,8 @@ __all__ = [
     "keyboard",
     "live_line",
     "live_view",
+    "margin_fields",
+    "margin_lines",
     "note",
     "only_results_on_stdout",
     "opening",

@@ -92,7 +92,8 @@ def _rungs(change: Change, ladder: tuple[float, ...], reach: Reach) -> list[Rung
             _amount(change, trial.amount),
             trial.result,
             f"{trial.result}: {counted(trial.failures, 'failure')}, "
-            f"mean cost {trial.mean_cost:.4g}",
+            + f"{trial.ringing} ringing, " * bool(trial.ringing)
+            + f"mean cost {trial.mean_cost:.4g}",
         )
         for trial in reach.trials
     ]

@@ -1,11 +1,13 @@
 """The page that `eval --report` writes."""
 
 from ...controller import Policy
+from ...controller.design import MAX_RINGING, RINGING_CHATTER, RINGING_ERROR
 from ...sim import Evaluation
-from ...sim.analysis import MAX_COST_RATIO, margins
+from ...sim.analysis import MAX_COST_RATIO, assess, linear_margins, margins
 from .blocks import block_rows
 from .contributions import contributions_figure
 from .learning_curve import learning_figure
+from .linear_section import loop_sections, rest_values
 from .margin_table import margin_rows
 from .policy_map import policy_map
 from .rendering import render
@@ -18,6 +20,10 @@ def page_text(policy: Policy, evaluation: Evaluation) -> str:
     task = evaluation.task
     typical, worst = responses(policy, evaluation)
     found = margins(policy, task, evaluation.seed)
+    policies = {} if task.is_scheduler else {"policy": policy}
+    if policies and task.baseline and task.baseline.policy:
+        policies[task.baseline.name] = task.baseline.policy
+    linear = {name: linear_margins(item, task) for name, item in policies.items()}
     laws = table_laws(policy)
     is_mapped = len(laws) == len(policy.interface.commands)
     return render(
@@ -30,6 +36,11 @@ def page_text(policy: Policy, evaluation: Evaluation) -> str:
         blocks=block_rows(policy),
         laws=[(law, policy_map(law, typical.trace), contributions_figure(law)) for law in laws],
         steps=None if is_mapped else step_response(policy, typical.trace),
+        assessments={name: assess(item, task, evaluation.seed) for name, item in policies.items()},
+        linear=linear,
+        loops=loop_sections(linear, task.interface.period_s),
+        rest=rest_values(linear, task.interface),
+        ringing=(RINGING_ERROR, RINGING_CHATTER, MAX_RINGING),
         margins=found,
         margin_rows=margin_rows(found, task),
         max_cost_ratio=MAX_COST_RATIO,

@@ -1,5 +1,6 @@
 """Measuring a frozen policy."""
 
+from .assessment import Assessment, Requirement, assess
 from .evaluation import Evaluation, evaluate
 from .linear import LinearMargins, linear_margins
 from .robustness import MAX_COST_RATIO, Change, Margin, Margins, Reach, Result, margins
@@ -8,13 +9,16 @@ from .wiring import check_fit, fitting_task
 
 __all__ = [
     "MAX_COST_RATIO",
+    "Assessment",
     "Change",
     "Evaluation",
     "LinearMargins",
     "Margin",
     "Margins",
     "Reach",
+    "Requirement",
     "Result",
+    "assess",
     "check_fit",
     "evaluate",
     "fitting_task",

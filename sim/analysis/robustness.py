@@ -8,30 +8,32 @@ from itertools import takewhile
 from typing import Any, Literal
 
 from ...controller import InputError, Policy
+from ...controller.design import AS_BUILT, LATE, STRONG, WEAK
 from ...controller.policy import Agent, Outcomes, frozen_agent
 from ..engine import (
-    MAX_DELAY_SAMPLES,
     Parameters,
     each_number,
-    in_few_shapes,
     longest_delay,
-    steps_in,
 )
 from ..task import Task
+from .trials import (
+    SPARE_FAILURES_FRACTION,
+    Budget,
+    is_hopeless,
+    ringing_episodes,
+    rings,
+    trial_size,
+)
 from .wiring import fitting_task
 
 MAX_COST_RATIO = 2.0
-_EXTRA_FAILURES_FRACTION = 0.02  # so that one unlucky start does not decide a margin
-_HOPELESS_FRACTION = 0.1  # of episodes that fail with nothing changed
 _FEWEST_BEGUN_FRACTION = 0.5
 
-_STEPS_PER_TRIAL = 125_000
-_STEPS_PER_SLOW_TRIAL = 5_000  # of an FMU or an environment
-_FEWEST_EPISODES, _MOST_EPISODES = 10, 100
+_IF_SLOW = Budget(steps=5_000, fewest_episodes=10, longest_episode=12_500)
 
 _DELAYS = (1, 2, 3, 4, 6, 10)
-_SMALLER = (0.9, 0.75, 0.5, 0.25)
-_LARGER = (1.1, 1.25, 1.5, 2.0, 3.0, 5.0)
+_SMALLER = (0.9, 0.8, WEAK.gain, 0.5, 0.25)
+_LARGER = (1.1, 1.25, 1.5, STRONG.gain, 3.0, 5.0)
 _FROM_ZERO = (0.01, 0.1, 0.3, 1.0, 3.0, 10.0)  # in the parameter's own unit
 _OFFSET_RUNGS = 6
 
@@ -39,6 +41,7 @@ _OFFSET_RUNGS = 6
 class Result(StrEnum):
     SURVIVED = "survived"
     COSTLY = "costly"  # it kept within the limits, but at too high a cost
+    RINGS = "rings"
     FAILED = "failed"
 
 
@@ -68,11 +71,12 @@ class MarginTrial:
     failures: int
     mean_cost: float
     result: Result
+    ringing: int = 0  # episodes
 
 
 @dataclass(frozen=True)
 class Reach:
-    """The trials up one ladder. They stop at the first that failed."""
+    """The trials up one ladder. They stop at the first that failed or rang."""
 
     trials: tuple[MarginTrial, ...]
 
@@ -121,33 +125,31 @@ def margins(policy: Policy, task: Task | None = None, seed: int = 0) -> Margins:
     """Change one thing at a time, ever more, for the policy and for the task's baseline.
 
     A controller survives a change if, on the same episodes as without it, at most 2 % more of them
-    fail and the mean cost is at most doubled. Raises InputError if the policy does not fit `task`.
+    fail, it does not ring, and the mean cost is at most doubled. Raises InputError if the policy
+    does not fit `task`.
     """
     task = fitting_task(policy, task)
     period_s = task.interface.period_s
-    budget = _STEPS_PER_TRIAL if task.simulator(seed).is_plain else _STEPS_PER_SLOW_TRIAL
-    steps = min(steps_in(task.file.duration_s, period_s), _STEPS_PER_TRIAL // _FEWEST_EPISODES)
-    episodes = min(max(budget // steps, _FEWEST_EPISODES), _MOST_EPISODES)
-    duration_s, extra_failures = steps * period_s, int(_EXTRA_FAILURES_FRACTION * episodes)
+    episodes, steps = trial_size(task, _IF_SLOW)
+    duration_s, extra_failures = steps * period_s, int(SPARE_FAILURES_FRACTION * episodes)
     changes = [*_flaw_changes(task), *_parameter_changes(task)]
-    usual = task.simulator(seed).episode
-    most_delay = min(longest_delay(task.imperfections) + _DELAYS[-1], MAX_DELAY_SAMPLES)
+    can_ring = not task.is_scheduler
 
     def robustness(agent: Agent) -> Robustness:
         def run(**keys: Any) -> Outcomes:
-            simulator = task.simulator(seed, duration_s=duration_s, **keys)
-            episode = in_few_shapes(simulator.episode, usual, most_delay)
-            return replace(simulator, episode=episode).run(agent, episodes)
+            simulator = task.simulator(seed, duration_s=duration_s, drive=AS_BUILT, **keys)
+            return simulator.run(agent, episodes)
 
         def climb(change: Change, ladder: tuple[float, ...]) -> Iterator[MarginTrial]:
             for amount in ladder:
-                trial = _judge(amount, run(**change.keys(amount)), unchanged, extra_failures)
+                outcomes = run(**change.keys(amount))
+                trial = _judge(amount, outcomes, unchanged, extra_failures, can_ring)
                 yield trial
-                if trial.result == Result.FAILED:
+                if trial.result in (Result.RINGS, Result.FAILED):
                     return
 
         unchanged = run()
-        if unchanged.failures > _HOPELESS_FRACTION * episodes:
+        if is_hopeless(unchanged):
             return Robustness(unchanged, [])
         found = [
             Margin(item, Reach(tuple(climb(item, item.down))), Reach(tuple(climb(item, item.up))))
@@ -163,7 +165,7 @@ def margins(policy: Policy, task: Task | None = None, seed: int = 0) -> Margins:
 
 
 def _judge(
-    amount: float, outcomes: Outcomes, unchanged: Outcomes, extra_failures: int
+    amount: float, outcomes: Outcomes, unchanged: Outcomes, extra_failures: int, can_ring: bool
 ) -> MarginTrial:
     # An offset can put the first sample beyond a limit. That is no controller's doing.
     began = outcomes.steps > 0
@@ -172,9 +174,13 @@ def _judge(
     failures, cost = int(outcomes.failed[began].sum()), float(outcomes.cost[began].mean())
     if failures > unchanged.failed[began].sum() + extra_failures:
         return MarginTrial(amount, failures, cost, Result.FAILED)
+    ringing = ringing_episodes(outcomes, unchanged) * can_ring
+    if can_ring and rings(outcomes, unchanged):
+        return MarginTrial(amount, failures, cost, Result.RINGS, ringing)
     usual = unchanged.cost[began].mean()
     affordable = cost <= max(usual * MAX_COST_RATIO, usual / MAX_COST_RATIO)  # a reward may halve
-    return MarginTrial(amount, failures, cost, Result.SURVIVED if affordable else Result.COSTLY)
+    result = Result.SURVIVED if affordable else Result.COSTLY
+    return MarginTrial(amount, failures, cost, result, ringing)
 
 
 def _flaw_changes(task: Task) -> Iterator[Change]:
@@ -185,7 +191,9 @@ def _flaw_changes(task: Task) -> Iterator[Change]:
             _given(imperfections[command], "delay_samples"),
             _given(imperfections[command], "gain"),
         )
-        yield _allowed(task, Change("delay", command, delay, False, (), _DELAYS))
+        own = int(longest_delay({command: imperfections[command]}))
+        delays = tuple(sorted({*_DELAYS, LATE.delay(own) - own}))
+        yield _allowed(task, Change("delay", command, delay, False, (), delays))
         if task.model.has_drive and not task.is_scheduler:
             yield _allowed(task, Change("gain", command, gain, True, _SMALLER, _LARGER))
             yield Change("reversal", command, gain, True, (-1.0,), ())

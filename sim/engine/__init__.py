@@ -4,7 +4,6 @@ from ...controller.design import Plant, Reset, Step
 from .episode import (
     Episode,
     hold_reference,
-    in_few_shapes,
     judge,
     lift_limits,
     make_episode,
@@ -82,7 +81,6 @@ __all__ = [
     "find_plant_model",
     "find_plant_module",
     "hold_reference",
-    "in_few_shapes",
     "judge",
     "lift_limits",
     "longest_delay",

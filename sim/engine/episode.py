@@ -21,7 +21,7 @@ from ...controller.jit import (
     uniform,
 )
 from ...controller.policy import Status
-from .imperfections import Imperfections, begin, make_imperfections, sensed, with_drive, with_room
+from .imperfections import Imperfections, begin, make_imperfections, sensed, with_drive
 from .parameters import Draw, draw_parameters
 from .plant import COST
 from .settling import SettlingMeter, begin_settling, note_settling, settling_meter
@@ -153,22 +153,6 @@ def _set_point(
         turn=signal.wrap or 0.0,
         seam=signal.extent[0],
     )
-
-
-def in_few_shapes(episode: Episode, usual: Episode, delay_samples: float) -> Episode:
-    """For many trials of other imperfections than the usual, with delays up to this.
-
-    Each shape is a loop to compile. So all that do not have the usual one share a second.
-    """
-    ours, theirs = (
-        (item.affects_sensors, item.affects_drives, item.pending.shape)
-        for item in (episode.imperfections, usual.imperfections)
-    )
-    if ours == theirs:
-        return episode
-    fields: dict[str, Any] = {name: getattr(episode, name) for name in Episode.__annotations__}
-    fields["imperfections"] = with_room(episode.imperfections, delay_samples)
-    return Episode(**fields)
 
 
 def lift_limits(episode: Episode) -> None:

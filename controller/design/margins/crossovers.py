@@ -48,7 +48,7 @@ def loop_margins(loop: FeedbackLoop, command: int, period_s: float) -> LoopMargi
     # L is also real at both ends of the spectrum.
     at, values = crossings(np.imag)
     at, values = np.append(at, [0, np.pi]), np.append(values, response[[0, -1]])
-    is_critical = np.abs(np.angle(-values)) < np.pi / 4
+    is_critical = np.abs(np.imag(values)) < -np.real(values)
     gains = _paired(1 / np.abs(values[is_critical]), at[is_critical] * to_hz)
 
     at, values = crossings(lambda L: np.abs(L) - 1)

@@ -15,8 +15,8 @@ from rigloop.controller import Cells, History, Policy, Table, pid
 from rigloop.controller.policy.blocks import Delay, Lookup
 from rigloop.hil import read_log
 from rigloop.hil.logs import Log
-from rigloop.sim import Trace, evaluate, simulate
-from tests.machines import machine
+from rigloop.sim import Trace, evaluate, parse_task, simulate
+from tests.machines import TWO_INTEGRATORS, machine
 from tests.pages import Page, cells_of, named, page_of
 
 
@@ -58,7 +58,23 @@ def test_a_pid_of_two_loops_gets_a_whole_page(tanks, levels, tmp_path):
     assert (target["yaxis"], target["y"]) == ("y2", pytest.approx(trace.signals[:, 3]))
     for words in ("Travel of pump_b", "Drive gain of pump_b", "integrator e1, last pump_b i1"):
         assert words in page.text
-    assert {*page.figures} == {"response-1", "response-2", "steps"}
+    assert {*page.figures} == {"response-1", "response-2", "bode-pump_a", "bode-pump_b", "steps"}
+
+
+def test_the_bode_plot_is_the_loops_closed_form_beside_the_baselines(tmp_path):
+    """x' = u under u = -12 x: L = 1.2 / (z - 1). The other loop is open, so it has no curve."""
+    task = parse_task(TWO_INTEGRATORS)
+    page = page_of(pid(task.interface, [12, 0]), task, tmp_path)
+    gain, phase, gain_bar, phase_bar = named(page.figures["bode-u"], "policy")
+    loop = 1.2 / (np.exp(0.2j * np.pi * np.array(gain["x"])) - 1)
+    assert gain["y"] == pytest.approx(20 * np.log10(abs(loop)), abs=0.02)
+    assert phase["y"] == pytest.approx(-90 - 18 * np.array(phase["x"]), abs=0.1)
+    assert (gain_bar["x"], gain_bar["y"]) == ([5, 5], pytest.approx([0, -4.437], abs=0.01))
+    assert phase_bar["y"] == pytest.approx([-180, -180 + np.degrees(np.arccos(0.6))], abs=0.1)
+    assert named(page.figures["bode-v"], "policy")[0]["x"] == []
+    assert named(page.figures["bode-v"], "LQG")[0]["x"]
+    for words in ("1.67 (+4.4 dB) at 5 Hz", "53.1°", "holds up to 1.6 times the drive's gain"):
+        assert words in page.text
 
 
 def test_an_angles_line_has_a_gap_at_the_seam(turntable):

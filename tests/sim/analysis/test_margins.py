@@ -1,35 +1,18 @@
+import numpy as np
 import pytest
 
 from rigloop.controller import InputError, pid
+from rigloop.controller.design import AS_BUILT
 from rigloop.controller.policy.agent import frozen_agent
 from rigloop.sim import load_task, parse_task
 from rigloop.sim.analysis.robustness import MarginTrial, Reach, Result
 from rigloop.sim.engine import Simulator
 from rigloop.sim.margins import margins
 from tests.helpers import edited_task
+from tests.machines import TWO_INTEGRATORS
 
 SHORT = ("duration_s = 50", "duration_s = 4")
 SEED = 3
-TWO_INTEGRATORS = """
-period_s = 0.1
-duration_s = 30
-signals = [
-    { name = "x", range = [-2, 2], limits = [-1, 1] },
-    { name = "y", range = [-2, 2], limits = [-1, 1] },
-]
-commands = [
-    { name = "u", range = [-30, 30], safe = 0 },
-    { name = "v", range = [-30, 30], safe = 0 },
-]
-cost.terms = [{ of = "x" }, { of = "y" }]
-
-[plant]
-model = "linear"
-A = [[0, 0], [0, 0]]
-B = [[1, 0], [0, 1]]
-start_x = 0.1
-start_y = 0.1
-"""
 
 
 @pytest.fixture(scope="module")
@@ -78,14 +61,16 @@ def test_a_margin_holds_when_run_again_and_the_next_amount_does_not(
     pendulum, task, found, controller, kind, name, side, keys
 ):
     agent = frozen_agent(pendulum) if controller == "policy" else task.baseline.agent.copy()
-    usual = task.simulator(SEED).run(agent, found.episodes)
+    usual = task.simulator(SEED, drive=AS_BUILT).run(agent, found.episodes)
     margin = getattr(found, controller).margin(kind, name)
     reach, ladder = getattr(margin, side), getattr(margin.change, side)
 
     def survives(amount):
-        outcomes = task.simulator(SEED, **keys(amount)).run(agent, found.episodes)
+        outcomes = task.simulator(SEED, drive=AS_BUILT, **keys(amount)).run(agent, found.episodes)
         few_failures = outcomes.failures <= usual.failures + 0.02 * found.episodes
-        return few_failures and outcomes.cost.mean() <= 2 * usual.cost.mean()
+        swing = np.sort(usual.settling.ringing)[-6]  # of all but 5 in 100
+        is_calm = (outcomes.settling.ringing > (1.5 * swing if swing > 1 else 1)).sum() <= 5
+        return few_failures and is_calm and outcomes.cost.mean() <= 2 * usual.cost.mean()
 
     assert survives(reach.survived)
     if reach.at_least:
@@ -110,10 +95,10 @@ def test_a_start_that_an_offset_puts_beyond_a_limit_is_not_held_against_the_poli
     assert found.policy.margin("offset", "angle").up.survived >= 0.005
 
 
-def test_cost_ends_a_margin_where_no_limit_is_passed(on_the_road):
+def test_cost_and_then_ringing_end_a_margin_where_no_limit_is_passed(on_the_road):
     delay = on_the_road.policy.margin("delay", "pedal").up
     assert {trial.failures for trial in delay.trials} == {0}
-    assert delay.trials[-1].result == Result.COSTLY
+    assert [trial.result for trial in delay.trials[-2:]] == [Result.COSTLY, Result.RINGS]
     assert not delay.at_least
 
 
@@ -157,11 +142,24 @@ def test_each_command_has_margins_of_its_own():
     assert delays == [1, 6]
 
 
+def test_a_loop_that_rings_within_its_limits_does_not_survive():
+    """Twice a gain of 12 is unstable, but the command's range keeps x within its limits."""
+    task = parse_task(
+        "imperfections.v.delay_samples = 30" + TWO_INTEGRATORS.replace("30, 30", "3, 3")
+    )
+    found = margins(pid(task.interface, [12, 0.2]), task).policy
+    gain = found.margin("gain", "u")
+    last = gain.up.trials[-1]
+    assert (last.amount, last.failures, last.ringing, last.result) == (2, 0, 100, Result.RINGS)
+    assert 0.7 in gain.change.down
+    assert [found.margin("delay", name).change.up[-1] for name in "uv"] == [10, 15]
+
+
 def test_a_policy_that_fails_anyway_has_no_margins(pendulum):
     no_drive = '[baseline]\nkind = "lqr"', "[imperfections]\nforce.gain = 0"
     found = margins(pendulum, edited_task("pendulum", "= 50", "= 100000", *no_drive))
     assert (found.policy.margins, found.baseline) == ([], None)
-    assert (found.episodes, found.duration_s) == (10, 250)  # long episodes are cut short
+    assert (found.episodes, found.duration_s) == (10, 500)  # long episodes are cut short
 
 
 def test_a_policy_for_another_machine_is_refused(pendulum):
@@ -169,7 +167,7 @@ def test_a_policy_for_another_machine_is_refused(pendulum):
         margins(pendulum, load_task("cruise"))
 
 
-def test_all_other_imperfections_share_one_shape(pendulum, task, monkeypatch):
+def test_all_imperfections_share_one_shape(pendulum, task, monkeypatch):
     shapes, run = set(), Simulator.run
 
     def noting(simulator, *arguments):
@@ -180,4 +178,4 @@ def test_all_other_imperfections_share_one_shape(pendulum, task, monkeypatch):
     assert task.baseline  # its design has shapes of its own
     monkeypatch.setattr(Simulator, "run", noting)
     margins(pendulum, task, SEED)
-    assert len(shapes) == 2
+    assert len(shapes) == 1

@@ -1,0 +1,209 @@
+"""Whether a policy meets the default requirements in simulation, and how far it gets if not."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...controller import Policy
+from ...controller.design import (
+    AS_BUILT,
+    LATE,
+    LOADED,
+    MAX_CHATTER,
+    MAX_RINGING,
+    MAX_STEADY_ERROR,
+    STRONG,
+    WEAK,
+    Drive,
+    settling_terms,
+)
+from ...controller.policy import Outcomes, frozen_agent
+from ..engine import MAX_DELAY_SAMPLES, longest_delay
+from ..task import Task
+from .trials import (
+    SPARE_FAILURES_FRACTION,
+    Budget,
+    is_hopeless,
+    ringing_episodes,
+    rings,
+    trial_size,
+)
+from .wiring import fitting_task
+
+_IF_SLOW = Budget(steps=2_000, fewest_episodes=2, longest_episode=2_500)
+_WEAK_STEP, _STRONG_STEP = -0.05, 0.1  # to which a gain that was traded is found
+
+
+@dataclass(frozen=True)
+class Requirement:
+    wanted: float
+    reached: float  # of a gain or a delay, no more than was wanted is tried
+    holds: bool
+    words: str
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """It leaves out each requirement that means nothing for the task, and all of them if the
+    policy fails often as built.
+
+    They are `low_gain` and `high_gain`, as factors; `delay`, in extra samples; `ringing`, as a
+    fraction of the episodes as built; `steady_error`, in the cost's scale; and `chatter`, as a
+    fraction of a command's span.
+    """
+
+    as_built: Outcomes
+    requirements: Mapping[str, Requirement]
+
+    @property
+    def holds(self) -> bool:
+        return not (is_hopeless(self.as_built) or self.traded)
+
+    @property
+    def traded(self) -> list[str]:
+        return [name for name, item in self.requirements.items() if not item.holds]
+
+    @property
+    def summary(self) -> str:
+        """In one line; empty if nothing is required."""
+        if is_hopeless(self.as_built):
+            failures, episodes = self.as_built.failures, len(self.as_built)
+            return f"No margins: it fails {failures} of {episodes} episodes as built."
+        if self.traded:
+            words = "; ".join(self.requirements[name].words for name in self.traded)
+            rest = " The others hold." * (len(self.traded) < len(self.requirements))
+            return f"Margins traded: {words}.{rest}"
+        met = dict.fromkeys(item.words for item in self.requirements.values())
+        words = ", ".join(filter(None, met))
+        return words and f"All margins hold: {words}."
+
+
+def assess(policy: Policy, task: Task | None = None, seed: int = 0) -> Assessment:
+    """Run it as built, and with all drives weak, strong, late or loaded at once.
+
+    It holds with a drive if no more episodes fail, and it does not ring. Raises InputError if the
+    policy does not fit `task`.
+    """
+    trials = _Trials(policy, fitting_task(policy, task), seed)
+    if trials.task.is_scheduler or is_hopeless(trials.as_built):
+        return Assessment(trials.as_built, {})
+    found = [*_gains(trials), *_delay(trials), *_settling(trials)]
+    return Assessment(trials.as_built, dict(found))
+
+
+class _Trials:
+    """The same episodes with each drive. All share one compiled loop."""
+
+    def __init__(self, policy: Policy, task: Task, seed: int) -> None:
+        self.task, self._seed, self._agent = task, seed, frozen_agent(policy)
+        self._episodes, self.steps = trial_size(task, _IF_SLOW)
+        self.as_built = self.run(AS_BUILT)
+
+    def run(self, drive: Drive) -> Outcomes:
+        simulator = self.task.simulator(self._seed, drive=drive)
+        duration_s = self.steps * self.task.interface.period_s
+        return simulator.copy(duration_s).run(self._agent, self._episodes)
+
+    def more_failures(self, outcomes: Outcomes) -> str:
+        """In words, or empty. Where some fail as built, a few more may be chance."""
+        spare = SPARE_FAILURES_FRACTION * len(outcomes) * bool(self.as_built.failures)
+        is_more = outcomes.failures > self.as_built.failures + spare
+        return f"{outcomes.failures} of {len(outcomes)} episodes fail" * is_more
+
+    def fault(self, drive: Drive) -> str:
+        """What goes wrong with this drive, in words, or empty."""
+        outcomes = self.run(drive)
+        ringing = f"{ringing_episodes(outcomes, self.as_built)} of {len(outcomes)} episodes ring"
+        return self.more_failures(outcomes) or ringing * rings(outcomes, self.as_built)
+
+    def first_fault(self, drives: Sequence[Drive]) -> int:
+        """By bisection, among drives that get ever worse. The index is past the end if none has."""
+        return bisect_left(drives, True, key=lambda drive: bool(self.fault(drive)))
+
+
+def _gains(trials: _Trials) -> Iterator[tuple[str, Requirement]]:
+    if not trials.task.model.has_drive:
+        return
+    both = f"{WEAK.gain:g} and {STRONG.gain:g} times the drive's gain"
+    for name, way, drive, step in (
+        ("low_gain", "down", WEAK, _WEAK_STEP),
+        ("high_gain", "up", STRONG, _STRONG_STEP),
+    ):
+        reached, words = drive.gain, both
+        if fault := trials.fault(drive):
+            gains = np.arange(1, drive.gain - step / 2, step).round(6).tolist()
+            reached = gains[trials.first_fault([Drive(gain=gain) for gain in gains[1:]])]
+            if reached == 1:
+                words = f"it does not hold at {gains[1]:g} times the drive's gain, let alone"
+            else:
+                words = f"it holds {way} to {reached:g} times the drive's gain, not"
+            words += f" {drive.gain:g} (where {fault})"
+        yield name, Requirement(drive.gain, reached, not fault, words)
+
+
+def _delay(trials: _Trials) -> Iterator[tuple[str, Requirement]]:
+    """In samples of the command with the longest delay. The others' grow in proportion."""
+    own = int(longest_delay(trials.task.imperfections))
+    if not (wanted := min(LATE.delay(own), MAX_DELAY_SAMPLES) - own):
+        return
+    reached, fault = wanted, trials.fault(LATE)
+    if fault:
+        reached = trials.first_fault([Drive(lateness=(n + 0.5) / own) for n in range(1, wanted)])
+    words = f"{reached or 1} sample{'s' * (reached > 1)} more delay"
+    if fault and reached:
+        words = f"it holds with {words}, not {wanted} (where {fault})"
+    elif fault:
+        words = (
+            f"it does not hold with {words}{f', let alone {wanted}' * (wanted > 1)} (where {fault})"
+        )
+    yield "delay", Requirement(wanted, reached, not fault, words)
+
+
+def _settling(trials: _Trials) -> Iterator[tuple[str, Requirement]]:
+    """An episode that the plant ends early never settles, and a command with levels must jump."""
+    task, as_built = trials.task, trials.as_built
+    assert as_built.settling
+    is_whole = as_built.steps == trials.steps
+    if not is_whole[~as_built.failed].all():
+        return
+    is_smooth = task.model.has_drive and not all(item.levels for item in task.interface.commands)
+    has_errors = bool(settling_terms(task.interface, task.file.cost))
+    if has_errors or is_smooth:
+        count, episodes = int(as_built.settling.rings.sum()), len(as_built)
+        holds = count <= MAX_RINGING * episodes
+        words = f"as built it rings, or has not settled, in {count} of {episodes} episodes"
+        yield "ringing", Requirement(MAX_RINGING, count / episodes, holds, words * (not holds))
+    if has_errors and is_smooth and trials.steps == task.file.episode_steps:
+        yield "steady_error", _steady_error(trials)
+    if is_smooth:
+        chatter = float(as_built.settling.chatter[is_whole].mean())
+        words = (
+            f"once settled, its command moves {100 * chatter:.3g} % of its span in a step, "
+            f"not {100 * MAX_CHATTER:g} %"
+        )
+        holds = chatter <= MAX_CHATTER
+        yield (
+            "chatter",
+            Requirement(MAX_CHATTER, chatter, holds, "a quiet command" if holds else words),
+        )
+
+
+def _steady_error(trials: _Trials) -> Requirement:
+    task, loaded = trials.task, trials.run(LOADED)
+    assert loaded.settling
+    under = f"under a load of {100 * LOADED.load:g} % of the command's span"
+    if failures := trials.more_failures(loaded):
+        return Requirement(MAX_STEADY_ERROR, np.inf, False, f"{under}, {failures}")
+    error = float(loaded.settling.steady_error[~loaded.failed].mean())
+    if error <= MAX_STEADY_ERROR:
+        return Requirement(MAX_STEADY_ERROR, error, True, "no offset under a load")
+    terms = settling_terms(task.interface, task.file.cost)
+    if len(terms) == 1:
+        subject, scale, unit = terms[0].of, terms[0].scale, task.interface.unit(terms[0].of)
+    else:
+        subject, scale, unit = "it", 1.0, "of the cost's scale"
+    size = f"{error * scale:.3g} {unit}".rstrip()
+    words = f"{under}, {subject} is off by {size}, not {MAX_STEADY_ERROR * scale:.3g}"
+    return Requirement(MAX_STEADY_ERROR, error, False, words)
