@@ -101,10 +101,10 @@ class CrossEntropy(Learner):
 
     def freeze(self) -> Policy:
         generations = self._settings.generations
-        is_summed = self._generation and (generations - self._age) % (generations // 4) == 0
-        return self._space.policy(self._average if is_summed else self._mean).with_record(
-            history=History(visited=self._visited.copy())
-        )
+        left = generations - (self._age or generations)
+        is_summed = self._generation and left % (generations // 4) == 0  # a whole quarter
+        policy = self._space.policy(self._average if is_summed else self._gaussian.mean)
+        return policy.with_record(history=History(visited=self._visited.copy()))
 
     def snapshot(self) -> dict[str, np.ndarray]:
         return {
