@@ -36,8 +36,11 @@ def design(
         outcomes = assessment.as_built
         episodes, cost = len(outcomes), float(outcomes.cost.mean())
         fields |= {"episodes": episodes, "failures": outcomes.failures, "mean_cost": cost}
+        is_cut = assessment.duration_s < task.file.episode_steps * task.interface.period_s
+        tried = counted(episodes, "fresh episode")
+        tried += f", cut to {amount(assessment.duration_s, 's')}" * is_cut
         lines.append(
-            f"In {counted(episodes, 'fresh episode')}: {counted(outcomes.failures, 'failure')}, "
+            f"In {tried}: {counted(outcomes.failures, 'failure')}, "
             f"mean cost {amount(cost, task.file.cost.unit, 5)}."
         )
         lines += margin_lines(assessment, linear)

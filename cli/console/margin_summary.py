@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from ...controller.design.margins import Crossover, LoopMargins
     from ...sim.analysis import Assessment, LinearMargins
 
-LINEAR_MARGINS = "gain_down", "gain_up", "phase_deg", "delay_s"
+_LINEAR_MARGINS = "gain_down", "gain_up", "phase_deg", "delay_s"
 
 
 def margin_lines(assessment: "Assessment", linear: "LinearMargins") -> list[str]:
@@ -25,6 +25,7 @@ def margin_fields(assessment: "Assessment", linear: "LinearMargins") -> dict[str
     return {
         "hold": assessment.holds,
         "traded": assessment.traded,
+        "episodes": len(assessment.as_built),
         "summary": assessment.summary,
         "requirements": {
             name: {"wanted": item.wanted, "reached": item.reached, "holds": item.holds}
@@ -32,7 +33,7 @@ def margin_fields(assessment: "Assessment", linear: "LinearMargins") -> dict[str
         },
         "linear": {
             name: {"is_stable": loop.is_stable}
-            | {key: (item := getattr(loop, key)) and item._asdict() for key in LINEAR_MARGINS}
+            | {key: (item := getattr(loop, key)) and item._asdict() for key in _LINEAR_MARGINS}
             for name, loop in linear.loops.items()
         },
         "why_no_linear": linear.why_none or None,

@@ -1,11 +1,12 @@
 """The margins, in words and as ladders of the amounts tried."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from ...sim import Task
-from ...sim.analysis import Change, Margin, Margins, Reach, Result
+from ...sim.analysis import Change, Margin, Margins, MarginTrial, Reach, Result
 from ..console import counted
 
 _TIMES = "\N{MULTIPLICATION SIGN}"
@@ -88,16 +89,17 @@ def _ladder(controller: str, margin: Margin) -> Ladder:
 
 def _rungs(change: Change, ladder: tuple[float, ...], reach: Reach) -> list[Rung]:
     tried = [
-        Rung(
-            _amount(change, trial.amount),
-            trial.result,
-            f"{trial.result}: {counted(trial.failures, 'failure')}, "
-            + f"{trial.ringing} ringing, " * bool(trial.ringing)
-            + f"mean cost {trial.mean_cost:.4g}",
-        )
-        for trial in reach.trials
+        Rung(_amount(change, trial.amount), trial.result, _detail(trial)) for trial in reach.trials
     ]
     return tried + [Rung(_amount(change, x), "untried", "not tried") for x in ladder[len(tried) :]]
+
+
+def _detail(trial: MarginTrial) -> str:
+    if math.isnan(trial.mean_cost):
+        return "failed: the plant raised an error"
+    ringing = f"{trial.ringing} ringing, " * bool(trial.ringing)
+    failures = counted(trial.failures, "failure")
+    return f"{trial.result}: {failures}, {ringing}mean cost {trial.mean_cost:.4g}"
 
 
 def _words(margin: Margin) -> str:

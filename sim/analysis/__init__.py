@@ -3,8 +3,9 @@
 from .assessment import Assessment, Requirement, assess
 from .evaluation import Evaluation, evaluate
 from .linear import LinearMargins, linear_margins
-from .robustness import MAX_COST_RATIO, Change, Margin, Margins, Reach, Result, margins
+from .robustness import Change, Margin, Margins, MarginTrial, Reach, Result, margins
 from .simulation import simulate
+from .trials import MAX_COST_RATIO
 from .wiring import check_fit, fitting_task
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "Evaluation",
     "LinearMargins",
     "Margin",
+    "MarginTrial",
     "Margins",
     "Reach",
     "Requirement",

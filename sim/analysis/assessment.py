@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...controller import Policy
+from ...controller import InputError, Policy
 from ...controller.design import (
     AS_BUILT,
     LATE,
@@ -25,6 +25,7 @@ from ..task import Task
 from .trials import (
     SPARE_FAILURES_FRACTION,
     Budget,
+    is_costly,
     is_hopeless,
     ringing_episodes,
     rings,
@@ -33,6 +34,7 @@ from .trials import (
 from .wiring import fitting_task
 
 _IF_SLOW = Budget(steps=2_000, fewest_episodes=2, longest_episode=2_500)
+_PLANT_ERROR = "the plant raises an error"
 _WEAK_STEP, _STRONG_STEP = -0.05, 0.1  # to which a gain that was traded is found
 
 
@@ -55,6 +57,7 @@ class Assessment:
     """
 
     as_built: Outcomes
+    duration_s: float  # of each episode, which is cut short if it is very long
     requirements: Mapping[str, Requirement]
 
     @property
@@ -88,9 +91,9 @@ def assess(policy: Policy, task: Task | None = None, seed: int = 0) -> Assessmen
     """
     trials = _Trials(policy, fitting_task(policy, task), seed)
     if trials.task.is_scheduler or is_hopeless(trials.as_built):
-        return Assessment(trials.as_built, {})
+        return Assessment(trials.as_built, trials.duration_s, {})
     found = [*_gains(trials), *_delay(trials), *_settling(trials)]
-    return Assessment(trials.as_built, dict(found))
+    return Assessment(trials.as_built, trials.duration_s, dict(found))
 
 
 class _Trials:
@@ -99,12 +102,14 @@ class _Trials:
     def __init__(self, policy: Policy, task: Task, seed: int) -> None:
         self.task, self._seed, self._agent = task, seed, frozen_agent(policy)
         self._episodes, self.steps = trial_size(task, _IF_SLOW)
-        self.as_built = self.run(AS_BUILT)
+        self.duration_s = self.steps * task.interface.period_s
+        self.as_built = built = self.run(AS_BUILT)
+        self.ends_early = bool((built.steps < self.steps)[~built.failed].any())
+        self.errors = [] if self.ends_early else settling_terms(task.interface, task.file.cost)
 
     def run(self, drive: Drive) -> Outcomes:
         simulator = self.task.simulator(self._seed, drive=drive)
-        duration_s = self.steps * self.task.interface.period_s
-        return simulator.copy(duration_s).run(self._agent, self._episodes)
+        return simulator.copy(self.duration_s).run(self._agent, self._episodes)
 
     def more_failures(self, outcomes: Outcomes) -> str:
         """In words, or empty. Where some fail as built, a few more may be chance."""
@@ -114,9 +119,18 @@ class _Trials:
 
     def fault(self, drive: Drive) -> str:
         """What goes wrong with this drive, in words, or empty."""
-        outcomes = self.run(drive)
-        ringing = f"{ringing_episodes(outcomes, self.as_built)} of {len(outcomes)} episodes ring"
-        return self.more_failures(outcomes) or ringing * rings(outcomes, self.as_built)
+        try:
+            outcomes, as_built = self.run(drive), self.as_built
+        except InputError:
+            return _PLANT_ERROR
+        if failures := self.more_failures(outcomes):
+            return failures
+        if rings(outcomes, as_built):
+            return f"{ringing_episodes(outcomes, as_built)} of {len(outcomes)} episodes ring"
+        # With no error to settle, only the cost can show that control is lost.
+        cost, usual = outcomes.cost.mean(), as_built.cost.mean()
+        is_lost = not self.errors and is_costly(cost, usual)
+        return f"the cost rises from {usual:.4g} to {cost:.4g}" * is_lost
 
     def first_fault(self, drives: Sequence[Drive]) -> int:
         """By bisection, among drives that get ever worse. The index is past the end if none has."""
@@ -165,20 +179,18 @@ def _settling(trials: _Trials) -> Iterator[tuple[str, Requirement]]:
     """An episode that the plant ends early never settles, and a command with levels must jump."""
     task, as_built = trials.task, trials.as_built
     assert as_built.settling
-    is_whole = as_built.steps == trials.steps
-    if not is_whole[~as_built.failed].all():
+    if trials.ends_early:
         return
     is_smooth = task.model.has_drive and not all(item.levels for item in task.interface.commands)
-    has_errors = bool(settling_terms(task.interface, task.file.cost))
-    if has_errors or is_smooth:
+    if trials.errors or is_smooth:
         count, episodes = int(as_built.settling.rings.sum()), len(as_built)
         holds = count <= MAX_RINGING * episodes
         words = f"as built it rings, or has not settled, in {count} of {episodes} episodes"
         yield "ringing", Requirement(MAX_RINGING, count / episodes, holds, words * (not holds))
-    if has_errors and is_smooth and trials.steps == task.file.episode_steps:
+    if trials.errors and is_smooth and trials.steps == task.file.episode_steps:
         yield "steady_error", _steady_error(trials)
     if is_smooth:
-        chatter = float(as_built.settling.chatter[is_whole].mean())
+        chatter = float(as_built.settling.chatter[~as_built.failed].mean())
         words = (
             f"once settled, its command moves {100 * chatter:.3g} % of its span in a step, "
             f"not {100 * MAX_CHATTER:g} %"
@@ -191,17 +203,20 @@ def _settling(trials: _Trials) -> Iterator[tuple[str, Requirement]]:
 
 
 def _steady_error(trials: _Trials) -> Requirement:
-    task, loaded = trials.task, trials.run(LOADED)
-    assert loaded.settling
     under = f"under a load of {100 * LOADED.load:g} % of the command's span"
+    try:
+        loaded = trials.run(LOADED)
+    except InputError:
+        return Requirement(MAX_STEADY_ERROR, np.inf, False, f"{under}, {_PLANT_ERROR}")
+    assert loaded.settling
     if failures := trials.more_failures(loaded):
         return Requirement(MAX_STEADY_ERROR, np.inf, False, f"{under}, {failures}")
     error = float(loaded.settling.steady_error[~loaded.failed].mean())
     if error <= MAX_STEADY_ERROR:
         return Requirement(MAX_STEADY_ERROR, error, True, "no offset under a load")
-    terms = settling_terms(task.interface, task.file.cost)
-    if len(terms) == 1:
-        subject, scale, unit = terms[0].of, terms[0].scale, task.interface.unit(terms[0].of)
+    if len(trials.errors) == 1:
+        (term,) = trials.errors
+        subject, scale, unit = term.of, term.scale, trials.task.interface.unit(term.of)
     else:
         subject, scale, unit = "it", 1.0, "of the cost's scale"
     size = f"{error * scale:.3g} {unit}".rstrip()

@@ -19,6 +19,7 @@ from ..task import Task
 from .trials import (
     SPARE_FAILURES_FRACTION,
     Budget,
+    is_costly,
     is_hopeless,
     ringing_episodes,
     rings,
@@ -26,7 +27,6 @@ from .trials import (
 )
 from .wiring import fitting_task
 
-MAX_COST_RATIO = 2.0
 _FEWEST_BEGUN_FRACTION = 0.5
 
 _IF_SLOW = Budget(steps=5_000, fewest_episodes=10, longest_episode=12_500)
@@ -142,8 +142,11 @@ def margins(policy: Policy, task: Task | None = None, seed: int = 0) -> Margins:
 
         def climb(change: Change, ladder: tuple[float, ...]) -> Iterator[MarginTrial]:
             for amount in ladder:
-                outcomes = run(**change.keys(amount))
-                trial = _judge(amount, outcomes, unchanged, extra_failures, can_ring)
+                try:
+                    outcomes = run(**change.keys(amount))
+                    trial = _judge(amount, outcomes, unchanged, extra_failures, can_ring)
+                except InputError:  # the plant left the states that its equations allow
+                    trial = MarginTrial(amount, episodes, math.nan, Result.FAILED)
                 yield trial
                 if trial.result in (Result.RINGS, Result.FAILED):
                     return
@@ -177,9 +180,7 @@ def _judge(
     ringing = ringing_episodes(outcomes, unchanged) * can_ring
     if can_ring and rings(outcomes, unchanged):
         return MarginTrial(amount, failures, cost, Result.RINGS, ringing)
-    usual = unchanged.cost[began].mean()
-    affordable = cost <= max(usual * MAX_COST_RATIO, usual / MAX_COST_RATIO)  # a reward may halve
-    result = Result.SURVIVED if affordable else Result.COSTLY
+    result = Result.COSTLY if is_costly(cost, unchanged.cost[began].mean()) else Result.SURVIVED
     return MarginTrial(amount, failures, cost, result, ringing)
 
 

@@ -8,6 +8,7 @@ from ...controller.design import MAX_RINGING
 from ...controller.policy import Outcomes
 from ..task import Task
 
+MAX_COST_RATIO = 2.0
 SPARE_FAILURES_FRACTION = 0.02  # so that one unlucky start does not decide a margin
 _HOPELESS_FRACTION = 0.1
 _MORE_RINGING = 1.5
@@ -35,6 +36,10 @@ def trial_size(task: Task, if_slow: Budget) -> tuple[int, int]:
 def is_hopeless(unchanged: Outcomes) -> bool:
     """It fails so often that it has no margins."""
     return unchanged.failures > _HOPELESS_FRACTION * len(unchanged)
+
+
+def is_costly(cost: float, usual: float) -> bool:
+    return not cost <= max(usual * MAX_COST_RATIO, usual / MAX_COST_RATIO)  # a reward may halve
 
 
 def ringing_episodes(outcomes: Outcomes, unchanged: Outcomes) -> int:

@@ -12,6 +12,7 @@ from ..lqg import LinearPlant
 from .differentiation import Differentiation, Dual
 from .feedback import FeedbackLoop
 
+_MOST_STATES = 400  # with the delays; the time grows as their cube
 _ITERATIONS = 30
 _CONVERGED = 1e-5  # of each state's span
 # Of the distance from L to -1: how far the slopes on one side of a corner may move L.
@@ -76,6 +77,8 @@ class _System:
         self._states = [state for state in live if state.role not in _HELD]
         self._sent = {step[name]: index for index, name in enumerate(interface.command_names)}
         self._size = len(self._A) + len(self._states)
+        if self._size > _MOST_STATES:
+            raise InputError(f"the loop has {self._size} states, and the limit is {_MOST_STATES}")
 
     def start(self) -> Floats:
         """After the policy's first step, at the plant's trim."""

@@ -2,9 +2,9 @@
 
 import pytest
 
-from rigloop.controller import pid
-from rigloop.sim import parse_task
-from rigloop.sim.margins import assess
+from rigloop.controller import Edges, Policy, Table, pid
+from rigloop.sim import SlowPlantWarning, load_task, parse_task
+from rigloop.sim.margins import assess, margins
 from tests.helpers import edited, edited_task, rigloop, rigloop_json
 
 # y moves by 0.1 u in a step. Under u = -k y with d samples of delay, it is stable while
@@ -88,6 +88,16 @@ def test_what_has_no_meaning_is_left_out(pendulum, radar):
     assert (assess(radar).summary, assess(radar).holds) == ("", True)
 
 
+def test_an_episode_that_ends_early_is_judged_by_its_cost():
+    """Pushing the way that the car moves gets it up the hill, but not with much delay."""
+    task = load_task("gym:MountainCar-v0")
+    speed = task.interface.signals[1].name
+    policy = Policy(
+        task.interface, [Table.zeros([Edges.at(task.interface, speed, [0])]).holding([0, 32767])]
+    )
+    assert assess(policy, task).summary == "All margins hold: 1 sample more delay."
+
+
 def test_a_policy_that_fails_as_built_has_no_margins(pendulum):
     found = assess(
         pendulum, edited_task("pendulum", "[command]", "[imperfections]\nforce.gain = 0\n[command]")
@@ -96,6 +106,26 @@ def test_a_policy_that_fails_as_built_has_no_margins(pendulum):
         False,
         "No margins: it fails 100 of 100 episodes as built.",
     )
+
+
+def test_a_plant_that_raises_an_error_with_another_drive_only_loses_that_margin(tmp_path):
+    (tmp_path / "valve.py").write_text(
+        "def derivatives(y, u):\n"
+        "    if u < -5.2:\n"
+        "        raise ValueError('the valve is past its stop')\n"
+        "    return (u,)\n"
+    )
+    python = 'model = "python", derivatives = "valve.py:derivatives", states = ["y"]'
+    (tmp_path / "valve.toml").write_text(
+        edited(INTEGRATOR, 'model = "linear", A = [[0]], B = [[1]]', python, "y = 0.1", "y = 1")
+    )
+    with pytest.warns(SlowPlantWarning):
+        task = load_task(tmp_path / "valve.toml")
+    policy = pid(task.interface, 3)  # its first command is -3
+    assert (
+        "1.7 times the drive's gain, not 2 (where the plant raises" in assess(policy, task).summary
+    )
+    assert margins(policy, task).policy.margin("gain", "u").up.survived == 1.5
 
 
 def test_the_commands_say_what_a_short_pole_with_a_long_delay_trades(tmp_path):
@@ -113,10 +143,10 @@ def test_the_commands_say_what_a_short_pole_with_a_long_delay_trades(tmp_path):
         plant.states = ["angle", "rate"]
         plant.start_angle = { between = [-0.02, 0.02] }
     """)
-    margins = rigloop_json("design", "pole.toml", cwd=tmp_path)["margins"]
-    strong, linear = margins["requirements"]["high_gain"], margins["linear"]["u"]
-    assert not (margins["hold"] or strong["holds"])
+    found = rigloop_json("design", "pole.toml", cwd=tmp_path)["margins"]
+    strong, linear = found["requirements"]["high_gain"], found["linear"]["u"]
+    assert not (found["hold"] or strong["holds"])
     assert strong["reached"] <= linear["gain_up"]["margin"] < strong["reached"] + 0.2
     said = rigloop("eval", "pole.policy", "--episodes", 10, cwd=tmp_path).stdout
-    assert margins["summary"] in said
+    assert found["summary"] in said
     assert f"phase {linear['phase_deg']['margin']:.3g} degrees" in said
