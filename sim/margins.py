@@ -1,4 +1,4 @@
-"""A policy's margins. See `docs/report.md`."""
+"""A policy's margins. See `docs/margins.md`."""
 
 from .analysis import Assessment, LinearMargins, Margins, assess, linear_margins, margins
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rigloop.controller import Edges, Policy, Table, pid
+from rigloop.controller import pid, state_space
 from rigloop.sim import SlowPlantWarning, load_task, parse_task
 from rigloop.sim.margins import assess, margins
 from tests.helpers import edited, edited_task, rigloop, rigloop_json
@@ -89,13 +89,14 @@ def test_what_has_no_meaning_is_left_out(pendulum, radar):
 
 
 def test_an_episode_that_ends_early_is_judged_by_its_cost():
-    """Pushing the way that the car moves gets it up the hill, but not with much delay."""
-    task = load_task("gym:MountainCar-v0")
-    speed = task.interface.signals[1].name
-    policy = Policy(
-        task.interface, [Table.zeros([Edges.at(task.interface, speed, [0])]).holding([0, 32767])]
+    """Pushing the way that the car moves gets it up the hill, but only just."""
+    task = load_task("gym:MountainCarContinuous-v0")
+    found = assess(state_space(task.interface, [], [], [], [[0, 6]]), task)
+    assert ({*found.requirements}, found.traded) == (
+        {"low_gain", "high_gain", "delay"},
+        ["low_gain"],
     )
-    assert assess(policy, task).summary == "All margins hold: 1 sample more delay."
+    assert "(where the cost rises from -9" in found.summary
 
 
 def test_a_policy_that_fails_as_built_has_no_margins(pendulum):
