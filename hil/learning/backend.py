@@ -21,6 +21,7 @@ from .messages import Tick
 from .remote_rig import RemoteRig
 from .terms import Terms, saturated
 
+_MOST_REPEATED_HOLDS = 2
 _Cut = Callable[[Iterator[Tick]], Iterator[Tick]]
 
 
@@ -76,6 +77,16 @@ class RigBackend:
 
     def judge(self, goal: Goal, outcomes: Outcomes, first: int) -> GoalResult:
         return GoalResult(goal, outcomes)
+
+    def confirm(
+        self, met: GoalResult, agent: Agent, first: int, missed_steps: int
+    ) -> Iterator[tuple[int, str]]:
+        """Among many policies one holds by luck, so it holds again for as long as they did."""
+        repeats = round(missed_steps * self._period_s / self._terms.hold_s)
+        for _ in range(min(repeats, _MOST_REPEATED_HOLDS)):
+            for outcomes in self._hold(agent):
+                self.checked_steps += (steps := int(outcomes.steps.sum()))
+                yield steps, "it did not hold again" * bool(met.goal.misses(outcomes))
 
     def calls_for_a_check(self) -> bool:
         """Learners count on episodes by the hundred before they offer a policy."""

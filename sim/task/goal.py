@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Annotated, Any, NamedTuple
 
+import numpy as np
 from pydantic import Field
 
+from ...controller.jit import Floats
 from ...controller.policy import Outcomes
 from ...controller.support import Count, Model, NonNegative, Number, Whole, unknown
 
@@ -82,32 +84,57 @@ class GoalResult:
         for name, bound in self.goal.episode_bounds.items():
             worst, words = float(getattr(self.outcomes, name).max()), name.replace("_", " ")
             figures.append(Figure(f"worst {words}", worst, bound, name.endswith("cost")))
-        return [*figures, *self._means]
+        return [*figures, *(figure for figure, _ in self._means)]
 
     @property
-    def _means(self) -> list[Figure]:
-        goal, cost = self.goal, float(self.outcomes.cost.mean())
-        means: list[Any] = [("mean cost", cost, goal.max_mean_cost, True)]
-        if self.baseline is not None:
-            ratio = _ratio(cost, float(self.baseline.cost.mean()))
-            means.append(("cost over the baseline's", ratio, goal.max_cost_ratio, False))
-        if self.idle is not None and not self.idle.failed.all():
-            whole = ~self.idle.failed  # a failed episode is costed only up to its failure
-            ratio = _ratio(*(float(item.cost[whole].mean()) for item in (self.outcomes, self.idle)))
-            means.append(("cost over that of doing nothing", ratio, goal.max_idle_ratio, False))
+    def _means(self) -> list[tuple[Figure, Floats]]:
+        goal, cost, means = self.goal, self.outcomes.cost, []
+        if goal.max_mean_cost is not None:
+            means.append(_mean("mean cost", cost, goal.max_mean_cost, is_cost=True))
+        if self.baseline is not None and goal.max_cost_ratio is not None:
+            name = "cost over the baseline's"
+            means.append(_ratio(name, cost, self.baseline.cost, goal.max_cost_ratio))
+        if self.idle is not None and goal.max_idle_ratio is not None and not self.idle.failed.all():
+            # A failed episode is costed only up to its failure.
+            ours, idle = (np.where(self.idle.failed, 0, it) for it in (cost, self.idle.cost))
+            means.append(_ratio("cost over that of doing nothing", ours, idle, goal.max_idle_ratio))
         for name, bound in goal.max_means.items():
-            means.append((f"mean {name}", self.outcomes.mean_tallies[name], bound, False))
-        return [Figure(*mean) for mean in means if mean[2] is not None]
+            means.append(_mean(f"mean {name}", self.outcomes.tallies[name], bound, is_cost=False))
+        return means
+
+    @property
+    def excesses(self) -> dict[str, Floats]:
+        """By bound on a mean, a value for each episode. It holds if their mean is at most 0."""
+        return {figure.name: excess for figure, excess in self._means}
 
     @property
     def misses(self) -> int:
         return self.goal.misses(self.outcomes)
 
     @property
+    def breach(self) -> str:
+        """What is beyond its bound, in words."""
+        words = [
+            f"{name} {value:.6g}, above {bound:g}"
+            for name, value, bound, _ in self.figures
+            if value > bound
+        ]
+        if failures := self.outcomes.failures:
+            words.append(f"{failures:,} of {len(self.outcomes):,} episodes failed")
+        return "; ".join(words)
+
+    @property
     def met(self) -> bool:
-        means_hold = all(figure.value <= figure.bound for figure in self._means)
+        means_hold = all(figure.value <= figure.bound for figure, _ in self._means)
         return means_hold and self.misses <= self.goal.max_misses
 
 
-def _ratio(cost: float, rival: float) -> float:
-    return cost / rival if rival else 1.0 if cost == 0 else math.inf
+def _mean(name: str, values: Floats, bound: float, is_cost: bool) -> tuple[Figure, Floats]:
+    return Figure(name, float(values.mean()), bound, is_cost), values - bound
+
+
+def _ratio(name: str, costs: Floats, rivals: Floats, bound: float) -> tuple[Figure, Floats]:
+    """Of the means. The excesses are paired, so the luck of an episode cancels."""
+    cost, rival = float(costs.mean()), float(rivals.mean())
+    ratio = cost / rival if rival else 1.0 if cost == 0 else math.inf
+    return Figure(name, ratio, bound, False), (costs - bound * rivals) * math.copysign(1, rival)

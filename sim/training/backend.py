@@ -1,5 +1,6 @@
 """Where training runs its episodes: in simulation, here, or on a rig."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Protocol
@@ -10,10 +11,14 @@ from ...controller.learners import Round
 from ...controller.policy import Agent, Outcomes, Trace
 from ..engine import Simulator
 from ..task import Goal, GoalResult, Purpose, Task
+from .confirmation import Confirmation
 
 _DEMONSTRATIONS = 12
 _HOPELESS_STARTS = 50
 _EPISODES_FOR_EACH_OF_A_DRIVE = 4
+# What a confirmation may take: seconds, at usual speeds. A clock would spoil the seed's promise.
+_COMPILED_STEPS, _INTERPRETED_STEPS = 200_000_000, 200_000
+_STEPS_AT_ONCE = 2000  # of an interpreted plant, which Ctrl-C waits for
 
 
 class ClosedError(Exception):
@@ -41,6 +46,15 @@ class TrainingBackend(Protocol):
         ...
 
     def judge(self, goal: Goal, outcomes: Outcomes, first: int) -> GoalResult: ...
+
+    def confirm(
+        self, met: GoalResult, agent: Agent, first: int, missed_steps: int
+    ) -> Iterator[tuple[int, str]]:
+        """Further episodes, to rule out luck: the steps of each batch, and at last any doubt.
+
+        `missed_steps` is how long the checks lasted in which other policies missed this goal.
+        """
+        ...
 
     def calls_for_a_check(self) -> bool:
         """Whether it is time for one after this round, whatever the learner says."""
@@ -96,6 +110,24 @@ class Simulation:
     def judge(self, goal: Goal, outcomes: Outcomes, first: int) -> GoalResult:
         simulator = self._task.simulator(self._seed, Purpose.CHECKING, goal.plant)
         return self._task.judge(goal, simulator, outcomes, first)
+
+    def confirm(
+        self, met: GoalResult, agent: Agent, first: int, missed_steps: int
+    ) -> Iterator[tuple[int, str]]:
+        task, goal = self._task, met.goal
+        simulator = task.simulator(self._seed, Purpose.CHECKING, goal.plant)
+        steps = max(float(met.outcomes.steps.mean()), 1.0)
+        affordable = (_COMPILED_STEPS if self.is_quick else _INTERPRETED_STEPS) / steps
+        can_fail = any(signal.limits for signal in task.interface.signals)
+        test = Confirmation(goal, can_fail, int(affordable), round(missed_steps / steps))
+        test.add(met)
+        largest = 2 * simulator.batch if self.is_quick else math.ceil(_STEPS_AT_ONCE / steps)
+        yield 0, test.doubt
+        while batch := min(test.wanted, largest):
+            number = first + test.episodes
+            outcomes = simulator.run(agent, batch, number)
+            test.add(task.judge(goal, simulator, outcomes, number))
+            yield int(outcomes.steps.sum()), test.doubt
 
     def calls_for_a_check(self) -> bool:
         return False

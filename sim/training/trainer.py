@@ -1,5 +1,6 @@
 """The course of training: practise, freeze, keep the best, and check it against the goals."""
 
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -8,7 +9,7 @@ from ...controller.learners import DivergenceError, Learner, Verdict
 from ...controller.policy import Agent, History, Outcomes, frozen_agent
 from ...controller.support import within
 from ..engine import Interrupts
-from ..task import Task
+from ..task import GoalResult, Task
 from .backend import ClosedError, TrainingBackend
 from .checkpoint import Checkpoint, Progress
 from .experience import Experience, Update
@@ -40,6 +41,7 @@ class Trainer:
         self._best_rank = progress.best_rank
         self._runner_up, self._runner_up_rank = start.runner_up, progress.runner_up_rank
         self._is_check_due = progress.is_check_due
+        self._missed_steps = Counter(progress.missed_steps)
         self._practised = progress.practice_episodes
         self._rig_exploration, self._rig_cap = progress.rig_exploration, progress.rig_cap
         self._plant_digests = () if self.origin.on_a_rig else task.model.digests
@@ -104,6 +106,7 @@ class Trainer:
             practice_episodes=self._practised,
             best_rank=self._best_rank,
             is_check_due=self._is_check_due,
+            missed_steps=dict(self._missed_steps),
             runner_up_rank=self._runner_up_rank,
         )
         snapshot = self._learner.snapshot()
@@ -157,33 +160,53 @@ class Trainer:
         steps = max(int(outcomes.steps.sum()), 1)
         return outcomes.failures / steps, float(self._learner.score(outcomes))
 
-    def _drop(self, missed: Policy, check: Outcomes) -> None:
-        """It has no more part in training, but may be the best that there will be."""
-        self._best, self._best_rank, self._is_check_due = None, None, False
-        on_a_rig = self._backend.is_a_rig  # where a comparison is the same as a check
-        rank = self._merit(check if on_a_rig else self._backend.compare(frozen_agent(missed)))
-        if self._runner_up_rank is None or rank < self._runner_up_rank:
-            self._runner_up, self._runner_up_rank = missed, rank
-
     def _meets_goals(self, best: Policy, on_progress: Callable[[Update], None]) -> bool:
-        agent, tally = frozen_agent(best), self.experience
+        """First each goal as `eval` runs it, and only then the longer test that it was no luck."""
+
+        def goes_on(checking: str) -> bool:
+            on_progress(Update(**dict(self.experience), checking=checking))
+            return not self._interrupts.received  # a resumed run does this check again
+
+        agent, tally, met = frozen_agent(best), self.experience, []
+        # A confirmation is no experience, but its episodes must not come again.
+        skipped = sum(self._missed_steps.values())
         for goal in self._backend.goals:
-            first, parts, misses = tally.episodes, [], 0
+            first, parts, misses = tally.episodes + skipped, [], 0
             for outcomes in self._backend.attempt(goal, agent, first):
                 tally, misses = tally.plus(outcomes), misses + goal.misses(outcomes)
                 parts.append(outcomes)
-                checking = f"{goal.name!r}, {tally.episodes - first:,} of {goal.episodes:,}"
-                on_progress(Update(**dict(self.experience), checking=checking))
-                if self._interrupts.received:  # a resumed run does this check again
+                if not goes_on(f"{goal.name!r}, {sum(map(len, parts)):,} of {goal.episodes:,}"):
                     return False
                 if misses > goal.max_misses:
                     break
             result = self._backend.judge(goal, Outcomes.joined(parts), first)
             if not result.met:
-                self.experience = tally
-                self._drop(best, result.outcomes)
-                self.missed_goal = f", and the last policy missed the goal {goal.name!r}"
-                for name, value, bound, _ in result.figures:
-                    self.missed_goal += f" ({name} {value:.6g}, above {bound:g})" * (value > bound)
+                self._drop(best, result, tally, f"missed the goal {goal.name!r} ({result.breach})")
                 return False
+            met.append((result, first))
+        for result, first in met:
+            name, more_steps = result.goal.name, 0
+            missed_steps = self._missed_steps[name]
+            for steps, doubt in self._backend.confirm(result, agent, first, missed_steps):
+                more_steps += steps
+                if not goes_on(f"{name!r} again, to rule out luck"):
+                    return False
+                if doubt:
+                    words = f"met the goal {name!r} once, but may not again ({doubt})"
+                    self._drop(best, result, tally, words, more_steps)
+                    return False
         return True
+
+    def _drop(
+        self, policy: Policy, check: GoalResult, tally: Experience, words: str, more_steps: int = 0
+    ) -> None:
+        """It has no more part in training, but may be the best that there will be."""
+        self.experience, self.missed_goal = tally, f", and the last policy {words}"
+        self._best, self._best_rank, self._is_check_due = None, None, False
+        self._missed_steps[check.goal.name] += int(check.outcomes.steps.sum()) + more_steps
+        outcomes = check.outcomes  # on a rig, a comparison would be the same as the check
+        if not self._backend.is_a_rig:
+            outcomes = self._backend.compare(frozen_agent(policy))
+        rank = self._merit(outcomes)
+        if self._runner_up_rank is None or rank < self._runner_up_rank:
+            self._runner_up, self._runner_up_rank = policy, rank

@@ -1,6 +1,7 @@
 """Learning over a pty, against `rigloop plant` with a machine that the task does not describe."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -105,6 +106,19 @@ def test_pod_learns_over_can():
         )
     assert training.origin.learner == "pod"
     assert sim.evaluate(training.policy, machine, 3).mean_cost < 1
+
+
+def test_a_policy_holds_again_for_as_long_as_those_before_it_held_and_missed():
+    task, _ = sim.load_task("cruise"), plants.machine("cruise", *plants.OTHER_CAR)
+    with plants.playing(*PLANT) as port:
+        first = hil.train(task, Serial(port), "pod", output="a.policy", max_episodes=1, **LINK)
+    saved, seen = Checkpoint.load(first.checkpoint), []
+    missed = {"missed_steps": {"hold for 30 s on the rig": 300}}
+    replace(saved, progress=saved.progress.model_copy(update=missed)).save(first.checkpoint)
+    with plants.playing(*PLANT) as port:
+        options = {"resume": first.checkpoint, "on_progress": seen.append} | LINK
+        assert hil.train(task, Serial(port), **options).learned
+    assert 600 <= sum(status.doing.startswith("checking") for status in seen) < 900
 
 
 def test_a_watched_signal_protects_the_rail_in_learning_and_in_a_run(wire, background):
