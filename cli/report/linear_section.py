@@ -103,7 +103,9 @@ def _bode(loops: Mapping[str, LoopMargins], colours: Mapping[str, str]) -> Figur
         traces,
         470,
         grid={"rows": 2, "columns": 1, "pattern": "coupled", "ygap": 0.1},
-        xaxis=axis("frequency (Hz)", type="log", dtick=1, minor={"showgrid": True}),
+        xaxis=axis(
+            "frequency (Hz)", type="log", dtick=1, tickformat="~g", minor={"showgrid": True}
+        ),
         yaxis=axis("gain (dB)", range=shown_db),
         yaxis2=axis("phase (degrees)", dtick=90, range=shown_deg),
         shapes=[_level("y", 0.0), *(_level("y2", level) for level in sorted(levels))],

@@ -14,7 +14,7 @@ from .feedback import FeedbackLoop
 
 _MOST_STATES = 400  # with the delays; the time grows as their cube
 _ITERATIONS = 30
-_CONVERGED = 1e-5  # of each state's span
+_CONVERGED, _DIVERGED = 1e-5, 1e9  # of each state's span
 # Of the distance from L to -1: how far the slopes on one side of a corner may move L.
 _NEARLY_LINEAR = 0.35
 _DRIFT_IN_AN_EPISODE, _LEAST_DRIFT, _MOST_DRIFT = 0.01, 1e-7, 1e-5
@@ -155,6 +155,8 @@ def _fixed_point(system: _System, state: Floats) -> Floats | None:
         state = state + move
         if np.abs(move).max() < _CONVERGED:
             return state
+        if np.abs(move).max() > _DIVERGED:
+            break
     return None
 
 

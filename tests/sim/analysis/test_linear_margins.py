@@ -4,7 +4,7 @@ import control
 import numpy as np
 import pytest
 
-from rigloop.controller import Cells, Edges, Knots, Policy, Table, pid, state_space
+from rigloop.controller import Cells, Curve, Edges, Head, Knots, Policy, Table, pid, state_space
 from rigloop.controller.policy.blocks import Linear, Lookup, Row
 from rigloop.sim import design, load_task, parse_task
 from rigloop.sim.margins import linear_margins
@@ -195,6 +195,34 @@ def test_a_table_counts_with_its_slope_at_the_set_point(kp, values, slope):
     knots = Knots.at(task.interface, "y", [-0.5, -0.1, 0, 0.1, 0.5])
     found = linear_margins(with_table(task, kp, knots, values), task).loops["u"]
     assert found.gain_up.margin == pytest.approx(2 / (slope * PERIOD_S), rel=0.005)
+
+
+@pytest.mark.parametrize(
+    ("slopes", "head"),
+    [
+        ({"y": 4, "total": 2, "rate": 0.5}, Head()),
+        (
+            {"y": 2, "total": 1, "rate": 0.25},
+            Head(curve=Curve(points=(-900, 900), values=(-1800, 1800))),
+        ),
+        ({"y": 2 * PERIOD_S, "rate": 4 * PERIOD_S, "rate2": 0.5 * PERIOD_S}, Head(increment=True)),
+    ],
+)
+def test_a_pid_made_of_tables_and_inputs_has_a_pids_margins(slopes, head):
+    task = task_for(SERVO).changed(
+        inputs=[
+            {"name": "total", "kind": "sum", "of": "y", "range": [-1, 1]},
+            {"name": "rate", "kind": "rate", "of": "y", "range": [-1, 1]},
+            {"name": "rate2", "kind": "rate", "of": "rate", "range": [-100, 100]},
+        ]
+    )
+    tables = []
+    for name, slope in slopes.items():
+        ends = np.array(task.interface.span(name))
+        table = Table.zeros([Knots.at(task.interface, name, ends)])
+        tables.append(table.holding(np.rint(-slope * ends / 0.01)))
+    found = linear_margins(Policy(task.interface, tables, head), task)
+    assert_agrees(found.loops["u"], pid_of(4, 2, 0.5, 0) * sampled(SERVO))
 
 
 def test_it_says_why_a_policy_is_not_linear(pendulum, radar):
