@@ -76,7 +76,8 @@ class Assessment:
             return f"No margins: it fails {failures} of {episodes} episodes as built."
         if self.traded:
             words = "; ".join(self.requirements[name].words for name in self.traded)
-            rest = " The others hold." * (len(self.traded) < len(self.requirements))
+            how = ", judged against that ringing" * ("ringing" in self.traded)
+            rest = f" The others hold{how}." * (len(self.traded) < len(self.requirements))
             return f"Margins traded: {words}.{rest}"
         met = dict.fromkeys(item.words for item in self.requirements.values())
         words = ", ".join(filter(None, met))
@@ -191,15 +192,10 @@ def _settling(trials: _Trials) -> Iterator[tuple[str, Requirement]]:
         yield "steady_error", _steady_error(trials)
     if is_smooth:
         chatter = float(as_built.settling.chatter[~as_built.failed].mean())
-        words = (
-            f"once settled, its command moves {100 * chatter:.3g} % of its span in a step, "
-            f"not {100 * MAX_CHATTER:g} %"
-        )
         holds = chatter <= MAX_CHATTER
-        yield (
-            "chatter",
-            Requirement(MAX_CHATTER, chatter, holds, "a quiet command" if holds else words),
-        )
+        moves = f"{100 * chatter:.3g} % of its span in a step, not {100 * MAX_CHATTER:g} %"
+        words = "a quiet command" if holds else f"once settled, its command moves {moves}"
+        yield "chatter", Requirement(MAX_CHATTER, chatter, holds, words)
 
 
 def _steady_error(trials: _Trials) -> Requirement:

@@ -80,6 +80,7 @@ def test_a_loop_that_never_settles_is_judged_against_itself():
     found = assessed(1, 0, "noise = 0", "noise = 0.02", "scale = 0.1", "scale = 0.01")
     assert found.requirements["ringing"].reached == 1
     assert "as built it rings, or has not settled, in 100 of 100 episodes" in found.summary
+    assert found.summary.endswith("The others hold, judged against that ringing.")
     assert not {"low_gain", "delay"} & {*found.traded}
 
 
