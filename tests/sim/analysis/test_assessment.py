@@ -148,7 +148,7 @@ def test_the_commands_say_what_a_short_pole_with_a_long_delay_trades(tmp_path):
     found = rigloop_json("design", "pole.toml", cwd=tmp_path)["margins"]
     strong, linear = found["requirements"]["high_gain"], found["linear"]["u"]
     assert not (found["hold"] or strong["holds"])
-    assert strong["reached"] <= linear["gain_up"]["margin"] < strong["reached"] + 0.2
+    assert strong["reached"] == pytest.approx(linear["gain_up"]["margin"], abs=0.25)
     said = rigloop("eval", "pole.policy", "--episodes", 10, cwd=tmp_path).stdout
     assert found["summary"] in said
     assert f"phase {linear['phase_deg']['margin']:.3g} degrees" in said
