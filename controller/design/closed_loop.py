@@ -17,7 +17,7 @@ from .linear_controller import LinearController
 
 class ClosedLoop(Struct):
     program: Program  # bounds the commands
-    matrix: FloatTable  # [[A, B], [C, D]]
+    matrix: FloatTable  # [[A, B], [C, D]], and then the start-up's [C, D]
     S: FloatTable
     trim: Floats  # of the sample, then of the commands
     resolutions: Floats  # likewise
@@ -25,8 +25,14 @@ class ClosedLoop(Struct):
     followed: Final[Ints]  # the signal whose turn a set point is in; else itself
     half_gaps: Floats
     now: Floats  # x, then v
-    ahead: Floats  # x, then u
+    ahead: Floats  # x, u and e
     idle: Floats  # the safe commands, less their trim
+    stage_starts: Ints
+    stage_gains: FloatTable  # a row for each stage; and then zeros
+    gains: Floats  # the present row
+    steps: int = 0
+    stage: int = 0  # the next
+    next_start: int = 0
 
 
 class ClosedLoops:
@@ -36,10 +42,14 @@ class ClosedLoops:
     def agents(self, controllers: Sequence[LinearController]) -> list[Agent]:
         """For controllers that differ only in the values of their matrices."""
         loop, agents = self._loop_like(controllers[0]), []
-        matrix, S, size = loop.matrix, loop.S, len(loop.S)
+        matrix, S, gains, size = loop.matrix, loop.S, loop.stage_gains, len(loop.S)
         for item in controllers:
-            matrix[:size, :size], matrix[:size, size:], S[:] = item.A, item.B, item.S
-            matrix[size:, :size], matrix[size:, size:] = item.C, item.D
+            rows = [item, item.start_up] if item.start_up else [item]
+            matrix[:, :size] = np.vstack([item.A, *(part.C for part in rows)])
+            matrix[:, size:] = np.vstack([item.B, *(part.D for part in rows)])
+            S[:] = item.S
+            if item.start_up:
+                gains[:-1] = item.start_up.G.reshape(len(gains) - 1, -1)
             memory = loop.memory.copy()
             agents.append(Agent(_observe, _act, memory, layout=ClosedLoop, is_frozen=True))
         return agents
@@ -48,9 +58,11 @@ class ClosedLoops:
         interface, followed = controller.interface, controller.followed
         observed, commands = interface.observed, interface.commands
         size, inputs = controller.B.shape
+        start_up = controller.start_up
+        starts, innovations = (start_up.starts, len(start_up.C)) if start_up else ((), 0)
         return ClosedLoop(
             program=self._program,
-            matrix=np.zeros((size + len(commands), size + inputs)),
+            matrix=np.zeros((size + len(commands) + innovations, size + inputs)),
             S=np.zeros((size, inputs)),
             trim=np.array([controller.trim.get(item.name, 0.0) for item in (*observed, *commands)]),
             resolutions=np.array([item.counts.step for item in (*observed, *commands)]),
@@ -58,8 +70,11 @@ class ClosedLoops:
             followed=np.array([interface.index(followed.get(s.name, s.name)) for s in observed]),
             half_gaps=np.array([command.half_gap_counts for command in commands]),
             now=np.zeros(size + inputs),
-            ahead=np.zeros(size + len(commands)),
+            ahead=np.zeros(size + len(commands) + innovations),
             idle=np.array([c.safe - controller.trim.get(c.name, 0.0) for c in commands]),
+            stage_starts=np.array([*starts, -1]),
+            stage_gains=np.zeros((len(starts), size * innovations)),
+            gains=np.zeros(size * innovations),
         )
 
 
@@ -82,6 +97,9 @@ def _observe(memory: Bytes, sample: Floats, cost: float, status: int) -> None:
     v = loop.now[size:]
     if rarely(status == Status.FIRST):
         reset(loop.program)
+        loop.steps, loop.stage, loop.next_start = 0, 0, loop.stage_starts[0]
+        for index in range(len(loop.gains)):
+            loop.gains[index] = 0.0
         for index in range(len(v)):
             v[index] = 0.0 if index < len(sample) else loop.idle[(index - len(sample)) % count]
     sense(loop.program, sample)
@@ -92,6 +110,20 @@ def _observe(memory: Bytes, sample: Floats, cost: float, status: int) -> None:
 
 
 @kernel
+def _start_up(loop: ClosedLoop, innovations: Floats) -> None:
+    if rarely(loop.steps == loop.next_start):
+        for index in range(len(loop.gains)):
+            loop.gains[index] = loop.stage_gains[loop.stage, index]
+        loop.stage += 1
+        loop.next_start = loop.stage_starts[loop.stage]
+    loop.steps += 1
+    for column in range(len(innovations)):
+        innovation = min(max(innovations[column], -1.0), 1.0)
+        for row in range(len(loop.S)):
+            loop.now[row] += loop.gains[row * len(innovations) + column] * innovation
+
+
+@kernel
 def _act(memory: Bytes, commands: Floats) -> None:
     loop = ClosedLoop.at(memory)
     size, count, first = len(loop.S), len(commands), len(loop.turns)
@@ -99,6 +131,8 @@ def _act(memory: Bytes, commands: Floats) -> None:
         loop.ahead[row] = dot(loop.matrix[row], loop.now)
     for row in range(size):
         loop.now[row] = loop.ahead[row]
+    if len(loop.gains):
+        _start_up(loop, loop.ahead[size + count :])
     for index in range(count):
         wanted = loop.trim[first + index] + loop.ahead[size + index]
         counts = wanted / loop.resolutions[first + index] + loop.half_gaps[index]

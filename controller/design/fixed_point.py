@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from ..interface import TOP_COUNT
-from ..policy.blocks import STATE_LIMIT, Linear, Row
+from ..policy.blocks import STATE_LIMIT, Linear, Row, ScheduledLinear, StagedGain
 
 WINDUP_SPANS = 64  # of its output, at which a pure integrator saturates
 _MARGINAL = 2**-16  # a pole this near the unit circle has no useful worst case
@@ -24,7 +24,10 @@ _ROOM = 0.99 * 2**31
 
 @dataclass(frozen=True)
 class CountSystem:
-    """y = C x + D v, then x = A x + B v, from x = S v. v is counts, and ends with a constant 1."""
+    """y = C x + D v, then x = A x + B v, from x = S v. v is counts, and ends with a constant 1.
+
+    In a start-up, the last outputs are innovations e, and x also gets that stage's G e.
+    """
 
     A: np.ndarray
     B: np.ndarray
@@ -35,6 +38,8 @@ class CountSystem:
     bounds: np.ndarray  # a row for each input: its least count, its usual one, and its most
     outputs: Sequence[str]
     spans: np.ndarray  # of the outputs
+    stages: Sequence[int]
+    G: np.ndarray
 
     @property
     def radius(self) -> float:
@@ -46,8 +51,8 @@ class CountSystem:
 
     def in_basis(self, T: np.ndarray) -> Self:
         """For the state z, where x = T z."""
-        A, B, S = (np.linalg.solve(T, matrix) for matrix in (self.A @ T, self.B, self.S))
-        return replace(self, A=A, B=B, C=self.C @ T, S=S)
+        A, B, S, G = (np.linalg.solve(T, item) for item in (self.A @ T, self.B, self.S, self.G))
+        return replace(self, A=A, B=B, C=self.C @ T, S=S, G=G)
 
 
 def realisations(system: CountSystem, tolerance: float) -> list[Linear]:
@@ -150,6 +155,7 @@ def _scaled(system: CountSystem) -> CountSystem:
     # A free response moves by (A - I) A^k x in each step.
     free = np.abs(starts) + _summed_response(A, (A - np.eye(size)) @ starts, steps)
     worst = (_summed_response(A, pushes, steps) + free).sum(axis=1)
+    worst += TOP_COUNT * np.abs(system.G).max(axis=0, initial=0.0).sum(axis=1)
 
     is_integral = np.abs(A - np.eye(size)).max(axis=1, initial=0.0) < _MARGINAL
     others = np.abs(system.C) @ (worst * ~is_integral) + np.abs(system.D) @ np.maximum(-low, high)
@@ -170,12 +176,24 @@ def _block(system: CountSystem, allowed: float) -> Linear:
     once = np.abs(per_span).max(axis=1) + 1e-300
     changes = np.hstack([A - np.eye(size), system.B])
     changes[:, :size] *= np.abs(changes[:, :size]) > 1e-12  # so that an integrator is one exactly
-    outputs = zip(system.outputs, np.hstack([system.C, system.D]), system.spans, strict=True)
-    return Linear.parse(
-        {
-            "inputs": system.inputs,
-            "outputs": {name: row_for(row, bounds, allowed * span) for name, row, span in outputs},
-            "changes": [row_for(changes[i], bounds, allowed / lasting[i]) for i in range(size)],
-            "starts": [row_for(system.S[i], bounds, allowed / once[i]) for i in range(size)],
-        }
-    )
+    outputs = zip(np.hstack([system.C, system.D]), system.spans, strict=True)
+    rows = [row_for(row, bounds, allowed * span) for row, span in outputs]
+    keys = {
+        "inputs": system.inputs,
+        "outputs": dict(zip(system.outputs, rows, strict=False)),
+        "changes": [row_for(changes[i], bounds, allowed / lasting[i]) for i in range(size)],
+        "starts": [row_for(system.S[i], bounds, allowed / once[i]) for i in range(size)],
+    }
+    if not system.stages:
+        return Linear.parse(keys)
+    keys |= {"stages": system.stages, "innovations": rows[len(system.outputs) :]}
+    return ScheduledLinear.parse(keys | {"staged": [*_staged(system.G, allowed / once)]})
+
+
+def _staged(G: np.ndarray, allowed_errors: np.ndarray) -> Iterator[StagedGain]:
+    """Without those that could change their state by no more than is allowed."""
+    for (state, innovation), largest in np.ndenumerate(np.abs(G).max(axis=0)):
+        if TOP_COUNT * largest > max(allowed_errors[state], 1.0):
+            shift = min(floor(log2(TOP_COUNT / largest)), 30)
+            gains = np.rint(G[:, state, innovation] * 2.0**shift).astype(int).tolist()
+            yield StagedGain(state=state, innovation=innovation, gains=gains, shift=shift)

@@ -1,9 +1,11 @@
 """A linear controller in the task's units, and the integer policy that follows it."""
 
-from collections.abc import Callable, Mapping
+from bisect import bisect
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,8 +20,18 @@ TOLERANCE = 1e-3  # of a command's span
 _MARGIN = 0.6  # of the tolerance, since the trials cannot be the worst inputs
 _CHECKED_SPANS = 2  # from a command's middle; beyond, it is saturated whatever the error
 _NOISE_STEPS = 4096
+_INNOVATION_SPAN = 0.1  # of its limit: the tolerance of an innovation is a fraction of this
 # High gains on a coarse signal cannot meet the first, and need not.
 _LOOSER_TOLERANCES = (0.002, 0.006, 0.02, 0.06, 0.2, 1.0, 10.0, 1e3)
+
+
+class StartUp(NamedTuple):
+    """In the first steps, x also gets G e, where e = C x + D v is saturated to ± 1."""
+
+    starts: Sequence[int]  # the first step of each stage, and then the first without any
+    G: np.ndarray  # one for each stage
+    C: np.ndarray
+    D: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -38,6 +50,7 @@ class LinearController:
     S: np.ndarray
     trim: Mapping[str, float] = field(default_factory=dict)  # by name; the others are 0
     set_points: Mapping[str, str] = field(default_factory=dict)  # signals that another follows
+    start_up: StartUp | None = None
 
     def __post_init__(self) -> None:
         """A set point's trim goes into its angle's turn, or the error would be a turn out."""
@@ -71,8 +84,12 @@ class LinearController:
             columns.append(sent)
         v = np.hstack(columns) - self._trims(self.sources)
         states, state = np.empty((len(v), len(self.A))), self.S @ v[0]
-        for row, push in zip(states, v @ self.B.T, strict=True):
-            row[:], state = state, self.A @ state + push
+        start_up = self.start_up
+        for step, push in enumerate(v @ self.B.T):
+            if start_up and 0 < (stage := bisect(start_up.starts, step)) <= len(start_up.G):
+                innovations = start_up.C @ state + start_up.D @ v[step]
+                push += start_up.G[stage - 1] @ innovations.clip(-1, 1)
+            states[step], state = state, self.A @ state + push
         return states @ self.C.T + v @ self.D.T + self._trims(interface.command_names)
 
     def policy(self, tolerance: float = TOLERANCE) -> Policy:
@@ -176,8 +193,12 @@ class _Inputs:
         self._names: list[str] = []
         self._bounds: list[tuple[float, float, float]] = []
         self._columns: list[np.ndarray] = []  # of B, D and S
-        self._constant = np.zeros(2 * size + len(interface.commands))
-        columns = np.vstack([controller.B, controller.D, controller.S]).T.astype(float)
+        start_up = controller.start_up or StartUp(
+            (), np.zeros((0, size, 0)), controller.C[:0], controller.D[:0]
+        )
+        self._C = np.vstack([controller.C, start_up.C])
+        self._constant = np.zeros(2 * size + len(self._C))
+        columns = np.vstack([controller.B, controller.D, start_up.D, controller.S]).T.astype(float)
         sources, trim = controller.sources, controller.trim
         for name, signal in controller.followed.items():
             if interface.scales[name] == interface.scales[signal]:
@@ -196,24 +217,30 @@ class _Inputs:
                 )
             self._add_source(controller, name, value, column)
 
-        steps = np.array([command.counts.step for command in interface.commands])
+        commands, innovations = interface.commands, len(start_up.C)
+        steps = np.array([item.counts.step for item in commands] + [1 / TOP_COUNT] * innovations)
+        spans = np.array(
+            [np.ptp(item.span) for item in commands] + [_INNOVATION_SPAN] * innovations
+        )
         B, D, S = np.split(
             np.column_stack([*self._columns, self._constant]), [size, size + len(steps)]
         )
         D = D / steps[:, np.newaxis]
-        D[:, -1] += [
-            trim.get(c.name, 0.0) / c.counts.step + c.half_gap_counts for c in interface.commands
+        D[: len(commands), -1] += [
+            trim.get(c.name, 0.0) / c.counts.step + c.half_gap_counts for c in commands
         ]
         self.system = CountSystem(
             A=controller.A,
             B=B,
-            C=controller.C / steps[:, np.newaxis],
+            C=self._C / steps[:, np.newaxis],
             D=D,
             S=S,
             inputs=self._names,
             bounds=np.reshape(self._bounds, (-1, 3)),
             outputs=interface.command_names,
-            spans=np.array([np.ptp(command.span) for command in interface.commands]) / steps,
+            spans=spans / steps,
+            stages=start_up.starts,
+            G=start_up.G / TOP_COUNT,
         )
 
     def _add_source(
@@ -232,9 +259,9 @@ class _Inputs:
         starts_at_rest = has_rest and np.allclose(S, X, 1e-6, 1e-9 * np.abs(X).max())
         # A command's change may take 17 bits.
         if has_rest and (is_angle or starts_at_rest) and scale.highest - scale.lowest <= TOP_COUNT:
-            change = np.concatenate([-controller.A @ X, -controller.C @ X, 0 * S])
+            change = np.concatenate([-controller.A @ X, -self._C @ X, 0 * S])
             self._add(self._block(Rate, of=value), Scale(0.0, scale.step), change, 0.0)
-            column = np.concatenate([0 * B, D + controller.C @ X, (S - X) * (not starts_at_rest)])
+            column = np.concatenate([0 * B, D + self._C @ X, (S - X) * (not starts_at_rest)])
         if is_angle and column.any():
             zero = scale.nearest(interface.observed[interface.index(name)].reduced(trim))
             value = self._block(Difference, of=name, minus=zero)

@@ -8,13 +8,15 @@ import numpy as np
 
 from ..interface import Cost, Interface
 from ..support import InputError
-from .linear_controller import LinearController
+from .linear_controller import LinearController, StartUp
 from .lqr import COMMAND_WEIGHT, lqr, riccati
+from .start_up import stage_starts, transient_gains
 from .steady_state import distinguishable, observable_basis, rest_states, targets
 
 # Standard deviations before the first sample, in half spans: of the rest state, which is then all
 # but unknown; and of each signal about it.
 _ANY_REST, _ANY_SIGNAL = 1e4, 0.1
+_LARGEST_INNOVATION = 0.5  # in half spans: the start-up reads it in quarters of a count
 
 Weight = float | np.ndarray
 
@@ -53,6 +55,8 @@ class LqgWeights(NamedTuple):
     offset_drift: Weight = 0.1  # over the load's drift
     sensor_noise: Weight = 1.0  # multiplies that of each signal
     gain: Weight = 1.0  # of the drives that it is designed for, over the nominal one
+    first_load: Weight = 0.02  # before the first sample
+    first_state: Weight = 0.3  # likewise, beyond the starts that are known, in the states' units
 
 
 class Lqg:
@@ -118,19 +122,23 @@ class Lqg:
             offset_drift=int(bool(self.offsets)),
             sensor_noise=len(self._measured),
             gain=count,
+            first_load=len(self.loads),
+            first_state=1,
         )._asdict()
 
     def state_gains(self, weights: LqgWeights) -> np.ndarray:
         """The LQR's K, for the plant's own states and the commands' own units."""
         return (self._halves / weights.gain)[:, None] * self._regulator(weights)[0] @ self._basis.T
 
-    def controller(self, weights: LqgWeights) -> LinearController:
+    def controller(self, weights: LqgWeights, start_up_steps: int = 0) -> LinearController:
         """Its state is the prediction, less the last command where that acts at once.
 
+        For so many first steps, its filter has the gains of the time-varying Kalman filter.
         Raises LinAlgError if no feedback stabilises the plant.
         """
         interface, delays, size = self._interface, self._plant.delays, len(self._A)
-        (K, G), (first_gain, gain) = self._regulator(weights), self._kalman_gains(weights)
+        stages = stage_starts(start_up_steps) if start_up_steps else []
+        (K, G), (first_gain, gain, extra) = self._regulator(weights), self._gains(weights, stages)
         order, count, ages = self.order, len(delays), max(*delays, 1)
         halves = (self._halves / weights.gain)[:, np.newaxis]
         # Each of these is a matrix over the controller's state and its inputs.
@@ -143,14 +151,20 @@ class Lqg:
         just_acted = self._filter_B * is_prompt @ acting
 
         predicted, y = state + just_acted, sample[self._measured]
-        estimate = predicted + gain @ (y - self._filter_C @ predicted)
+        innovations = y - self._filter_C @ predicted
+        estimate = predicted + gain @ innovations
         ahead = self._filter_A @ estimate + self._filter_B * ~is_prompt @ acting
         rest = self._rest_of_state @ estimate + self._rest_of_given @ sample[self._given]
         pending = (sent[: max(delays)] - rest[size:]).reshape(-1, len(everything))
         u = rest[size:] + K @ (estimate[:size] - rest[:size]) + G @ pending
         (A, B), (C, D) = (np.hsplit(rows, [order]) for rows in (ahead, halves * u))
         S = (first_gain @ y - just_acted)[:, order:]
-        return LinearController(interface, A, B, C, D, S, self._plant.trim, self._set_points)
+        start_up = None
+        if stages:
+            rows = np.hsplit(innovations / _LARGEST_INNOVATION, [order])
+            start_up = StartUp(stages, _LARGEST_INNOVATION * self._filter_A @ extra, *rows)
+        trim = self._plant.trim
+        return LinearController(interface, A, B, C, D, S, trim, self._set_points, start_up)
 
     def _priced(self, cost: Cost) -> tuple[np.ndarray, np.ndarray]:
         """Rows of errors over (signals, commands, set points), and R. A power of 1 counts as 2."""
@@ -173,6 +187,7 @@ class Lqg:
                     and signal in self._measured
                 ):
                     self._set_points[interface.names[given]] = interface.names[signal]
+        self.prices_commands = bool(R.diagonal().all())
         if not errors:
             raise InputError("the cost has no term on a signal that shows the plant's state")
         return np.array(errors), R + np.diag(
@@ -191,16 +206,22 @@ class Lqg:
         R = root * (root * self._R).T + of_commands @ of_commands.T
         return lqr(A, B, Q, R, self._plant.delays, errors @ of_commands.T)
 
-    def _kalman_gains(self, weights: LqgWeights) -> tuple[np.ndarray, np.ndarray]:
-        """For the first sample, and in the steady state."""
-        C, B, roots = self._filter_C, self._filter_B, self._start_roots
-        V = self._V * weights.sensor_noise**2
+    def _gains(self, weights: LqgWeights, stages: list[int]) -> tuple[np.ndarray, ...]:
+        """The filter's: for the first sample, in the steady state, and what each stage adds."""
+        A, B, C, roots = self._filter_A, self._filter_B, self._filter_C, self._start_roots
+        V, each_state = self._V * weights.sensor_noise**2, np.ones(len(self._A))
         drifts = weights.load_drift * np.where(self._is_load, 1.0, weights.offset_drift)
-        noises = np.append(np.ones(len(self._A)) * weights.state_noise, drifts)
+        noises = np.append(each_state * weights.state_noise, drifts)
         W = weights.process_noise**2 * (B @ B.T + np.diag(noises**2))
-        P = riccati(self._filter_A.T, C.T, W, V)
+        P, loads = riccati(A.T, C.T, W, V), np.zeros(len(self._is_load))
+        loads[self._is_load] = weights.first_load
+        unknown = np.diag(np.append(each_state * weights.first_state, loads) ** 2)
+        before = P + self._start + unknown + roots @ roots.T
         first, settled = (
-            np.linalg.solve(C @ spread @ C.T + V, C @ spread).T
-            for spread in (P + self._start + roots @ roots.T, P)
+            np.linalg.solve(C @ spread @ C.T + V, C @ spread).T for spread in (before, P)
         )
-        return first, settled
+        if not stages:
+            return first, settled, np.empty(0)
+        kept = np.eye(len(A)) - first @ C
+        after = A @ (kept @ before @ kept.T + first @ V @ first.T) @ A.T + W  # Joseph's form
+        return first, settled, transient_gains(A, C, V, P, after, stages)

@@ -6,6 +6,7 @@ from ..interface import Cost, Interface, Term
 
 # A loop should have settled by this last part of each hold of its references, or of its episode.
 SETTLED_FRACTION = 0.2
+START_UP_FRACTION = 0.25  # of the first hold: then a start-up is over, and a load arrives
 MAX_STEADY_ERROR = 0.05  # of the cost's scale: the mean size of a settled error
 MAX_CHATTER = 0.01  # of its span: what a settled command moves in a step, as RMS
 # A loop rings if a settled error has this range, in the cost's scale, or a command this chatter.

@@ -8,7 +8,15 @@ from ..interface import Cost, Interface
 from ..jit import Floats
 from ..policy import Agent, Outcomes
 from .episodes import Episodes
-from .requirements import AS_BUILT, LATE, LOADED, MAX_CHATTER, MAX_STEADY_ERROR, Drive
+from .requirements import (
+    AS_BUILT,
+    LATE,
+    LOADED,
+    MAX_CHATTER,
+    MAX_STEADY_ERROR,
+    START_UP_FRACTION,
+    Drive,
+)
 
 # The gains are a little beyond those that are required, so that a rare episode does not fail there.
 DRIVES = Drive(gain=0.67), Drive(gain=2.1), LATE, LOADED
@@ -37,6 +45,8 @@ class Trial:
         """A plant that is not quick, such as an FMU, gets few and short episodes."""
         self.interface, self.cost, self.is_quick = interface, cost, is_quick
         self.steps = min(episode_steps, _LONGEST_EPISODE if is_quick else _LONGEST_SLOW_EPISODE)
+        holds = [item.hold_s / interface.period_s for item in interface.references if item.hold_s]
+        self.start_up_steps = int(START_UP_FRACTION * min([self.steps, *holds]))
         self.drives = DRIVES * has_drive
         self._cases = [episodes_with(drive, self.steps) for drive in (AS_BUILT, *self.drives)]
 
@@ -65,13 +75,13 @@ def scores(
         rings = np.where(part.failed, 1, (1 + np.tanh(ringing / _SOFTNESS)) / 2)
         total += _RINGING * np.tanh(2 * mean(rings)) + 0.02 * mean(ringing.clip(0))
         if drive == AS_BUILT or drive.load:
-            total += _penalty(mean(part.settling.steady_error) / MAX_STEADY_ERROR)
+            total += _penalty(mean(part.settling.steady_error) / MAX_STEADY_ERROR, 0.3)
         if drive == AS_BUILT:
-            total += _penalty(mean(part.settling.chatter) / MAX_CHATTER)
+            total += _penalty(mean(part.settling.chatter) / MAX_CHATTER, 0.7)
     return np.nan_to_num(total, nan=np.inf)
 
 
-def _penalty(ratio: Floats) -> Floats:
+def _penalty(ratio: Floats, slope: float) -> Floats:
     """Steep at the bound and then gentle, so that one which is out of reach costs little."""
     excess = np.log(np.maximum(ratio / _AIM, 1))
-    return _UNSETTLED * (np.tanh(excess / (2 * _SOFTNESS)) + excess)
+    return 0.03 * np.tanh(excess / (2 * _SOFTNESS)) + slope * excess

@@ -89,7 +89,10 @@ _SEARCHED = {
     "offset_drift": (0.1, 2.0, 0.0),
     "sensor_noise": (1.0, 0.0, 0.5),
     "gain": (1.0, 0.15, 0.0),
+    "first_load": (0.03, 1.0, 0.0),
+    "first_state": (0.3, 1.0, 0.0),
 }
+TV = 1
 _WORTH_MORE_STATES = 0.02
 
 
@@ -102,6 +105,8 @@ def tune_lqg(plant: LinearPlant, trial: Trial, effort: Effort = USUAL) -> tuple[
     columns = []
     for name, end in zip(names, ends, strict=True):
         _, common, own = _SEARCHED[name]
+        if name == "command" and lqg.prices_commands:
+            common = 1.0
         items = np.eye(ends[-1])[end - sizes[name] : end]
         columns += [common * items.sum(axis=0)] * bool(common)
         columns += [*own * items] * bool(own and len(items) > 1)
@@ -114,7 +119,7 @@ def tune_lqg(plant: LinearPlant, trial: Trial, effort: Effort = USUAL) -> tuple[
 
     best = tune(
         trial,
-        lambda p: lqg.controller(weights_at(p)),
+        lambda p: lqg.controller(weights_at(p), trial.start_up_steps * TV),
         np.zeros(len(axes)),
         np.ones(len(axes)),
         effort,

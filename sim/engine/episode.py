@@ -7,7 +7,7 @@ from typing import Any, Final
 import numpy as np
 
 from ...controller import Interface, Signal
-from ...controller.design import Drive
+from ...controller.design import START_UP_FRACTION, Drive
 from ...controller.interface import Cost, Reference, TermData, step_cost
 from ...controller.jit import (
     Bytes,
@@ -130,7 +130,7 @@ def make_episode(
         discount=cost.discount,
         warm_up_steps=round(min(cost.warm_up_s / interface.period_s, max_steps - 1)),
         tallies=np.array([outputs.index(name) for name in tallies], np.int64),
-        settling=settling_meter(interface, cost, drive is not None),
+        settling=settling_meter(interface, cost, drive),
         random=Random(),
         outputs=np.zeros(len(outputs)),
         operands=np.zeros(len(interface.observed) + len(interface.commands) + 1),
@@ -217,9 +217,27 @@ def _renew_references(episode: Episode, first: int) -> None:
 
 
 @kernel
+def _hold_steps(episode: Episode) -> int:
+    """The shortest of any reference that is drawn, and of the episode."""
+    steps = episode.max_steps
+    for point in episode.set_points:
+        if point.output < 0:
+            steps = min(steps, point.hold_steps)
+    return steps
+
+
+@kernel
+def add_loads(episode: Episode) -> None:
+    """Those of a test of the drive, to what acts."""
+    if episode.settling.is_on and episode.steps >= START_UP_FRACTION * _hold_steps(episode):
+        for index, load in enumerate(episode.settling.loads):
+            episode.acting[index] += load
+
+
+@kernel
 def _note_settling(episode: Episode) -> None:
     """While the operands are still those of the sample before."""
-    meter, age, hold_steps = episode.settling, episode.steps, episode.max_steps
+    meter, age = episode.settling, episode.steps
     for index in range(len(meter.operands)):
         meter.operands[index] = episode.operands[index]
     for index, sensor in enumerate(episode.sensors):
@@ -227,8 +245,7 @@ def _note_settling(episode: Episode) -> None:
     for point in episode.set_points:
         if point.output < 0:
             age = min(age, point.hold_steps - point.steps_left)
-            hold_steps = min(hold_steps, point.hold_steps)
-    note_settling(meter, episode.commands, age, hold_steps)
+    note_settling(meter, episode.commands, age, _hold_steps(episode))
 
 
 @kernel

@@ -98,13 +98,12 @@ def with_room(imperfections: Imperfections, delay_samples: float) -> Imperfectio
 
 
 def with_drive(interface: Interface, given: Mapping[str, Any], drive: Drive) -> Imperfections:
-    """With that drive for every command, in a shape that all the usual tests share."""
+    """With that gain and delay for every command, in a shape that all the usual tests share."""
     merged = dict(given)
     for command in interface.commands:
-        keys, load = given.get(command.name, {}), drive.load * float(np.ptp(command.span))
+        keys = given.get(command.name, {})
         merged[command.name] = keys | {
             "gain": each_number(keys.get("gain", 1), partial(operator.mul, drive.gain)),
-            "offset": each_number(keys.get("offset", 0), partial(operator.add, load)),
             "delay_samples": each_number(keys.get("delay_samples", 0), partial(_delay, drive)),
         }
     room = _delay(LATE, longest_delay(parse_imperfections(interface, given)))

@@ -15,7 +15,7 @@ from ...controller.jit import (
     reseed,
 )
 from ...controller.policy import Act, Observe, Status
-from .episode import Episode, judge, measure, prepare
+from .episode import Episode, add_loads, judge, measure, prepare
 from .imperfections import drive
 from .settling import SETTLING_COLUMNS, read_settling
 
@@ -94,6 +94,7 @@ def run_episodes(
                     trace[steps, index] = signals[index]
             act(agent, commands)
             drive(imperfections, commands, acting)
+            add_loads(episode)
             status = judge(episode, step(plant, random, acting, outputs))
             observe(agent, signals, episode.cost, status)
             if rarely(steps < len(trace)):
@@ -121,6 +122,6 @@ def run_episodes(
 
 def compile_sides(*sides: Callable[..., Any], interpreted: bool) -> None:
     """Compile the kernels among these and the loop's own, so that no step on a wire has to."""
-    own = (prepare, measure, drive, judge) if interpreted else (run_episodes,)
+    own = (prepare, measure, drive, add_loads, judge) if interpreted else (run_episodes,)
     for function in (*filter(is_kernel, sides), *own):
         compiled(function)

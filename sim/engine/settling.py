@@ -11,6 +11,7 @@ from ...controller.design import (
     RINGING_CHATTER,
     RINGING_ERROR,
     SETTLED_FRACTION,
+    Drive,
     settling_terms,
 )
 from ...controller.interface import Cost, TermData, term_error
@@ -24,6 +25,7 @@ class SettlingMeter(Struct):
     terms: Sequence[TermData]
     operands: Floats  # as an episode's, but with the true signals, and the commands before these
     per_span: Floats  # of each command; 0 if it has levels, and so can only jump
+    loads: Floats
     lows: Floats  # of each error, in this window
     highs: Floats
     moves: Floats  # likewise, the sum of the squares of each command's
@@ -33,7 +35,9 @@ class SettlingMeter(Struct):
     ringing: float = 0.0
 
 
-def settling_meter(interface: Interface, cost: Cost, is_on: bool) -> SettlingMeter:
+def settling_meter(interface: Interface, cost: Cost, drive: Drive | None) -> SettlingMeter:
+    """It is off without a drive to test."""
+    is_on, load = drive is not None, drive.load if drive else 0.0
     terms = Cost(terms=(*settling_terms(interface, cost),) * is_on).data(interface)
     commands = interface.commands * is_on
     return SettlingMeter(
@@ -41,6 +45,7 @@ def settling_meter(interface: Interface, cost: Cost, is_on: bool) -> SettlingMet
         terms=terms,
         operands=np.zeros((len(interface.observed) + len(commands) + 1) * is_on),
         per_span=np.array([0.0 if item.levels else 1 / np.ptp(item.span) for item in commands]),
+        loads=np.array([load * np.ptp(item.span) for item in commands]),
         lows=np.zeros(len(terms)),
         highs=np.zeros(len(terms)),
         moves=np.zeros(len(commands)),

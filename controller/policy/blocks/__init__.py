@@ -9,6 +9,7 @@ from .lookup import Lookup
 from .product import Product
 from .rate import Rate
 from .running_sum import RunningSum
+from .scheduled_linear import ScheduledLinear, StagedGain
 from .step_count import StepCount
 from .switch import Switch
 
@@ -25,6 +26,8 @@ __all__ = [
     "Rate",
     "Row",
     "RunningSum",
+    "ScheduledLinear",
+    "StagedGain",
     "StepCount",
     "Switch",
     "parse_block",

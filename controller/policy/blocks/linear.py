@@ -44,9 +44,14 @@ class Linear(Block):
     starts: Items[Row] = ()  # each state's first value, from the first inputs alone
 
     @property
+    def rows(self) -> tuple[Row, ...]:
+        """All that are over the states and the inputs."""
+        return *self.outputs.values(), *self.changes
+
+    @property
     def effort(self) -> int:
         """About how many products of two bytes a step takes. A power of two takes none."""
-        size, rows = len(self.changes), (*self.outputs.values(), *self.changes)
+        size, rows = len(self.changes), self.rows
         of_states = [_halves(gain) for row in rows for gain in row.gains[:size]]
         of_inputs = [gain for row in rows for gain in row.gains[size:]]
         of_inputs += [gain for row in self.starts for gain in row.gains]
@@ -64,15 +69,21 @@ class Linear(Block):
             states.append(kept[-1] if is_fixed else select(step.has_started, kept[-1], first))
         for name, row in self.outputs.items():
             step[name] = row.of(states, inputs)
-        for stored, state, row in zip(kept, states, self.changes, strict=True):
-            step.keep(stored, saturate(state + row.of(states, inputs), stored.low, stored.high))
+        changes = self._changes(step, states, inputs)
+        for stored, state, change, row in zip(kept, states, changes, self.changes, strict=True):
+            step.keep(stored, saturate(state + change, stored.low, stored.high))
             if not any(row.gains[: len(states)]):
                 step.integrals.append(stored)
+
+    def _changes(
+        self, step: Step, states: Sequence[Bounded], inputs: Sequence[Bounded]
+    ) -> list[Bounded]:
+        return [row.of(states, inputs) for row in self.changes]
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         width = len(self.changes) + len(self.inputs)
-        if any(len(row.gains) != width for row in (*self.outputs.values(), *self.changes)):
+        if any(len(row.gains) != width for row in self.rows):
             raise InputError(f"each row needs {width} gains: for the states, then the inputs")
         if [len(row.gains) for row in self.starts] != [len(self.inputs)] * len(self.changes):
             raise InputError("it needs a start for each state, with a gain for each input")
