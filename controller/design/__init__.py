@@ -5,6 +5,7 @@ from .gaussian import Gaussian
 from .identification import IdentifiedModel, Recording, identify
 from .linear_controller import LinearController, closest_policy
 from .lqg import LinearPlant, Lqg, LqgWeights
+from .lqg_tuning import tune_lqg
 from .pi import tune_pi
 from .pid import pid
 from .requirements import (
@@ -24,8 +25,8 @@ from .requirements import (
     settling_terms,
 )
 from .state_space import state_space
-from .trial import Trial
-from .tuning import one_blas_thread, tune, tune_lqg
+from .trial import TRIAL_DRIVES, Trial, scores_of
+from .tuning import one_blas_thread, tune
 
 __all__ = [
     "AS_BUILT",
@@ -39,6 +40,7 @@ __all__ = [
     "SETTLED_FRACTION",
     "START_UP_FRACTION",
     "STRONG",
+    "TRIAL_DRIVES",
     "WEAK",
     "Drive",
     "Episodes",
@@ -57,6 +59,7 @@ __all__ = [
     "identify",
     "one_blas_thread",
     "pid",
+    "scores_of",
     "settling_terms",
     "state_space",
     "tune",

@@ -38,18 +38,24 @@ class ClosedLoop(Struct):
 class ClosedLoops:
     def __init__(self, interface: Interface) -> None:
         self._program = idle_policy(interface).program()
+        self._loop: ClosedLoop | None = None
 
     def agents(self, controllers: Sequence[LinearController]) -> list[Agent]:
-        """For controllers that differ only in the values of their matrices."""
-        loop, agents = self._loop_like(controllers[0]), []
-        matrix, S, gains, size = loop.matrix, loop.S, loop.stage_gains, len(loop.S)
+        """For controllers that differ only in the values of their matrices, or in lacking a
+        start-up. They get one shape, which is that of earlier ones if it can be."""
+        largest = max(controllers, key=lambda item: bool(item.start_up))
+        if self._loop is None or (largest.start_up and not len(self._loop.gains)):
+            self._loop = self._loop_like(largest)
+        loop, agents = self._loop, []
+        matrix, S, gains = loop.matrix, loop.S, loop.stage_gains
         for item in controllers:
-            rows = [item, item.start_up] if item.start_up else [item]
-            matrix[:, :size] = np.vstack([item.A, *(part.C for part in rows)])
-            matrix[:, size:] = np.vstack([item.B, *(part.D for part in rows)])
-            S[:] = item.S
+            rows = [(item.A, item.B), (item.C, item.D)]
+            S[:], gains[:] = item.S, 0.0
             if item.start_up:
+                rows.append((item.start_up.C, item.start_up.D))
                 gains[:-1] = item.start_up.G.reshape(len(gains) - 1, -1)
+            stacked = np.vstack([*map(np.hstack, rows)])
+            matrix[: len(stacked)] = stacked
             memory = loop.memory.copy()
             agents.append(Agent(_observe, _act, memory, layout=ClosedLoop, is_frozen=True))
         return agents

@@ -107,15 +107,23 @@ class LinearController:
             for block in realisations(front.system, tolerance):
                 with suppress(InputError):  # this realisation could overflow
                     policy = Policy(self.interface, blocks=[*front.blocks, block])
-                    error = self._worst_error(policy, front.system.is_marginal)
+                    error = self._worst_error(policy, front.system.is_marginal, _MARGIN * tolerance)
                     if error <= _MARGIN * tolerance:
                         return policy
                     least = min(least, error)
-        found = f"it strayed by {least:.2%}" if np.isfinite(least) else "its gains are too large"
+        found = (
+            f"it strayed by {least:.2%} or more"
+            if np.isfinite(least)
+            else "its gains are too large"
+        )
         raise InputError(
             f"32-bit integers cannot follow it to {tolerance:.2%} of the command's span: {found}. "
             "Narrow the signals' ranges, or take out poles that nearly cancel with zeros"
         )
+
+    @cached_property
+    def _runs(self) -> list[np.ndarray]:
+        return [*trial_samples(self.interface, self.trim)]
 
     def _trims(self, names: list[str]) -> np.ndarray:
         return np.array([self.trim.get(name, 0.0) for name in names])
@@ -141,18 +149,22 @@ class LinearController:
                     f"{tolerance:.2%}; narrow the range of {worst.name}, or raise `tolerance`"
                 )
 
-    def _worst_error(self, policy: Policy, is_marginal: bool) -> float:
+    def _worst_error(self, policy: Policy, is_marginal: bool, enough: float) -> float:
+        """Or the first that is found above `enough`."""
         commands, worst = self.interface.commands, 0.0
         low, high = np.array([command.span for command in commands]).T
         gaps = np.array([command.half_gap_counts * command.counts.step for command in commands])
-        for samples in trial_samples(self.interface, self.trim):
-            requests, sent = requests_of(policy, samples)
+        for samples, (requests, sent) in zip(
+            self._runs, requests_of(policy, self._runs), strict=True
+        ):
             exact = self.respond(samples, sent)
             spans_out = np.abs(exact - (low + high) / 2) / (high - low)
             has_wound_up = np.maximum.accumulate(spans_out.max(axis=1) > WINDUP_SPANS - 1)
             is_checked = (spans_out < _CHECKED_SPANS) & ~(has_wound_up & is_marginal)[:, None]
             errors = np.abs(requests - gaps - exact) / (high - low)
             worst = max(worst, float(errors.max(where=is_checked, initial=0.0)))
+            if worst > enough:
+                break
         return worst
 
 

@@ -17,6 +17,7 @@ from .steady_state import distinguishable, observable_basis, rest_states, target
 # but unknown; and of each signal about it.
 _ANY_REST, _ANY_SIGNAL = 1e4, 0.1
 _LARGEST_INNOVATION = 0.5  # in half spans: the start-up reads it in quarters of a count
+_LEAST_FIRST_STATE = 0.1  # a rig may go live in motion, even if no simulation does
 
 Weight = float | np.ndarray
 
@@ -57,6 +58,7 @@ class LqgWeights(NamedTuple):
     gain: Weight = 1.0  # of the drives that it is designed for, over the nominal one
     first_load: Weight = 0.02  # before the first sample
     first_state: Weight = 0.3  # likewise, beyond the starts that are known, in the states' units
+    start_up_steps: int = 0  # for which the filter has its time-varying gains
 
 
 class Lqg:
@@ -117,12 +119,12 @@ class Lqg:
             errors=errors,
             other_signals=others,
             process_noise=1,
-            load_drift=len(self._is_load),
-            state_noise=len(self._A),
+            load_drift=int(bool(self.loads or self.offsets)),
+            state_noise=1,
             offset_drift=int(bool(self.offsets)),
             sensor_noise=len(self._measured),
             gain=count,
-            first_load=len(self.loads),
+            first_load=int(bool(self.loads)),
             first_state=1,
         )._asdict()
 
@@ -130,14 +132,13 @@ class Lqg:
         """The LQR's K, for the plant's own states and the commands' own units."""
         return (self._halves / weights.gain)[:, None] * self._regulator(weights)[0] @ self._basis.T
 
-    def controller(self, weights: LqgWeights, start_up_steps: int = 0) -> LinearController:
+    def controller(self, weights: LqgWeights) -> LinearController:
         """Its state is the prediction, less the last command where that acts at once.
 
-        For so many first steps, its filter has the gains of the time-varying Kalman filter.
         Raises LinAlgError if no feedback stabilises the plant.
         """
         interface, delays, size = self._interface, self._plant.delays, len(self._A)
-        stages = stage_starts(start_up_steps) if start_up_steps else []
+        stages = stage_starts(weights.start_up_steps) if weights.start_up_steps else []
         (K, G), (first_gain, gain, extra) = self._regulator(weights), self._gains(weights, stages)
         order, count, ages = self.order, len(delays), max(*delays, 1)
         halves = (self._halves / weights.gain)[:, np.newaxis]
@@ -215,7 +216,8 @@ class Lqg:
         W = weights.process_noise**2 * (B @ B.T + np.diag(noises**2))
         P, loads = riccati(A.T, C.T, W, V), np.zeros(len(self._is_load))
         loads[self._is_load] = weights.first_load
-        unknown = np.diag(np.append(each_state * weights.first_state, loads) ** 2)
+        first_state = np.maximum(weights.first_state, _LEAST_FIRST_STATE)
+        unknown = np.diag(np.append(each_state * first_state, loads) ** 2)
         before = P + self._start + unknown + roots @ roots.T
         first, settled = (
             np.linalg.solve(C @ spread @ C.T + V, C @ spread).T for spread in (before, P)

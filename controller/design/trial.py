@@ -1,6 +1,7 @@
-"""Scoring controllers in simulation: their cost, and penalties for each requirement missed."""
+"""Scoring controllers in simulation: their cost, and a penalty for each requirement missed."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,15 +20,31 @@ from .requirements import (
 )
 
 # The gains are a little beyond those that are required, so that a rare episode does not fail there.
-DRIVES = Drive(gain=0.67), Drive(gain=2.1), LATE, LOADED
+TRIAL_DRIVES = Drive(gain=0.68), Drive(gain=2.05), LATE, LOADED
 _LONGEST_EPISODE, _LONGEST_SLOW_EPISODE = 8_000, 300  # steps
 
-# Scores are logarithms of factors of the cost.
+# Penalties are logarithms of factors of the cost.
 _FAILURE = 3.0  # if all episodes fail as built; a third of it with another drive
+_NEAR_MISS, _NEAR = 0.3, 0.85  # if all come this far towards a limit, which foretells rare failures
 _RINGING = 0.5  # if all ring
-_UNSETTLED = 0.05  # for a steady error or a chatter that is well beyond its bound
+_STEADY_ERROR, _CHATTER = 0.3, 0.7  # for each factor of e beyond the bound
+_AT_THE_BOUND = 0.03  # more, so that a bound is met if that comes cheap
 _AIM = 0.85  # of each bound, since other episodes will differ
 _SOFTNESS = 0.1  # of a bound's edge, in the logarithm
+
+
+class Scores(NamedTuple):
+    """Of each agent. Their sum is to be least."""
+
+    cost: Floats  # its logarithm, as built
+    failures: Floats
+    ringing: Floats
+    steady_error: Floats
+    chatter: Floats
+
+    @property
+    def total(self) -> Floats:
+        return np.nan_to_num(np.sum(self, axis=0), nan=np.inf, posinf=np.inf)
 
 
 class Trial:
@@ -47,41 +64,45 @@ class Trial:
         self.steps = min(episode_steps, _LONGEST_EPISODE if is_quick else _LONGEST_SLOW_EPISODE)
         holds = [item.hold_s / interface.period_s for item in interface.references if item.hold_s]
         self.start_up_steps = int(START_UP_FRACTION * min([self.steps, *holds]))
-        self.drives = DRIVES * has_drive
+        self.drives = TRIAL_DRIVES * has_drive
         self._cases = [episodes_with(drive, self.steps) for drive in (AS_BUILT, *self.drives)]
 
-    def scores(self, agents: Sequence[Agent], episodes: int, first: int = 0) -> Floats:
-        """Of these episodes as built, and of half as many with each other drive."""
-        counts = [episodes] + [-(-episodes // 2)] * len(self.drives)
-        cases = zip(self._cases, counts, strict=True)
-        outcomes = [case.run_each(agents, count, first) for case, count in cases]
-        return scores(outcomes, self.drives, len(agents), self.steps)
+    def scores(self, agents: Sequence[Agent], episodes: int, first: int = 0) -> Scores:
+        """Of these episodes as built and with each drive."""
+        outcomes = [case.run_each(agents, episodes, first) for case in self._cases]
+        return scores_of(outcomes, len(agents), self.steps)
 
 
-def scores(
-    outcomes: Sequence[Outcomes], drives: Sequence[Drive], agents: int, steps: int
-) -> Floats:
-    """Lower is better. `outcomes` are as built, and then with each drive."""
+def scores_of(outcomes: Sequence[Outcomes], agents: int, steps: int) -> Scores:
+    """`outcomes` are as built, and then with each of the trial's drives if there are any."""
 
     def mean(values: np.ndarray) -> Floats:
         return values.reshape(agents, -1).mean(axis=1)
 
-    total = np.log(np.maximum(mean(outcomes[0].cost), 1e-30))
-    for drive, part in zip((AS_BUILT, *drives), outcomes, strict=True):
+    scores = Scores(np.log(mean(outcomes[0].cost).clip(1e-30)), *np.zeros((4, agents)))
+    for drive, part in zip((AS_BUILT, *TRIAL_DRIVES), outcomes, strict=False):
         assert part.settling
-        lost = mean(part.failed * (2 - part.steps / steps)) / 2
-        total += np.sqrt(lost) * (_FAILURE if drive == AS_BUILT else _FAILURE / 3)
-        ringing = np.log(np.maximum(part.settling.ringing / _AIM, 1e-30))
-        rings = np.where(part.failed, 1, (1 + np.tanh(ringing / _SOFTNESS)) / 2)
-        total += _RINGING * np.tanh(2 * mean(rings)) + 0.02 * mean(ringing.clip(0))
-        if drive == AS_BUILT or drive.load:
-            total += _penalty(mean(part.settling.steady_error) / MAX_STEADY_ERROR, 0.3)
+        steady_error, chatter, ringing, excursion = part.settling
+        lost = mean(part.failed * (1 - part.steps / steps / 2))
+        scores.failures[:] += np.sqrt(lost) * (_FAILURE if drive == AS_BUILT else _FAILURE / 3)
+        scores.failures[:] += _NEAR_MISS * mean(_beyond(excursion / _NEAR)) * (drive != AS_BUILT)
+        rings = np.where(part.failed, 1, _beyond(ringing / _AIM))
+        scores.ringing[:] += _RINGING * np.tanh(2 * mean(rings)) + 0.02 * mean(_excess(ringing))
+        if drive in (AS_BUILT, LOADED):
+            scores.steady_error[:] += _penalty(mean(steady_error) / MAX_STEADY_ERROR, _STEADY_ERROR)
         if drive == AS_BUILT:
-            total += _penalty(mean(part.settling.chatter) / MAX_CHATTER, 0.7)
-    return np.nan_to_num(total, nan=np.inf)
+            scores.chatter[:] = _penalty(mean(chatter) / MAX_CHATTER, _CHATTER)
+    return scores
+
+
+def _beyond(ratio: Floats) -> Floats:
+    """A smooth step from 0 to 1, where the ratio passes 1."""
+    return (1 + np.tanh(np.log(ratio.clip(1e-30)) / _SOFTNESS)) / 2
+
+
+def _excess(ratio: Floats) -> Floats:
+    return np.log((ratio / _AIM).clip(1))
 
 
 def _penalty(ratio: Floats, slope: float) -> Floats:
-    """Steep at the bound and then gentle, so that one which is out of reach costs little."""
-    excess = np.log(np.maximum(ratio / _AIM, 1))
-    return 0.03 * np.tanh(excess / (2 * _SOFTNESS)) + slope * excess
+    return _AT_THE_BOUND * np.tanh(_excess(ratio) / (2 * _SOFTNESS)) + slope * _excess(ratio)

@@ -14,7 +14,6 @@ from ..jit import Floats, FloatTable
 from .closed_loop import ClosedLoops
 from .gaussian import Gaussian
 from .linear_controller import LinearController
-from .lqg import LinearPlant, Lqg, LqgWeights
 from .trial import Trial
 
 
@@ -27,22 +26,24 @@ class Effort(NamedTuple):
 USUAL = Effort(12, 32, 24_000)
 _SLOW = Effort(4, 8, 300)
 _MOST_EPISODES = 48
+_LAST_EPISODES = 6  # times as many
 _ELITE_FRACTION, _RENEWAL = 0.25, 0.4
+_START_UP_PRICE = 0.015  # of the cost, since it takes about half as many cycles again
 
 
 class Tuned(NamedTuple):
-    score: float
     point: Floats
+    score: float
+    is_off_target: bool  # it pays for a steady error
 
 
 def tune(
     trial: Trial,
     controller_at: Callable[[Floats], LinearController],
-    start: Floats,
-    deviations: Floats,
+    gaussian: Gaussian,
     effort: Effort = USUAL,
 ) -> Tuned:
-    """The best point, from a Gaussian about `start`. All its controllers must be of one size.
+    """The best point that it finds from this Gaussian. All controllers must be of one size.
 
     `controller_at` may raise LinAlgError, and so does this if it always does.
     """
@@ -50,81 +51,31 @@ def tune(
     most = int(np.clip(steps // trial.steps, 1 + trial.is_quick, _MOST_EPISODES))
     loops, random = ClosedLoops(trial.interface), np.random.default_rng(0)
 
-    def scores_at(points: FloatTable, episodes: int, first: int) -> Floats:
-        controllers = {}
-        for index, point in enumerate(points):
+    def ranked(points: FloatTable, episodes: int, first: int) -> list[Tuned]:
+        found = []
+        for point in points:
             with suppress(np.linalg.LinAlgError):
-                controllers[index] = controller_at(point)
-        scores = np.full(len(points), np.inf)
-        if controllers:
-            agents = loops.agents([*controllers.values()])
-            scores[[*controllers]] = trial.scores(agents, episodes, first)
-        return scores
+                found.append((point, controller_at(point)))
+        if not found:
+            raise np.linalg.LinAlgError("no candidate has a controller")
+        kept, controllers = zip(*found, strict=True)
+        scores = trial.scores(loops.agents(controllers), episodes, first)
+        totals = scores.total + [_START_UP_PRICE * bool(item.start_up) for item in controllers]
+        results = map(Tuned, kept, totals.tolist(), (scores.steady_error > 0).tolist())
+        return sorted(results, key=lambda result: result.score)
 
-    gaussian, finalists = Gaussian(start.copy(), np.diag(deviations**2)), []
+    finalists = []
     for generation in range(generations):
-        moves = gaussian.steps(random, candidates)
         # Early differences are large, and show in few episodes.
         episodes = max(round(most * 4 ** ((generation + 1) / generations - 1)), 1)
-        order = np.argsort(scores_at(gaussian.mean + moves, episodes, generation * most))
-        finalists.append(gaussian.mean + moves[order[0]])
-        gaussian.move(moves[order[: round(_ELITE_FRACTION * candidates)]], _RENEWAL)
-        finalists.append(gaussian.mean.copy())
-    points = np.array(finalists[-candidates // 2 :])
-    scores = scores_at(points, 4 * most if trial.is_quick else most, generations * most)
-    if np.isinf(scores.min()):
-        raise np.linalg.LinAlgError("no candidate has a controller")
-    return Tuned(float(scores.min()), points[scores.argmin()])
-
-
-# Of each weight: where its search starts; the deviation of its logarithm; and that of each item's.
-_SEARCHED = {
-    "command": (2.0, 2.5, 0.0),
-    "damping": (1.5, 1.0, 0.0),
-    "errors": (1.0, 0.0, 0.5),
-    "other_signals": (1e-3, 2.0, 0.0),
-    "process_noise": (0.005, 2.0, 0.0),
-    "load_drift": (0.05, 1.2, 0.0),
-    "state_noise": (0.01, 1.5, 0.0),
-    "offset_drift": (0.1, 2.0, 0.0),
-    "sensor_noise": (1.0, 0.0, 0.5),
-    "gain": (1.0, 0.15, 0.0),
-    "first_load": (0.03, 1.0, 0.0),
-    "first_state": (0.3, 1.0, 0.0),
-}
-TV = 1
-_WORTH_MORE_STATES = 0.02
-
-
-def tune_lqg(plant: LinearPlant, trial: Trial, effort: Effort = USUAL) -> tuple[Lqg, LqgWeights]:
-    """With an offset on every signal only if that pays, since each state takes cycles."""
-    lqg = Lqg(trial.interface, trial.cost, plant)
-    sizes = lqg.weight_sizes
-    names = [name for name in _SEARCHED if sizes[name]]
-    ends = np.cumsum([sizes[name] for name in names])
-    columns = []
-    for name, end in zip(names, ends, strict=True):
-        _, common, own = _SEARCHED[name]
-        if name == "command" and lqg.prices_commands:
-            common = 1.0
-        items = np.eye(ends[-1])[end - sizes[name] : end]
-        columns += [common * items.sum(axis=0)] * bool(common)
-        columns += [*own * items] * bool(own and len(items) > 1)
-    axes = np.array(columns)
-    centre = np.log(np.repeat([_SEARCHED[name][0] for name in names], np.diff(ends, prepend=0)))
-
-    def weights_at(point: Floats) -> LqgWeights:
-        values = np.split(np.exp(centre + point @ axes), ends[:-1])
-        return LqgWeights(**dict(zip(names, values, strict=True)))
-
-    best = tune(
-        trial,
-        lambda p: lqg.controller(weights_at(p), trial.start_up_steps * TV),
-        np.zeros(len(axes)),
-        np.ones(len(axes)),
-        effort,
-    )
-    return lqg, weights_at(best.point)
+        points = gaussian.mean + gaussian.steps(random, candidates)
+        elite = ranked(points, episodes, generation * most)[: round(_ELITE_FRACTION * candidates)]
+        gaussian.move(np.array([item.point for item in elite]) - gaussian.mean, _RENEWAL)
+        finalists += [elite[0].point, gaussian.mean.copy()]
+    # Many more episodes show a rare failure. An earlier point may not have it.
+    picks = np.unique(np.geomspace(1, 0.7 * len(finalists), candidates).round().astype(int))
+    episodes = _LAST_EPISODES * most if trial.is_quick else most
+    return ranked(np.array(finalists)[-picks], episodes, generations * most)[0]
 
 
 def one_blas_thread() -> AbstractContextManager[object]:

@@ -17,6 +17,7 @@ class Settling(NamedTuple):
     steady_error: Floats  # in the cost's scale
     chatter: Floats  # of the commands' spans
     ringing: Floats  # above 1, it rings
+    excursion: Floats  # the largest of any signal, from the middle of its limits: 1 is at one
 
     @property
     def rings(self) -> NDArray[np.bool_]:

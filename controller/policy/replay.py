@@ -1,5 +1,7 @@
 """Reading a policy's inputs and tables away from the loop: for recorded episodes, or for a map."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 
 from ..interface import Command, Interface
@@ -7,7 +9,7 @@ from ..jit import Floats, FloatTable, Ints, IntTable, kernel
 from .blocks import Linear, Row
 from .outcomes import Trace
 from .policy import Policy
-from .program import Program, decide, mark_visits, request, send, sense, step
+from .program import Program, decide, mark_visits, request, reset, send, sense, step
 
 
 def idle_policy(interface: Interface) -> Policy:
@@ -33,11 +35,16 @@ def read_at(policy: Policy, counts: IntTable, command: int = 0) -> tuple[Floats,
     return values.astype(np.float64) * policy.interface.commands[command].counts.step, visits
 
 
-def requests_of(policy: Policy, samples: FloatTable) -> tuple[FloatTable, FloatTable]:
-    """From a reset, in the commands' units: what the blocks ask for, and what is then sent."""
-    requests, sent = np.empty((2, len(samples), len(policy.interface.commands)))
-    _run_all(policy.program(), np.ascontiguousarray(samples, float), requests, sent)
-    return requests * [command.counts.step for command in policy.interface.commands], sent
+def requests_of(
+    policy: Policy, runs: Iterable[FloatTable]
+) -> Iterator[tuple[FloatTable, FloatTable]]:
+    """For each run of samples from a reset, in the commands' units: what the blocks ask for, and
+    what is then sent."""
+    program, steps = policy.program(), [item.counts.step for item in policy.interface.commands]
+    for samples in runs:
+        requests, sent = np.empty((2, len(samples), len(steps)))
+        _run_all(program, np.ascontiguousarray(samples, float), requests, sent)
+        yield requests * steps, sent
 
 
 def saturated(interface: Interface, command: Command, values: Floats) -> Floats:
@@ -52,6 +59,7 @@ def saturated(interface: Interface, command: Command, values: Floats) -> Floats:
 
 @kernel
 def _run_all(program: Program, samples: FloatTable, requests: FloatTable, sent: FloatTable) -> None:
+    reset(program)
     for row in range(len(samples)):
         step(program, samples[row], sent[row])
         for index in range(requests.shape[1]):

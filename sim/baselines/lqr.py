@@ -30,9 +30,8 @@ def design(task: Task, settings: Settings) -> Baseline:
     with one_blas_thread():
         linear = linearise(task, settings.plant)
         try:
-            trial = trial_of(task)
-            lqg, weights = tune_lqg(linear.plant, trial)
-            policy = closest_policy(lqg.controller(weights, trial.start_up_steps).policy)
+            lqg, weights = tune_lqg(linear.plant, trial_of(task))
+            policy = closest_policy(lqg.controller(weights).policy)
         except np.linalg.LinAlgError:
             raise InputError(
                 "no linear feedback from these signals can stabilise the nominal plant"

@@ -14,15 +14,16 @@ from ...controller.design import (
     Drive,
     settling_terms,
 )
-from ...controller.interface import Cost, TermData, term_error
+from ...controller.interface import Cost, Term, TermData, term_error
 from ...controller.jit import Floats, Struct, kernel
 
-SETTLING_COLUMNS = 3
+SETTLING_COLUMNS = 4
 
 
 class SettlingMeter(Struct):
     is_on: Final[int]
     terms: Sequence[TermData]
+    excursions: Sequence[TermData]  # of each signal that has limits
     operands: Floats  # as an episode's, but with the true signals, and the commands before these
     per_span: Floats  # of each command; 0 if it has levels, and so can only jump
     loads: Floats
@@ -33,6 +34,7 @@ class SettlingMeter(Struct):
     errors: float = 0.0
     all_moves: float = 0.0
     ringing: float = 0.0
+    excursion: float = 0.0
 
 
 def settling_meter(interface: Interface, cost: Cost, drive: Drive | None) -> SettlingMeter:
@@ -40,9 +42,12 @@ def settling_meter(interface: Interface, cost: Cost, drive: Drive | None) -> Set
     is_on, load = drive is not None, drive.load if drive else 0.0
     terms = Cost(terms=(*settling_terms(interface, cost),) * is_on).data(interface)
     commands = interface.commands * is_on
+    arcs = {item.name: item.arc(item.limits) for item in interface.signals * is_on if item.limits}
+    excursions = (Term(of=of, target=(a + b) / 2, scale=(b - a) / 2) for of, (a, b) in arcs.items())
     return SettlingMeter(
         is_on=is_on,
         terms=terms,
+        excursions=Cost(terms=(*excursions,)).data(interface),
         operands=np.zeros((len(interface.observed) + len(commands) + 1) * is_on),
         per_span=np.array([0.0 if item.levels else 1 / np.ptp(item.span) for item in commands]),
         loads=np.array([load * np.ptp(item.span) for item in commands]),
@@ -55,12 +60,14 @@ def settling_meter(interface: Interface, cost: Cost, drive: Drive | None) -> Set
 @kernel
 def begin_settling(meter: SettlingMeter) -> None:
     meter.steps = 0
-    meter.errors = meter.all_moves = meter.ringing = 0.0
+    meter.errors = meter.all_moves = meter.ringing = meter.excursion = 0.0
 
 
 @kernel
 def note_settling(meter: SettlingMeter, commands: Floats, age: int, hold_steps: int) -> None:
     """A step that came `age` steps after the references last changed, from 1 on."""
+    for term in meter.excursions:
+        meter.excursion = max(meter.excursion, abs(term_error(term, meter.operands)))
     window = max(int(SETTLED_FRACTION * hold_steps), 1)
     if age <= hold_steps - window:
         return
@@ -86,4 +93,6 @@ def read_settling(meter: SettlingMeter, column: int) -> float:
     steps = max(meter.steps, 1)
     if column == 0:
         return meter.errors / steps
-    return math.sqrt(meter.all_moves / steps) if column == 1 else meter.ringing
+    if column == 1:
+        return math.sqrt(meter.all_moves / steps)
+    return meter.ringing if column == 2 else meter.excursion

@@ -66,6 +66,10 @@ class Differentiation:
                 return Dual(self._is_less(a, b), self._flat)
             case Operation.SELECT, [condition, a, b]:
                 return a if condition.value else b
+            case Operation.REACHED, [a] if not a.slopes.any():  # as on the time since the start
+                return Dual(bisect_right(item.data, a.value), self._flat)
+            case Operation.READ, [index] if not index.slopes.any():
+                return Dual(item.data[round(index.value)], self._flat)
             case Operation.CURVE, [a]:
                 axis = Knots(input="command", points=item.data.points)
                 return self._look_up([axis], np.array(item.data.values), [a], "its output curve")
