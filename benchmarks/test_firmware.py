@@ -17,18 +17,20 @@ from tests.firmware_export.tools import (
     stored,
     wait_until,
 )
+from tests.helpers import ROOT
 from tests.machines import machine
 from tests.random_policies import awkward_policy, block_policy, large_policy, random_policy
 
 SEEDS = range(6000, 6020)
 TARGETS = ["host", *CHIPS]
+CRUISE_WITH_TABLES = ROOT / "tests/stored/2/cruise.toml"
 KINDS = {
     "pendulum": lambda: learned("pendulum"),  # one table
     "tables": lambda: stored("cartpole-model"),  # continuous, with rates and the last command
     "observer": lambda: design(load_task("cartpole")),
     "tanks": lambda: design(machine("tanks", Path())),  # two commands and two references
     "turntable": lambda: design(machine("turntable", Path())),  # an angle that wraps
-    "cruise": lambda: learned("cruise"),  # with a difference and a running sum
+    "cruise": lambda: learned(CRUISE_WITH_TABLES),  # with a difference and a running sum
     "radar": lambda: learned("radar"),  # with logarithmic signals
     "shifted": lambda: learned("cruise", "sarsa"),
     "hashed": lambda: hashed(learned("cruise", "sarsa")),
@@ -84,7 +86,7 @@ def test_a_large_table(target, cells):
 @pytest.mark.parametrize(
     ("task", "cycles", "flash_bytes"),
     # Without a filter, a tenth more than before policies could take over without a bump.
-    [("pendulum", 188, 437), ("cruise", 689, 1287), ("cartpole", 3000, 4096)],
+    [("pendulum", 188, 437), (CRUISE_WITH_TABLES, 689, 1287), ("cartpole", 3000, 4096)],
 )
 def test_the_budget_of_an_atmega_on_every_seed(task, cycles, flash_bytes):
     results = [proved(learned(task, seed=seed), "atmega328p", probes=30_000) for seed in SEEDS]

@@ -34,7 +34,6 @@ class RigBackend:
     is_a_rig = True
 
     def __init__(self, task: Task, terms: Terms, rig: RemoteRig) -> None:
-        self.goals: Sequence[Goal] = [terms.goal]
         self.doing = "practising"
         self.is_still = False  # some signal did not move in the latest episode
         self.checked_steps = 0  # of the latest check
@@ -43,6 +42,9 @@ class RigBackend:
         self._names = [signal.name for signal in task.interface.observed]
         self._steady_steps = 0  # of practice, since the last fall or check
         self._falls = 0
+
+    def goals_for(self, maker: str) -> Sequence[Goal]:
+        return [self._terms.goal]
 
     def practise(self, wanted: Round, first: int) -> list[Outcomes]:
         self.doing = "practising"

@@ -28,8 +28,11 @@ class ClosedError(Exception):
 class TrainingBackend(Protocol):
     """`first` numbers the first episode. Whatever runs episodes may raise ClosedError."""
 
-    goals: Sequence[Goal]
     is_a_rig: bool
+
+    def goals_for(self, maker: str) -> Sequence[Goal]:
+        """What a policy must meet. `maker` is a warm start's own learner, and else empty."""
+        ...
 
     def practise(self, wanted: Round, first: int) -> list[Outcomes]: ...
 
@@ -65,13 +68,17 @@ class Simulation:
     is_a_rig = False
 
     def __init__(self, task: Task, learner: str, seed: int) -> None:
-        self.goals: Sequence[Goal] = task.goals_for(learner)
-        self._task, self._seed = task, seed
+        self._task, self._learner, self._seed = task, learner, seed
         self._practice_plant = task.practice_plant(learner)
         self._simulator = task.simulator(seed, Purpose.TRAINING, self._practice_plant)
         self._practice = cache(self._new_practice)
         self._episodes = self._steps = 0
         self.is_quick = self._simulator.is_plain  # an FMU or an environment may be slow
+
+    def goals_for(self, maker: str) -> Sequence[Goal]:
+        """A warm start that is handed back is evaluated by its own learner's goals."""
+        ours, theirs = (self._task.goals_for(name) for name in (self._learner, maker))
+        return ours + [goal for goal in theirs if goal not in ours]
 
     def practise(self, wanted: Round, first: int) -> list[Outcomes]:
         simulator = self._practice(AS_BUILT if wanted.drives else None, wanted.duration_s)

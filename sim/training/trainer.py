@@ -170,7 +170,7 @@ class Trainer:
         agent, tally, met = frozen_agent(best), self.experience, []
         # A confirmation is no experience, but its episodes must not come again.
         skipped = sum(self._missed_steps.values())
-        for goal in self._backend.goals:
+        for goal in self._backend.goals_for(best.origin.learner):
             first, parts, misses = tally.episodes + skipped, [], 0
             for outcomes in self._backend.attempt(goal, agent, first):
                 tally, misses = tally.plus(outcomes), misses + goal.misses(outcomes)

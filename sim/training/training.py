@@ -68,7 +68,7 @@ def train(
         origin, plan = start.progress.origin, task.file.training
         pupil = start.learner_for(task)
         backend = Simulation(task, origin.learner, origin.seed)
-        if not backend.goals:
+        if not task.goals_for(origin.learner):
             raise InputError(f"{task.name} has no goal for {origin.learner}")
         trainer = Trainer(task, pupil, start, backend, interrupts)
         if warm_start is not None and start.base is None:

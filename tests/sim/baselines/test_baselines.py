@@ -3,11 +3,12 @@ import pytest
 from scipy.signal import cont2discrete
 
 from rigloop.controller import InputError, Policy, pid
+from rigloop.controller.design import MAX_RINGING, STRONG
 from rigloop.controller.policy import frozen_agent
 from rigloop.firmware_export import verify
 from rigloop.sim import design, evaluate, load_task, parse_task, simulate
 from rigloop.sim.baselines._linearise import linearise
-from tests.helpers import edited, edited_task, rigloop, rigloop_json
+from tests.helpers import edited, rigloop, rigloop_json
 from tests.machines import TANKS, TURNTABLE, machine
 from tests.own_plants import SPRING, spring
 
@@ -122,8 +123,12 @@ def test_a_task_that_can_have_no_baseline_says_why(turntable):
         design(task)
 
 
+def cruise_with_pi(**gains):
+    return load_task("cruise").changed(baseline={"kind": "pi", **gains})
+
+
 def test_the_pi_follows_its_law_and_does_not_wind_up():
-    task = load_task("cruise")
+    task = cruise_with_pi(gain=0.2, integral_gain=0.1)
     trace = task.simulator(0, plant=task.file.goals[1].plant).trace(task.baseline.agent)
     scale = task.interface.signals[0].counts  # or else the rounding would be integrated
     speeds, wanted_speeds = np.vectorize(scale.nearest)(trace.signals[:, :2]).T * scale.step
@@ -138,13 +143,23 @@ def test_the_pi_follows_its_law_and_does_not_wind_up():
     assert errors.min() > -0.5
 
 
-def test_a_pi_without_gains_is_tuned_and_holds_the_speed():
-    task = edited_task("cruise", "gain = 0.2", "# 0.2", "integral_gain", "# integral_gain")
-    stepped = parse_task(task.text + "[imperfections]\nspeed.step = 0.278")
-    assert stepped.baseline.law == task.baseline.law
-    outcomes = task.simulator(0).run(task.baseline.agent, 100)
-    assert outcomes.failures == 0
-    assert np.median(outcomes.settled_cost) < 0.1
+def test_a_tuned_pi_beats_its_rule_and_keeps_its_margin_and_the_lqg_beats_it():
+    task = cruise_with_pi()
+    rule = cruise_with_pi(gain=0.684, integral_gain=0.456)  # Skogestad's
+    too_hot = cruise_with_pi(gain=3, integral_gain=1.5)
+    agents = [item.baseline.agent for item in (load_task("cruise"), task, rule, too_hot)]
+    lqg, tuned, by_rule = (task.simulator(0).run(agent, 500) for agent in agents[:3])
+    assert tuned.failures == 0
+    assert lqg.cost.mean() < tuned.cost.mean() < 0.93 * by_rule.cost.mean()
+    strong = task.simulator(0, drive=STRONG)
+    rings = [(strong.run(agent, 500).settling.ringing > 1).mean() for agent in agents[1::2]]
+    assert rings[0] <= MAX_RINGING < rings[1]
+
+
+def test_a_tuned_pi_drops_an_integral_that_is_too_small_to_store(turntable):
+    text = edited(TURNTABLE, "[-2, 2]", "[-8, 8]")
+    task = parse_task('baseline.kind = "pi"' + text, folder=turntable.folder)
+    assert task.baseline.law.endswith(", 0 per unit of error s")
 
 
 def test_the_baseline_gets_the_same_episodes():

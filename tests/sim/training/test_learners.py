@@ -10,9 +10,10 @@ from rigloop.controller.policy.agent import frozen_agent
 from rigloop.firmware_export import verify
 from rigloop.sim import evaluate, load_task, parse_task, simulate, train
 from rigloop.sim.task.task import Purpose
-from tests.helpers import edited_task, edited_text
+from tests.helpers import ROOT, edited, edited_task, edited_text
 from tests.machines import machine
 
+CRUISE_WITH_TABLES = ROOT / "tests/stored/2/cruise.toml"  # and a PI with given gains
 CONTINUOUS = ("levels = [-3, 3]", "range = [-3, 3]")
 TILE_VARIANTS = {
     "plain": ("", ()),
@@ -116,12 +117,20 @@ def test_the_model_learner_finds_an_operating_point_and_integral_action():
     assert speed == pytest.approx(set_speed, abs=0.05)
 
 
-def test_the_default_cruise_controller_beats_the_pi_smoothly():
-    policy = learned_and_verified(load_task("cruise"), None).policy
-    evaluation = evaluate(policy)
-    ours, pi = evaluation.outcomes, evaluation.baseline
-    assert evaluation.mean_cost <= 0.95 * evaluation.baseline_cost
-    assert ours.travel.mean() <= 3 * pi.travel.mean()
+def test_the_default_cruise_controller_is_no_worse_than_the_lqg():
+    task = load_task("cruise")
+    evaluation = evaluate(learned_and_verified(task, None).policy, task, 4000)
+    assert evaluation.mean_cost <= evaluation.baseline_cost
+    assert evaluation.outcomes.travel.mean() <= 1.2 * evaluation.baseline.travel.mean()
+    assert all(result.met for result in evaluation.goals)
+
+
+def test_whole_tables_for_cruise_are_smooth_and_push_the_right_way():
+    task = load_task(CRUISE_WITH_TABLES)
+    policy = learned_and_verified(task, None).policy
+    ours = task.simulator(0).run(frozen_agent(policy), 1000)
+    assert ours.cost.mean() < 0.13
+    assert ours.travel.mean() < 0.03
     assert ours.reversals.max() < 3
     assert np.median(ours.settled_cost) < 0.05
     on_errors = [table for table in policy.tables if table.axes[0].input.startswith("error")]
@@ -157,7 +166,9 @@ def test_a_warm_search_starts_from_a_controller_that_holds():
 
 
 def test_a_warm_search_on_cruise_starts_with_feedback_of_the_right_sign():
-    task = edited_task("cruise", "generations = 80", "generations = 12")
+    task = parse_task(
+        edited(CRUISE_WITH_TABLES.read_text(), "generations = 80", "generations = 12")
+    )
     training = train(task, "search", warm_start="baseline")
     assert training.learned
     assert training.episodes < 40_000

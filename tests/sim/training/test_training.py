@@ -15,14 +15,14 @@ def test_pod_learns_the_pendulum_on_twenty_seeds():
     failures = [training.failures for training in trainings]
     assert max(failures) <= 150
     assert np.median(failures) <= 25
-    assert all(evaluate(training.policy, episodes=1000).failures <= 10 for training in trainings)
+    assert all(evaluate(training.policy, task).failures <= 10 for training in trainings)
 
 
 def test_pod_learns_cruise_in_four_simulations_of_each_grade():
     task, passed = load_task("cruise"), 0
     for seed in range(20):
         training = train(task, "pod", seed)
-        grades, step, *_ = evaluate(training.policy, episodes=1).goals
+        grades, step, *_ = evaluate(training.policy, task, 1).goals
         assert len(grades.outcomes) == 11
         passed += (
             training.episodes <= 24

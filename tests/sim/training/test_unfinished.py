@@ -91,6 +91,12 @@ def test_a_warm_start_that_then_meets_the_goals_loses_the_mark(unfinished):
     assert training.policy.origin.shortfall is None
 
 
+def test_a_warm_start_is_not_handed_back_while_it_misses_a_goal_of_its_own_learner(unfinished):
+    goal = '[[goals]]\nlearners = ["sarsa"]\nepisodes = 1\nmax_cost = 0.001\n[[goals]]'
+    training = train(edited_task("pendulum", "[[goals]]", goal), "pod", warm_start=unfinished)
+    assert (training.learned, training.kept_warm_start) == (True, False)
+
+
 def test_releases_that_know_no_mark_refuse_the_file(unfinished):
     with pytest.raises(InputError, match="upgrade it"):
         unpack(io.BytesIO(unfinished.to_bytes()), "policy", 3, 2**26)
