@@ -17,7 +17,7 @@ def design(
     ] = None,
     as_json: Json = False,
 ) -> bool:
-    """Write the task's baseline, an LQG or a PI, as a policy."""
+    """Write the task's baseline, an LQG, a PI or a relay, as a policy."""
     from ... import sim
     from ...sim.margins import assess, linear_margins
 

@@ -1,7 +1,7 @@
 """A PI loop for each command: the first on the cost's first term on signals, and so on."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from pydantic import model_validator
@@ -10,13 +10,11 @@ from ...controller import InputError, Interface
 from ...controller.design import Gaussian, LinearController, closest_policy, pid, tune, tune_pi
 from ...controller.interface import Term
 from ...controller.jit import Floats
-from ...controller.policy import schedule_agent
 from ...controller.support import Items, Model, Number
 from ..task import Baseline, Task
+from ._loops import error_terms, loop_of, step_response
 from .lqr import trial_of
 
-_BUMP_STEPS = 50  # after the delay
-_BUMP = 0.1  # of the command's range, about its middle
 _LEAST_INTEGRAL_GAIN = 1e-7  # in counts a step: what `pid` can store
 _DEVIATIONS = 1.0, 1.5  # of the logarithms of the gain and the integral time, where tuning starts
 
@@ -36,7 +34,7 @@ class Settings(Model):
 
 def design(task: Task, settings: Settings) -> Baseline:
     interface, names = task.interface, task.interface.command_names
-    terms = [term for term in task.file.cost.terms if not {term.of, term.minus} & {*names}]
+    terms = error_terms(task)
     if len(terms) < len(names) or any(command.levels for command in interface.commands):
         raise InputError("a PI needs commands with ranges, and a cost term on signals for each")
     terms = terms[: len(names)]
@@ -48,7 +46,7 @@ def design(task: Task, settings: Settings) -> Baseline:
             raise InputError(f"give each gain once, or once for each of {', '.join(names)}")
         gains = np.array([np.resize(values, len(names)) for values in given])
 
-    signals, set_points, signs = zip(*(_loop(interface, term) for term in terms), strict=True)
+    signals, set_points, signs = zip(*(loop_of(interface, term) for term in terms), strict=True)
     kp, ki = gains * signs / [term.scale for term in terms]
     if settings.gain is None:  # on a plant that integrates, tuning may leave next to no integral
         steps = zip(signals, interface.commands, strict=True)
@@ -66,7 +64,7 @@ def design(task: Task, settings: Settings) -> Baseline:
 def _tuned(task: Task, terms: Sequence[Term]) -> np.ndarray:
     """Rows of the gains and the integral gains: by the LQG's search, from Skogestad's rule."""
     interface, period_s = task.interface, task.interface.period_s
-    responses = (_step_response(task, index, term) for index, term in enumerate(terms))
+    responses = (step_response(task, index, term) for index, term in enumerate(terms))
     first_gains, first_integral_gains = np.array([tune_pi(it, period_s) for it in responses]).T
 
     def gains_at(point: Floats) -> np.ndarray:
@@ -93,7 +91,7 @@ def _with_automatic_reset(
     errors, sent = np.zeros((count, size + count)), np.eye(count, size + count, size)
     trim, set_points = {command.name: command.safe for command in interface.commands}, {}
     for row, term in zip(errors, terms, strict=True):
-        signal, set_point, sign = _loop(interface, term)
+        signal, set_point, sign = loop_of(interface, term)
         row[interface.index(signal)] = -sign / term.scale
         if isinstance(set_point, str):
             row[interface.index(set_point)], set_points[set_point] = sign / term.scale, signal
@@ -104,38 +102,3 @@ def _with_automatic_reset(
     A, B = np.diag(1 - steps / k), (steps / k)[:, np.newaxis] * sent
     D = B + k[:, np.newaxis] * errors
     return LinearController(interface, A, B, A, D, 0 * B, trim, set_points)
-
-
-def _loop(interface: Interface, term: Term) -> tuple[str, Any, int]:
-    """The signal and its set point; and -1 if the term names the set point first."""
-    if term.minus is None:
-        return term.of, term.target, 1
-    if term.target:
-        raise InputError(f"a PI follows {term.minus} or a target, but the cost gives both")
-    is_reversed = interface.index(term.of) >= len(interface.signals)
-    return (term.minus, term.of, -1) if is_reversed else (term.of, term.minus, 1)
-
-
-def _step_response(task: Task, index: int, term: Term) -> np.ndarray:
-    """The difference that a unit of this command makes to the term."""
-    interface, command = task.interface, task.interface.commands[index]
-    # One step of a sensor would pass for the steepest slope.
-    ideal = {signal.name: {"noise": 0, "step": 0} for signal in interface.signals}
-    steps = _BUMP_STEPS + task.imperfections[command.name].nominal["delay_samples"]
-    simulator = task.simulator(
-        0,
-        plant=task.parameters().nominal,
-        imperfections=ideal,
-        duration_s=steps * interface.period_s,
-    )
-    middles = np.mean([item.span for item in interface.commands], axis=1)
-    bump, errors = _BUMP * np.ptp(command.span) * np.eye(len(middles))[index], []
-    for commands in (middles - bump / 2, middles + bump / 2):
-        signals = simulator.trace(schedule_agent([commands])).signals
-        minus = signals[:, interface.index(term.minus)] if term.minus else 0.0
-        errors.append(signals[:, interface.index(term.of)] - minus)
-    steps = min(map(len, errors))
-    difference = errors[1][:steps] - errors[0][:steps]
-    return (
-        interface.observed[interface.index(term.of)].shortest(difference) / term.scale / bump[index]
-    )

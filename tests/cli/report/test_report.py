@@ -29,7 +29,10 @@ from tests.helpers import edited_task, edited_text, rigloop
 from tests.pages import Page, cells_of, named, page_of
 
 SHORT = ("duration_s = 50", "duration_s = 2", "episodes = 1000", "episodes = 20")
-NO_BASELINE = ('[baseline]\nkind = "lqr"', "[imperfections]\nforce.gain = 0")
+NO_BASELINE = (
+    '[baseline]\nkind = "relay"\nrate = "angular_velocity"',
+    "[imperfections]\nforce.gain = 0",
+)
 AT_REST = Trace(np.zeros((1, 2)), np.zeros(1), np.zeros(1), failed=False)
 
 
@@ -140,7 +143,7 @@ def test_the_responses_are_the_median_and_the_worst_episode(pendulum):
     costs = evaluation.outcomes.cost
     typical, worst = responses(pendulum, evaluation)
     assert (costs[typical.episode], costs[worst.episode]) == (np.median(costs), costs.max())
-    ours, theirs = named(worst.figure, "policy"), named(worst.figure, "LQG")
+    ours, theirs = named(worst.figure, "policy"), named(worst.figure, "Relay")
     assert ours[0]["y"][0] == theirs[0]["y"][0]  # the same release
     assert np.mean(ours[-1]["y"]) == pytest.approx(costs.max())
     assert np.mean(theirs[-1]["y"]) == pytest.approx(evaluation.baseline.cost[worst.episode])

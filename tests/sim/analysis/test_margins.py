@@ -156,7 +156,10 @@ def test_a_loop_that_rings_within_its_limits_does_not_survive():
 
 
 def test_a_policy_that_fails_anyway_has_no_margins(pendulum):
-    no_drive = '[baseline]\nkind = "lqr"', "[imperfections]\nforce.gain = 0"
+    no_drive = (
+        '[baseline]\nkind = "relay"\nrate = "angular_velocity"',
+        "[imperfections]\nforce.gain = 0",
+    )
     found = margins(pendulum, edited_task("pendulum", "= 50", "= 100000", *no_drive))
     assert (found.policy.margins, found.baseline) == ([], None)
     assert (found.episodes, found.duration_s) == (10, 500)  # long episodes are cut short

@@ -1,14 +1,16 @@
+import re
+
 import numpy as np
 import pytest
 from scipy.signal import cont2discrete
 
 from rigloop.controller import InputError, Policy, pid
-from rigloop.controller.design import MAX_RINGING, STRONG
+from rigloop.controller.design import LATE, MAX_RINGING, STRONG
 from rigloop.controller.policy import frozen_agent
 from rigloop.firmware_export import verify
 from rigloop.sim import design, evaluate, load_task, parse_task, simulate
 from rigloop.sim.baselines._linearise import linearise
-from tests.helpers import edited, rigloop, rigloop_json
+from tests.helpers import edited, edited_task, rigloop, rigloop_json
 from tests.machines import TANKS, TURNTABLE, machine
 from tests.own_plants import SPRING, spring
 
@@ -160,6 +162,34 @@ def test_a_tuned_pi_drops_an_integral_that_is_too_small_to_store(turntable):
     text = edited(TURNTABLE, "[-2, 2]", "[-8, 8]")
     task = parse_task('baseline.kind = "pi"' + text, folder=turntable.folder)
     assert task.baseline.law.endswith(", 0 per unit of error s")
+
+
+def test_the_pendulums_relay_follows_its_law_and_is_as_good_as_the_lqg():
+    task = load_task("pendulum")
+    lead_s, hysteresis = map(float, re.findall(r"-?0\.\d+", task.baseline.law))
+    trace = task.simulator(0).trace(task.baseline.agent)
+    line = trace.signals[1:] @ [1, lead_s] - hysteresis * np.sign(trace.commands[:-1])
+    is_clear = np.abs(line) > 2e-4
+    assert is_clear.mean() > 0.9
+    assert (trace.commands[1:] == -3 * np.sign(line))[is_clear].all()
+    lqg = task.changed(baseline={"kind": "lqr"}).baseline
+    ours, theirs = (task.simulator(0).run(item.agent, 200) for item in (task.baseline, lqg))
+    assert ours.failures == 0
+    assert ours.cost.mean() < 1.02 * theirs.cost.mean()
+    assert task.simulator(0, drive=LATE).run(task.baseline.agent, 200).failures <= 5
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("levels = [-3, 3]", "range = [-3, 3]", "one command of two levels"),
+        ('rate = "angular_velocity"', 'rate = "angular"', "unknown signal 'angular'"),
+        ("[baseline]", "[imperfections]\nforce.gain = 0\n[baseline]", "force has no effect"),
+    ],
+)
+def test_a_relay_says_what_it_lacks(old, new, cause):
+    with pytest.raises(InputError, match=cause):
+        design(edited_task("pendulum", old, new))
 
 
 def test_the_baseline_gets_the_same_episodes():

@@ -17,7 +17,7 @@ from scipy import stats
 
 from rigloop.controller import InputError, Policy
 from rigloop.sim import Between, evaluate, load_task, parse_task, sweep, train
-from rigloop.sim.baselines import lqr
+from rigloop.sim.baselines import relay
 from rigloop.sim.engine.plant import digests_of
 from rigloop.sim.sweep import Median, Run, Trial
 from rigloop.sim.sweep.job import Figures, Job, perform
@@ -324,8 +324,8 @@ def test_a_wrong_sweep_is_refused_before_it_writes(vary, options, cause):
 
 
 def test_a_worker_designs_one_baseline_for_all_seeds_and_learners_settings(monkeypatch):
-    designed, design = [], lqr.design
-    monkeypatch.setattr(lqr, "design", lambda *given: designed.append(1) or design(*given))
+    designed, design = [], relay.design
+    monkeypatch.setattr(relay, "design", lambda *given: designed.append(1) or design(*given))
     text = load_task("pendulum").text
     finer = text.replace("{ cells = 12 }", "{ cells = 14 }")
     heavier = text.replace("mass_kg = 0.5", "mass_kg = 0.6")

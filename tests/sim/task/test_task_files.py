@@ -46,7 +46,7 @@ from tests.helpers import edited_task, edited_text
         ("[-1.5, 1.5]", "[-1.5, 2]", "mirror: the range and limits of angular_velocity"),
         ('of = "angle",', 'of = "angle", target = 0.01,', "cost of angle is not symmetric"),
         ("[learners.pod]", "[learners.pod]\ninputs = ['angle']", "not among its inputs"),
-        ('kind = "lqr"', 'kind = "lgr"', "unknown baseline 'lgr'"),
+        ('kind = "relay"', 'kind = "lgr"', "unknown baseline 'lgr'"),
         ("[cost]", "[imperfections]\nangel.noise = 1\n[cost]", "did you mean 'angle'"),
         ("[cost]", "[imperfections]\nangle.delay_samples = 1\n[cost]", "unknown key"),
         ("[cost]", "[imperfections]\nforce.delay_samples = 0.5\n[cost]", "multiple of 1"),
