@@ -5,7 +5,7 @@ from .gaussian import Gaussian
 from .identification import IdentifiedModel, Recording, identify
 from .linear_controller import LinearController, closest_policy
 from .lqg import LinearPlant, Lqg, LqgWeights
-from .lqg_tuning import tune_lqg
+from .lqg_tuning import Design, refine_lqg, tune_lqg
 from .pi import tune_pi
 from .pid import pid
 from .requirements import (
@@ -42,6 +42,7 @@ __all__ = [
     "STRONG",
     "TRIAL_DRIVES",
     "WEAK",
+    "Design",
     "Drive",
     "Episodes",
     "Gaussian",
@@ -59,6 +60,7 @@ __all__ = [
     "identify",
     "one_blas_thread",
     "pid",
+    "refine_lqg",
     "scores_of",
     "settling_terms",
     "state_space",

@@ -58,6 +58,8 @@ class LqgWeights(NamedTuple):
     gain: Weight = 1.0  # of the drives that it is designed for, over the nominal one
     first_load: Weight = 0.02  # before the first sample
     first_state: Weight = 0.3  # likewise, beyond the starts that are known, in the states' units
+    feedback: Weight = 1.0  # multiplies the regulator's gains on each state
+    correction: Weight = 1.0  # and the filter's steady gains into each
     start_up_steps: int = 0  # for which the filter has its time-varying gains
 
 
@@ -126,6 +128,8 @@ class Lqg:
             gain=count,
             first_load=int(bool(self.loads)),
             first_state=1,
+            feedback=len(self._A),
+            correction=self.order,
         )._asdict()
 
     def state_gains(self, weights: LqgWeights) -> np.ndarray:
@@ -205,7 +209,8 @@ class Lqg:
         changes = weights.damping * ((A.T - np.eye(len(A))) @ sizes)
         Q, root = sizes @ sizes.T + changes @ changes.T, np.sqrt(weights.command)
         R = root * (root * self._R).T + of_commands @ of_commands.T
-        return lqr(A, B, Q, R, self._plant.delays, errors @ of_commands.T)
+        K, G = lqr(A, B, Q, R, self._plant.delays, errors @ of_commands.T)
+        return K * weights.feedback, G
 
     def _gains(self, weights: LqgWeights, stages: list[int]) -> tuple[np.ndarray, ...]:
         """The filter's: for the first sample, in the steady state, and what each stage adds."""
@@ -222,6 +227,9 @@ class Lqg:
         first, settled = (
             np.linalg.solve(C @ spread @ C.T + V, C @ spread).T for spread in (before, P)
         )
+        settled = (weights.correction * settled.T).T
+        if np.abs(np.linalg.eigvals(A - A @ settled @ C)).max() > 1 + 1e-7:
+            raise np.linalg.LinAlgError("the filter is unstable")
         if not stages:
             return first, settled, np.empty(0)
         kept = np.eye(len(A)) - first @ C

@@ -1,4 +1,4 @@
-"""The weights of an LQG, as a space to tune in."""
+"""Tuning an LQG: its weights, as a space to search."""
 
 from contextlib import suppress
 from typing import NamedTuple
@@ -9,74 +9,76 @@ from ..jit import Floats
 from .gaussian import Gaussian
 from .lqg import LinearPlant, Lqg, LqgWeights
 from .trial import Trial
-from .tuning import USUAL, Effort, Tuned, tune
+from .tuning import THOROUGH, USUAL, Effort, Tuned, tune
 
-
-class _Prior(NamedTuple):
-    """Of a weight. The deviations are of its logarithm."""
-
-    median: float
-    deviation: float  # of all its items together
-    own_deviation: float = 0.0  # of each
-
-
-_PRIORS = {
-    "command": _Prior(1.0, 1.0),
-    "damping": _Prior(1.5, 1.0),
-    "errors": _Prior(1.0, 0.0, 0.5),
-    "other_signals": _Prior(1e-3, 2.0),
-    "process_noise": _Prior(0.005, 2.0),
-    "load_drift": _Prior(0.05, 1.2),
-    "state_noise": _Prior(0.01, 1.5),
-    "offset_drift": _Prior(0.1, 2.0),
-    "sensor_noise": _Prior(1.0, 0.0, 0.5),
-    "gain": _Prior(1.0, 0.15),
-    "first_load": _Prior(0.03, 1.0),
-    "first_state": _Prior(0.3, 1.0),
+_FIRST = LqgWeights(damping=1.5, process_noise=0.005, first_load=0.03)
+# Of each weight's logarithm: for all its items together, and for each by itself.
+_DEVIATIONS = {
+    "command": (1.0, 0.0),
+    "damping": (1.0, 0.0),
+    "errors": (0.0, 0.5),
+    "other_signals": (2.0, 0.0),
+    "process_noise": (2.0, 0.0),
+    "load_drift": (1.2, 0.0),
+    "state_noise": (1.5, 0.0),
+    "offset_drift": (2.0, 0.0),
+    "sensor_noise": (0.0, 0.5),
+    "gain": (0.15, 0.0),
+    "first_load": (1.0, 0.0),
+    "first_state": (1.0, 0.0),
 }
-_UNPRICED_COMMAND = _Prior(2.0, 2.5)
+_GAINS = {"feedback": (0.0, 0.15), "correction": (0.0, 0.2)}
+_UNPRICED_COMMAND = {"command": (2.5, 0.0)}
 _NO_START_UP_BELOW = -0.5  # of the last coordinate
+_NEARBY = 0.5  # of the deviations, in a search that goes on from an earlier one
 _WORTH_MORE_STATES = 0.02  # of the cost
 
 
-class _Space:
-    """Each coordinate has a deviation of 1."""
-
-    def __init__(self, lqg: Lqg, start_up_steps: int) -> None:
-        self._start_up_steps = start_up_steps
-        priors = _PRIORS if lqg.prices_commands else _PRIORS | {"command": _UNPRICED_COMMAND}
-        self._sizes = {name: size for name, size in lqg.weight_sizes.items() if size}
-        owners, axes = np.repeat([*self._sizes], [*self._sizes.values()]), []
-        for name in self._sizes:
-            items, (_, deviation, own) = np.eye(len(owners))[owners == name], priors[name]
-            axes += [deviation * items.sum(axis=0)] if deviation else []
-            axes += [*own * items] if own and len(items) > 1 else []
-        self._centre, self._axes = np.log([priors[name].median for name in owners]), np.array(axes)
-        self._ends = np.cumsum([*self._sizes.values()])
-        self.size = len(axes) + 1
-
-    def weights_at(self, point: Floats) -> LqgWeights:
-        values = np.split(np.exp(self._centre + point[:-1] @ self._axes), self._ends[:-1])
-        steps = self._start_up_steps if point[-1] > _NO_START_UP_BELOW else 0
-        return LqgWeights(start_up_steps=steps)._replace(
-            **dict(zip(self._sizes, values, strict=True))
-        )
+class Design(NamedTuple):
+    lqg: Lqg
+    weights: LqgWeights
 
 
-def tune_lqg(plant: LinearPlant, trial: Trial, effort: Effort = USUAL) -> tuple[Lqg, LqgWeights]:
+def tune_lqg(plant: LinearPlant, trial: Trial) -> Design:
     """With an offset on every signal only if a steady error calls for it, since each state takes
     cycles. Raises InputError or LinAlgError."""
     lean, full = (Lqg(trial.interface, trial.cost, plant, more) for more in (False, True))
-    space = _Space(full, trial.start_up_steps)
-
-    def tuned(lqg: Lqg, start: Floats, deviation: float) -> Tuned:
-        gaussian = Gaussian(start.copy(), deviation**2 * np.eye(space.size))
-        return tune(trial, lambda point: lqg.controller(space.weights_at(point)), gaussian, effort)
-
-    lqg, best = lean, tuned(lean, np.zeros(space.size), 1.0)
-    if full.order > lean.order and best.is_off_target:
-        effort = effort._replace(generations=effort.generations // 2)
+    design, tuned = _search(Design(lean, _FIRST._replace(start_up_steps=1)), trial, USUAL, 1.0)
+    if full.order > lean.order and tuned.is_off_target:
+        effort = USUAL._replace(generations=USUAL.generations // 2)
         with suppress(np.linalg.LinAlgError):
-            if (other := tuned(full, best.point, 0.6)).score < best.score - _WORTH_MORE_STATES:
-                lqg, best = full, other
-    return lqg, space.weights_at(best.point)
+            other, result = _search(design._replace(lqg=full), trial, effort, _NEARBY)
+            if result.score < tuned.score - _WORTH_MORE_STATES:
+                return other
+    return design
+
+
+def refine_lqg(design: Design, trial: Trial, seed: int) -> Design:
+    """By a longer search nearby, on other episodes, which also moves single gains."""
+    return _search(design, trial, THOROUGH, _NEARBY, seed + 1)[0]
+
+
+def _search(
+    start: Design, trial: Trial, effort: Effort, deviation: float, seed: int = 0
+) -> tuple[Design, Tuned]:
+    lqg = start.lqg
+    deviations = _DEVIATIONS if lqg.prices_commands else _DEVIATIONS | _UNPRICED_COMMAND
+    deviations = deviations | _GAINS if effort == THOROUGH else deviations
+    sizes = {name: size for name in deviations if (size := lqg.weight_sizes[name])}
+    owners, axes = np.repeat([*sizes], [*sizes.values()]), []
+    for name in sizes:
+        items, (together, each) = np.eye(len(owners))[owners == name], deviations[name]
+        axes += [together * items.sum(axis=0)] if together else []
+        axes += [*each * items] if each and len(items) > 1 else []
+    centre = np.hstack([np.resize(getattr(start.weights, n), size) for n, size in sizes.items()])
+    directions, ends = np.array(axes), np.cumsum([*sizes.values()])
+
+    def weights_at(point: Floats) -> LqgWeights:
+        values = np.split(centre * np.exp(point[:-1] @ directions), ends[:-1])
+        steps = trial.start_up_steps if point[-1] > _NO_START_UP_BELOW else 0
+        return start.weights._replace(start_up_steps=steps, **dict(zip(sizes, values, strict=True)))
+
+    gaussian = Gaussian(np.zeros(len(axes) + 1), deviation**2 * np.eye(len(axes) + 1))
+    gaussian.mean[-1] = 0 if start.weights.start_up_steps else 1.1 * _NO_START_UP_BELOW
+    tuned = tune(trial, lambda point: lqg.controller(weights_at(point)), gaussian, effort, seed)
+    return Design(lqg, weights_at(tuned.point)), tuned

@@ -43,8 +43,12 @@ class Scores(NamedTuple):
     chatter: Floats
 
     @property
+    def penalties(self) -> Floats:
+        return np.nan_to_num(np.sum(self[1:], axis=0), nan=np.inf, posinf=np.inf)
+
+    @property
     def total(self) -> Floats:
-        return np.nan_to_num(np.sum(self, axis=0), nan=np.inf, posinf=np.inf)
+        return self.cost + self.penalties
 
 
 class Trial:
@@ -79,10 +83,10 @@ def scores_of(outcomes: Sequence[Outcomes], agents: int, steps: int) -> Scores:
     def mean(values: np.ndarray) -> Floats:
         return values.reshape(agents, -1).mean(axis=1)
 
-    scores = Scores(np.log(mean(outcomes[0].cost).clip(1e-30)), *np.zeros((4, agents)))
+    scores = Scores(*np.zeros((5, agents)))
     for drive, part in zip((AS_BUILT, *TRIAL_DRIVES), outcomes, strict=False):
         assert part.settling
-        steady_error, chatter, ringing, excursion = part.settling
+        cost, steady_error, chatter, ringing, excursion = part.settling
         lost = mean(part.failed * (1 - part.steps / steps / 2))
         scores.failures[:] += np.sqrt(lost) * (_FAILURE if drive == AS_BUILT else _FAILURE / 3)
         scores.failures[:] += _NEAR_MISS * mean(_beyond(excursion / _NEAR)) * (drive != AS_BUILT)
@@ -91,6 +95,7 @@ def scores_of(outcomes: Sequence[Outcomes], agents: int, steps: int) -> Scores:
         if drive in (AS_BUILT, LOADED):
             scores.steady_error[:] += _penalty(mean(steady_error) / MAX_STEADY_ERROR, _STEADY_ERROR)
         if drive == AS_BUILT:
+            scores.cost[:] = np.log(mean(cost).clip(1e-30))
             scores.chatter[:] = _penalty(mean(chatter) / MAX_CHATTER, _CHATTER)
     return scores
 

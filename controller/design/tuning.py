@@ -21,14 +21,14 @@ class Effort(NamedTuple):
     generations: int
     candidates: int
     steps: int  # as built, for each candidate of the last generation
+    start_up_price: float  # a fraction of the cost, since it takes about half as many cycles again
 
 
-USUAL = Effort(12, 32, 24_000)
-_SLOW = Effort(4, 8, 300)
-_MOST_EPISODES = 48
+USUAL, THOROUGH = Effort(14, 32, 20_000, 0.015), Effort(16, 32, 40_000, 0.003)
+_SLOW = Effort(4, 8, 300, 0.015)
+_MOST_EPISODES, _EPISODES_OF_A_SEED = 64, 2**12
 _LAST_EPISODES = 6  # times as many
 _ELITE_FRACTION, _RENEWAL = 0.25, 0.4
-_START_UP_PRICE = 0.015  # of the cost, since it takes about half as many cycles again
 
 
 class Tuned(NamedTuple):
@@ -42,14 +42,15 @@ def tune(
     controller_at: Callable[[Floats], LinearController],
     gaussian: Gaussian,
     effort: Effort = USUAL,
+    seed: int = 0,
 ) -> Tuned:
     """The best point that it finds from this Gaussian. All controllers must be of one size.
 
     `controller_at` may raise LinAlgError, and so does this if it always does.
     """
-    generations, candidates, steps = effort if trial.is_quick else _SLOW
+    generations, candidates, steps, price = effort if trial.is_quick else _SLOW
     most = int(np.clip(steps // trial.steps, 1 + trial.is_quick, _MOST_EPISODES))
-    loops, random = ClosedLoops(trial.interface), np.random.default_rng(0)
+    loops, random = ClosedLoops(trial.interface), np.random.default_rng(seed)
 
     def ranked(points: FloatTable, episodes: int, first: int) -> list[Tuned]:
         found = []
@@ -60,22 +61,27 @@ def tune(
             raise np.linalg.LinAlgError("no candidate has a controller")
         kept, controllers = zip(*found, strict=True)
         scores = trial.scores(loops.agents(controllers), episodes, first)
-        totals = scores.total + [_START_UP_PRICE * bool(item.start_up) for item in controllers]
+        totals = scores.total + [price * bool(item.start_up) for item in controllers]
         results = map(Tuned, kept, totals.tolist(), (scores.steady_error > 0).tolist())
         return sorted(results, key=lambda result: result.score)
 
-    finalists = []
+    finalists, first, start = [], seed * _EPISODES_OF_A_SEED, gaussian.mean.copy()
     for generation in range(generations):
         # Early differences are large, and show in few episodes.
         episodes = max(round(most * 4 ** ((generation + 1) / generations - 1)), 1)
         points = gaussian.mean + gaussian.steps(random, candidates)
-        elite = ranked(points, episodes, generation * most)[: round(_ELITE_FRACTION * candidates)]
+        elite = ranked(points, episodes, first + generation * most)[
+            : round(_ELITE_FRACTION * candidates)
+        ]
         gaussian.move(np.array([item.point for item in elite]) - gaussian.mean, _RENEWAL)
         finalists += [elite[0].point, gaussian.mean.copy()]
     # Many more episodes show a rare failure. An earlier point may not have it.
-    picks = np.unique(np.geomspace(1, 0.7 * len(finalists), candidates).round().astype(int))
+    picks = np.unique(
+        np.geomspace(1, 0.7 * len(finalists), candidates // 2 + 2).round().astype(int)
+    )
     episodes = _LAST_EPISODES * most if trial.is_quick else most
-    return ranked(np.array(finalists)[-picks], episodes, generations * most)[0]
+    points = np.vstack([np.array(finalists)[-picks], start])
+    return ranked(points, episodes, first + generations * most)[0]
 
 
 def one_blas_thread() -> AbstractContextManager[object]:

@@ -36,6 +36,7 @@ class Brief:
     mirror: tuple[str, ...] = ()
     seed: int = 0
     start: Start | None = None
+    is_quick: bool = False  # its plant is compiled, unlike a rig, an FMU or an environment
 
     @property
     def only_command(self) -> Command:
@@ -72,6 +73,7 @@ class DivergenceError(ArithmeticError):
 class Improvement(NamedTuple):
     learner: Callable[[Brief, Any], "Learner"]  # for a brief that has a `start`
     is_required: bool  # or else it can do without a policy
+    suits: Callable[[Policy], bool]  # or else it would rather imitate that one
 
 
 class Learner(ABC):
@@ -95,9 +97,7 @@ class Learner(ABC):
     needs_inputs: ClassVar[bool] = False
 
     @classmethod
-    def improvement(
-        cls, interface: Interface, settings: Any, teacher: Policy | None
-    ) -> Improvement | None:
+    def improvement(cls, interface: Interface, settings: Any) -> Improvement | None:
         """How it would start from the warm start's policy, or else from a baseline, if it would."""
         return None
 

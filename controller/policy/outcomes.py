@@ -14,6 +14,7 @@ from .agent import Status
 class Settling(NamedTuple):
     """How each episode settled, by its true signals. See `design.requirements`."""
 
+    cost: Floats  # to tune by: a sensor's offset would reward a loop for believing it
     steady_error: Floats  # in the cost's scale
     chatter: Floats  # of the commands' spans
     ringing: Floats  # above 1, it rings

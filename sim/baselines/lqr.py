@@ -1,11 +1,14 @@
 """An LQG for the task's cost on the nominal plant, with its weights tuned in the simulator."""
 
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ...controller import InputError
+from ...controller import InputError, Policy
 from ...controller.design import (
+    Design,
     Drive,
     Episodes,
     Lqg,
@@ -13,8 +16,10 @@ from ...controller.design import (
     Trial,
     closest_policy,
     one_blas_thread,
+    refine_lqg,
     tune_lqg,
 )
+from ...controller.policy import frozen_agent
 from ...controller.support import Model
 from ..task import Baseline, Purpose, Task
 from ._linearise import Linearisation, linearise
@@ -28,15 +33,27 @@ def design(task: Task, settings: Settings) -> Baseline:
     if not task.file.cost.terms:
         raise InputError("an LQR needs a cost with terms")
     with one_blas_thread():
-        linear = linearise(task, settings.plant)
+        linear, trial = linearise(task, settings.plant), trial_of(task)
         try:
-            lqg, weights = tune_lqg(linear.plant, trial_of(task))
-            policy = closest_policy(lqg.controller(weights).policy)
+            tuned = tune_lqg(linear.plant, trial)
         except np.linalg.LinAlgError:
             raise InputError(
                 "no linear feedback from these signals can stabilise the nominal plant"
             ) from None
-    return Baseline.of("LQG", _describe(task, linear, lqg, weights), policy)
+        policy = _policy_of(tuned)
+    refine = partial(_refined, tuned, trial, policy) if trial.is_quick else None
+    return Baseline("LQG", _describe(task, linear, *tuned), frozen_agent(policy), policy, refine)
+
+
+def _policy_of(tuned: Design) -> Policy:
+    return closest_policy(tuned.lqg.controller(tuned.weights).policy)
+
+
+def _refined(tuned: Design, trial: Trial, policy: Policy, seed: int) -> Policy | None:
+    with one_blas_thread(), suppress(np.linalg.LinAlgError, InputError):
+        refined = _policy_of(refine_lqg(tuned, trial, seed))
+        return None if refined.fingerprint == policy.fingerprint else refined
+    return None
 
 
 def trial_of(task: Task) -> Trial:
@@ -64,4 +81,6 @@ def _describe(task: Task, linear: Linearisation, lqg: Lqg, weights: LqgWeights) 
         law += f", about {', '.join(about)}"
     estimated = ["the state", *(f"the load on {name}" for name in lqg.loads)]
     estimated += [f"the offset of {name}" for name in lqg.offsets]
-    return f"{law}. A Kalman filter estimates {', '.join(estimated)}"
+    seconds = weights.start_up_steps * task.interface.period_s
+    start_up = f", with higher gains in the first {seconds:.3g} s" if seconds else ""
+    return f"{law}. A Kalman filter estimates {', '.join(estimated)}{start_up}"

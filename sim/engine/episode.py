@@ -235,6 +235,18 @@ def add_loads(episode: Episode) -> None:
 
 
 @kernel
+def _priced(episode: Episode, operands: Floats) -> float:
+    cost = step_cost(episode.terms, operands)
+    return cost + episode.outputs[episode.cost_output] if episode.cost_output >= 0 else cost
+
+
+@kernel
+def _weighted(episode: Episode, cost: float) -> float:
+    """What the step just taken adds to its episode's cost."""
+    return episode.cost_weight * cost * (cost if episode.squares_cost else 1)
+
+
+@kernel
 def _note_settling(episode: Episode) -> None:
     """While the operands are still those of the sample before."""
     meter, age = episode.settling, episode.steps
@@ -246,6 +258,11 @@ def _note_settling(episode: Episode) -> None:
         if point.output < 0:
             age = min(age, point.hold_steps - point.steps_left)
     note_settling(meter, episode.commands, age, _hold_steps(episode))
+    for index in range(len(episode.commands)):
+        meter.operands[episode.sample_size + index] = episode.commands[index]
+    cost = _priced(episode, meter.operands)
+    if episode.steps > episode.warm_up_steps and math.isfinite(cost):
+        meter.cost += _weighted(episode, cost)
 
 
 @kernel
@@ -274,11 +291,9 @@ def measure(episode: Episode, is_first: bool) -> bool:
         operands[episode.sample_size + which] = command
     if is_first:
         _renew_references(episode, index)
-    cost = step_cost(episode.terms, operands)
+    cost = _priced(episode, operands)
     if not is_first:
         _renew_references(episode, index)
-    if episode.cost_output >= 0:
-        cost += episode.outputs[episode.cost_output]
     if math.isfinite(cost):  # a NaN sample fails the episode; it must not poison a learner too
         episode.cost = cost
     return within_limits
@@ -292,9 +307,7 @@ def judge(episode: Episode, plant_status: int) -> int:
         _note_settling(episode)
     within_limits = measure(episode, False)
     if episode.steps > episode.warm_up_steps:
-        episode.cost_total += (
-            episode.cost_weight * episode.cost * (episode.cost if episode.squares_cost else 1)
-        )
+        episode.cost_total += _weighted(episode, episode.cost)
         episode.cost_weight *= episode.discount
     if episode.steps > episode.max_steps - episode.settled_steps or not within_limits:
         episode.settled_cost = max(episode.settled_cost, episode.cost)

@@ -17,7 +17,7 @@ from ...controller.design import (
 from ...controller.interface import Cost, Term, TermData, term_error
 from ...controller.jit import Floats, Struct, kernel
 
-SETTLING_COLUMNS = 4
+SETTLING_COLUMNS = 5
 
 
 class SettlingMeter(Struct):
@@ -30,6 +30,7 @@ class SettlingMeter(Struct):
     lows: Floats  # of each error, in this window
     highs: Floats
     moves: Floats  # likewise, the sum of the squares of each command's
+    cost: float = 0.0
     steps: int = 0  # these are of all windows
     errors: float = 0.0
     all_moves: float = 0.0
@@ -60,7 +61,7 @@ def settling_meter(interface: Interface, cost: Cost, drive: Drive | None) -> Set
 @kernel
 def begin_settling(meter: SettlingMeter) -> None:
     meter.steps = 0
-    meter.errors = meter.all_moves = meter.ringing = meter.excursion = 0.0
+    meter.cost = meter.errors = meter.all_moves = meter.ringing = meter.excursion = 0.0
 
 
 @kernel
@@ -92,7 +93,9 @@ def read_settling(meter: SettlingMeter, column: int) -> float:
     """In the order of the fields of `Settling`."""
     steps = max(meter.steps, 1)
     if column == 0:
-        return meter.errors / steps
+        return meter.cost
     if column == 1:
+        return meter.errors / steps
+    if column == 2:
         return math.sqrt(meter.all_moves / steps)
-    return meter.ringing if column == 2 else meter.excursion
+    return meter.ringing if column == 3 else meter.excursion

@@ -81,19 +81,25 @@ class Simulator:
         steps, failed, cost, settled_cost, reversals = columns[:RESULT_COLUMNS]
         end = RESULT_COLUMNS + self._command_count
         travel = columns[RESULT_COLUMNS:end] / (np.maximum(steps, 1) * self.episode.period_s)
-        if self.episode_cost != "sum":
-            cost = cost / np.maximum(steps - self.episode.warm_up_steps, 1)
         tallies, settling = np.split(columns[end:], [len(self.tallies)])
         return Outcomes(
             steps=steps.astype(np.int64),
             failed=failed.astype(bool),
-            cost=np.sqrt(cost) if self.episode_cost == "rms" else cost,
+            cost=self._cost(cost, steps),
             settled_cost=settled_cost.copy(),  # a view would keep all the results
             travel=travel[0] if len(travel) == 1 else travel.T,
             reversals=reversals.astype(np.int64),
             tallies=dict(zip(self.tallies, tallies, strict=True)),
-            settling=Settling(*settling) if len(settling) else None,
+            settling=Settling(self._cost(settling[0], steps), *settling[1:])
+            if len(settling)
+            else None,
         )
+
+    def _cost(self, totals: Floats, steps: Floats) -> Floats:
+        if self.episode_cost == "sum":
+            return totals
+        means = totals / np.maximum(steps - self.episode.warm_up_steps, 1)
+        return np.sqrt(means) if self.episode_cost == "rms" else means
 
     def _results(
         self, agents: Sequence[Agent], episodes: int, first: int, trace: FloatTable

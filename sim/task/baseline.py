@@ -20,6 +20,8 @@ class Baseline:
     law: str  # its gains, in words
     agent: Agent
     policy: Policy | None = None  # that the agent runs; a scheduler's rule has none
+    # From a seed, a policy that is tuned for longer; or None if that finds nothing better.
+    refine: Callable[[int], Policy | None] | None = None
 
     @classmethod
     def of(cls, name: str, law: str, policy: Policy) -> Self:

@@ -252,9 +252,11 @@ class Task:
             self.interface, file.cost, file.episode_steps, self._episodes_of, file.mirror, seed
         )
         with within(f"{self.name}: learners.{learner}"):
-            if base and (improvement := kind.improvement(self.interface, settings, base)):
+            if base and (improvement := kind.improvement(self.interface, settings)):
                 start = Start(base, self._traces_of(base, self.practice_plant(learner)))
-                return improvement.learner(replace(brief, start=start), settings)
+                return improvement.learner(
+                    replace(brief, start=start, is_quick=self.simulator(0).is_plain), settings
+                )
             if kind.needs_inputs:
                 interface = with_tracking_inputs(self.interface, file.cost, file.duration_s)
                 brief = replace(brief, interface=interface)

@@ -15,7 +15,7 @@ from .confirmation import Confirmation
 
 _DEMONSTRATIONS = 12
 _HOPELESS_STARTS = 50
-_EPISODES_FOR_EACH_OF_A_DRIVE = 4
+_EPISODES_FOR_EACH_OF_A_DRIVE = 2
 # What a confirmation may take: seconds, at usual speeds. A clock would spoil the seed's promise.
 _COMPILED_STEPS, _INTERPRETED_STEPS = 200_000_000, 200_000
 _STEPS_AT_ONCE = 2000  # of an interpreted plant, which Ctrl-C waits for

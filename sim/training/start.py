@@ -6,7 +6,7 @@ from ...controller import InputError, Policy
 from ...controller.learners import find_learner
 from ...controller.policy import Agent, frozen_agent
 from ..analysis import check_fit
-from ..task import Goal, Purpose, Task
+from ..task import Goal, Purpose, Task, check_seed
 
 WarmStart = Policy | Literal["baseline"]
 _OF_SOME_USE = Goal(name="of some use", episodes=12, max_misses=6, max_idle_ratio=1.0)
@@ -22,22 +22,28 @@ def teacher_for(task: Task, teacher: WarmStart) -> tuple[Agent, Policy | None]:
     return task.require_baseline().agent.copy(), None
 
 
-def policy_to_improve(task: Task, learner: str, warm_start: WarmStart | None) -> Policy | None:
-    """The warm start or else the baseline, if the learner can improve it. Raises InputError."""
-    kind, teacher = find_learner(learner), None
-    if warm_start is not None:
-        teacher = teacher_for(task, warm_start)[1] if warm_start != "baseline" else _baseline(task)
-    improvement = kind.improvement(task.interface, task.settings(learner), teacher)
+def policy_to_improve(
+    task: Task, learner: str, warm_start: WarmStart | None, seed: int
+) -> Policy | None:
+    """The warm start or else the baseline, if the learner can improve it. Raises InputError.
+
+    The baseline is first tuned for longer, if it can be.
+    """
+    check_seed(seed)
+    improvement = find_learner(learner).improvement(task.interface, task.settings(learner))
     if improvement is None:
         return None
-    policy = teacher if warm_start else _baseline(task)
-    if policy and not policy.has_increments:
-        is_chosen = improvement.is_required or warm_start
-        return policy if is_chosen or _is_of_some_use(policy, task) else None
+    is_baseline = warm_start in (None, "baseline")
+    policy = _baseline(task) if is_baseline else teacher_for(task, warm_start or "baseline")[1]
+    if policy and not policy.has_increments and improvement.suits(policy):
+        if not (improvement.is_required or warm_start or _is_of_some_use(policy, task)):
+            return None
+        refine = task.require_baseline().refine if is_baseline else None
+        return (refine and refine(seed)) or policy
     if not improvement.is_required:
         return None
     reason = "the warm start gives increments, or has other limits than the task"
-    if not isinstance(warm_start, Policy):
+    if is_baseline:
         reason = f"there is no baseline that is a policy: {task.why_no_baseline}".rstrip(": ")
     raise InputError(f"{task.name}: learners.{learner} needs a policy to correct, but {reason}")
 

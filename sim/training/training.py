@@ -61,7 +61,7 @@ def train(
     with Interrupts() as interrupts:
         if resume is None:
             learner = learner or task.file.learner
-            base = policy_to_improve(task, learner, warm_start)
+            base = policy_to_improve(task, learner, warm_start, seed or 0)
             start = Checkpoint.fresh(learner, seed, task.pilot, base)
         else:
             start = Checkpoint.resumed(resume, task, learner, seed, is_for_a_rig=False)

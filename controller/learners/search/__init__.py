@@ -17,15 +17,15 @@ class Search(CrossEntropy):
         super().__init__(brief, settings, Tables(brief, settings))
 
     @classmethod
-    def improvement(
-        cls, interface: Interface, settings: SearchSettings, teacher: Policy | None
-    ) -> Improvement | None:
-        is_wanted = settings.corrections
-        if is_wanted is None:
-            has_levels = any(command.levels for command in interface.commands)
-            suits_tables = interface.inputs and not (teacher and _has_a_filter(teacher))
-            is_wanted = not (suits_tables or has_levels or settings.keys_of_tables)
-        return Improvement(ResidualSearch, bool(settings.corrections)) if is_wanted else None
+    def improvement(cls, interface: Interface, settings: SearchSettings) -> Improvement | None:
+        if settings.corrections:
+            return Improvement(ResidualSearch, True, lambda _: True)
+        has_levels = any(command.levels for command in interface.commands)
+        if settings.corrections is False or has_levels or settings.keys_of_tables:
+            return None
+        return Improvement(
+            ResidualSearch, False, lambda policy: not interface.inputs or _has_a_filter(policy)
+        )
 
 
 def _has_a_filter(policy: Policy) -> bool:

@@ -15,14 +15,14 @@ from ...policy.blocks import Linear, Lookup, Row
 from ...support import InputError
 from .._base import Brief, Start
 from .._inputs import is_continuous, with_input
-from .margins import QUIET
 from .space import Space
 
 _KNOTS = np.array([0.08, 0.3, 1.0])  # each side of zero, over the largest value seen
 _LEAST_COUNTS = 16  # to the outer knots, so that all are distinct
 # Weights of 1 together change a command by about these fractions of its deviation and its travel.
-_SIZE, _TRAVEL = 0.4, 0.8
+_SIZE, _TRAVEL = 0.15, 1.2
 _LEAST_SIZE = 0.01  # of its span, for the deviation of a command that hardly moves
+_LEAST_TRAVEL = 0.005  # likewise, in a mean step
 
 
 class _Feature(NamedTuple):
@@ -56,7 +56,7 @@ class Corrections(Space):
         for command, values in zip(interface.commands, sent.T, strict=True):
             span, step = np.ptp(command.span), command.counts.step
             size = max(values.std(), _LEAST_SIZE * span) / step
-            travel = max(_travel(values), QUIET * span) / step
+            travel = max(_travel(values), _LEAST_TRAVEL * span) / step
             for _, shapes, effects in features:
                 sizes = np.sqrt(np.square(effects).mean(axis=0)) / (_SIZE * size)
                 sizes = np.maximum(sizes, _travel(effects) / (_TRAVEL * travel))

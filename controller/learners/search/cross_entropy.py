@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ...design import Gaussian
+from ...design import TRIAL_DRIVES, Gaussian, scores_of
 from ...jit import Floats, Ints
 from ...policy import History, Outcomes, Policy, Trace
 from .._base import Brief, Learner, Round, Verdict
@@ -30,6 +30,8 @@ class CrossEntropy(Learner):
 
     def __init__(self, brief: Brief, settings: SearchSettings, space: Space) -> None:
         self._brief, self._settings, self._space = brief, settings, space
+        is_smooth = brief.cost.terms and not all(item.levels for item in brief.interface.commands)
+        self._drives = TRIAL_DRIVES if settings.margin_weight and is_smooth else ()
         count = self._space.weight_count
         self._gaussian = Gaussian(np.zeros(count), np.eye(count))
         self._late_means = np.zeros(count)  # their sum
@@ -39,7 +41,8 @@ class CrossEntropy(Learner):
         self._population = Population(policy, settings.candidates)
         self._agents = self._population.agents
         self._steps = np.zeros((settings.candidates, count))
-        self.max_episodes = 4 * settings.generations * settings.candidates * settings.episodes
+        episodes = settings.episodes * (1 + len(self._drives) / 2)
+        self.max_episodes = round(4 * settings.generations * settings.candidates * episodes)
         self.max_episodes = settings.starts * self.max_episodes + 20_000  # more for checks
         self.max_failures = self.max_episodes
 
@@ -55,7 +58,7 @@ class CrossEntropy(Learner):
         # Early differences are large, and show in few episodes.
         progress = min(self._age / settings.generations, 1.0)
         episodes = max(round(settings.episodes * 4 ** (progress - 1)), 1)
-        return Round(self._agents, episodes, settings.duration_s)
+        return Round(self._agents, episodes, settings.duration_s, self._drives)
 
     def improve(self, outcomes: Sequence[Outcomes]) -> Verdict:
         lost, scores = self._ranks(outcomes)
@@ -87,7 +90,7 @@ class CrossEntropy(Learner):
     def _scores(self, outcomes: Outcomes, agents: int) -> Floats:
         settings = self._settings
         parts = (
-            (1.0, outcomes.cost),
+            (1.0, (outcomes.settling or outcomes).cost),
             (settings.travel_weight, outcomes.travel),
             (settings.settled_weight, outcomes.settled_cost),
             (settings.reversal_weight, np.square(outcomes.reversals)),
@@ -139,7 +142,17 @@ class CrossEntropy(Learner):
     def _ranks(self, outcomes: Sequence[Outcomes]) -> tuple[Ints, Floats]:
         """The two parts of each candidate's."""
         count = len(self._agents)
-        return self._steps_lost(outcomes[0], count), self._scores(outcomes[0], count)
+        scores = self._scores(outcomes[0], count)
+        return self._steps_lost(outcomes[0], count), scores + abs(scores) * self._surcharges(
+            outcomes, count
+        )
+
+    def _surcharges(self, outcomes: Sequence[Outcomes], agents: int) -> Floats:
+        """For the default requirements that each one misses, as fractions of its score."""
+        if not self._drives:
+            return np.zeros(agents)
+        penalties = scores_of(outcomes, agents, self._brief.episode_steps).penalties
+        return np.expm1(np.minimum(self._settings.margin_weight * penalties, 100))
 
     def _is_over(self, last_elite: Rank) -> bool:
         """Before its last generation. Nothing beats an elite that has no cost."""

@@ -12,20 +12,27 @@ from ...policy import Outcomes, Policy
 from .._base import Brief, Round, Verdict
 from .corrections import Corrections
 from .cross_entropy import CrossEntropy, Rank
-from .margins import DRIVES, losses, quiet_travels
 from .settings import SearchSettings
 
-_WORTHWHILE_GAIN = 0.01  # of the score, for corrections to be worth their flash and cycles
-_VALIDATION_EPISODES = 100
+_WORTHWHILE_GAIN = 0.003  # of the score, for corrections to be worth their flash and cycles
+_VALIDATION_EPISODES = 400
+# Unless the task sets them. Its gains are small, and show only in many steps of each candidate.
+_STEPS, _RENEWAL = 30_000, 0.15
 _LEAST_GENERATIONS = 12  # before it gives up
 
 
 class ResidualSearch(CrossEntropy):
     def __init__(self, brief: Brief, settings: SearchSettings) -> None:
         assert brief.start is not None
+        episodes = int(
+            np.clip(_STEPS * brief.is_quick // brief.episode_steps, settings.episodes, 64)
+        )
+        usual = {"episodes": episodes, "renewal": _RENEWAL}
+        settings = settings.model_copy(
+            update=usual | settings.model_dump(include=settings.model_fields_set & {*usual})
+        )
         super().__init__(brief, settings, Corrections(brief, brief.start, settings.mirror))
-        self._base, self._quiet = brief.start.policy, quiet_travels(brief.interface)
-        self._drives = DRIVES if settings.margin_weight else ()
+        self._base = brief.start.policy
         self._pending = Verdict.PRACTISE  # any other is withheld until a round has validated it
         self._to_beat: Rank = (0, 0.0)
         self._is_better = False
@@ -62,18 +69,18 @@ class ResidualSearch(CrossEntropy):
         super()._load(weights[: len(self._agents) - 1])  # the last one's corrections stay zero
 
     def _ranks(self, outcomes: Sequence[Outcomes]) -> tuple[Ints, Floats]:
-        """It also sets the rank to beat. Failures with other drives count beyond the policy's."""
+        """It also sets the rank to beat. A requirement may not be bought with a higher cost."""
         count = len(self._agents) if self._pending == Verdict.PRACTISE else 2
-        lost = np.array([self._steps_lost(part, count) for part in outcomes])
-        scores = self._scores(outcomes[0], count)
-        self._to_beat = lost[0, -1], scores[-1] - _WORTHWHILE_GAIN * abs(scores[-1])
-        price = self._settings.margin_weight * abs(scores[-1])
-        scores += price * losses(self._quiet, outcomes, count)
-        return (lost[0] + (lost - lost[:, -1:])[1:].clip(0).sum(axis=0))[:-1], scores[:-1]
+        lost, scores = self._steps_lost(outcomes[0], count), self._scores(outcomes[0], count)
+        surcharges = self._surcharges(outcomes, count)
+        surcharges = np.where(scores > scores[-1], surcharges.clip(surcharges[-1]), surcharges)
+        scores += abs(scores) * surcharges
+        self._to_beat = lost[-1], scores[-1] - _WORTHWHILE_GAIN * abs(scores[-1])
+        return lost[:-1], scores[:-1]
 
     def _is_over(self, last_elite: Rank) -> bool:
-        """Also if, a quarter of the way, the elite do not beat the uncorrected policy."""
+        """Also if, half of the way, the elite do not beat the uncorrected policy."""
         settings = self._settings
-        due = max(settings.generations // 4, _LEAST_GENERATIONS)
+        due = max(settings.generations // 2, _LEAST_GENERATIONS)
         is_due = settings.starts == 1 and self._generation == due < settings.generations
         return super()._is_over(last_elite) or (is_due and last_elite >= self._to_beat)

@@ -26,7 +26,7 @@ class SearchSettings(GroupedSettings):
     curve: Interval | None = None
     starts: Annotated[Count, Field(le=1000)] = 1
     corrections: Flag | None = None
-    margin_weight: NonNegative = 0.2
+    margin_weight: NonNegative = 1.0
 
     @property
     def keys_of_tables(self) -> list[str]:

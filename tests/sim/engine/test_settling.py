@@ -38,6 +38,18 @@ def test_a_load_shows_as_a_steady_error(tanks):
     assert not settling.rings.any()
 
 
+def test_its_cost_is_that_of_the_true_signals(tanks):
+    flawed, held = {"left": {"offset": 0.02, "step": 0.01}}, schedule_agent([[40, 5]])
+    outcomes = tanks.simulator(0, imperfections=flawed, drive=AS_BUILT).run(held, 4)
+    assert outcomes.settling.cost == pytest.approx(tanks.simulator(0).run(held, 4).cost, rel=1e-5)
+    assert outcomes.cost != pytest.approx(outcomes.settling.cost, rel=0.01)
+
+
+def test_an_excursion_is_the_part_of_the_way_to_a_limit(tanks):
+    simulator, empty = tanks.simulator(0, drive=AS_BUILT), schedule_agent([[0, 0]])
+    assert simulator.run(empty, 1).settling.excursion == pytest.approx(0.475 / 0.525, rel=1e-3)
+
+
 def test_a_drive_moves_a_spread_as_a_whole(tanks):
     def cost(delays, **more):
         changes = {"pump_a": {"delay_samples": {"each": delays[:2]}}}
