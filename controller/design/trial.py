@@ -1,6 +1,7 @@
 """Scoring controllers in simulation: their cost, and a penalty for each requirement missed."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from .requirements import (
 # The gains are a little beyond those that are required, so that a rare episode does not fail there.
 TRIAL_DRIVES = Drive(gain=0.68), Drive(gain=2.05), LATE, LOADED
 _LONGEST_EPISODE, _LONGEST_SLOW_EPISODE = 8_000, 300  # steps
+_LONG_HOLD, _SHORT = 1_000, 16  # steps; and how many short episodes are as long as a whole one
 
 # Penalties are logarithms of factors of the cost.
 _FAILURE = 3.0  # if all episodes fail as built; a third of it with another drive
@@ -67,29 +69,31 @@ class Trial:
         self.interface, self.cost, self.is_quick = interface, cost, is_quick
         self.steps = min(episode_steps, _LONGEST_EPISODE if is_quick else _LONGEST_SLOW_EPISODE)
         holds = [item.hold_s / interface.period_s for item in interface.references if item.hold_s]
-        self.start_up_steps = int(START_UP_FRACTION * min([self.steps, *holds]))
+        hold_steps = min([self.steps, *holds])
+        self.start_up_steps = int(START_UP_FRACTION * hold_steps)
         self.drives = TRIAL_DRIVES * has_drive
         self._cases = [episodes_with(drive, self.steps) for drive in (AS_BUILT, *self.drives)]
+        # Most failures come soon after a start, and long episodes have few of those.
+        drives = [drive for drive in self.drives if hold_steps > _LONG_HOLD and not drive.load]
+        self._starts = [episodes_with(drive, self.steps // _SHORT) for drive in drives]
 
     def scores(self, agents: Sequence[Agent], episodes: int, first: int = 0) -> Scores:
         """Of these episodes as built and with each drive."""
         outcomes = [case.run_each(agents, episodes, first) for case in self._cases]
-        return scores_of(outcomes, len(agents), self.steps)
+        scores = scores_of(outcomes, len(agents), self.steps)
+        for case in self._starts:
+            part = case.run_each(agents, episodes * _SHORT // 2, first * _SHORT // 2)
+            scores.failures[:] += _failures(part, len(agents), self.steps // _SHORT, False)
+        return scores
 
 
 def scores_of(outcomes: Sequence[Outcomes], agents: int, steps: int) -> Scores:
     """`outcomes` are as built, and then with each of the trial's drives if there are any."""
-
-    def mean(values: np.ndarray) -> Floats:
-        return values.reshape(agents, -1).mean(axis=1)
-
-    scores = Scores(*np.zeros((5, agents)))
+    scores, mean = Scores(*np.zeros((5, agents))), partial(_means, agents)
     for drive, part in zip((AS_BUILT, *TRIAL_DRIVES), outcomes, strict=False):
         assert part.settling
-        cost, steady_error, chatter, ringing, excursion = part.settling
-        lost = mean(part.failed * (1 - part.steps / steps / 2))
-        scores.failures[:] += np.sqrt(lost) * (_FAILURE if drive == AS_BUILT else _FAILURE / 3)
-        scores.failures[:] += _NEAR_MISS * mean(_beyond(excursion / _NEAR)) * (drive != AS_BUILT)
+        cost, steady_error, chatter, ringing, _ = part.settling
+        scores.failures[:] += _failures(part, agents, steps, drive == AS_BUILT)
         rings = np.where(part.failed, 1, _beyond(ringing / _AIM))
         scores.ringing[:] += _RINGING * np.tanh(2 * mean(rings)) + 0.02 * mean(_excess(ringing))
         if drive in (AS_BUILT, LOADED):
@@ -98,6 +102,20 @@ def scores_of(outcomes: Sequence[Outcomes], agents: int, steps: int) -> Scores:
             scores.cost[:] = np.log(mean(cost).clip(1e-30))
             scores.chatter[:] = _penalty(mean(chatter) / MAX_CHATTER, _CHATTER)
     return scores
+
+
+def _failures(outcomes: Outcomes, agents: int, steps: int, is_as_built: bool) -> Floats:
+    """The root makes a rare failure dear."""
+    assert outcomes.settling
+    lost = np.sqrt(_means(agents, outcomes.failed * (1 - outcomes.steps / steps / 2)))
+    if is_as_built:
+        return _FAILURE * lost
+    near_misses = _means(agents, _beyond(outcomes.settling.excursion / _NEAR))
+    return _FAILURE / 3 * lost + _NEAR_MISS * near_misses
+
+
+def _means(agents: int, values: np.ndarray) -> Floats:
+    return values.reshape(agents, -1).mean(axis=1)
 
 
 def _beyond(ratio: Floats) -> Floats:
