@@ -31,7 +31,7 @@ _GAINS = {"feedback": (0.0, 0.15), "correction": (0.0, 0.2)}
 _UNPRICED_COMMAND = {"command": (2.5, 0.0)}
 _NO_START_UP_BELOW = -0.5  # of the last coordinate
 _NEARBY = 0.5  # of the deviations, in a search that goes on from an earlier one
-_WORTH_MORE_STATES = 0.02  # of the cost
+_MISSED, _WORTH_MORE_STATES = 0.03, 0.02  # of the cost
 
 
 class Design(NamedTuple):
@@ -40,15 +40,16 @@ class Design(NamedTuple):
 
 
 def tune_lqg(plant: LinearPlant, trial: Trial) -> Design:
-    """With an offset on every signal only if a steady error calls for it, since each state takes
-    cycles. Raises InputError or LinAlgError."""
+    """It searches again if a requirement is missed: for a steady error, with an offset on every
+    signal, which stays only if it pays for its cycles. Raises InputError or LinAlgError."""
     lean, full = (Lqg(trial.interface, trial.cost, plant, more) for more in (False, True))
     design, tuned = _search(Design(lean, _FIRST._replace(start_up_steps=1)), trial, USUAL, 1.0)
-    if full.order > lean.order and tuned.is_off_target:
-        effort = USUAL._replace(generations=USUAL.generations // 2)
+    has_more = full.order > lean.order and tuned.is_off_target
+    if has_more or (tuned.penalties > _MISSED and trial.is_quick):
         with suppress(np.linalg.LinAlgError):
-            other, result = _search(design._replace(lqg=full), trial, effort, _NEARBY)
-            if result.score < tuned.score - _WORTH_MORE_STATES:
+            start = design._replace(lqg=full if has_more else lean)
+            other, result = _search(start, trial, USUAL, _NEARBY)
+            if result.score < tuned.score - _WORTH_MORE_STATES * has_more:
                 return other
     return design
 

@@ -64,13 +64,14 @@ class Trial:
         episodes_with: Callable[[Drive, int], Episodes],
         has_drive: bool = True,
         is_quick: bool = True,
+        allows_start_up: bool = True,
     ) -> None:
         """A plant that is not quick, such as an FMU, gets few and short episodes."""
         self.interface, self.cost, self.is_quick = interface, cost, is_quick
         self.steps = min(episode_steps, _LONGEST_EPISODE if is_quick else _LONGEST_SLOW_EPISODE)
         holds = [item.hold_s / interface.period_s for item in interface.references if item.hold_s]
         hold_steps = min([self.steps, *holds])
-        self.start_up_steps = int(START_UP_FRACTION * hold_steps)
+        self.start_up_steps = int(START_UP_FRACTION * hold_steps) * allows_start_up
         self.drives = TRIAL_DRIVES * has_drive
         self._cases = [episodes_with(drive, self.steps) for drive in (AS_BUILT, *self.drives)]
         # Most failures come soon after a start, and long episodes have few of those.

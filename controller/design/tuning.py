@@ -34,6 +34,7 @@ _ELITE_FRACTION, _RENEWAL = 0.25, 0.4
 class Tuned(NamedTuple):
     point: Floats
     score: float
+    penalties: float
     is_off_target: bool  # it pays for a steady error
 
 
@@ -62,7 +63,8 @@ def tune(
         kept, controllers = zip(*found, strict=True)
         scores = trial.scores(loops.agents(controllers), episodes, first)
         totals = scores.total + [price * bool(item.start_up) for item in controllers]
-        results = map(Tuned, kept, totals.tolist(), (scores.steady_error > 0).tolist())
+        columns = totals, scores.penalties, scores.steady_error > 0
+        results = map(Tuned, kept, *(column.tolist() for column in columns))
         return sorted(results, key=lambda result: result.score)
 
     finalists, first, start = [], seed * _EPISODES_OF_A_SEED, gaussian.mean.copy()

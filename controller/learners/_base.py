@@ -36,6 +36,7 @@ class Brief:
     mirror: tuple[str, ...] = ()
     seed: int = 0
     start: Start | None = None
+    allows_start_up: bool = True  # the gains of an LQG
     is_quick: bool = False  # its plant is compiled, unlike a rig, an FMU or an environment
 
     @property

@@ -62,7 +62,13 @@ def trial_of(task: Task) -> Trial:
 
     file, is_quick = task.file, task.simulator(0).is_plain
     return Trial(
-        task.interface, file.cost, file.episode_steps, episodes_with, task.model.has_drive, is_quick
+        task.interface,
+        file.cost,
+        file.episode_steps,
+        episodes_with,
+        task.model.has_drive,
+        is_quick,
+        file.training.start_up_gains,
     )
 
 

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from ...controller import InputError, Interface
 from ...controller.interface import Cost
-from ...controller.support import Count, Model, Name, Positive, Whole
+from ...controller.support import Count, Flag, Model, Name, Positive, Whole
 from ..engine import PlantModel, steps_in
 from .goal import Goal
 from .rig_plan import RigPlan
@@ -21,6 +21,7 @@ class TrainingPlan(Model):
     max_failures: Count | None = None
     ranking_episodes: Annotated[Count, Field(le=10**6)] = 12
     pilot_episodes: Annotated[Whole, Field(ge=0, le=100)] = 0
+    start_up_gains: Flag = True
 
 
 class TaskFile(Interface):

@@ -249,7 +249,13 @@ class Task:
             raise InputError(f"{self.name}: learning needs a [cost], with at least one term")
         pilot, kind = self.pilot, find_learner(learner)
         brief = Brief(
-            self.interface, file.cost, file.episode_steps, self._episodes_of, file.mirror, seed
+            self.interface,
+            file.cost,
+            file.episode_steps,
+            self._episodes_of,
+            file.mirror,
+            seed,
+            allows_start_up=file.training.start_up_gains,
         )
         with within(f"{self.name}: learners.{learner}"):
             if base and (improvement := kind.improvement(self.interface, settings)):

@@ -53,7 +53,13 @@ class Planner:
         """An LQG that is tuned on episodes of the fit."""
         brief, episodes = self._brief, partial(episodes_of, self._brief, plant)
         with one_blas_thread(), suppress(np.linalg.LinAlgError, InputError):
-            trial = Trial(brief.interface, brief.cost, brief.episode_steps, episodes)
+            trial = Trial(
+                brief.interface,
+                brief.cost,
+                brief.episode_steps,
+                episodes,
+                allows_start_up=brief.allows_start_up,
+            )
             lqg, weights = tune_lqg(plant.linear, trial)
             return closest_policy(lqg.controller(weights).policy)
         return None
