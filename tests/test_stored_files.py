@@ -105,4 +105,4 @@ def test_a_stored_checkpoint_of_a_rig_resumes(path):
     task = load_task(path.with_name("spring.toml"))
     saved = Checkpoint.resumed(path, task, None, None, is_for_a_rig=True)
     assert saved.progress.experience.episodes == 2
-    assert saved.learner_for(task).snapshot().keys() == saved.snapshot.keys()
+    assert saved.learner_for(task).snapshot().keys() >= saved.snapshot.keys()

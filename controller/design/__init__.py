@@ -2,7 +2,7 @@
 
 from .episodes import Episodes, Plant, Reset, Step
 from .gaussian import Gaussian
-from .identification import IdentifiedModel, Recording, identify
+from .identification import Dynamics, IdentifiedModel, Recording, identify
 from .linear_controller import LinearController, closest_policy
 from .lqg import LinearPlant, Lqg, LqgWeights
 from .lqg_tuning import Design, refine_lqg, tune_lqg
@@ -44,6 +44,7 @@ __all__ = [
     "WEAK",
     "Design",
     "Drive",
+    "Dynamics",
     "Episodes",
     "Gaussian",
     "IdentifiedModel",

@@ -1,176 +1,168 @@
 """A linear model of the machine in the task's units, from recorded episodes alone."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from ...design import IdentifiedModel, LinearPlant, Recording, identify
-from ...interface import Interface, Signal
+from ...design import Dynamics, IdentifiedModel, LinearPlant, Recording, identify
 from .._base import Brief
-from .._grid import categories_of
+from .experience import Experience
+from .outputs import (
+    find_centres,
+    find_set_points,
+    linear_signals,
+    sensor_step,
+    turns_freely,
+    unrolled,
+)
 
-_LONG_EPISODE = 50  # steps
 _OFFSET = 0.01  # of half its span: a sensor's zero moves from one start-up to the next
 _RELEASE = 0.7  # of the ready window
-_CAUSAL = 4.0  # the F statistic from which the commands count as moving a signal
+_MEMBERS = 40  # always, so that one compiled loop serves
+_ONLY_STEPS = 1.2  # a noise within this factor of a sensor's rounding is taken for that alone
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """The machines that were met, along the first axis, in the states and units of their mean.
+
+    x = A x + B (the delayed commands + frictions (the directions of movement)) + drift
+    """
+
+    A: np.ndarray
+    B: np.ndarray
+    frictions: np.ndarray  # of each command, while each of `speeds` is above its standstill
+    drift: np.ndarray
+    offsets: np.ndarray  # of each signal's sensor
+    starts: np.ndarray  # of the state
+    set_points: np.ndarray  # of each signal that is one, less its trim
 
 
 @dataclass(frozen=True)
 class FittedPlant:
-    linear: LinearPlant
-    frictions: np.ndarray  # column i is added to the state while state i is positive
-    drift_covariance: np.ndarray  # of what is added to the state at every step of an episode
-    starts: np.ndarray  # rows of signals, less their trim, that episodes may begin with
-
-
-def linear_signals(interface: Interface) -> list[Signal]:
-    signals = interface.signals
-    return [s for s in signals if s.scale == "even" and not categories_of(interface, s.name)]
+    linear: LinearPlant  # the mean
+    ensemble: Ensemble
+    speeds: np.ndarray  # which states friction acts against
+    standstills: np.ndarray
+    noises: np.ndarray  # of each signal's sensor, before it rounds
+    steps: np.ndarray  # that it rounds to, or 0
 
 
 def fit_plant(
-    brief: Brief, traces: Sequence[np.ndarray], max_delay: int, pace: int, is_on_a_rig: bool
+    brief: Brief, experience: Experience, max_delay: int, is_on_a_rig: bool
 ) -> FittedPlant | None:
-    """A trace's rows are a sample, then the commands. None while there is too little to go on."""
-    if not traces:
+    """None while there is too little to go on."""
+    if not (traces := experience.traces):
         return None
     interface, first_command = brief.interface, len(brief.interface.observed)
-    set_points = _set_points(brief, traces, max_delay)
+    set_points = find_set_points(brief, traces, max_delay)
     outputs = [signal for signal in linear_signals(interface) if signal.name not in set_points]
-    centres, is_priced = _centres(brief, traces, set_points)
+    centres, is_priced = find_centres(brief, traces, set_points)
     shown = [interface.index(signal.name) for signal in outputs]
     sizes = np.ptp([interface.span(signal.name) for signal in outputs], axis=1) / 2
     safe = np.array([command.safe for command in interface.commands])
     halves = np.ptp([command.span for command in interface.commands], axis=1) / 2
     recordings, firsts = [], []
     for trace in traces:
-        columns = map(_unrolled, interface.signals, (trace[:, :first_command] - centres).T)
+        columns = map(unrolled, interface.signals, (trace[:, :first_command] - centres).T)
         signals = np.column_stack([*columns])
-        # What was sent before an episode on a rig is not known. A short one has no rows to spare.
-        lead = max_delay * (is_on_a_rig and len(trace) >= _LONG_EPISODE * pace)
         commands = (trace[:, first_command:] - safe) / halves
-        recordings.append(Recording(signals[:, shown] / sizes, commands, lead))
+        recordings.append(Recording(signals[:, shown] / sizes, commands, is_on_a_rig))
         firsts.append(signals[0])
     rated = [i for i, signal in enumerate(outputs) if interface.find_input("rate", signal.name)]
-    cyclic = [i for i, signal in enumerate(outputs) if _turns_freely(interface, signal)]
-    model = identify(recordings, max_delay, rated, cyclic, pace, is_on_a_rig)
+    cyclic = [i for i, signal in enumerate(outputs) if turns_freely(interface, signal)]
+    zeros = -centres[shown] / sizes
+    stretches = experience.local_stretches(recordings)
+    model = identify(stretches, max_delay, rated, cyclic, experience.pace, is_on_a_rig, zeros)
     if model is None:
         return None
 
-    shifts, pushes, drift = _rest(model, is_priced[shown], bool(brief.mirror))
+    count, size, signal_count = len(shown), len(model.mean.A), len(interface.signals)
+    rest, pushes = _rest(model.mean, np.flatnonzero(is_priced[shown]))
+    if brief.mirror:  # which leaves only the centre
+        rest, pushes = 0 * rest, 0 * pushes
     trim = np.concatenate([centres, safe + pushes * halves])
-    trim[shown] += shifts * sizes
-    starts = _starts(brief, firsts + (centres - trim[:first_command])[: len(interface.signals)])
-    units, size = _reach(model), len(model.A)
-    C = np.zeros((len(interface.signals), size))
-    C[shown, range(len(shown))] = sizes * units[: len(shown)]
-    noises, offsets = np.zeros((2, len(C)))
-    noises[shown], offsets[shown] = model.noises * sizes, _OFFSET * sizes
-    states, names = starts @ np.linalg.pinv(C).T, [item.name for item in interface.observed]
+    trim[shown] += rest[:count] * sizes
+    releases = _starts(brief, firsts + (centres - trim[:first_command])[:signal_count])
+    members = _members(model, len(releases), is_on_a_rig)
+    drift = _times(members.A, rest) - rest + members.B @ pushes + members.drift
+    shifts = _offsets(members._replace(drift=drift), count)
+    starts = np.zeros(shifts.shape)  # the hidden states are rates, so it starts still
+    starts[:, :count] = releases[:, shown] / sizes - shifts[:, :count]
+
+    units = _reach(model.mean)
+    C = np.zeros((signal_count, size))
+    C[shown, range(count)] = sizes * units[:count]
+    ensemble = Ensemble(
+        A=members.A * units / units[:, np.newaxis],
+        B=members.B / halves / units[:, np.newaxis],
+        frictions=members.frictions * halves[:, np.newaxis],
+        drift=(drift + _times(members.A, shifts) - shifts) / units,
+        offsets=shifts / units @ C.T,
+        starts=starts / units,
+        set_points=releases * ~C.any(axis=1),
+    )
+    noises, steps, least_offsets = np.zeros((3, signal_count))
+    noises[shown], least_offsets[shown] = model.noises * sizes, _OFFSET * sizes
+    steps[shown] = [sensor_step(interface.signals[index], traces, index) for index in shown]
+    rounding, names = steps / 12**0.5, [item.name for item in interface.observed]
     linear = LinearPlant(
-        A=model.A * units / units[:, np.newaxis],
-        B=model.B / halves / units[:, np.newaxis],
+        A=model.mean.A * units / units[:, np.newaxis],
+        B=model.mean.B / halves / units[:, np.newaxis],
         C=C,
         delays=model.delays,
         trim=dict(zip(names + interface.command_names, trim.tolist(), strict=True)),
-        noises=noises,
-        offsets=offsets,
-        starts=states.T @ states / len(states),
+        noises=np.maximum(noises, rounding),
+        offsets=np.maximum(np.sqrt(np.square(ensemble.offsets).mean(axis=0)), least_offsets),
+        starts=ensemble.starts.T @ ensemble.starts / len(starts),
     )
-    frictions = np.pad(model.frictions, ((0, 0), (len(shown), 0))) / units[:, np.newaxis]
-    # A sensor's offset acts as a drift.
-    of_offsets = _OFFSET * (np.eye(size) - model.A)[:, : len(shown)]
-    spreads = model.drift_covariance + np.outer(drift, drift), of_offsets @ of_offsets.T
-    return FittedPlant(
-        linear, frictions, max(spreads, key=np.trace) / np.outer(units, units), starts
-    )
+    speeds = np.array(model.speeds)
+    standstills = (np.where(speeds < count, zeros, 0) - rest[speeds]) / units[speeds]
+    noises = np.sqrt((noises**2 - rounding**2) * (noises > _ONLY_STEPS * rounding))
+    return FittedPlant(linear, ensemble, speeds, standstills, noises, steps)
 
 
-def _unrolled(signal: Signal, values: np.ndarray) -> np.ndarray:
-    return np.unwrap(signal.shortest(values), period=signal.wrap) if signal.wrap else values
+def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    return (matrices @ vectors[..., np.newaxis])[..., 0]
 
 
-def _turns_freely(interface: Interface, signal: Signal) -> bool:
-    """Over more than half a turn, nothing can depend linearly on an angle."""
-    arcs = [
-        np.ptp(signal.arc(item.range)) for item in interface.references if item.of == signal.name
-    ]
-    return bool(signal.wrap and max(arcs, default=0) > signal.wrap / 2)
+def _rest(dynamics: Dynamics, held: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The state and the commands that best cancel the drift, with the `held` states at zero."""
+    size = len(dynamics.A)
+    moves = np.hstack([dynamics.A - np.eye(size), dynamics.B])
+    moves[:, held] = 0
+    rest = np.linalg.lstsq(moves, -dynamics.drift, rcond=1e-3)[0]
+    return rest[:size], rest[size:]
 
 
-def _set_points(brief: Brief, traces: Sequence[np.ndarray], max_delay: int) -> set[str]:
-    """Of two signals whose difference the cost prices, one that the commands do not move."""
-    interface, found = brief.interface, set()
-    names = {signal.name for signal in interface.signals}
-    for term in brief.cost.terms:
-        if term.minus in names and term.of in names:
-            sides = str(term.minus), term.of
-            tests = {name: _causality(interface, name, traces, max_delay + 2) for name in sides}
-            if tests[least := min(sides, key=tests.__getitem__)] < _CAUSAL:
-                found.add(least)
-    return found
+def _members(model: IdentifiedModel, count: int, is_on_a_rig: bool) -> Dynamics:
+    """Each episode's machine in turn. A rig shows one start-up, so offsets are drawn too."""
+    turns = -np.arange(1, count + 1) % len(model.episodes.A)
+    members = Dynamics(*(part[turns] for part in model.episodes))
+    shifts = np.zeros(members.drift.shape)
+    if is_on_a_rig:
+        draws = np.random.default_rng(0).standard_normal((count, len(model.orders)))
+        shifts[:, : len(model.orders)] = _OFFSET * draws
+    return members._replace(drift=members.drift + shifts - _times(members.A, shifts))
 
 
-def _causality(interface: Interface, name: str, traces: Sequence[np.ndarray], lags: int) -> float:
-    """Granger's F test: how much the past commands add to a signal's own past, in predicting it."""
-    index, rows = interface.index(name), []
-    for trace in (trace for trace in traces if len(trace) > lags + 1):
-        changes = np.diff(_unrolled(interface.signals[index], trace[:, index]))
-        steps = np.column_stack([changes, trace[:-1, len(interface.observed) :]])
-        windows = sliding_window_view(steps, lags + 1, axis=0)
-        rows.append(windows.reshape(len(windows), -1))
-    if not rows:
-        return 0.0
-    own, change, commands = np.hsplit(np.vstack(rows), [lags, lags + 1])
-    own = np.column_stack([own, np.ones(len(own))])
-    without, given = (
-        np.square(change - known @ np.linalg.lstsq(known, change, rcond=None)[0]).sum()
-        for known in (own, np.hstack([own, commands]))
-    )
-    spare = max(len(own) - own.shape[1] - commands.shape[1], 0)
-    return float((without - given) / commands.shape[1] * spare / (given + 1e-30))
-
-
-def _centres(
-    brief: Brief, traces: Sequence[np.ndarray], set_points: set[str]
-) -> tuple[np.ndarray, np.ndarray]:
-    """A sample at which the cost is least, and which of its values the cost decides."""
-    interface, names = brief.interface, [item.name for item in brief.interface.observed]
-    centres = {name: float(np.mean(interface.span(name))) for name in names}
-    for name in set_points:
-        centres[name] = float(np.median(np.vstack(traces)[:, interface.index(name)]))
-    centres |= {item.name: interface.middle_of(item) for item in interface.references}
-    given, priced = set_points | {item.name for item in interface.references}, set()
-    for term in sorted(brief.cost.terms, key=lambda term: term.minus is not None):
-        if term.of in given and term.minus in centres:
-            centres[term.minus] = centres[term.of] - term.target
-            priced.add(term.minus)
-        elif term.of in centres and term.minus not in interface.command_names:
-            centres[term.of] = centres.get(term.minus or "", 0.0) + term.target
-            priced |= {term.of, term.minus}
-    return np.array([*centres.values()]), np.array([name in priced for name in names])
-
-
-def _rest(
-    model: IdentifiedModel, is_priced: np.ndarray, has_mirror: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The outputs and commands that best cancel the drift, and what is left of it.
-
-    The priced outputs stay on their targets. A mirror leaves only the centre.
-    """
-    count = len(is_priced)
-    pulls = np.hstack([(model.A - np.eye(len(model.A)))[:, :count] * ~is_priced, model.B])
-    rest = np.linalg.lstsq(pulls, -model.drift, rcond=1e-3)[0] * (not has_mirror)
-    return rest[:count], rest[count:], model.drift + pulls @ rest
+def _offsets(members: Dynamics, outputs: int) -> np.ndarray:
+    """Each one's rest state whose outputs are least. What no command can null is a sensor's."""
+    size, commands = members.B.shape[1:]
+    moves = np.concatenate([members.A - np.eye(size), members.B], axis=2)
+    rests = -_times(np.linalg.pinv(moves), members.drift)
+    free = np.linalg.svd(moves)[2][:, size:].transpose(0, 2, 1)
+    # A little weight on the commands, so that none is asked to null what it barely moves.
+    weights = np.concatenate([np.ones(outputs), np.zeros(size - outputs), np.full(commands, 0.01)])
+    moved = _times(np.linalg.pinv(weights[:, np.newaxis] * free), weights * rests)
+    return (rests - _times(free, moved))[:, :size]
 
 
 def _starts(brief: Brief, firsts: np.ndarray) -> np.ndarray:
     """As recorded; but a rig goes live anywhere in a ready window, so near the ends of those."""
     random = np.random.default_rng(0)
     following = {name for term in brief.cost.terms if term.minus for name in (term.of, term.minus)}
-    starts = random.permutation(np.resize(firsts, (max(len(firsts), 8), firsts.shape[1])))
+    starts = random.permutation(np.resize(firsts[::-1], (_MEMBERS, firsts.shape[1])))
     for column, signal in zip(starts.T, brief.interface.signals, strict=True):
         if signal.ready and signal.name not in following:
             reach = _RELEASE * np.ptp(signal.ready_window) / 2
@@ -178,7 +170,7 @@ def _starts(brief: Brief, firsts: np.ndarray) -> np.ndarray:
     return starts
 
 
-def _reach(model: IdentifiedModel) -> np.ndarray:
+def _reach(model: Dynamics) -> np.ndarray:
     """How far a full command moves each state, in as many steps as there are."""
     response, reach = 0 * model.B, np.zeros(len(model.A))
     for _ in model.A:

@@ -1,6 +1,5 @@
 """From recorded episodes to a policy, knowing nothing but the interface and the cost."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -11,7 +10,9 @@ from ...policy import Policy
 from ...policy.blocks import Linear, Row
 from ...support import InputError
 from .._base import Brief
-from .fitted_plant import FittedPlant, fit_plant, linear_signals
+from .experience import Experience
+from .fitted_plant import FittedPlant, fit_plant
+from .outputs import linear_signals
 from .simulation import episodes_of
 
 # A fast filter trusts the signals more than the model, and so survives a poor fit.
@@ -20,9 +21,8 @@ _UNDER_DITHER = 0.02  # of a span: a tolerance that is quick to meet
 
 
 class Planner:
-    def __init__(self, brief: Brief, max_delay: int, pace: int, is_on_a_rig: bool = False) -> None:
-        self._brief, self._max_delay, self._pace = brief, max_delay, pace
-        self._is_on_a_rig = is_on_a_rig
+    def __init__(self, brief: Brief, max_delay: int, is_on_a_rig: bool = False) -> None:
+        self._brief, self._max_delay, self._is_on_a_rig = brief, max_delay, is_on_a_rig
         linear = {signal.name for signal in linear_signals(brief.interface)}
         if not any({term.of, term.minus} & linear for term in brief.cost.terms):
             raise InputError("it needs a cost on a signal with an even scale, and no categories")
@@ -36,10 +36,10 @@ class Planner:
             rows[command.name] = Row(gains=(), offset=count)
         return Policy(interface, blocks=[Linear(inputs=(), outputs=rows)])
 
-    def fit(self, traces: Sequence[np.ndarray]) -> FittedPlant | None:
+    def fit(self, experience: Experience) -> FittedPlant | None:
         """None while there is too little to go on."""
         with one_blas_thread(), suppress(np.linalg.LinAlgError):
-            return fit_plant(self._brief, traces, self._max_delay, self._pace, self._is_on_a_rig)
+            return fit_plant(self._brief, experience, self._max_delay, self._is_on_a_rig)
         return None
 
     def plan(self, plant: FittedPlant) -> Policy | None:

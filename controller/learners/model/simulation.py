@@ -1,92 +1,120 @@
-"""A fitted plant for the episode loop, with its drift and dry friction, to tune a controller on."""
+"""A fitted plant for the episode loop, to tune a controller on. Each episode draws a member."""
+
+from typing import Any, Final
 
 import numpy as np
 
 from ...design import Drive, Episodes, Plant
-from ...jit import Bytes, Floats, FloatTable, Random, Struct, below, kernel, normal
+from ...jit import Bytes, Floats, FloatTable, Ints, Random, Struct, below, kernel, normal
 from ...kalman import dot
 from ...policy import Status
 from .._base import Brief
 from .fitted_plant import FittedPlant
 
-_PROCESS_NOISE = 0.01  # of a full command, at each step: stands for all that is not modelled
+_PROCESS_NOISE = 0.003  # of a full command, at each step: stands for all that is not modelled
+# A fit under dither cannot tell whether friction sticks, which leaves a steady error, or creeps,
+# which lets a command chatter. So members take turns: it takes this many steps to stop them.
+_STOPPING_STEPS = 1.0, 3.0, 10.0
 
 
 class _Simulation(Struct):
-    stepping: FloatTable  # [A B]
+    """A member is a row of [A B frictions drift start] for each state, then what is added to C x,
+    and last its stopping steps.
+
+    Column i of `frictions` is added to the state while speed i is above its standstill.
+    """
+
+    members: FloatTable
+    member: Floats  # this episode's
     C: FloatTable
-    frictions: FloatTable
+    speeds: Final[Ints]
+    standstills: Floats
     trim: Floats  # of the commands
     process_noises: Floats
-    starts: FloatTable  # rows of a state, then of what is added to C x: trim and set points
-    drift_root: FloatTable
-    drift: Floats  # of the state, in each step of this episode
-    additions: Floats
     now: Floats  # x, then u
     ahead: Floats
 
 
 def episodes_of(brief: Brief, plant: FittedPlant, drive: Drive, steps: int) -> Episodes:
-    interface, linear = brief.interface, plant.linear
+    interface, linear, ensemble = brief.interface, plant.linear, plant.ensemble
     (size, commands), signals = linear.B.shape, len(interface.signals)
-    trim = np.array([*linear.trim.values()])
-    additions = trim[:signals] + plant.starts * ~linear.C.any(axis=1)
-    variances, directions = np.linalg.eigh(plant.drift_covariance)
+    trim, has_friction = np.array([*linear.trim.values()]), ensemble.frictions.any(axis=(0, 1))
+    frictions = ensemble.B @ ensemble.frictions[..., has_friction]
+    rows = np.dstack([ensemble.A, ensemble.B, frictions, ensemble.drift, ensemble.starts])
+    additions, stopping = (
+        trim[:signals] + ensemble.set_points,
+        np.resize(_STOPPING_STEPS, len(rows)),
+    )
+    members = np.column_stack([rows.reshape(len(rows), -1), additions, stopping])
     simulation = _Simulation(
-        stepping=np.hstack([linear.A, linear.B]),
+        members=members,
+        member=members[0],
         C=linear.C,
-        frictions=plant.frictions,
+        speeds=plant.speeds[has_friction],
+        standstills=plant.standstills[has_friction],
         trim=trim[-commands:],
         process_noises=_PROCESS_NOISE * np.ptp([c.span for c in interface.commands], axis=1) / 2,
-        starts=np.hstack([plant.starts @ np.linalg.pinv(linear.C).T, additions]),
-        drift_root=directions * np.sqrt(variances.clip(0)),
-        drift=np.zeros(size),
-        additions=np.zeros(signals),
         now=np.zeros(size + commands),
         ahead=np.zeros(size),
     )
-    noises = zip(interface.signals, linear.noises.tolist(), strict=True)
-    delays = zip(interface.command_names, linear.delays, strict=True)
-    imperfections = {signal.name: {"noise": noise} for signal, noise in noises}
-    imperfections |= {name: {"delay_samples": int(delay)} for name, delay in delays}
+    imperfections: dict[str, Any] = {
+        name: {"delay_samples": int(delay)}
+        for name, delay in zip(interface.command_names, linear.delays, strict=True)
+    }
+    for index, signal in enumerate(interface.signals):
+        imperfections[signal.name] = {
+            "noise": float(plant.noises[index]),
+            "step": float(plant.steps[index]),
+            "offset": {"joint": ensemble.offsets[:, index].tolist()},
+        }
     machine = Plant(_reset, _step, simulation.memory, _Simulation)
     return brief.simulate(machine, imperfections, drive, steps)
 
 
 @kernel
+def _width(plant: _Simulation) -> int:
+    """Of a state's row in a member."""
+    return len(plant.now) + len(plant.speeds) + 2
+
+
+@kernel
 def _show(plant: _Simulation, outputs: Floats) -> None:
+    additions = len(plant.ahead) * _width(plant)
     for index in range(len(plant.C)):
-        outputs[index] = dot(plant.C[index], plant.now) + plant.additions[index]
+        outputs[index] = dot(plant.C[index], plant.now) + plant.member[additions + index]
 
 
 @kernel
 def _reset(memory: Bytes, random: Random, outputs: Floats) -> None:
     plant = _Simulation.at(memory)
-    size, start = len(plant.ahead), below(random, len(plant.starts))
-    for row in range(size):
-        plant.now[row], plant.ahead[row] = plant.starts[start, row], normal(random)
-    for row in range(size):
-        plant.drift[row] = dot(plant.drift_root[row], plant.ahead)
-    for index in range(len(plant.C)):
-        plant.additions[index] = plant.starts[start, size + index]
+    drawn = below(random, len(plant.members))
+    for index in range(len(plant.member)):
+        plant.member[index] = plant.members[drawn, index]
+    for row in range(len(plant.ahead)):
+        plant.now[row] = plant.member[(row + 1) * _width(plant) - 1]
     _show(plant, outputs)
 
 
 @kernel
 def _step(memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> int:
     plant = _Simulation.at(memory)
-    size = len(plant.ahead)
+    member, size, width = plant.member, len(plant.ahead), _width(plant)
     for index in range(len(commands)):
         noise = plant.process_noises[index] * normal(random)
         plant.now[size + index] = commands[index] - plant.trim[index] + noise
     for row in range(size):
-        plant.ahead[row] = dot(plant.stepping[row], plant.now) + plant.drift[row]
-    for rate in range(size):
-        slowing = -plant.frictions[rate, rate]
+        total = member[(row + 1) * width - 2]
+        for column in range(len(plant.now)):
+            total += member[row * width + column] * plant.now[column]
+        plant.ahead[row] = total
+    for index in range(len(plant.speeds)):
+        speed, column = plant.speeds[index], len(plant.now) + index
+        slowing = -member[speed * width + column]
         if slowing > 0:  # friction can stop a movement, but not turn it round
-            fraction = min(max(plant.ahead[rate] / slowing, -1.0), 1.0)
+            fraction = (plant.ahead[speed] - plant.standstills[index]) / slowing
+            fraction = min(max(fraction / member[len(member) - 1], -1.0), 1.0)
             for row in range(size):
-                plant.ahead[row] += plant.frictions[row, rate] * fraction
+                plant.ahead[row] += member[row * width + column] * fraction
     for row in range(size):
         plant.now[row] = plant.ahead[row]
     _show(plant, outputs)
