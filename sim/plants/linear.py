@@ -1,9 +1,9 @@
 """A linear plant from its matrices: x' = A x + B u, and the signals are C x + D u."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
@@ -11,15 +11,16 @@ from ...controller import InputError
 from ...controller.jit import Bytes, Floats, FloatTable, Random, Struct, kernel, slot_within
 from ...controller.kalman import dot
 from ...controller.policy import Status
-from ...controller.support import Flag, Model, unknown, within
+from ...controller.support import Flag, unknown, within
 from ..engine import Matrix, Plant, check_shape
 from ..task import TaskFile
+from ._effects import EffectKeys, EffectNames, dry_friction, lag_weights
 from ._own import Names, OwnModel, check_distinct, parse_keys, start_of
 
 _MAX_GROWTH = 1e3  # of an unstable mode in one period; beyond it, a 16-bit signal is of no use
 
 
-class _Keys(Model):
+class _Keys(EffectKeys):
     model: str
     A: Matrix
     B: Matrix
@@ -29,12 +30,23 @@ class _Keys(Model):
     discrete: Flag = False
 
 
+class Added(Struct):
+    """The effects on one command."""
+
+    has_lag: Final[int]
+    speed: int  # the index of the state that its friction acts against; -1 without friction
+    numbers: Floats  # those of EffectNames, then the start of the lag's state
+
+
 class System(Struct):
     now: Floats  # the state, then the commands
     start: Floats
     ahead: Floats
-    stepping: FloatTable  # [A B], over one period
+    stepping: FloatTable  # [A B], over one part of a period
     output: FloatTable  # [C D]
+    added: Sequence[Added]  # for each command, or empty
+    parts: Final[int]
+    part_s: float
 
 
 @kernel
@@ -44,10 +56,25 @@ def _multiply(matrix: FloatTable, vector: Floats, product: Floats) -> None:
 
 
 @kernel
-def _move_to(system: System, state: Floats, outputs: Floats) -> None:
+def _move_to(system: System, state: Floats) -> None:
     for index in range(len(state)):
         system.now[index] = state[index]
-    _multiply(system.output, system.now, outputs)
+
+
+@kernel
+def _acting(system: System, added: Added, command: float) -> float:
+    """Over the next part of a period."""
+    numbers = added.numbers
+    if added.has_lag:
+        mean, left = lag_weights(numbers[0], system.part_s)
+        error = numbers[1] - command
+        numbers[1] = command + left * error
+        command += mean * error
+    speed = 0.0
+    for index in range(len(system.start)):
+        if added.speed == index:
+            speed = system.now[index]
+    return command - dry_friction(numbers[2], speed, numbers[3])
 
 
 @kernel
@@ -55,7 +82,10 @@ def reset(memory: Bytes, random: Random, outputs: Floats) -> None:
     system = System.at(memory)
     for index in range(len(system.start), len(system.now)):
         system.now[index] = 0.0
-    _move_to(system, system.start, outputs)
+    for added in system.added:
+        added.numbers[1] = added.numbers[4]
+    _move_to(system, system.start)
+    _multiply(system.output, system.now, outputs)
 
 
 @kernel
@@ -63,8 +93,12 @@ def step(memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> in
     system = System.at(memory)
     for index in range(len(commands)):
         system.now[len(system.start) + index] = commands[index]
-    _multiply(system.stepping, system.now, system.ahead)
-    _move_to(system, system.ahead, outputs)
+    for _ in range(system.parts):
+        for index, added in enumerate(system.added):
+            system.now[len(system.start) + index] = _acting(system, added, commands[index])
+        _multiply(system.stepping, system.now, system.ahead)
+        _move_to(system, system.ahead)
+    _multiply(system.output, system.now, outputs)
     return Status.RUNNING.value
 
 
@@ -76,29 +110,49 @@ class Linear(OwnModel):
             self._stepping_over(task.period_s)
             states = _state_names(keys, signals)
             self._output = _output(keys, states, signals, len(task.commands))
-        check_distinct(states)
-        super().__init__(task, keys, {}, states)
-        system = self._system(np.zeros(len(states)), task.period_s)
+        check_distinct(every := [*states, *keys.lag_states])
+        super().__init__(task, keys, dict(keys.effect_fields(task, states)), every)
+        self._keys, self._own_states = keys, states
+        self._added = {
+            command: [*(names := EffectNames.of(command)), start_of(names.lagged)]
+            for command in (task.command_names if keys.has_effects else ())
+        }
+        system = self._system({}, task.period_s)
+        arrays = [(system.now, states), (system.start, map(start_of, states))]
+        arrays += zip((item.numbers for item in system.added), self._added.values(), strict=True)
         self._slots = {
             name: slot_within(system.memory, array) + index
-            for array, names in ((system.now, states), (system.start, map(start_of, states)))
+            for array, names in reversed(arrays)  # its own names go before those of absent effects
             for index, name in enumerate(names)
         }
 
     def new_plant(self, nominal: Mapping[str, Any], period_s: float, steps: int) -> Plant:
-        start = np.array([nominal[start_of(state)] for state in self.states])
-        return Plant(reset, step, self._system(start, period_s).memory, System)
+        return Plant(reset, step, self._system(nominal, period_s).memory, System)
 
     def slot_of(self, name: str) -> int:
         return self._slots[name]
 
-    def _system(self, start: Floats, period_s: float) -> System:
+    def _system(self, nominal: Mapping[str, Any], period_s: float) -> System:
+        keys, states = self._keys, self._own_states
+        start = np.array([nominal.get(start_of(state), 0.0) for state in states])
+        parts, speeds = keys.parts(not keys.discrete), keys.added_friction
+        added = [
+            Added(
+                has_lag=command in keys.added_lag,
+                speed=states.index(speeds[command]) if command in speeds else -1,
+                numbers=np.array([nominal.get(name, 1.0) for name in names]),
+            )
+            for command, names in self._added.items()
+        ]
         return System(
             now=np.pad(start, (0, len(self.command_units))),
             start=start,
             ahead=start,
-            stepping=self._stepping_over(period_s),
+            stepping=self._stepping_over(period_s / parts),
             output=self._output,
+            added=added,
+            parts=parts,
+            part_s=period_s / parts,
         )
 
 

@@ -12,9 +12,10 @@ from pydantic import Field, model_validator
 
 from ....controller import InputError
 from ....controller.jit import Bytes, NoLanesError, Obstacle, Struct
-from ....controller.support import Count, Model, Number, unknown
+from ....controller.support import Count, Number, unknown
 from ...engine import Plant, SlowPlantWarning
 from ...task import TaskFile
+from .._effects import EffectKeys
 from .._own import Names, OwnModel, check_distinct, find_code, parse_keys, start_of
 from .checker import MAX_SUBSTEPS, Checker
 from .equations import Equations, is_noise
@@ -22,7 +23,7 @@ from .source import Source, error_in
 from .stepping import RESERVED
 
 
-class _Keys(Model):
+class _Keys(EffectKeys):
     model: str
     derivatives: str | None = None
     step: str | None = None
@@ -60,8 +61,12 @@ class Python(OwnModel):
                 hint = unknown("signal", signal, [*numbers, *source.functions])
                 raise InputError(f"signals: each is a state, a parameter or a function; {hint}")
         fields = _parameters(task, keys, [dynamics, *sensors.values()])
-        check_distinct([*RESERVED, *task.command_names, *keys.states, *fields])
-        super().__init__(task, keys, fields, keys.states, file)
+        added, states = (
+            dict(keys.effect_fields(task, keys.states)),
+            [*keys.states, *keys.lag_states],
+        )
+        check_distinct([*RESERVED, *task.command_names, *states, *fields, *added])
+        super().__init__(task, keys, fields | added, states, file)
         self.other_files = (*source.neighbours, *source.data_files)
         parameters = self.parse(task.plant)
         given = (
@@ -72,6 +77,7 @@ class Python(OwnModel):
             dynamics,
             sensors,
             keys.step is None,
+            keys,
         )
 
         def build(obstacle: Obstacle | None) -> tuple[Equations, Checker]:

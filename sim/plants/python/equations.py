@@ -15,10 +15,11 @@ from ....controller.jit import Bytes, Floats, Obstacle, Outline, Random, in_one_
 from ....controller.policy import Status
 from ...engine import Reset, Step
 from ...task import TaskFile
+from .._effects import EffectKeys, EffectNames
 from .._own import start_of
 from . import stepping
 from .source import Source, error_in
-from .stepping import RESERVED, Function, Wiring
+from .stepping import RESERVED, Friction, Function, Lag, Wiring
 
 _GUARDED = """
 def guarded({numbers}):
@@ -47,6 +48,7 @@ class Equations:
         dynamics: FunctionType,
         sensors: Mapping[str, FunctionType],
         has_derivatives: bool,
+        effects: EffectKeys,
         obstacle: Obstacle | None = None,
     ) -> None:
         """`obstacle` keeps every function out of lanes. Without one, it may raise NoLanesError."""
@@ -55,10 +57,22 @@ class Equations:
         self.obstacle = ""  # to running in lanes, in words
         taken = [name for function in self._functions for name in _arguments(function)]
         known = [*RESERVED, *task.command_names, *states, *parameters]
-        names = dict.fromkeys([*known, *taken])
+        speeds = {f"{name} speed": state for name, state in effects.added_friction.items()}
+        self._speeds = {name: states.index(state) for name, state in speeds.items()}
+        names = dict.fromkeys([*known, *taken, *effects.lag_states, *speeds])
         self.slots = slots = {name: slot for slot, name in enumerate(names)}
 
         self.noise_slots = [slots[name] for name in names if is_noise(name, known)]
+
+        def lag(command: str) -> Lag:
+            own = EffectNames.of(command)
+            return Lag(*(slots[n] for n in (command, own.lag_s, own.lagged, start_of(own.lagged))))
+
+        def friction(command: str) -> Friction:
+            own = EffectNames.of(command)
+            return Friction(
+                *(slots[n] for n in (command, own.friction, own.slip, f"{command} speed"))
+            )
 
         def wired(functions: Sequence[Function]) -> Wiring:
             of_signal = dict(zip(sensors, functions[1:], strict=True))
@@ -71,6 +85,9 @@ class Equations:
                 dynamics=functions[0],
                 has_derivatives=has_derivatives,
                 outputs=tuple((slots.get(s.name), of_signal.get(s.name)) for s in task.signals),
+                lags=tuple(map(lag, effects.added_lag)),
+                frictions=tuple(map(friction, effects.added_friction)),
+                parts=effects.parts(has_derivatives),
             )
 
         pairs = (self._for_lanes(item, obstacle or outline(item)) for item in self._functions)
@@ -95,6 +112,7 @@ class Equations:
         self.step: Step = in_one_lane(step, Step, key and f"step {key}")
 
     def numbers(self, values: Mapping[str, float]) -> Floats:
+        values = {**values, **self._speeds}
         return np.array([values.get(name, 0.0) for name in self.slots], float)
 
     def explain(self, error: Exception | None) -> None:

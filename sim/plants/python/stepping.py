@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ....controller.jit import Floats, Random, normal
+from .._effects import dry_friction, lag_weights
 
 RESERVED = "period_s", "time_s", "substeps", "is_silenced"
 _PERIOD, _TIME, _SUBSTEPS, _IS_SILENCED = range(len(RESERVED))
@@ -19,6 +20,24 @@ class Function(NamedTuple):
     is_single: bool  # it returns a number, and not several
 
 
+class Lag(NamedTuple):
+    """Each is a slot."""
+
+    command: int
+    lag_s: int
+    lagged: int
+    start: int
+
+
+class Friction(NamedTuple):
+    """Each is a slot."""
+
+    command: int
+    size: int
+    slip: int
+    speed: int  # holds the index of that state, so that one compiled step serves for any
+
+
 class Wiring(NamedTuple):
     """The plant's memory is one float in each slot, and the reserved names have the first."""
 
@@ -30,11 +49,16 @@ class Wiring(NamedTuple):
     dynamics: Function
     has_derivatives: bool
     outputs: tuple[tuple[int | None, Function | None], ...]  # each is a slot or a function
+    lags: tuple[Lag, ...]
+    frictions: tuple[Friction, ...]
+    parts: int  # of a period; each has all of the substeps
 
 
 def reset(wiring: Wiring, numbers: Floats, random: Random, outputs: Floats) -> None:
     _put(numbers, wiring.states, [numbers[slot] for slot in wiring.starts])
     _put(numbers, wiring.commands, wiring.safe_commands)
+    for lag in wiring.lags:
+        numbers[lag.lagged] = numbers[lag.start]
     numbers[_TIME] = 0.0
     _draw_noise(wiring, numbers, random)
     report(wiring, numbers, outputs)
@@ -51,17 +75,45 @@ def step(
 
 def advance(wiring: Wiring, numbers: Floats) -> None:
     steps = np.rint(numbers[_TIME] / numbers[_PERIOD])  # so that rounding cannot move an event
-    if wiring.has_derivatives:
-        for _ in range(int(numbers[_SUBSTEPS])):
-            _runge_kutta(wiring, numbers, numbers[_PERIOD] / numbers[_SUBSTEPS])
+    if wiring.lags or wiring.frictions:
+        _advance_in_parts(wiring, numbers)
     else:
-        _put(numbers, wiring.states, _results(wiring.dynamics, numbers))
+        _advance_by(wiring, numbers, numbers[_PERIOD])
     numbers[_TIME] = (steps + 1) * numbers[_PERIOD]
 
 
 def report(wiring: Wiring, numbers: Floats, outputs: Floats) -> None:
     for index, (slot, function) in enumerate(wiring.outputs):
         outputs[index] = _results(function, numbers)[0] if function else numbers[slot]
+
+
+def _advance_by(wiring: Wiring, numbers: Floats, span_s: float) -> None:
+    if wiring.has_derivatives:
+        for _ in range(int(numbers[_SUBSTEPS])):
+            _runge_kutta(wiring, numbers, span_s / numbers[_SUBSTEPS])
+    else:
+        _put(numbers, wiring.states, _results(wiring.dynamics, numbers))
+
+
+def _advance_in_parts(wiring: Wiring, numbers: Floats) -> None:
+    """With added effects. A `while` is not unrolled, so the user's function is compiled once."""
+    sent, part_s = [numbers[slot] for slot in wiring.commands], numbers[_PERIOD] / wiring.parts
+    weights = [lag_weights(numbers[lag.lag_s], part_s) for lag in wiring.lags]
+    part = 0
+    while part < wiring.parts:
+        for index, lag in enumerate(wiring.lags):
+            error = numbers[lag.lagged] - numbers[lag.command]
+            numbers[lag.lagged] = numbers[lag.command] + weights[index][1] * error
+            numbers[lag.command] += weights[index][0] * error
+        for item in wiring.frictions:
+            speed = 0.0
+            for index, slot in enumerate(wiring.states):
+                if numbers[item.speed] == index:
+                    speed = numbers[slot]
+            numbers[item.command] -= dry_friction(numbers[item.size], speed, numbers[item.slip])
+        _advance_by(wiring, numbers, part_s)
+        _put(numbers, wiring.commands, sent)
+        part += 1
 
 
 def _runge_kutta(wiring: Wiring, numbers: Floats, whole: float) -> None:
