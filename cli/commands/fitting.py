@@ -8,6 +8,7 @@ from typer import Argument, Option
 from ..console import (
     advice,
     command_line,
+    drawn_plants,
     error_rows,
     errors_caption,
     live_line,
@@ -69,7 +70,7 @@ def fit(
     with live_line(lambda: f"Fitting {task.name}."):
         result = sim.fit(task, measured, free=free or (), keep=keep or ())
     lines = [opening(result), "", table(parameter_rows(result)), ""]
-    lines += [errors_caption(result), table(error_rows(result)), ""]
+    lines += [errors_caption(result), table(error_rows(result)), "", drawn_plants(result)]
     if not result.ok:
         lines.append(f"The fit falls short: {result.shortfall}.")
     else:
@@ -91,9 +92,12 @@ def _fields(result: "Fit") -> dict[str, Any]:
     keys = ("ok", "delay_samples", "undetermined", "noise", "period_s", "fitted_s", "unused_s")
     errors = ("error", "given_error", "error_without_model")
     return {
-        **{key: getattr(result, key) for key in (*keys, "jolts_s", "unexplained")},
+        **{
+            key: getattr(result, key) for key in (*keys, "jolts_s", "unexplained", "added", "joint")
+        },
         "shortfall": result.shortfall or None,
         "parameters": {name: vars(item) for name, item in result.parameters.items()},
+        "free_runs": {name: vars(item) for name, item in result.free_runs.items()},
         "held_out_s": result.check.duration_s,
         "horizon_s": result.check.horizon_s,
         "held_out": {

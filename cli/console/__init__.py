@@ -1,6 +1,6 @@
 """What the terminal shows."""
 
-from .fit_summary import advice, error_rows, errors_caption, opening, parameter_rows
+from .fit_summary import advice, drawn_plants, error_rows, errors_caption, opening, parameter_rows
 from .live_view import live_view
 from .margin_summary import margin_fields, margin_lines
 from .output import complain, live_line, note, only_results_on_stdout, show
@@ -14,6 +14,7 @@ __all__ = [
     "command_line",
     "complain",
     "counted",
+    "drawn_plants",
     "error_rows",
     "errors_caption",
     "keyboard",

@@ -32,7 +32,8 @@ def parameter_rows(result: "Fit") -> list[list[str]]:
     for name, item in result.parameters.items():
         interval = " to ".join(dict.fromkeys(map(amount, item.interval or ())))
         fitted = amount(item.value) if item.has_moved else ""
-        rows.append([name, amount(item.given), fitted, interval, _remark(item)])
+        remark = f"added: {result.added[name]}" if name in result.added else _remark(item)
+        rows.append([name, amount(item.given), fitted, interval, remark])
     return rows
 
 
@@ -40,9 +41,8 @@ def advice(result: "Fit") -> list[str]:
     """On what the equations miss; or else on delays and spreads that the log leaves wide open."""
     if result.unexplained:
         return [
-            f"The equations alone do not explain {' and '.join(result.unexplained)}: the fit had "
-            "to assume a disturbance. Unless something did disturb the rig, they lack an effect, "
-            "such as friction, and neither the intervals nor the delay can be trusted."
+            f"The equations follow {' and '.join(result.unexplained)} only roughly: something "
+            "disturbed the rig, or they lack a lesser effect. The intervals are wider for that."
         ]
     loose = [
         name
@@ -55,6 +55,19 @@ def advice(result: "Fit") -> list[str]:
         f"This log says little of {', '.join(loose)}. One in which the command moves the machine "
         "more, as with `run --dither`, would narrow that."
     ] * bool(loose)
+
+
+def drawn_plants(result: "Fit") -> str:
+    def errors(key: str) -> str:
+        unit = result.given.interface.unit
+        runs = result.free_runs.items()
+        return " and ".join(amount(getattr(run, key), unit(name), 2) for name, run in runs)
+
+    text = (
+        f"Running free, the best plant misses the log by {errors('error')} RMS, and the worst one "
+        f"drawn from the fitted task by {errors('worst_error')}."
+    )
+    return text + f" These vary together: {', '.join(result.joint)}." * bool(result.joint)
 
 
 def errors_caption(result: "Fit") -> str:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...sim import Fit
-from ..console import error_rows, errors_caption, opening, parameter_rows
+from ..console import drawn_plants, error_rows, errors_caption, opening, parameter_rows
 from .figures import BASELINE_COLOUR, INK, POLICY_COLOUR, Figure, label
 from .rendering import render
 from .timelines import line, stacked
@@ -15,6 +15,7 @@ def fit_page_text(result: Fit) -> str:
         result=result,
         opening=opening(result),
         parameters=parameter_rows(result),
+        drawn_plants=drawn_plants(result),
         caption=errors_caption(result),
         errors=error_rows(result),
         predictions=_predictions(result),

@@ -83,6 +83,7 @@ class PlantModel(ABC):
     penalised_above: Mapping[str, float] = field(default_factory=dict)  # to mark in plots
     end_stops: tuple[str, ...] = ()  # the outputs whose travel ends in a crash on a real machine
     has_drive: bool = True  # or else its command is a choice, which no gain can scale
+    effect_parts: int = 0  # of a period, if a task may add a lag or friction to it
     fixed_keys: tuple[str, ...] = ("model",)  # of [plant], which are no parameters
     file: str = ""  # that holds the plant, as the task writes it
     other_files: tuple[Path, ...] = ()  # of the user's, that its code imports or reads

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from threadpoolctl import threadpool_limits
 
@@ -19,17 +18,19 @@ from .estimates import (
     noise_estimates,
     none_determined,
 )
+from .matrix_entries import MatrixEntries
+from .method import identify
 from .predictor import Predictor
 from .residuals import analyse_residuals
 from .samples import Measurements, from_the_start, most_excited, resampled
-from .search import Search
 from .segments import Segments
-from .task_text import changes_to
+from .spreads import FreeRun, JointSpread, check_drawn_plants, varied_of
+from .task_text import added_to, changes_to
 from .unknowns import delay_names, filtered_states, unknowns_of
 from .validation import Validation, validate
 from .verdict import shortfall
 
-__all__ = ["Estimate", "Finding", "Fit", "Measurements", "check_fittable", "fit"]
+__all__ = ["Estimate", "Finding", "Fit", "FreeRun", "Measurements", "check_fittable", "fit"]
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,15 @@ class Fit:
     """`parameters` has the plant's numbers, and imperfections by names such as `angle.offset`."""
 
     given: Task
-    text: str  # of the fitted task
+    task: Task  # the fitted one
     parameters: Mapping[str, Estimate]
+    added: Mapping[
+        str, str
+    ]  # the parameters of effects that the equations lacked, and what each is
+    joint: list[str]  # the numbers that vary together
     noise: Mapping[str, float]  # of each signal, beyond that of its steps
     check: Validation
+    free_runs: Mapping[str, FreeRun]  # by signal, of the plants drawn from the fitted task
     period_s: float  # by the log's clock
     fitted_s: float  # how much of the log the values come from
     unused_s: float  # neither fitted nor checked
@@ -65,10 +71,10 @@ class Fit:
         names = self.given.interface.command_names
         return delays[0] if len(names) == 1 else dict(zip(names, delays, strict=True))
 
-    @cached_property
-    def task(self) -> Task:
-        """The fitted task."""
-        return parse_task(self.text, self.given.name, self.given.folder)
+    @property
+    def text(self) -> str:
+        """Of the fitted task."""
+        return self.task.text
 
     def save(self, path: StrPath) -> None:
         """Write the fitted task. Raises InputError, and never replaces a file."""
@@ -81,7 +87,8 @@ def fit(
     """Prediction-error estimates of the delays, and of the numbers to which `task` gives a spread.
 
     If it gives none, all are estimated. Any other number changes only if the log contradicts it.
-    Those in `free` are estimated too, and those in `keep` stay as they are. Raises InputError.
+    Those in `free` are estimated too, and those in `keep` stay as they are. Dry friction, a
+    lag or a load is added where the log calls for it. Raises InputError.
     """
     check_fittable(task)
     whole, can_restart = resampled(measured, task), bool(filtered_states(task))
@@ -94,41 +101,44 @@ def fit(
         segments = Segments.of(samples, task.interface, can_restart)
         # Were they free, the numbers would explain a still log by making the plant a dead weight.
         movable = ([], []) if samples.is_still else (unknowns, delays)
-        best = Search(predictor, segments, *movable).run()
-        segments = best.segments
-        values, estimates = eliminate(segments.likelihood(predictor), best.values, best.unknowns)
-        validation = validate(predictor, segments, values, best.given)
-        residuals = analyse_residuals(predictor, segments, values)
+        found = identify(task, predictor, segments, *movable, keep)
+        values, estimates = eliminate(found.likelihood, found.best.values, found.best.unknowns)
+        if samples.is_still:
+            estimates = none_determined(unknowns)
+        for name in delays:
+            allowed = found.best.delays.get(name, [])
+            estimates[name] = delay_estimate(allowed, values[name], predictor.given[name])
+        predictor, segments = found.likelihood.predictor, found.best.segments
+        filtered, free_run = found.with_filter_noise(values), found.free_run(values)
+        validation = validate(predictor, segments, found.unchecked or values, found.best.given)
+        noise = noise_estimates(predictor, filtered)
+        written = {name: size for name, size in noise.items() if f"{name}.noise" not in keep}
+        varied = varied_of(found.best.unknowns, estimates, MatrixEntries(task).keys)
+        joint = JointSpread(found.likelihood, free_run, varied, estimates).lists(values)
+        changes = added_to(task, found.effects, values)
+        changes |= changes_to(task, found.best.unknowns, estimates, written, joint)
+        fitted = parse_task(edited(task.text, changes), task.name, task.folder)
+        free_runs = check_drawn_plants(fitted, free_run, [*(x.name for x in varied), *delays])
+        disturbed = analyse_residuals(predictor, segments, filtered).disturbed
     if interrupts.received:
         raise KeyboardInterrupt
-    if samples.is_still:
-        estimates = none_determined(unknowns)
-    for name in delays:
-        allowed = best.delays.get(name, [])
-        estimates[name] = delay_estimate(allowed, values[name], predictor.given[name])
-    noise = noise_estimates(predictor, values)
-    written = {name: size for name, size in noise.items() if f"{name}.noise" not in keep}
     bounded = [item for item in unknowns if item.name not in free]
     return Fit(
         given=task,
-        text=_warning(residuals.disturbed)
-        + edited(task.text, changes_to(task, best.unknowns, estimates, written)),
+        task=fitted,
         parameters=estimates,
+        added={x.unknowns[0].name: x.meaning for x in found.effects if x.keys},
+        joint=[*joint],
         noise=noise,
         check=validation,
+        free_runs=free_runs,
         period_s=samples.period_s,
-        fitted_s=sum(map(len, segments.fitted)) * samples.period_s,
+        fitted_s=sum(map(len, found.likelihood.segments)) * samples.period_s,
         unused_s=(len(whole) - sum(map(len, segments.whole))) * samples.period_s,
         jolts_s=samples.time_s[list(segments.outliers)].tolist(),
-        unexplained=residuals.disturbed,
-        shortfall=shortfall(task, validation, residuals, bounded, estimates),
+        unexplained=disturbed,
+        shortfall=shortfall(task, found, validation, free_runs, bounded, estimates),
     )
-
-
-def _warning(unexplained: Sequence[str]) -> str:
-    """A comment for whoever trains from the file later."""
-    text = f"# The fit did not fully explain {' and '.join(unexplained)}: widen its spreads.\n"
-    return text if unexplained else ""
 
 
 def check_fittable(task: Task) -> None:

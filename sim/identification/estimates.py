@@ -14,9 +14,10 @@ from .unknowns import Role, Unknown, noise_name
 _INTERVAL = 3.0  # standard errors on each side of an estimate
 _CONTRADICTED = 4.0  # standard errors from the task's value
 _VAGUE = 0.25  # a standard error in e-folds, so an interval from half to twice the value
+_VAGUE_GUESS = 0.7  # a factor of eight: a first guess is no better than a rough estimate
 _TIED = 0.8  # a correlation
 _WHOLE = 0.1  # a delay this near a whole number of samples counts as that
-_NO_NOISE = 1e-4  # of a signal's scale
+_NO_NOISE = 1.5  # times the least that a fit allows
 _STEP_NOISE = 1.2  # errors within this many times those of a sensor's steps are put down to them
 _UNREPORTED = (Role.NOISE, Role.NUISANCE)
 _LONG_STEP = 0.05  # in e-folds; over more, the quadratic approximation of the cost no longer holds
@@ -101,15 +102,16 @@ def delay_estimate(allowed: Sequence[int], best: float, given: float) -> Estimat
         return Estimate(Finding.UNDETERMINED, given, given, None)
     if len(allowed) == 1 and abs(best - round(best)) > _WHOLE:
         return Estimate(Finding.FITTED, given, best, (math.floor(best), math.ceil(best)))
+    allowed = allowed if len(allowed) > 1 else [round(best)]
     return Estimate(Finding.FITTED, given, round(best), (min(allowed), max(allowed)))
 
 
 def noise_estimates(predictor: Predictor, values: Values) -> dict[str, float]:
     """Each signal's noise, beyond the quantisation that the task gives it."""
     noise = {}
-    for name, scale in zip(predictor.samples.names, predictor.signal_scales, strict=True):
+    for name, item in zip(predictor.samples.names, predictor.noise_unknowns(), strict=False):
         total, of_steps = values[noise_name(name)], values[f"{name}.step"] / math.sqrt(12)
-        is_noisy = total > max(_STEP_NOISE * of_steps, _NO_NOISE * scale)
+        is_noisy = total > max(_STEP_NOISE * of_steps, _NO_NOISE * item.low)
         noise[name] = math.sqrt(total**2 - of_steps**2) if is_noisy else 0.0
     return noise
 
@@ -121,26 +123,54 @@ def _fix_insignificant(
     unknowns: Sequence[Unknown],
     role: Role,
 ) -> tuple[Values, Information]:
-    """Fix numbers of this role at their guesses, one at a time, and take them out of `free`.
-
-    The others move to their conditional means.
-    """
+    """Fix numbers of this role at their guesses, one at a time, and take them out of `free`."""
     while True:
-        values = likelihood.maximise(values, free).values
+        values = likelihood.maximise(values, [x for x in free if not x.is_whole]).values
         information, count = likelihood.information(values, unknowns), len(free)
         while item := _next_to_fix(values, free, information.standard_errors(free), role):
-            column = information.covariance(free)[free.index(item)]
             step = item.coordinate(item.guess) - item.coordinate(values[item.name])
-            moves = zip(free, column / column[free.index(item)] * step, strict=True)
-            moved = {
-                each.name: each.value(each.coordinate(values[each.name]) + x) for each, x in moves
-            }
-            values = {**values, **moved, item.name: item.guess}
+            values = _with_fixed(information, values, free, item)
             free.remove(item)
             if abs(step) > _LONG_STEP:
                 break
         if len(free) == count:
-            return values, information
+            if role != Role.STATED or not (
+                fixed := _fixed_at_no_cost(likelihood, information, values, free)
+            ):
+                return values, information
+            values = fixed
+
+
+def _with_fixed(
+    information: Information, values: Values, free: Sequence[Unknown], item: Unknown
+) -> Values:
+    """At its guess, with the others at their conditional means."""
+    column = information.covariance(free)[free.index(item)]
+    step = item.coordinate(item.guess) - item.coordinate(values[item.name])
+    moves = zip(free, column / column[free.index(item)] * step, strict=True)
+    moved = {
+        each.name: each.value(each.coordinate(values[each.name]) + x)
+        for each, x in moves
+        if not each.is_whole
+    }
+    return {**values, **moved, item.name: item.guess}
+
+
+def _fixed_at_no_cost(
+    likelihood: Likelihood, information: Information, values: Values, free: list[Unknown]
+) -> Values | None:
+    """Likelihood-ratio tests of the stated numbers. The first that passes is taken out of `free`.
+
+    In a very clean log, the errors of finite differences pass for information in a Wald test.
+    """
+    for item in [item for item in reversed(free) if item.role == Role.STATED]:
+        most = likelihood.innovations(values).cost + _CONTRADICTED**2
+        others = [each for each in free if each is not item and not each.is_whole]
+        found = likelihood.maximise(_with_fixed(information, values, free, item), others, most)
+        if found.cost < most:
+            free.remove(item)
+            return found.values
+    return None
 
 
 def _next_to_fix(
@@ -171,7 +201,7 @@ def _is_vague(item: Unknown, values: Values, errors: dict[str, float]) -> bool:
         return False
     low, high = _interval(item, values, errors[item.name])
     covers = item.spread and low <= min(item.spread.values) and max(item.spread.values) <= high
-    return bool(covers) or errors[item.name] > _VAGUE
+    return bool(covers) or errors[item.name] > (_VAGUE if item.spread else _VAGUE_GUESS)
 
 
 def _interval(item: Unknown, values: Values, error: float) -> tuple[float, float]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .predictor import Predictor, Values
-from .unknowns import Role, Unknown
+from .unknowns import Role, Unknown, noise_name
 
 # The deviation of a Gaussian prior about each guess, in e-folds. It settles only what the log
 # leaves open.
@@ -53,6 +53,7 @@ class Solution:
 class Likelihood:
     predictor: Predictor
     segments: Sequence[range]
+    weights: np.ndarray | None = None  # of each innovation: its variance is divided by this
     counted: np.ndarray = field(init=False)  # for each row and signal
 
     def __post_init__(self) -> None:
@@ -72,10 +73,26 @@ class Likelihood:
         signals, counted = self.predictor.samples.signals, np.flatnonzero(self.counted)
         predicted, variances = self.predictor.run_each(trials, self.segments, signals)
         pairs = zip(signals - predicted, variances, strict=True)
-        return [Innovations(errors.take(counted), sizes.take(counted)) for errors, sizes in pairs]
+        weights = 1.0 if self.weights is None else self.weights
+        return [Innovations(x.take(counted), sizes.take(counted) / weights) for x, sizes in pairs]
+
+    def errors_of(self, trials: Sequence[Values]) -> np.ndarray:
+        """Each trial's RMS innovation in each signal, where that of its noise has a weight of 1."""
+        names, signal = self.predictor.samples.names, np.nonzero(self.counted)[1]
+        counts = np.maximum(self.counted.sum(axis=0), 1)
+        noises = [[values[noise_name(name)] for name in names] for values in trials]
+        with np.errstate(all="ignore"):
+            squares = [x.errors**2 / x.variances for x in self.innovations_of(trials)]
+            sums = np.array([np.bincount(signal, item, len(names)) for item in squares])
+            return np.nan_to_num(np.sqrt(sums / counts) * noises, nan=math.inf, posinf=math.inf)
 
     def maximise(
-        self, values: Values, free: Sequence[Unknown], to_beat: float = math.inf, steps: int = 40
+        self,
+        values: Values,
+        free: Sequence[Unknown],
+        to_beat: float = math.inf,
+        steps: int = 40,
+        tolerance: float = _CONVERGED,
     ) -> Solution:
         """Fisher scoring with Levenberg-Marquardt damping: (J'J + d diag J'J) step = J'r.
 
@@ -116,7 +133,7 @@ class Likelihood:
                 break
             fall, x, damping = best.cost - trial.cost, x + step, damping / 30
             best, innovations = trial, its_innovations
-            if fall < _CONVERGED or innovations.cost - _STEPS_TO_CATCH_UP * fall > to_beat:
+            if fall < tolerance or innovations.cost - _STEPS_TO_CATCH_UP * fall > to_beat:
                 break
         return Solution(best.values, innovations.cost)
 

@@ -1,16 +1,19 @@
 """The predictor of a prediction-error method: a task's plant along a log, at any parameters."""
 
+import copy
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import count
+from typing import Any
 
 import numpy as np
 
-from ...controller.jit import compiled, is_kernel
+from ...controller.jit import Bytes, compiled, is_kernel
 from ..engine import MAX_DELAY_SAMPLES, Interrupts
 from ..plants import start_of
-from ..task import Task
+from ..task import Task, edited, parse_task
+from .distortions import Distortion
 from .ekf import Run, Tables, new_ekf, run_all
 from .matrix_entries import MatrixEntries
 from .samples import Samples
@@ -20,6 +23,11 @@ Values = Mapping[str, float]
 _SCALING_STEPS = 20
 _FIRST_PROCESS_NOISE = 0.03  # of a state's scale: so large that even a poor guess follows the log
 _LEAST_NOISE, _MOST_NOISE = 1e-5, 100.0  # of the scale of its signal or state
+# A signal that is a function of the state is known only as well as the filter's linearisation. If it
+# were trusted further, it would contradict the other signals, and the filter would diverge.
+_LEAST_COMPUTED = 1e-3
+_LINEARISATIONS = 40
+_NUDGE = 0.1  # of a scale: so wide that dry friction does not hide an instability
 _RIDGE = 1e-6  # holds the start of a state that no signal shows
 _NO_MATCH = 1e6  # in scales of a signal
 
@@ -31,6 +39,7 @@ class Predictor:
         self.samples = samples
         self.states = filtered_states(task)
         self._interrupts = interrupts
+        self._distortion: Distortion | None = None
         self._task, self._entries = task, MatrixEntries(task)
         model, nominal = task.model, task.parameters().nominal
         self._slots = {n: model.slot_of(n) for n, v in nominal.items() if isinstance(v, float)}
@@ -66,6 +75,48 @@ class Predictor:
         self.signal_scales = np.maximum(swings / 4, 1e-3 * np.array(spans))
         self._ekf.scales[:] = self._state_scales()
 
+    @property
+    def state_scales(self) -> np.ndarray:
+        return self._ekf.scales
+
+    def extended(self, keys: Mapping[str, Any]) -> "Predictor":
+        """For the task with these keys in its [plant]. Raises InputError."""
+        task = self._task
+        text = edited(task.text, {("plant", key): value for key, value in keys.items()})
+        return Predictor(parse_task(text, task.name, task.folder), self.samples, self._interrupts)
+
+    def distorted(self, distortion: Distortion) -> "Predictor":
+        """Its values must have the distortion's coefficients too."""
+        other = copy.copy(self)
+        other._distortion = distortion
+        return other
+
+    def linearised(self, values: Values) -> list[tuple[np.ndarray, np.ndarray]]:
+        """A and B of one step, by central differences at rows spread over the log."""
+        found, acting, size = [], self._acting(values), len(self.states)
+        offsets = [values[f"{name}.offset"] for name in self.samples.names]
+        nudges = _NUDGE * np.r_[self._ekf.scales, acting.std(axis=0) + 1e-9]
+        turns = np.where(self._ekf.turns, self._ekf.turns, 1e30)[:size]
+
+        def after(point: np.ndarray) -> np.ndarray:
+            memory = self._plant.memory.copy()
+            memory.view(np.float64)[self._ekf.state_slots] = point[:size]
+            self._plant.step(memory, self._ekf.random, point[size:], self._ekf.outputs)
+            return memory.view(np.float64)[self._ekf.state_slots]
+
+        rows = np.linspace(0, len(acting) - _SCALING_STEPS, _LINEARISATIONS).astype(int)
+        for row in rows if size else ():
+            with suppress(Exception), np.errstate(all="ignore"):  # as in `_runs`
+                self._use_entries(values)
+                self._start(values, row, self.samples.signals[row:][:_SCALING_STEPS] - offsets)
+                state = self._plant.memory.view(np.float64)[self._ekf.state_slots]
+                point = np.r_[state, acting[row]]
+                moves = np.array([after(point + by) - after(point - by) for by in np.diag(nudges)])
+                slopes = (moves - turns * np.rint(moves / turns)).T / (2 * nudges)
+                if np.isfinite(slopes).all():
+                    found.append((slopes[:, :size], slopes[:, size:]))
+        return found
+
     def rebuild(self, values: Values) -> None:
         """Make the plant anew: other values may need finer steps, or other matrices."""
         task, period_s = self._task, self.samples.period_s
@@ -80,7 +131,12 @@ class Predictor:
         names = [*map(noise_name, self.samples.names), *map(process_noise_name, self.states)]
         scales = np.r_[self.signal_scales, self._ekf.scales]
         guesses = np.r_[self.samples.noise_bounds, _FIRST_PROCESS_NOISE * self._ekf.scales]
-        ends = zip(_LEAST_NOISE * scales, _MOST_NOISE * scales, strict=True)
+        least, count = np.full(len(scales), _LEAST_NOISE), len(self.samples.names)
+        if count > 1:
+            least[[index for index in range(count) if index not in self._state_of]] = (
+                _LEAST_COMPUTED
+            )
+        ends = zip(least * scales, _MOST_NOISE * scales, strict=True)
         return [
             Unknown(name, Role.NOISE, min(max(guess, 3 * low), high), low, low, high)
             for name, guess, (low, high) in zip(names, guesses, ends, strict=True)
@@ -103,6 +159,11 @@ class Predictor:
         names = self.samples.names
         offsets = np.array([[[values[f"{name}.offset"] for name in names]] for values in trials])
         true = np.ascontiguousarray(signals - offsets)
+        if self._distortion:
+            for table, values in zip(true, trials, strict=True):
+                for index, name in enumerate(names):
+                    table[:, index] = self._distortion.applied(name, table[:, index], values)
+            offsets = signals - true
         predicted, variances = np.full((2, *true.shape), np.nan)
         tables = Tables(
             np.concatenate([*map(self._acting, trials)]),
@@ -125,26 +186,44 @@ class Predictor:
             ekf.Q[:] = [values[process_noise_name(name)] ** 2 for name in self.states]
             # A user's plant may raise anything at values that make no sense. They then fit nothing.
             with suppress(Exception):
-                if any(values[name] != entry for name, entry in self._built_with.items()):
-                    self.rebuild(values)
-                for segment in segments:
-                    self._start(
-                        values, segment.start, signals[number, segment.start : segment.stop]
-                    )
-                    first, last = (number * len(self.samples) + segment[end] for end in (0, -1))
-                    yield Run(self._plant.memory.copy(), ekf.memory.copy(), first, last)
+                self._use_entries(values)
+                starts = self._starts(values, segments, signals[number])
+                for segment, plant in zip(segments, starts, strict=True):
+                    first = number * len(self.samples) + segment.start
+                    yield Run(plant, ekf.memory.copy(), first, first + len(segment) - 1)
+
+    def _starts(
+        self, values: Values, segments: Sequence[range], signals: np.ndarray
+    ) -> Iterator[Bytes]:
+        """The plant's memory for each. If all signals are states, one reset serves for many."""
+        is_direct = len(self._state_of) == signals.shape[1] and not self.samples.input_names
+        slots = self._ekf.state_slots[[*self._state_of.values()]]
+        readings = signals[[segment.start for segment in segments]]
+        is_quick = np.isfinite(readings).all(axis=1) & is_direct
+        for index, segment in enumerate(segments):
+            if index and is_quick[index]:
+                self._plant.memory.view(np.float64)[slots] = readings[index]
+            else:
+                self._start(values, segment.start, signals[segment.start : segment.stop])
+            yield self._plant.memory.copy()
+
+    def _use_entries(self, values: Values) -> None:
+        if any(values[name] != entry for name, entry in self._built_with.items()):
+            self.rebuild(values)
 
     def _acting(self, values: Values) -> np.ndarray:
-        """The commands after dead band, delay and gain. A fractional delay interpolates."""
+        """The commands after dead band, delay, gain and offset. A fractional delay interpolates."""
         acting, rows = np.empty(self.samples.commands.shape), len(self.samples)
         for index, name in enumerate(self._task.interface.command_names):
             earlier = np.full(MAX_DELAY_SAMPLES + 1, values[earlier_name(name)])
-            sent = np.concatenate([earlier, self.samples.commands[:, index]])
+            logged = self.samples.commands[:, index]
+            logged = self._distortion.applied(name, logged, values) if self._distortion else logged
+            sent = np.concatenate([earlier, logged])
             sent = np.sign(sent) * np.maximum(np.abs(sent) - values[f"{name}.dead_band"], 0.0)
             whole, fraction = divmod(values[f"{name}.delay_samples"], 1.0)
             first = len(earlier) - int(whole)
             late = (1 - fraction) * sent[first:][:rows] + fraction * sent[first - 1 :][:rows]
-            acting[:, index] = values[f"{name}.gain"] * late
+            acting[:, index] = values[f"{name}.gain"] * late + values[f"{name}.offset"]
         return acting
 
     def _start(self, values: Values, row: int, signals: np.ndarray) -> None:

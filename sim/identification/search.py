@@ -45,7 +45,7 @@ class Search:
     ) -> None:
         self._predictor, self._unknowns, self._delays = predictor, list(unknowns), delays
         self._noise = predictor.noise_unknowns()
-        self._candidates = range(min(MAX_DELAY_SAMPLES, len(predictor.samples) // 4) + 1)
+        self._candidates = self.candidates(predictor)
         self._allowed: dict[str, list[int]] = {}  # each delay's confidence set
         self._use(segments)
         guesses = predictor.given | {item.name: item.guess for item in self._noise}
@@ -56,8 +56,22 @@ class Search:
                 "the log's units, and the task's first guesses"
             )
 
+    @staticmethod
+    def candidates(predictor: Predictor) -> range:
+        """For each delay."""
+        return range(min(MAX_DELAY_SAMPLES, len(predictor.samples) // 4) + 1)
+
     def run(self) -> Optimum:
-        best = self._with_doubtful_rows(self._without_outliers(self._from_the_guesses()))
+        return self._ended(
+            self._with_doubtful_rows(self._without_outliers(self._from_the_guesses()))
+        )
+
+    def resume(self, values: Values) -> Optimum:
+        """From values that are nearly right, but for those of the noise."""
+        start = {**values, **{item.name: item.guess for item in self._noise}}
+        return self._ended(self._profile(self._likelihood.maximise(start, self._noise)))
+
+    def _ended(self, best: Solution) -> Optimum:
         for name, allowed in sorted(self._allowed.items(), key=lambda item: len(item[1])):
             given = self._predictor.given[name]
             if len(allowed) == 1:
@@ -66,7 +80,8 @@ class Search:
                 best = replace(best, values={**best.values, name: given})
                 del self._allowed[name]
             else:  # the others' intervals must hold for each of these
-                self._free_delay(name, best.values[name], allowed[0], allowed[-1])
+                delay = delay_unknown(name, best.values[name], allowed[0], allowed[-1])
+                self._unknowns.append(replace(delay, is_whole=True))
         unknowns = self._everything
         return Optimum(best.values, self._given.values, unknowns, self._segments, self._allowed)
 
@@ -197,7 +212,7 @@ class Search:
         """Likelihood-ratio test for a delay between two samples, as a real rig's latency is."""
         whole, to_beat = best.values[name], best.cost - _SIGNIFICANT
         for other in (other for other in (whole - 1, whole + 1) if other in self._candidates):
-            self._free_delay(name, whole, min(whole, other), max(whole, other))
+            self._unknowns.append(delay_unknown(name, whole, min(whole, other), max(whole, other)))
             start = {**best.values, name: 0.99 * whole + 0.01 * other}
             between = self._likelihood.maximise(start, self._everything, to_beat)
             if between.cost < to_beat:
@@ -205,5 +220,6 @@ class Search:
             self._unknowns.pop()
         return best
 
-    def _free_delay(self, name: str, guess: float, low: float, high: float) -> None:
-        self._unknowns.append(Unknown(name, Role.NUISANCE, guess, guess + 1, low, high))
+
+def delay_unknown(name: str, guess: float, low: float, high: float) -> Unknown:
+    return Unknown(name, Role.NUISANCE, guess, guess + 1, low, high)

@@ -61,6 +61,11 @@ class Segments:
             self, used=self.used | self.doubtful & before, doubtful=self.doubtful & ~before
         )
 
+    def with_outliers(self) -> Self:
+        used = self.used.copy()
+        used[list(self.outliers)] = True
+        return replace(self, used=used, outliers=())
+
     def without_outliers(self, predictor: Predictor, values: Values) -> Self:
         """Innovation gating: a knock, a glitch or a fresh release ends a segment."""
         signals = predictor.samples.signals

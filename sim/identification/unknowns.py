@@ -9,6 +9,7 @@ import numpy as np
 
 from ...controller.support import InputError, Model, unknown
 from ..engine import DriveImperfections, Parameters, SensorImperfections, Spread
+from ..plants import EffectNames
 from ..task import Task
 from .matrix_entries import MatrixEntries
 
@@ -34,10 +35,16 @@ class Unknown:
     low: float = -math.inf
     high: float = math.inf
     spread: Spread | None = None
+    is_whole: bool = False  # so it stays where it is, and only widens the others' intervals
 
     @property
     def is_imperfection(self) -> bool:
         return "." in self.name
+
+    @property
+    def differs_with_zeroing(self) -> bool:
+        """An offset's spread is real, so one log cannot narrow it."""
+        return self.name.endswith(".offset") and self.spread is not None
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -60,8 +67,10 @@ def unknowns_of(
     found = [*plant, *_imperfections(task, signals)]
     names = [item.name for item in found if item.role != Role.NUISANCE] + delay_names(task)
     names += [f"{name}.noise" for name in signals]
+    effects = map(EffectNames.of, task.interface.command_names)
+    addable = [name for item in effects for name in (item.lag_s, item.friction)]
     for name in (*free, *keep):
-        if name not in names:
+        if name not in (names + addable if name in keep else names):
             raise unknown("parameter", name, names)
         if name in free and name in keep:
             raise InputError(f"{name} cannot be both fitted and kept")
@@ -137,6 +146,9 @@ def _imperfections(task: Task, signals: Sequence[str]) -> Iterator[Unknown]:
         scale = 0.1 * float(np.ptp(command.span))
         yield _in_schema(
             f"{command.name}.dead_band", imperfections[command.name], DriveImperfections, scale
+        )
+        yield _in_schema(
+            f"{command.name}.offset", imperfections[command.name], DriveImperfections, scale
         )
     for name in signals:
         scale = 0.05 * float(np.ptp(interface.span(name)))

@@ -15,6 +15,7 @@ _SETTLING_ROWS = 10
 _GOOD_FRACTION = 0.7  # of the error of having no model, and of the signal's scale
 _GOOD_NOISES = 2.0
 _GOOD_SCALES = 0.1
+ROUGH = 0.4  # of a signal's scale, so a tenth of its swing
 _WORSE = 1.5  # times the error of the task as it was
 
 
@@ -127,6 +128,9 @@ def validate(predictor: Predictor, segments: Segments, values: Values, given: Va
         # A slow disturbance soon carries off a signal that feedback keeps small.
         nearby = predictions(_HORIZONS[0])
         poor = [name for name in poor if not nearby[name].is_useful]
+    if len(poor) < len(signals):
+        # A logged speed may have a gear's rattle in it, which no angle shows.
+        poor = [name for name in poor if not signals[name].error <= ROUGH * signals[name].scale]
     spans_s = float(held_out.sum() * samples.period_s), horizon * samples.period_s
     time_s, commands = samples.time_s[held_out], samples.commands[held_out]
     commands = commands[:, 0] if commands.shape[1] == 1 else commands

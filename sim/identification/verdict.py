@@ -1,5 +1,6 @@
 """Acceptance tests: whether a fitted task can be trusted."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -7,17 +8,21 @@ import numpy as np
 from ..engine import MAX_DELAY_SAMPLES
 from ..task import Task
 from .estimates import Estimate
-from .residuals import Residuals
+from .method import Identified
+from .spreads import FreeRun
 from .unknowns import Role, Unknown, delay_names, filtered_states
-from .validation import Validation
+from .validation import ROUGH, Validation
 
 _FAR = 5.0  # a factor
+_LOST = 0.8  # of a signal's motion
+_STRAY = 2.0  # times the best plant's error
 
 
 def shortfall(
     task: Task,
+    found: Identified,
     validation: Validation,
-    residuals: Residuals,
+    free_runs: Mapping[str, FreeRun],
     bounded: Sequence[Unknown],
     estimates: Mapping[str, Estimate],
 ) -> str:
@@ -30,6 +35,11 @@ def shortfall(
                 f"the delay of {command} is at least {MAX_DELAY_SAMPLES} samples, the most that a "
                 "task can have; lengthen period_s"
             )
+    if found.cause:
+        return (
+            f"the equations do not explain the log, in which {found.cause}; add that to them, or "
+            "record a log without it"
+        )
     if validation.poor:
         return (
             f"the fitted plant does not predict {' and '.join(validation.poor)}; check the log's "
@@ -50,14 +60,27 @@ def shortfall(
             f"{', '.join(far)} come out over {_FAR:g} times larger or smaller than in the task; "
             "check the log's columns, units and signs. If they may be so, name them with --free"
         )
-    if correlated := " and ".join(residuals.correlated):
+    rough = [name for name, item in free_runs.items() if _misses(item, ROUGH)]
+    is_lost = any(_misses(item, _LOST) for item in free_runs.values())
+    if found.is_output_error and (is_lost or len(rough) == len(free_runs)):
         return (
-            f"the equations do not explain the log: the errors in {correlated} "
-            "follow the command, so neither the intervals nor the delay can be trusted; check "
-            "that each row has the command sent just after its signals were read, and the "
-            "plant's equations"
+            f"the equations do not explain the log: a free run misses {' and '.join(rough)} by "
+            f"over {ROUGH:.0%} of the motion. They lack an effect, or the machine was disturbed"
+        )
+    if astray := [name for name, item in free_runs.items() if _has_strays(item)]:
+        return (
+            f"some plants of the fitted task miss the log's {' and '.join(astray)}; shorten "
+            "period_s if a delay lies between two samples, or narrow the task's spreads"
         )
     return ""
+
+
+def _misses(run: FreeRun, fraction: float) -> bool:
+    return not run.error <= math.hypot(fraction * run.motion, run.noise)
+
+
+def _has_strays(run: FreeRun) -> bool:
+    return not run.worst_error <= math.hypot(_STRAY * run.error, ROUGH * run.motion)
 
 
 def _is_far(item: Unknown, estimate: Estimate | None) -> bool:

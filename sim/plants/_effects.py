@@ -20,6 +20,10 @@ from ._own import start_of
 _PARTS = 8  # of a period
 
 
+def effect_parts(is_continuous: bool) -> int:
+    return _PARTS if is_continuous else 1
+
+
 class EffectNames(NamedTuple):
     """Of one command's numbers."""
 
@@ -47,7 +51,7 @@ class EffectKeys(Model):
 
     def parts(self, is_continuous: bool) -> int:
         """Into which a period is cut."""
-        return _PARTS if is_continuous and self.has_effects else 1
+        return effect_parts(is_continuous) if self.has_effects else 1
 
     def effect_fields(self, task: TaskFile, states: Sequence[str]) -> Iterator[tuple[str, Any]]:
         """Each parameter's name, then its annotation and default. Raises InputError."""

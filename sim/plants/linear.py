@@ -14,7 +14,7 @@ from ...controller.policy import Status
 from ...controller.support import Flag, unknown, within
 from ..engine import Matrix, Plant, check_shape
 from ..task import TaskFile
-from ._effects import EffectKeys, EffectNames, dry_friction, lag_weights
+from ._effects import EffectKeys, EffectNames, dry_friction, effect_parts, lag_weights
 from ._own import Names, OwnModel, check_distinct, parse_keys, start_of
 
 _MAX_GROWTH = 1e3  # of an unstable mode in one period; beyond it, a 16-bit signal is of no use
@@ -112,6 +112,7 @@ class Linear(OwnModel):
             self._output = _output(keys, states, signals, len(task.commands))
         check_distinct(every := [*states, *keys.lag_states])
         super().__init__(task, keys, dict(keys.effect_fields(task, states)), every)
+        self.effect_parts = effect_parts(not keys.discrete)
         self._keys, self._own_states = keys, states
         self._added = {
             command: [*(names := EffectNames.of(command)), start_of(names.lagged)]

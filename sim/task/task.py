@@ -27,6 +27,7 @@ from ..engine import (
     Parameters,
     PlantModel,
     Simulator,
+    Spread,
     check_joint,
     make_episode,
     measure_dynamics,
@@ -135,6 +136,15 @@ class Task:
     def outputs(self) -> Mapping[str, str]:
         """The plant's, with their units."""
         return self.model.outputs_of(self.parameters().nominal)
+
+    @cached_property
+    def spreads(self) -> dict[str, Spread]:
+        """Of its plant's parameters, and of its imperfections by names such as `angle.offset`."""
+        return dict(self.parameters().spreads) | {
+            f"{name}.{key}": spread
+            for name, item in self.imperfections.items()
+            for key, spread in item.spreads.items()
+        }
 
     @cached_property
     def tallies(self) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ from ....controller.jit import Bytes, NoLanesError, Obstacle, Struct
 from ....controller.support import Count, Number, unknown
 from ...engine import Plant, SlowPlantWarning
 from ...task import TaskFile
-from .._effects import EffectKeys
+from .._effects import EffectKeys, effect_parts
 from .._own import Names, OwnModel, check_distinct, find_code, parse_keys, start_of
 from .checker import MAX_SUBSTEPS, Checker
 from .equations import Equations, is_noise
@@ -67,6 +67,7 @@ class Python(OwnModel):
         )
         check_distinct([*RESERVED, *task.command_names, *states, *fields, *added])
         super().__init__(task, keys, fields | added, states, file)
+        self.effect_parts = effect_parts(keys.step is None)
         self.other_files = (*source.neighbours, *source.data_files)
         parameters = self.parse(task.plant)
         given = (

@@ -276,16 +276,17 @@ def test_the_start_comes_from_the_log_and_is_no_offset(request, plant, friction,
     assert holds(result, push, 5.2)
 
 
-def test_equations_that_lack_friction_leave_the_signal_unexplained(linear_motor):
+def test_a_linear_plant_gets_the_friction_that_it_lacks(linear_motor):
     result = fit(linear_motor, turned(1.1, 3))
-    assert result.unexplained == ["temperature"]
-    assert "did not fully explain temperature" in result.task.text
+    assert (result.ok, result.delay_samples, result.unexplained) == (True, 3, [])
+    assert result.task.file.plant["added_friction"] == {"power": "x2"}
+    assert result.task.file.plant["B"][1] == pytest.approx(5.2, rel=0.02)
 
 
 def test_a_command_that_was_logged_late_falls_short(motor):
     measured = turned(1.1, 3)
     result = fit(motor, replace(measured, command=np.r_[np.zeros(4), measured.command[:-4]]))
-    assert "do not explain the log" in result.shortfall
+    assert "power acts before the row that it is logged in" in result.shortfall
 
 
 def test_a_fit_that_predicts_worse_than_the_task_falls_short(heater):
