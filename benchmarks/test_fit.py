@@ -16,8 +16,7 @@ SEEDS = range(1000, 1020)
 MASSES = ("cart_mass_kg", "pole_mass_kg")
 KINDS = ["run", "dither", "lqr"]  # a log of `run`; then bare CSV files of two other controllers
 DITHER_N = 1.0
-# An interval holds given the numbers that stay as they are. The task states a damping that these
-# rigs do not have, and friction makes up for it; so intervals are judged with the damping free.
+# The task states a damping that these rigs do not have, so intervals are judged with it free too.
 FREE = ["damping_n_s_per_m"]
 MISS_PROBABILITY = 2 * norm.sf(3)  # of three standard errors on each side
 # Fits with both masses within 10 %; then the median and the worst error of each mass. Without

@@ -111,13 +111,13 @@ def _lead(sent: np.ndarray, rows: float) -> np.ndarray:
 
 def _lag(sent: np.ndarray, octaves: float) -> np.ndarray:
     """Of 8 rows, times 2 to this power."""
-    return _filtered(sent, -(2.0**-octaves) / 8).real
+    return _filtered(sent, -(2.0**-octaves) / 8)
 
 
 def _resonance(sent: np.ndarray, a: float, b: float, octaves: float, damping: float) -> np.ndarray:
     """Plus one mode, of a third of a radian in each row times 2 to the power of `octaves`."""
     mode = sent - _filtered(sent, 2.0**octaves / 3 * complex(-0.1 * 2.0**damping, 1))
-    return sent + a * mode.real + b * mode.imag
+    return sent + a * np.real(mode) + b * np.imag(mode)
 
 
 def _filtered(sent: np.ndarray, pole: complex) -> np.ndarray:

@@ -70,20 +70,23 @@ def frictions(task: Task, found: OutputError, command: str) -> dict[str, Effect]
     push = B[:, task.interface.command_names.index(command)]
     reach = sum(np.linalg.matrix_power(A, steps) for steps in range(len(A))) @ push
     size = abs(found.values.get(names.friction, 0.0))
-    effects, scales = {}, predictor.state_scales
-    for index in np.argsort(-np.abs(reach) / scales)[:_MOST_SPEEDS]:
+    effects, scales = {}, predictor.state_scales.tolist()
+    for index in np.argsort(-np.abs(reach) / scales)[:_MOST_SPEEDS].tolist():
         # With less slip, friction would reverse the speed within a part of a period.
         least = (size or np.abs(sent).max()) * abs(push[index]) / task.model.effect_parts
-        least = max(least, _NARROWEST_SLIP * scales[index])
+        least = float(max(least, _NARROWEST_SLIP * scales[index]))
         # In two steps, what the command drives directly moves twice as far as in one; else more.
         is_direct = abs((A @ push + push)[index]) < 3 * abs(push[index])
         most = max((_WIDEST_SLIP if is_direct else _WIDEST_IF_INDIRECT) * scales[index], 4 * least)
         slip = Unknown(names.slip, Role.NUISANCE, max(most / 8, 2 * least), least, least, most)
         guess = math.copysign(size or _FIRST_FRICTION * sent.std(), reach[index])
-        ends = sorted([0.0, math.copysign(math.inf, guess)])
+        low, high = sorted([0.0, math.copysign(math.inf, guess)])
         state = predictor.states[index]
         effects[state] = Effect(
-            [Unknown(names.friction, Role.UNCERTAIN, guess, sent.std() / 10, *ends), slip],
+            [
+                Unknown(names.friction, Role.UNCERTAIN, guess, float(sent.std()) / 10, low, high),
+                slip,
+            ],
             {names.friction: 0.0, names.slip: slip.guess},
             {"added_friction": {command: state}},
             f"dry friction against {state}",

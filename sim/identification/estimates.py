@@ -12,7 +12,7 @@ from .predictor import Predictor, Values
 from .unknowns import Role, Unknown, noise_name
 
 _INTERVAL = 3.0  # standard errors on each side of an estimate
-_CONTRADICTED = 4.0  # standard errors from the task's value
+_DOUBTED, _CONTRADICTED = 2.0, 4.0  # standard errors from the task's value
 _VAGUE = 0.25  # a standard error in e-folds, so an interval from half to twice the value
 _VAGUE_GUESS = 0.7  # a factor of eight: a first guess is no better than a rough estimate
 _TIED = 0.8  # a correlation
@@ -58,6 +58,7 @@ def eliminate(
     vague = [item for item in free if _is_vague(item, values, first_errors)]
     values, information = _fix_insignificant(likelihood, values, free, unknowns, Role.UNCERTAIN)
     errors = information.standard_errors(free)
+    doubts = _doubts(information, values, free, unknowns)
 
     given, estimates, known = likelihood.predictor.given, {}, list(free)
     for item in unknowns:
@@ -68,7 +69,9 @@ def eliminate(
         if item in free:
             finding = Finding.UNDETERMINED if item in vague else Finding.FITTED
             error = (errors if item in vague else first_errors)[item.name]
-            interval, tied_to = _interval(item, values, error), ()
+            ends = [*_interval(item, values, error)]
+            ends += [x for other in doubts for x in _interval(item, other[0], other[1][item.name])]
+            interval, tied_to = (min(ends), max(ends)), ()
         else:
             error, tied_to = _if_freed(information, known, item)
             finding, interval = Finding.UNDETERMINED, None
@@ -114,6 +117,26 @@ def noise_estimates(predictor: Predictor, values: Values) -> dict[str, float]:
         is_noisy = total > max(_STEP_NOISE * of_steps, _NO_NOISE * item.low)
         noise[name] = math.sqrt(total**2 - of_steps**2) if is_noisy else 0.0
     return noise
+
+
+def _doubts(
+    information: Information, values: Values, free: Sequence[Unknown], unknowns: Sequence[Unknown]
+) -> list[tuple[Values, dict[str, float]]]:
+    """Score tests: the values and errors with each stated number free that the log speaks against.
+
+    It stands, since it is not contradicted; but the others' intervals must hold if it is wrong.
+    """
+    doubts = []
+    for item in (x for x in unknowns if x.role == Role.STATED and x not in free):
+        opened = [*free, item]
+        errors, steps = information.standard_errors(opened), information.step_to_free(opened)
+        moved = {
+            x.name: x.value(x.coordinate(values[x.name]) + step)
+            for x, step in zip(opened, steps, strict=True)
+        }
+        if _z_score(item, moved, errors) > _DOUBTED:
+            doubts.append((moved, errors))
+    return doubts
 
 
 def _fix_insignificant(

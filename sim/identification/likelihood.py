@@ -142,7 +142,7 @@ class Likelihood:
         scores = (jacobian * residuals[:, None]).reshape(2, -1, len(unknowns)).sum(axis=0)
         blocks = np.array([block.sum(axis=0) for block in np.array_split(scores, _BLOCKS)])
         root = np.asarray(np.linalg.qr(jacobian, "r"))
-        return Information(list(unknowns), root, blocks - blocks.mean(axis=0))
+        return Information(list(unknowns), root, blocks - blocks.mean(axis=0), blocks.sum(axis=0))
 
     def _linearised(
         self, values: Values, unknowns: Sequence[Unknown], innovations: Innovations
@@ -175,6 +175,7 @@ class Information:
     unknowns: list[Unknown]
     root: np.ndarray  # R, where the information is R'R
     scores: np.ndarray  # of each block of the log, less their mean
+    score: np.ndarray  # of the whole log
 
     def covariance(self, free: Sequence[Unknown]) -> np.ndarray:
         """Posterior covariance, with all other unknowns fixed."""
@@ -188,6 +189,10 @@ class Information:
         sandwich = np.sum((self.scores[:, self._indices(free)] @ covariance) ** 2, axis=0)
         variances = np.maximum(np.diag(covariance), sandwich * _BLOCKS / (_BLOCKS - 1))
         return dict(zip((item.name for item in free), np.sqrt(variances).tolist(), strict=True))
+
+    def step_to_free(self, free: Sequence[Unknown]) -> np.ndarray:
+        """Newton's, from a solution at which only the last of these was fixed."""
+        return self.covariance(free)[-1] * self.score[self._indices(free)[-1]]
 
     def _indices(self, free: Sequence[Unknown]) -> list[int]:
         names = [item.name for item in self.unknowns]

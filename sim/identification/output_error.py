@@ -25,7 +25,7 @@ _FEWEST_WINDOWS = 10  # of a plant that does not forget an error
 _SETTLING_ROWS = 10
 _LADDER = 4  # each window is so many times as long as the last
 _USUAL = 2.0  # times the median window's mean square: a window with more loses weight
-_REWEIGHINGS = 3
+_REWEIGHINGS = 2
 _CONVERGED = 5e-4  # a fall in the cost, for each row: errors this slow are far from independent
 
 
@@ -134,13 +134,16 @@ def fit_output_error(
     while predictor.states and rows < (window_rows(predictor, values) or longest) / 2:
         values = OutputError.at(predictor, segments, values, rows).fitted(free, 10).values
         rows *= _LADDER
-    for _ in range(_REWEIGHINGS):
+
+    def refitted(values: Values) -> OutputError:
         rows = window_rows(predictor, values)
         found = OutputError.at(predictor, segments, values, rows)
-        found = (found.reweighted() if rows else found).fitted(free)
-        values = found.values
-        if not rows and not window_rows(predictor, values):
-            break
+        return (found.reweighted() if rows else found).fitted(free)
+
+    found = refitted(values)
+    for _ in range(_REWEIGHINGS):
+        if found.likelihood.weights is not None or window_rows(predictor, found.values):
+            found = refitted(found.values)
     return found
 
 

@@ -23,8 +23,8 @@ Values = Mapping[str, float]
 _SCALING_STEPS = 20
 _FIRST_PROCESS_NOISE = 0.03  # of a state's scale: so large that even a poor guess follows the log
 _LEAST_NOISE, _MOST_NOISE = 1e-5, 100.0  # of the scale of its signal or state
-# A signal that is a function of the state is known only as well as the filter's linearisation. If it
-# were trusted further, it would contradict the other signals, and the filter would diverge.
+# A signal that is a function of the state is known only as well as the filter's linearisation.
+# Trusted further, it would contradict the other signals, and the filter would diverge.
 _LEAST_COMPUTED = 1e-3
 _LINEARISATIONS = 40
 _NUDGE = 0.1  # of a scale: so wide that dry friction does not hide an instability
@@ -199,7 +199,7 @@ class Predictor:
         is_direct = len(self._state_of) == signals.shape[1] and not self.samples.input_names
         slots = self._ekf.state_slots[[*self._state_of.values()]]
         readings = signals[[segment.start for segment in segments]]
-        is_quick = np.isfinite(readings).all(axis=1) & is_direct
+        is_quick = np.isfinite(readings.sum(axis=1)) & is_direct
         for index, segment in enumerate(segments):
             if index and is_quick[index]:
                 self._plant.memory.view(np.float64)[slots] = readings[index]

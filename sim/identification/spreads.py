@@ -94,7 +94,8 @@ class JointSpread:
 
     def _passes(self, plants: Sequence[Values], more: np.ndarray | float = 0.0) -> np.ndarray:
         trials = [{**self._best.values, **plant} for plant in plants]
-        return (self._best.likelihood.errors_of(trials) <= np.hypot(self._most, more)).all(axis=1)
+        errors = self._best.likelihood.errors_of(trials)
+        return np.asarray((errors <= np.hypot(self._most, more)).all(axis=1))
 
     def _corner(self, items: Sequence[Unknown]) -> Values:
         return {item.name: self._ends[item.name][self._random.integers(2)] for item in items}
