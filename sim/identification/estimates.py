@@ -129,7 +129,7 @@ def _doubts(
     doubts = []
     for item in (x for x in unknowns if x.role == Role.STATED and x not in free):
         opened = [*free, item]
-        errors, steps = information.standard_errors(opened), information.step_to_free(opened)
+        errors, steps = information.standard_errors(opened), information.newton_step(opened)
         moved = {
             x.name: x.value(x.coordinate(values[x.name]) + step)
             for x, step in zip(opened, steps, strict=True)

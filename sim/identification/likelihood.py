@@ -190,9 +190,8 @@ class Information:
         variances = np.maximum(np.diag(covariance), sandwich * _BLOCKS / (_BLOCKS - 1))
         return dict(zip((item.name for item in free), np.sqrt(variances).tolist(), strict=True))
 
-    def step_to_free(self, free: Sequence[Unknown]) -> np.ndarray:
-        """Newton's, from a solution at which only the last of these was fixed."""
-        return self.covariance(free)[-1] * self.score[self._indices(free)[-1]]
+    def newton_step(self, free: Sequence[Unknown]) -> np.ndarray:
+        return self.covariance(free) @ self.score[self._indices(free)]
 
     def _indices(self, free: Sequence[Unknown]) -> list[int]:
         names = [item.name for item in self.unknowns]
