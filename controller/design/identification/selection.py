@@ -20,6 +20,7 @@ _WORTH, _WORTH_PER_SAMPLE = 3.0, 0.005  # of the log evidence
 _SAME_RESPONSE = 0.2, 0.08  # a relative change; the second is for a clear gain
 _CLEAR = 0.05  # of the log evidence, for each sample
 _SIGNIFICANT, _KNOWN = 3.0, 0.05  # standard errors; and such an error over the largest coefficient
+_PLENTY = 1000  # samples; with fewer, even the coefficient of a fall may not be significant
 _REVERSING = 0.1  # of the samples, on each side of zero
 _FIRST_NOISE, _FIRST_BANDWIDTH = 0.003, 1.5  # at least; and per time unit
 _SOONER = 1.5  # samples at the usual pace
@@ -184,14 +185,15 @@ class _Search:
         """Bare ones, under a filter of a moderate bandwidth. The fit is nearly linear there.
 
         A faster filter would take a sensor's noise for a fast pole, and the fit would keep that.
+        But an output of first order, such as a motor's speed, may well settle within a sample.
         """
         start = form.filled(*[0.0] * 7, -7.0)
         start.delays[:], start.gains[form.ends] = delays, 1e-3
         jitter = np.vstack([np.diff(item.outputs, 3, axis=0) for item in self._data.recordings])
         start.sensor_noises[:] = np.log(np.maximum(jitter.std(axis=0) / 20**0.5, _FIRST_NOISE))
-        start.process_noises[:] = start.sensor_noises + np.log(
-            _FIRST_BANDWIDTH ** np.array(form.orders)
-        )
+        orders = np.array(form.orders)
+        bandwidths = np.where(orders == 1, form.time_unit, _FIRST_BANDWIDTH)
+        start.process_noises[:] = start.sensor_noises + orders * np.log(bandwidths)
         return start.flat()
 
     def _with_whole_delays(self, start: Estimate) -> Estimate:
@@ -220,7 +222,7 @@ def _pruned(full: Estimate, data: Data) -> Estimate:
     braking = -np.sign(form.sampled(parts)[0].B[form.speeds].T) * parts.frictions
     is_pruned, least = form.filled(*[False] * 8), (2 * _worth(data)) ** 0.5  # standard errors
     is_pruned.frictions[:] = braking < least * errors.frictions
-    for name in ("feedback", "gains"):
+    for name in ("feedback", "gains") * (data.samples * data.stride >= _PLENTY):
         size, error = np.abs(getattr(parts, name)), getattr(errors, name)
         getattr(is_pruned, name)[:] = (size < _SIGNIFICANT * error) & (error < _KNOWN * size.max())
     return full.fixing(is_pruned.flat(), 0 * full.mean)

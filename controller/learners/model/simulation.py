@@ -14,7 +14,9 @@ from .fitted_plant import FittedPlant
 _PROCESS_NOISE = 0.003  # of a full command, at each step: stands for all that is not modelled
 # A fit under dither cannot tell whether friction sticks, which leaves a steady error, or creeps,
 # which lets a command chatter. So members take turns: it takes this many steps to stop them.
-_STOPPING_STEPS = 1.0, 3.0, 10.0
+_STOPPING_STEPS = 1.0, 2.0, 3.0, 5.0, 10.0
+# The sensors are a little worse than the fit's, since chatter depends on what it cannot see.
+_NOISIER, _COARSER = 1.1, 1.3
 
 
 class _Simulation(Struct):
@@ -63,8 +65,8 @@ def episodes_of(brief: Brief, plant: FittedPlant, drive: Drive, steps: int) -> E
     }
     for index, signal in enumerate(interface.signals):
         imperfections[signal.name] = {
-            "noise": float(plant.noises[index]),
-            "step": float(plant.steps[index]),
+            "noise": _NOISIER * float(plant.noises[index]),
+            "step": _COARSER * float(plant.steps[index]),
             "offset": {"joint": ensemble.offsets[:, index].tolist()},
         }
     machine = Plant(_reset, _step, simulation.memory, _Simulation)
