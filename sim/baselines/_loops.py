@@ -50,6 +50,6 @@ def step_response(task: Task, index: int, term: Term) -> np.ndarray:
         errors.append(signals[:, interface.index(term.of)] - minus)
     steps = min(map(len, errors))
     difference = errors[1][:steps] - errors[0][:steps]
-    return (
-        interface.observed[interface.index(term.of)].shortest(difference) / term.scale / bump[index]
-    )
+    if turn := interface.wrap(term.of):  # a jump of a turn would pass for the steepest slope
+        difference = np.unwrap(difference, period=turn)
+    return difference / term.scale / bump[index]

@@ -159,9 +159,9 @@ def test_a_tuned_pi_beats_its_rule_and_keeps_its_margin_and_the_lqg_beats_it():
 
 
 def test_a_tuned_pi_drops_an_integral_that_is_too_small_to_store(turntable):
-    text = edited(TURNTABLE, "[-2, 2]", "[-8, 8]")
+    text = edited(TURNTABLE, "[-2, 2]", "[-200, 200]")  # a step spins it many turns
     task = parse_task('baseline.kind = "pi"' + text, folder=turntable.folder)
-    assert task.baseline.law.endswith(", 0 per unit of error s")
+    assert re.fullmatch(r"0\.\d+ per unit of error, 0 per unit of error s", task.baseline.law)
 
 
 def test_the_pendulums_relay_follows_its_law_and_is_as_good_as_the_lqg():

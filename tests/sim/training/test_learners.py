@@ -169,9 +169,9 @@ def test_a_warm_search_on_cruise_starts_with_feedback_of_the_right_sign():
     task = parse_task(
         edited(CRUISE_WITH_TABLES.read_text(), "generations = 80", "generations = 12")
     )
-    training = train(task, "search", warm_start="baseline")
-    assert training.learned
-    assert training.episodes < 40_000
+    updates = []
+    assert train(task, "search", warm_start="baseline", on_progress=updates.append).learned
+    assert sum(not update.checking for update in updates) < 15  # so its first check passed
 
 
 def test_a_teacher_that_nothing_beats_is_kept_under_its_own_name():
