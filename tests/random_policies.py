@@ -189,6 +189,23 @@ def _linear(rng, name, pick, is_extreme):
     )
 
 
+def _scheduled_linear(rng, name, pick, is_extreme):
+    while not (linear := _linear(rng, name, pick, is_extreme)).changes:
+        pass
+    size, shift = len(linear.changes), int(rng.integers(2, 31 if is_extreme else 10))
+    staged = [
+        blocks.StagedGain(
+            state=state, innovation=at, gains=[_integer(rng, 15) for _ in range(3)], shift=shift
+        )
+        for state, at in np.ndindex(size, 2)
+    ]
+    innovations = [_row(rng, size + len(linear.inputs), is_extreme) for _ in range(2)]
+    stages = (0, 1, 5, 32767) if is_extreme else (1, 2, 4, 30)
+    return blocks.ScheduledLinear(
+        **dict(linear), stages=stages, innovations=innovations, staged=staged
+    )
+
+
 def random_block(rng, kind, name, interface, names, is_extreme):
     def pick():
         return str(rng.choice(names[-3:] if rng.random() < 0.4 else names))
@@ -198,6 +215,8 @@ def random_block(rng, kind, name, interface, names, is_extreme):
     rise, command = _integer(rng, 15), str(rng.choice(interface.command_names))
     if kind == "linear":
         return _linear(rng, name, pick, is_extreme)
+    if kind == "scheduled_linear":
+        return _scheduled_linear(rng, name, pick, is_extreme)
     if kind == "lookup":
         table = Table.zeros([awkward_axis(rng, pick(), ["cells", "edges", "knots"])])
         values = rng.integers(-32767, 32768, table.values.shape) >> rng.integers(6)

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+from filterpy.kalman import KalmanFilter
 from scipy.linalg import block_diag, solve_discrete_are
 
 from rigloop.controller import Command, Interface, Reference, Signal
 from rigloop.controller.design import LinearPlant, Lqg, LqgWeights, one_blas_thread
 from rigloop.controller.design.lqr import lqr
+from rigloop.controller.design.start_up import stage_starts, transient_gains
 from rigloop.controller.interface import Cost
 
 
@@ -42,7 +44,23 @@ def test_unequal_delays_give_scipys_lqr_for_the_state_with_every_command_on_its_
     assert np.hstack(lqr(A, B, np.eye(3), R, delays)) == pytest.approx(gains, abs=1e-5)
 
 
-def responses(command, target, load):
+def test_the_start_up_gains_are_those_of_filterpys_kalman_filter():
+    A, C = np.array([[1, 0.1, 0], [0.2, 0.9, 0.1], [0, 0, 1]]), np.array([[1.0, 0, 0], [0, 1, 1]])
+    W, V, first = np.diag([1e-6, 1e-5, 1e-8]), np.diag([1e-2, 1e-1]), np.diag([1.0, 4.0, 0.5])
+    kalman, gains = KalmanFilter(3, 2), []
+    kalman.F, kalman.H, kalman.Q, kalman.R, kalman.P = A, C, W, V, first.copy()
+    for _ in range(20_000):
+        kalman.update(np.zeros(2))
+        gains.append(kalman.K)
+        kalman.predict()
+    starts = stage_starts(100)
+    assert starts == [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 100]
+    middles = np.array([1, 2, 3, 4, 6, 9, 13, 19, 27, 39, 55, 79, 97])
+    found = transient_gains(A, C, V, solve_discrete_are(A.T, C.T, W, V), first, starts)
+    assert found == pytest.approx(np.array(gains)[middles - 1] - gains[-1], abs=1e-7)
+
+
+def responses(command, target, load, **weights):
     """Of x = 0.95 x + 0.05 (u + load), two samples late."""
     interface = Interface(
         period_s=1,
@@ -53,7 +71,7 @@ def responses(command, target, load):
     A, B, C, starts = np.reshape([0.95, 0.05, 1, 0.1], (4, 1, 1))
     plant = LinearPlant(A, B, C, [2], {}, np.array([0.01]), np.zeros(1), starts)
     lqg = Lqg(interface, Cost(terms=[{"of": "x", "minus": "target"}]), plant)
-    policy = lqg.controller(LqgWeights(load_drift=1)).policy(0.01)
+    policy = lqg.controller(LqgWeights(**weights or {"load_drift": 1})).policy(0.01)
     states, sent = [0.0], [0.0, 0.0]
     for _ in range(400):
         sent.append(policy.step([states[-1], target]))
@@ -64,6 +82,16 @@ def responses(command, target, load):
 def test_an_unknown_load_leaves_no_steady_error():
     states, sent = responses(Command(name="u", range=(-3, 3), safe=0), 0.5, -0.8)
     assert (states[-1], sent[-1]) == pytest.approx((0.5, 1.3), abs=0.005)
+
+
+def test_start_up_gains_find_a_load_that_a_quiet_filter_is_slow_to():
+    command, quiet = Command(name="u", range=(-3, 3), safe=0), {"load_drift": 0.001}
+    slow, quick = (
+        responses(command, 0.5, -0.8, **quiet, first_load=0.3, start_up_steps=steps)[0]
+        for steps in (0, 100)
+    )
+    assert abs(slow[60:] - 0.5).min() > 0.05
+    assert quick[60:] == pytest.approx(0.5, abs=0.005)
 
 
 def test_the_observer_knows_of_saturation_so_nothing_winds_up():
