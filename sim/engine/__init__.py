@@ -41,7 +41,7 @@ from .plant import (
     find_plant_module,
 )
 from .runners import cores
-from .simulator import Simulator
+from .simulator import OwnPlantSimulation, Simulator
 from .step_tests import measure_dynamics, paired_by_feedback
 
 __all__ = [
@@ -56,6 +56,7 @@ __all__ = [
     "Interrupts",
     "Matrix",
     "NonNegativeList",
+    "OwnPlantSimulation",
     "Parameters",
     "Plant",
     "PlantModel",

@@ -1,19 +1,20 @@
 """A plant with its task's imperfections, limits and cost, ready to run episodes with any agent."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from ...controller import InputError
-from ...controller.design import Plant
+from ...controller import InputError, Interface
+from ...controller.design import Drive, Plant
+from ...controller.interface import Cost
 from ...controller.jit import Floats, FloatTable, is_kernel
 from ...controller.policy import Agent, Outcomes, Settling, Trace
 from . import runners
-from .episode import Episode, steps_in
+from .episode import Episode, make_episode, steps_in
 from .loop import RESULT_COLUMNS
 from .runners import STEPS_PER_CALL, Job
 from .settling import SETTLING_COLUMNS
@@ -115,3 +116,21 @@ class Simulator:
             self.explain(error)
             raise
         return results
+
+
+class OwnPlantSimulation(NamedTuple):
+    """What a learner's brief has for `simulate`. It knows nothing of the task's plant."""
+
+    interface: Interface
+    cost: Cost
+
+    def __call__(
+        self, plant: Plant, imperfections: Mapping[str, Any], drive: Drive, steps: int
+    ) -> Simulator:
+        interface, cost = self
+        names, duration_s = (
+            [signal.name for signal in interface.signals],
+            steps * interface.period_s,
+        )
+        episode = make_episode(interface, names, duration_s, cost, (), imperfections, drive=drive)
+        return Simulator(plant, episode, cost.episode)

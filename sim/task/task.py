@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ...controller import InputError, Interface, Policy, Signal
-from ...controller.design import Drive, Plant
+from ...controller.design import Drive
 from ...controller.interface import Machine, assumed_dynamics, mirror_signs
 from ...controller.learners import (
     Brief,
@@ -24,6 +24,7 @@ from ...controller.support import Model, unknown, within
 from ..engine import (
     COST,
     BuiltIn,
+    OwnPlantSimulation,
     Parameters,
     PlantModel,
     Simulator,
@@ -262,7 +263,7 @@ class Task:
             self.interface,
             file.cost,
             file.episode_steps,
-            self._episodes_of,
+            OwnPlantSimulation(self.interface, file.cost),
             file.mirror,
             seed,
             allows_start_up=file.training.start_up_gains,
@@ -333,15 +334,6 @@ class Task:
                     f"{key}.{signal.name}.unit: the plant gives it in "
                     f"{outputs[signal.name]!r}, not {signal.unit!r}"
                 )
-
-    def _episodes_of(
-        self, plant: Plant, imperfections: Mapping[str, Any], drive: Drive, steps: int
-    ) -> Simulator:
-        file, names = self.file, [signal.name for signal in self.file.signals]
-        episode = make_episode(
-            file, names, steps * file.period_s, file.cost, imperfections=imperfections, drive=drive
-        )
-        return Simulator(plant, episode, file.cost.episode)
 
     def _traces_of(self, policy: Policy, plant: Mapping[str, Any]) -> list[Trace]:
         simulator, agent = self.simulator(0, Purpose.DESIGN, plant), frozen_agent(policy)

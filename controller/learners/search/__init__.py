@@ -5,7 +5,7 @@ from ...policy import Policy
 from ...policy.blocks import Linear
 from .._base import Brief, Improvement
 from .cross_entropy import CrossEntropy
-from .residual import ResidualSearch
+from .residual import ResidualSearch, has_a_filter
 from .settings import SearchSettings
 from .tables import Tables
 
@@ -23,15 +23,9 @@ class Search(CrossEntropy):
         has_levels = any(command.levels for command in interface.commands)
         if settings.corrections is False or has_levels or settings.keys_of_tables:
             return None
-        return Improvement(
-            ResidualSearch, False, lambda policy: not interface.inputs or _has_a_filter(policy)
+        return Improvement(  # tables imitate a filter poorly
+            ResidualSearch, False, lambda policy: not interface.inputs or has_a_filter(policy)
         )
-
-
-def _has_a_filter(policy: Policy) -> bool:
-    """Whether a linear block's output depends on a state. Tables imitate that poorly."""
-    linear = (block for block in policy.blocks if isinstance(block, Linear))
-    return any(any(row.gains[: len(it.changes)]) for it in linear for row in it.outputs.values())
 
 
 LEARNER = Search

@@ -20,7 +20,7 @@ from .space import Space
 _KNOTS = np.array([0.08, 0.3, 1.0])  # each side of zero, over the largest value seen
 _LEAST_COUNTS = 16  # to the outer knots, so that all are distinct
 # Weights of 1 together change a command by about these fractions of its deviation and its travel.
-_SIZE, _TRAVEL = 0.15, 1.2
+_SIZE, _TRAVEL = 0.4, 0.8
 _LEAST_SIZE = 0.01  # of its span, for the deviation of a command that hardly moves
 _LEAST_TRAVEL = 0.005  # likewise, in a mean step
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...jit import Floats, Ints
 from ...policy import Outcomes, Policy
+from ...policy.blocks import Linear
 from .._base import Brief, Round, Verdict
 from .corrections import Corrections
 from .cross_entropy import CrossEntropy, Rank
@@ -16,22 +17,23 @@ from .settings import SearchSettings
 
 _WORTHWHILE_GAIN = 0.003  # of the score, for corrections to be worth their flash and cycles
 _VALIDATION_EPISODES = 400
-# Unless the task sets them. Its gains are small, and show only in many steps of each candidate.
-_STEPS, _RENEWAL = 30_000, 0.15
+_STEPS, _MOST_EPISODES = 30_000, 64  # of each candidate: its gains are small, and show only in many
+_NEAR_SPREAD = 0.4  # against 1, for a policy with a filter: an LQG leaves little to correct
 _LEAST_GENERATIONS = 12  # before it gives up
 
 
 class ResidualSearch(CrossEntropy):
     def __init__(self, brief: Brief, settings: SearchSettings) -> None:
         assert brief.start is not None
-        episodes = int(
-            np.clip(_STEPS * brief.is_quick // brief.episode_steps, settings.episodes, 64)
+        space, is_near = (
+            Corrections(brief, brief.start, settings.mirror),
+            has_a_filter(brief.start.policy),
         )
-        usual = {"episodes": episodes, "renewal": _RENEWAL}
-        settings = settings.model_copy(
-            update=usual | settings.model_dump(include=settings.model_fields_set & {*usual})
-        )
-        super().__init__(brief, settings, Corrections(brief, brief.start, settings.mirror))
+        if brief.is_quick and "episodes" not in settings.model_fields_set:
+            episodes = min(max(_STEPS // brief.episode_steps, settings.episodes), _MOST_EPISODES)
+            settings = settings.model_copy(update={"episodes": episodes})
+        super().__init__(brief, settings, space)
+        self._gaussian.covariance *= _NEAR_SPREAD**2 if is_near else 1
         self._base = brief.start.policy
         self._pending = Verdict.PRACTISE  # any other is withheld until a round has validated it
         self._to_beat: Rank = (0, 0.0)
@@ -84,3 +86,9 @@ class ResidualSearch(CrossEntropy):
         due = max(settings.generations // 2, _LEAST_GENERATIONS)
         is_due = settings.starts == 1 and self._generation == due < settings.generations
         return super()._is_over(last_elite) or (is_due and last_elite >= self._to_beat)
+
+
+def has_a_filter(policy: Policy) -> bool:
+    """Whether a linear block's output depends on a state."""
+    linear = (block for block in policy.blocks if isinstance(block, Linear))
+    return any(any(row.gains[: len(it.changes)]) for it in linear for row in it.outputs.values())

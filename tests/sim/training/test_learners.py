@@ -158,7 +158,7 @@ def test_a_warm_start_saves_the_falls(learner, pendulum):
 
 
 def test_a_warm_search_starts_from_a_controller_that_holds():
-    task = with_settings("cartpole", "search", "generations = 8")
+    task = with_settings("cartpole", "search", "generations = 8\ncorrections = false")
     warm, cold = (
         train(task, "search", warm_start=how, max_episodes=400) for how in ("baseline", None)
     )

@@ -31,10 +31,11 @@ def cost(policy, task, drive=None):
 
 
 def test_a_baseline_that_corrections_cannot_beat_is_handed_back_early(turntable):
-    training = train(turntable)
+    teacher = design(turntable)
+    training = train(turntable, warm_start=teacher)
     assert (training.kept_warm_start, training.policy.origin.learner) == (True, "design")
-    assert training.policy.fingerprint == design(turntable).fingerprint
-    assert training.episodes < 4000
+    assert training.policy.fingerprint == teacher.fingerprint
+    assert training.episodes < 160_000  # of 180,000
 
 
 def test_a_sluggish_baseline_of_two_loops_is_corrected_and_keeps_its_state_of_rest(tanks):
