@@ -26,6 +26,7 @@ _LONGEST_EPISODE, _LONGEST_SLOW_EPISODE = 8_000, 300  # steps
 _LONG_HOLD, _SHORT = 1_000, 16  # steps; and how many short episodes are as long as a whole one
 
 # Penalties are logarithms of factors of the cost.
+_TRAVEL = 0.003  # for each factor of e: of two that tie, the calmer wins
 _FAILURE = 3.0  # if all episodes fail as built; a third of it with another drive
 _NEAR_MISS, _NEAR = 0.3, 0.85  # if all come this far towards a limit, which foretells rare failures
 _RINGING = 0.5  # if all ring
@@ -38,7 +39,7 @@ _SOFTNESS = 0.1  # of a bound's edge, in the logarithm
 class Scores(NamedTuple):
     """Of each agent. Their sum is to be least."""
 
-    cost: Floats  # its logarithm, as built
+    cost: Floats  # its logarithm, as built, with a little for travel
     failures: Floats
     ringing: Floats
     steady_error: Floats
@@ -101,6 +102,7 @@ def scores_of(outcomes: Sequence[Outcomes], agents: int, steps: int) -> Scores:
             scores.steady_error[:] += _penalty(mean(steady_error) / MAX_STEADY_ERROR, _STEADY_ERROR)
         if drive == AS_BUILT:
             scores.cost[:] = np.log(mean(cost).clip(1e-30))
+            scores.cost[:] += _TRAVEL * np.log(mean(part.travel).clip(1e-30))
             scores.chatter[:] = _penalty(mean(chatter) / MAX_CHATTER, _CHATTER)
     return scores
 

@@ -1,8 +1,6 @@
 """Policy search by the cross-entropy method: for whole tables, or for corrections to a policy."""
 
 from ...interface import Interface
-from ...policy import Policy
-from ...policy.blocks import Linear
 from .._base import Brief, Improvement
 from .cross_entropy import CrossEntropy
 from .residual import ResidualSearch, has_a_filter
