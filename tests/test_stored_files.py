@@ -47,6 +47,14 @@ def test_a_stored_checkpoint_resumes_and_learns(path):
     assert train(task, resume=path).learned
 
 
+def test_a_checkpoint_of_a_built_in_task_resumes_after_its_settings_have_changed():
+    earlier = load_task(STORED / "2" / "cruise.toml")
+    part = train(earlier, output="cruise.policy", max_episodes=1)
+    resumed = train(load_task("cruise"), resume=part.checkpoint, max_episodes=1)
+    assert resumed.episodes > part.episodes
+    assert resumed.origin.task_text == earlier.text != load_task("cruise").text
+
+
 @each("rigs/*.toml")
 def test_a_stored_rig_file_speaks_as_it_did(path):
     """Beside each, NAME.txt has its packets for one sample, and then for one command."""

@@ -5,6 +5,7 @@ from .edits import Keys, edited, toml_text
 from .files import (
     copy_task,
     earlier_task,
+    is_built_in,
     load_task,
     machine_of,
     parse_task,
@@ -35,6 +36,7 @@ __all__ = [
     "copy_task",
     "earlier_task",
     "edited",
+    "is_built_in",
     "load_task",
     "machine_of",
     "parse_task",

@@ -101,6 +101,10 @@ def earlier_task(text: str, task: Task) -> Task:
         return Task(task.name, text, TaskFile.completed(data, task.model), task.model, task.folder)
 
 
+def is_built_in(task: Task) -> bool:
+    return task.folder == _BUILT_IN and task.file == load_task(task.name).file
+
+
 def copy_task(task: StrPath, path: StrPath) -> None:
     """Write an editable copy of a task, with its comments. It never replaces a file."""
     save_task(load_task(task), path)

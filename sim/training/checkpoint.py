@@ -22,7 +22,7 @@ from ...controller.support import (
     write_atomically,
 )
 from ..engine import Digests
-from ..task import Tally, Task, earlier_task
+from ..task import Tally, Task, earlier_task, is_built_in, parse_task
 from .experience import Experience, LearningCurve
 
 FORMAT_VERSION = 5
@@ -125,6 +125,18 @@ class Checkpoint:
                     raise InputError(f"its arrays are not those of the {origin.learner} learner")
                 learner.restore(snapshot)
         return learner
+
+
+def task_to_resume(path: StrPath, task: Task) -> Task:
+    """If a later release has changed a built-in task's settings, it goes on as it was."""
+    origin = Checkpoint.load(path).progress.origin
+    if origin.task_name != task.name or not is_built_in(task):
+        return task
+    then = earlier_task(origin.task_text, task)
+    is_same_job = (then.interface, then.file.plant) == (task.interface, task.file.plant)
+    if is_same_job and then.file.learners != task.file.learners:
+        return parse_task(origin.task_text, task.name)
+    return task
 
 
 def _check_unchanged(then: Task, now: Task, learner: str, is_for_a_rig: bool) -> None:

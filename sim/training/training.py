@@ -11,7 +11,7 @@ from ...controller.support import StrPath, check_replaceable
 from ..engine import Interrupted, Interrupts
 from ..task import Task
 from .backend import Simulation
-from .checkpoint import Checkpoint
+from .checkpoint import Checkpoint, task_to_resume
 from .experience import Update
 from .start import WarmStart, policy_to_improve, teacher_for
 from .trainer import Trainer
@@ -64,6 +64,7 @@ def train(
             base = policy_to_improve(task, learner, warm_start, seed or 0)
             start = Checkpoint.fresh(learner, seed, task.pilot, base)
         else:
+            task = task_to_resume(resume, task)
             start = Checkpoint.resumed(resume, task, learner, seed, is_for_a_rig=False)
         origin, plan = start.progress.origin, task.file.training
         pupil = start.learner_for(task)
