@@ -34,7 +34,9 @@ def policy_to_improve(
     if improvement is None:
         return None
     is_baseline = warm_start in (None, "baseline")
-    policy = _baseline(task) if is_baseline else teacher_for(task, warm_start or "baseline")[1]
+    policy = (
+        baseline_policy(task) if is_baseline else teacher_for(task, warm_start or "baseline")[1]
+    )
     if policy and not policy.has_increments and improvement.suits(policy):
         if not (improvement.is_required or warm_start or _is_of_some_use(policy, task)):
             return None
@@ -48,7 +50,7 @@ def policy_to_improve(
     raise InputError(f"{task.name}: learners.{learner} needs a policy to correct, but {reason}")
 
 
-def _baseline(task: Task) -> Policy | None:
+def baseline_policy(task: Task) -> Policy | None:
     policy = task.baseline.policy if task.baseline else None
     return policy and _signed(policy, "design")
 

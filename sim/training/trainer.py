@@ -13,6 +13,7 @@ from ..task import GoalResult, Task
 from .backend import ClosedError, TrainingBackend
 from .checkpoint import Checkpoint, Progress
 from .experience import Experience, Update
+from .start import baseline_policy
 
 
 class Trainer:
@@ -203,6 +204,9 @@ class Trainer:
         """It has no more part in training, but may be the best that there will be."""
         self.experience, self.missed_goal = tally, f", and the last policy {words}"
         self._best, self._best_rank, self._is_check_due = None, None, False
+        if self._base and not (self._base.origin.learner or self._missed_steps):
+            # A retuned baseline may only tie with it, and so miss a cost ratio of 1 by chance.
+            self._best, self._is_check_due = baseline_policy(self._task), True
         self._missed_steps[check.goal.name] += int(check.outcomes.steps.sum()) + more_steps
         outcomes = check.outcomes  # on a rig, a comparison would be the same as the check
         if not self._backend.is_a_rig:

@@ -38,6 +38,13 @@ def test_a_baseline_that_corrections_cannot_beat_is_handed_back_early(turntable)
     assert training.episodes < 160_000  # of 180,000
 
 
+def test_a_goal_of_no_more_than_the_baselines_cost_is_met_where_nothing_clearly_beats_it(turntable):
+    task = searching(turntable, generations=4).changed(goals=[{"episodes": 5, "max_cost_ratio": 1}])
+    training = train(task)
+    assert training.kept_warm_start
+    assert training.policy.fingerprint == design(task).fingerprint
+
+
 def test_a_sluggish_baseline_of_two_loops_is_corrected_and_keeps_its_state_of_rest(tanks):
     task = searching(tanks).changed(
         baseline={"kind": "pi", "gain": [5, 0.6], "integral_gain": [0.25, 0.03]}
