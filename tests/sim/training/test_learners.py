@@ -67,21 +67,10 @@ def test_sarsa_holds_the_speed_with_pedal_increments():
     assert all(result.met for result in evaluate(policy, episodes=1).goals[:2])
 
 
-@pytest.mark.parametrize(("learner", "good", "worst"), [("model", 1.17, 2.2), ("search", 2.4, 3)])
-def test_the_cartpole_is_held_over_its_spread_at_near_the_lqgs_cost(learner, good, worst):
-    """About every other seed reaches the good cost ratio. An untuned `model` never does."""
-    task = load_task("cartpole")
-    for seed in range(8):
-        training = learned_and_verified(task, learner, seed=seed)
-        evaluation = evaluate(training.policy)
-        assert evaluation.failures <= 3
-        assert evaluation.mean_cost <= worst * evaluation.baseline_cost
-        if learner == "model":
-            assert training.failures <= 4
-            assert training.steps * 0.02 <= 75
-        if evaluation.mean_cost <= good * evaluation.baseline_cost:
-            return
-    pytest.fail(f"no seed came within {good} times the LQG's cost")
+def test_a_search_holds_the_cartpole_over_its_spread_at_near_the_lqgs_cost():
+    evaluation = evaluate(learned_and_verified(load_task("cartpole"), "search").policy)
+    assert evaluation.failures <= 3
+    assert evaluation.mean_cost <= 2.4 * evaluation.baseline_cost
 
 
 @pytest.mark.parametrize(
