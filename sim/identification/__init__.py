@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from threadpoolctl import threadpool_limits
 
 from ...controller import InputError
 from ...controller.support import StrPath
-from ..engine import Interrupts
+from ..engine import Interrupts, Spread
 from ..task import Task, edited, parse_task, save_task
 from .clipping import check_not_clipped
 from .estimates import (
@@ -38,7 +39,7 @@ class Fit:
     """`parameters` has the plant's numbers, and imperfections by names such as `angle.offset`."""
 
     given: Task
-    task: Task  # the fitted one
+    text: str  # of the fitted task
     parameters: Mapping[str, Estimate]
     added: Mapping[
         str, str
@@ -71,10 +72,10 @@ class Fit:
         names = self.given.interface.command_names
         return delays[0] if len(names) == 1 else dict(zip(names, delays, strict=True))
 
-    @property
-    def text(self) -> str:
-        """Of the fitted task."""
-        return self.task.text
+    @cached_property
+    def task(self) -> Task:
+        """The fitted task."""
+        return parse_task(self.text, self.given.name, self.given.folder)
 
     def save(self, path: StrPath) -> None:
         """Write the fitted task. Raises InputError, and never replaces a file."""
@@ -117,15 +118,17 @@ def fit(
         joint = JointSpread(found.likelihood, free_run, varied, estimates).lists(values)
         changes = added_to(task, found.effects, values)
         changes |= changes_to(task, found.best.unknowns, estimates, written, joint)
-        fitted = parse_task(edited(task.text, changes), task.name, task.folder)
-        free_runs = check_drawn_plants(fitted, free_run, [*(x.name for x in varied), *delays])
+        text = edited(task.text, changes)
+        spreads, fault = _spreads_in(text, task)
+        drawn = [name for name in (*(item.name for item in varied), *delays) if name in spreads]
+        free_runs = check_drawn_plants({name: spreads[name] for name in drawn}, free_run)
         disturbed = analyse_residuals(predictor, segments, filtered).disturbed
     if interrupts.received:
         raise KeyboardInterrupt
     bounded = [item for item in unknowns if item.name not in free]
     return Fit(
         given=task,
-        task=fitted,
+        text=text,
         parameters=estimates,
         added={x.unknowns[0].name: x.meaning for x in found.effects if x.keys},
         joint=[*joint],
@@ -137,8 +140,16 @@ def fit(
         unused_s=(len(whole) - sum(map(len, segments.whole))) * samples.period_s,
         jolts_s=samples.time_s[list(segments.outliers)].tolist(),
         unexplained=disturbed,
-        shortfall=shortfall(task, found, validation, free_runs, bounded, estimates),
+        shortfall=shortfall(task, found, validation, free_runs, bounded, estimates) or fault,
     )
+
+
+def _spreads_in(text: str, task: Task) -> tuple[Mapping[str, Spread], str]:
+    """Of the fitted task; or none, and why it does not load."""
+    try:
+        return parse_task(text, task.name, task.folder).spreads, ""
+    except InputError as error:
+        return {}, f"the plant does not run with the fitted numbers: {error}"
 
 
 def check_fittable(task: Task) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import accumulate, product
+from itertools import accumulate, compress, product
 
 import numpy as np
 
@@ -43,9 +43,7 @@ class Distortion:
 
 def distortions(samples: Samples, commands: Sequence[str]) -> Iterator[Distortion]:
     modes = [*product((-0.5, 0.5), [0.0], np.arange(-5, 3, 0.25).tolist(), [-1.0])]
-    for name in (
-        name for name, sent in zip(commands, samples.commands.T, strict=True) if np.ptp(sent)
-    ):
+    for name in compress(commands, np.ptp(samples.commands, axis=0)):
         of = partial(Distortion, name)
         yield of(
             f"{name} does not act in proportion, as if it saturated", _curve, [[0] * len(_KNOTS)]

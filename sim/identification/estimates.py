@@ -187,7 +187,7 @@ def _fixed_at_no_cost(
     In a very clean log, the errors of finite differences pass for information in a Wald test.
     """
     for item in [item for item in reversed(free) if item.role == Role.STATED]:
-        most = likelihood.innovations(values).cost + _CONTRADICTED**2
+        most = likelihood.innovations(values).cost + _DOUBTED**2
         others = [each for each in free if each is not item and not each.is_whole]
         found = likelihood.maximise(_with_fixed(information, values, free, item), others, most)
         if found.cost < most:

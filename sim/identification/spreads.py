@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..task import Task
+from ..engine import Spread
 from .estimates import Estimate
 from .likelihood import Likelihood
 from .output_error import OutputError, window_rows
@@ -37,9 +37,8 @@ class FreeRun:
     noise: float  # at most
 
 
-def check_drawn_plants(fitted: Task, best: OutputError, names: Sequence[str]) -> dict[str, FreeRun]:
-    """Each plant of its joint lists, at corners of the spreads of these numbers."""
-    spreads = {name: spread for name, spread in fitted.spreads.items() if name in names}
+def check_drawn_plants(spreads: Mapping[str, Spread], best: OutputError) -> dict[str, FreeRun]:
+    """Each plant of the joint lists, at corners of the other spreads."""
     count = max([_CORNERS if spreads else 1, *(len(item.values) for item in spreads.values())])
     random, samples = np.random.default_rng(1), best.likelihood.predictor.samples
     plants = [
