@@ -140,15 +140,22 @@ class _Search:
         # What the smaller model lacked passed for delay, and a start that is too late stays so.
         delays = np.minimum(form.parts(vector).delays, self._longest_delays) - _SOONER * self._pace
         lagging = self._fitted(form.orders, delays.clip(0))
+        # A slow filter can miss a fast lag. That shows where more states fit clearly worse.
+        if len(form.orders) == 1 or lagging.misfit > start.misfit + _CLEAR * self._data.samples:
+            faster = self._fitted(form.orders, delays.clip(0), form.time_unit / 2)
+            lagging = min(lagging, faster, key=self._score)
         side = Estimate.starting_at(form, self._is_free(form), vector)
         return self._with_zeros_if_better(side, lagging)
 
-    def _fitted(self, orders: tuple[int, ...], delays: np.ndarray) -> Estimate:
+    def _fitted(
+        self, orders: tuple[int, ...], delays: np.ndarray, bandwidth: float = _FIRST_BANDWIDTH
+    ) -> Estimate:
         """Without zeros unless they pay, since a zero and a delay can pass for each other."""
         form = CanonicalForm(orders, len(delays), self._pace)
         is_plain = self._is_free(form) & ~form.is_zero
         is_held = form.filled(*[False] * 3, *[True] * 5).flat()
-        rough = Estimate.starting_at(form, is_plain & ~is_held, self._integrators(form, delays))
+        first = self._integrators(form, delays, bandwidth)
+        rough = Estimate.starting_at(form, is_plain & ~is_held, first)
         with suppress(np.linalg.LinAlgError):
             rough = estimate(rough, self._data, True, 3)
         fractional = self._estimate(replace(rough, is_free=is_plain))
@@ -181,7 +188,7 @@ class _Search:
         is_free.frictions[:, np.equal(form.orders, 1) & ~self._reverses] = False
         return is_free.flat()
 
-    def _integrators(self, form: CanonicalForm, delays: np.ndarray) -> np.ndarray:
+    def _integrators(self, form: CanonicalForm, delays: np.ndarray, bandwidth: float) -> np.ndarray:
         """Bare ones, under a filter of a moderate bandwidth. The fit is nearly linear there.
 
         A faster filter would take a sensor's noise for a fast pole, and the fit would keep that.
@@ -192,7 +199,7 @@ class _Search:
         jitter = np.vstack([np.diff(item.outputs, 3, axis=0) for item in self._data.recordings])
         start.sensor_noises[:] = np.log(np.maximum(jitter.std(axis=0) / 20**0.5, _FIRST_NOISE))
         orders = np.array(form.orders)
-        bandwidths = np.where(orders == 1, form.time_unit, _FIRST_BANDWIDTH)
+        bandwidths = np.where(orders == 1, form.time_unit, bandwidth)
         start.process_noises[:] = start.sensor_noises + orders * np.log(bandwidths)
         return start.flat()
 
