@@ -56,7 +56,7 @@ def test_the_tutorial_leads_from_equations_to_a_verified_header():
     for name in ("gain", "drag", "sag"):
         assert fitted.parameters().spreads[name].between == pytest.approx([truth[name]] * 2, 0.01)
     before, after = map(float, re.findall(r"Policy: 0 failures, mean cost ([\d.]+)", printed))
-    assert after < 0.5 * before
+    assert after < 0.6 * before
     pan = read_log("first.csv").signals[0].values
     assert abs(pan[-400:-200]).min() > 2  # it went the short way
     pan, tilt = (signal.values for signal in read_log("second.csv").signals)

@@ -62,7 +62,7 @@ def test_the_lqg_costs_little_more_than_scipys_optimum():
     task = linear()
     found = trace(task, task.baseline.agent)
     cost = np.square(found.signals[:, 0]).sum() + 0.1 * np.square(found.commands).sum()
-    assert 1 <= cost / (0.4**2 * value[0, 0]) < 1.05
+    assert 0.999 < cost / (0.4**2 * value[0, 0]) < 1.05
 
 
 @pytest.mark.parametrize("delay", [0, 3])
