@@ -230,6 +230,7 @@ def random_block(rng, kind, name, interface, names, is_extreme):
         "rate": {"of": pick()},
         "running_sum": {"of": pick(), "doubled_zero": rise, "low": -wide, "high": wide // 3},
         "step_count": {},
+        "take_over": {"of": pick()},
         "switch": {"on": pick(), "rise": rise, "fall": rise - wide % 3000, "low": pick()},
     }[kind]
     keys |= {

@@ -11,15 +11,16 @@ import numpy as np
 
 from ..interface import TOP_COUNT, Interface, LogScale, Scale
 from ..policy import Policy, requests_of
-from ..policy.blocks import Block, Delay, Difference, Rate
+from ..policy.blocks import Block, Delay, Difference, Linear, Rate, TakeOver
 from ..support import InputError
-from .fixed_point import WINDUP_SPANS, CountSystem, realisations
+from .fixed_point import WINDUP_SPANS, CountSystem, realisations, row_for
 from .trials import trial_samples
 
 TOLERANCE = 1e-3  # of a command's span
 _MARGIN = 0.6  # of the tolerance, since the trials cannot be the worst inputs
 _CHECKED_SPANS = 2  # from a command's middle; beyond, it is saturated whatever the error
 _NOISE_STEPS = 4096
+_LOAD_ERROR = 8.0  # counts that the rounding of a gain may add to a load
 _INNOVATION_SPAN = 0.1  # of its limit: the tolerance of an innovation is a fraction of this
 # High gains on a coarse signal cannot meet the first, and need not.
 _LOOSER_TOLERANCES = (0.002, 0.006, 0.02, 0.06, 0.2, 1.0, 10.0, 1e3)
@@ -31,6 +32,13 @@ class StartUp(NamedTuple):
     starts: Sequence[int]  # the first step of each stage, and then the first without any
     G: np.ndarray  # one for each stage
     C: np.ndarray
+    D: np.ndarray
+
+
+class Loads(NamedTuple):
+    """In a take-over, the first x also gets S D v. D v is a load at each command, in its unit."""
+
+    S: np.ndarray
     D: np.ndarray
 
 
@@ -51,6 +59,7 @@ class LinearController:
     trim: Mapping[str, float] = field(default_factory=dict)  # by name; the others are 0
     set_points: Mapping[str, str] = field(default_factory=dict)  # signals that another follows
     start_up: StartUp | None = None
+    loads: Loads | None = None
 
     def __post_init__(self) -> None:
         """A set point's trim goes into its angle's turn, or the error would be a turn out."""
@@ -208,9 +217,11 @@ class _Inputs:
         start_up = controller.start_up or StartUp(
             (), np.zeros((0, size, 0)), controller.C[:0], controller.D[:0]
         )
-        self._C = np.vstack([controller.C, start_up.C])
+        loads = controller.loads or Loads(np.zeros((size, 0)), controller.D[:0])
+        self._C = np.vstack([controller.C, start_up.C, np.zeros((len(loads.D), size))])
         self._constant = np.zeros(2 * size + len(self._C))
-        columns = np.vstack([controller.B, controller.D, start_up.D, controller.S]).T.astype(float)
+        rows = controller.B, controller.D, start_up.D, loads.D, controller.S
+        columns = np.vstack(rows).T.astype(float)
         sources, trim = controller.sources, controller.trim
         for name, signal in controller.followed.items():
             if interface.scales[name] == interface.scales[signal]:
@@ -234,8 +245,10 @@ class _Inputs:
         spans = np.array(
             [np.ptp(item.span) for item in commands] + [_INNOVATION_SPAN] * innovations
         )
-        B, D, S = np.split(
-            np.column_stack([*self._columns, self._constant]), [size, size + len(steps)]
+        self._add_loads(loads)
+        B, D, _, S = np.split(
+            np.column_stack([*self._columns, self._constant]),
+            np.cumsum([size, len(steps), len(loads.D)]),
         )
         D = D / steps[:, np.newaxis]
         D[: len(commands), -1] += [
@@ -244,7 +257,7 @@ class _Inputs:
         self.system = CountSystem(
             A=controller.A,
             B=B,
-            C=self._C / steps[:, np.newaxis],
+            C=self._C[: len(steps)] / steps[:, np.newaxis],
             D=D,
             S=S,
             inputs=self._names,
@@ -254,6 +267,21 @@ class _Inputs:
             stages=start_up.starts,
             G=start_up.G / TOP_COUNT,
         )
+
+    def _add_loads(self, loads: Loads) -> None:
+        """Each is a block of its own, and then an input that only the first state sees."""
+        names, bounds = [*self._names], np.reshape(self._bounds, (-1, 3))
+        rows = np.column_stack([*self._columns, self._constant])[self._size :][: len(self._C)]
+        for command, row, S in zip(
+            self._interface.commands, rows[len(rows) - len(loads.D) :], loads.S.T, strict=False
+        ):
+            if S.any():
+                step, name = command.counts.step, self._new_name()
+                outputs = {name: row_for(row / step, bounds, _LOAD_ERROR)}
+                self.blocks.append(Linear(inputs=(*names,), outputs=outputs))
+                column = np.pad(S, (self._size + len(self._C), 0))
+                scale = Scale(0.0, step, -TOP_COUNT, TOP_COUNT)
+                self._add(self._block(TakeOver, of=name), scale, column, 0.0)
 
     def _add_source(
         self, controller: LinearController, name: str, value: str, column: np.ndarray
@@ -290,7 +318,7 @@ class _Inputs:
             self._columns.append(column * scale.step)
             self._constant += column * (scale.origin - trim)
 
-    def _block(self, kind: type[Difference | Delay | Rate], **keys: str | int) -> str:
+    def _block(self, kind: type[Difference | Delay | Rate | TakeOver], **keys: str | int) -> str:
         self.blocks.append(kind.parse({"name": (name := self._new_name()), **keys}))
         return name
 

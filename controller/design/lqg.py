@@ -8,15 +8,16 @@ import numpy as np
 
 from ..interface import Cost, Interface
 from ..support import InputError
-from .linear_controller import LinearController, StartUp
+from .linear_controller import LinearController, Loads, StartUp
 from .lqr import COMMAND_WEIGHT, lqr, riccati
 from .start_up import stage_starts, transient_gains
-from .steady_state import distinguishable, observable_basis, rest_states, targets
+from .steady_state import distinguishable, holding_commands, observable_basis, rest_states, targets
 
 # Standard deviations before the first sample, in half spans: of the rest state, which is then all
 # but unknown; and of each signal about it.
 _ANY_REST, _ANY_SIGNAL = 1e4, 0.1
 _LARGEST_INNOVATION = 0.5  # in half spans: the start-up reads it in quarters of a count
+_UNREACHED = 1e-9
 _LEAST_FIRST_STATE = 0.1  # a rig may go live in motion, even if no simulation does
 
 Weight = float | np.ndarray
@@ -85,6 +86,9 @@ class Lqg:
         self._basis = T = observable_basis(plant.A, C)
         self._A, self._B, self._C = A, B, C = T.T @ plant.A @ T, T.T @ plant.B * self._halves, C @ T
         self._errors, self._R = self._priced(cost)
+        reached = observable_basis(A.T, B.T[B.any(axis=0)])
+        if not np.abs(self._errors[:, :outputs] @ C @ reached).max(initial=0) > _UNREACHED:
+            raise InputError("in the linearised plant, no command moves a signal that has a cost")
         self._unpriced = np.flatnonzero(~self._errors[:, :outputs].any(axis=0))
 
         offsets = plant.offsets[measured] / sizes
@@ -100,6 +104,8 @@ class Lqg:
         self._filter_A = np.vstack([np.hstack([A, B @ to_loads]), np.eye(self.order)[size:]])
         self._filter_B = np.pad(B, ((0, len(kept)), (0, 0)))
         self._filter_C = np.hstack([C, to_offsets])
+        self._of_loads = np.pad(to_loads.T, ((size, 0), (0, 0)))
+        self._holding = holding_commands(A, B, C)
         rest = targets(A, B, C, self._errors, self._R)
         self._rest_of_state = rest[:, [*range(size), *(size + kept)]]
         self._rest_of_given = rest[:, size + outputs + count :]
@@ -168,8 +174,12 @@ class Lqg:
         if stages:
             rows = np.hsplit(innovations / _LARGEST_INNOVATION, [order])
             start_up = StartUp(stages, _LARGEST_INNOVATION * self._filter_A @ extra, *rows)
-        trim = self._plant.trim
-        return LinearController(interface, A, B, C, D, S, trim, self._set_points, start_up)
+        # A plant that is taken over is at rest, so its loads make up what the commands lack.
+        loads = Loads(
+            self._of_loads / halves.T, (halves * (self._holding @ y - sent[0]))[:, order:]
+        )
+        trim, set_points = self._plant.trim, self._set_points
+        return LinearController(interface, A, B, C, D, S, trim, set_points, start_up, loads)
 
     def _priced(self, cost: Cost) -> tuple[np.ndarray, np.ndarray]:
         """Rows of errors over (signals, commands, set points), and R. A power of 1 counts as 2."""

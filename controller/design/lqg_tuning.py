@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..jit import Floats
+from .closed_loop import ClosedLoops
 from .gaussian import Gaussian
 from .lqg import LinearPlant, Lqg, LqgWeights
 from .trial import Trial
@@ -30,6 +31,7 @@ _DEVIATIONS = {
 _GAINS = {"feedback": (0.0, 0.15), "correction": (0.0, 0.2)}
 _UNPRICED_COMMAND = {"command": (2.5, 0.0)}
 _NO_START_UP_BELOW = -0.5  # of the last coordinate
+_EPISODES = 64  # that show whether a requirement is missed
 _NEARBY = 0.5  # of the deviations, in a search that goes on from an earlier one
 _MISSED, _WORTH_MORE_STATES = 0.03, 0.02  # of the cost
 
@@ -40,23 +42,31 @@ class Design(NamedTuple):
 
 
 def tune_lqg(plant: LinearPlant, trial: Trial) -> Design:
-    """It searches again if a requirement is missed: for a steady error, with an offset on every
-    signal, which stays only if it pays for its cycles. Raises InputError or LinAlgError."""
+    """For a steady error it tries an offset on every signal, which must pay for its cycles. It
+    searches again if a requirement is missed. Raises InputError or LinAlgError."""
     lean, full = (Lqg(trial.interface, trial.cost, plant, more) for more in (False, True))
     design, tuned = _search(Design(lean, _FIRST._replace(start_up_steps=1)), trial, USUAL, 1.0)
-    has_more = full.order > lean.order and tuned.is_off_target
-    if has_more or (tuned.penalties > _MISSED and trial.is_quick):
-        with suppress(np.linalg.LinAlgError):
-            start = design._replace(lqg=full if has_more else lean)
-            other, result = _search(start, trial, USUAL, _NEARBY)
-            if result.score < tuned.score - _WORTH_MORE_STATES * has_more:
-                return other
+    with suppress(np.linalg.LinAlgError):
+        if full.order > lean.order and tuned.is_off_target:
+            other, result = _search(design._replace(lqg=full), trial, USUAL, _NEARBY)
+            if result.score < tuned.score - _WORTH_MORE_STATES:
+                design, tuned = other, result
+        if trial.is_quick and tuned.penalties > _MISSED:
+            design = _search(design, trial.with_milder_drives(), USUAL, _NEARBY)[0]
     return design
 
 
 def refine_lqg(design: Design, trial: Trial, seed: int) -> Design:
     """By a longer search nearby, on other episodes, which also moves single gains."""
-    return _search(design, trial, THOROUGH, _NEARBY, seed + 1)[0]
+    is_traded = _penalties(design, trial) > _MISSED
+    return _search(
+        design, trial.with_milder_drives() if is_traded else trial, THOROUGH, _NEARBY, seed + 1
+    )[0]
+
+
+def _penalties(design: Design, trial: Trial) -> float:
+    agents = ClosedLoops(trial.interface).agents([design.lqg.controller(design.weights)])
+    return float(trial.scores(agents, _EPISODES).penalties[0])
 
 
 def _search(

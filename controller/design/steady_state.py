@@ -80,6 +80,14 @@ def rest_states(A: np.ndarray, B: np.ndarray, C: np.ndarray) -> np.ndarray:
     return states @ directions[sizes > _NEGLIGIBLE].T
 
 
+def holding_commands(A: np.ndarray, B: np.ndarray, C: np.ndarray) -> np.ndarray:
+    """From the signals to the commands that hold the nearest rest state, without a load."""
+    rests = _seen(C, B.shape[1]) @ _null_space(np.hstack([A - np.eye(len(A)), B]))
+    signals, commands = np.vsplit(np.linalg.qr(rests)[0], [len(C)])
+    holding = commands @ _inverse(signals, _NEGLIGIBLE)
+    return holding * (np.abs(holding) > _NEGLIGIBLE)
+
+
 def _seen(C: np.ndarray, commands: int) -> np.ndarray:
     """From (x, u) to (y, u)."""
     corner = np.zeros((len(C), commands))

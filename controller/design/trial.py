@@ -1,8 +1,9 @@
 """Scoring controllers in simulation: their cost, and a penalty for each requirement missed."""
 
+import copy
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from .requirements import (
 
 # The gains are a little beyond those that are required, so that a rare episode does not fail there.
 TRIAL_DRIVES = Drive(gain=0.68), Drive(gain=2.05), LATE, LOADED
+_MILDER_DRIVES = Drive(gain=0.85), Drive(gain=1.4), Drive(lateness=0.01)
 _LONGEST_EPISODE, _LONGEST_SLOW_EPISODE = 8_000, 300  # steps
 _LONG_HOLD, _SHORT = 1_000, 16  # steps; and how many short episodes are as long as a whole one
 
@@ -73,26 +75,36 @@ class Trial:
         holds = [item.hold_s / interface.period_s for item in interface.references if item.hold_s]
         hold_steps = min([self.steps, *holds])
         self.start_up_steps = int(START_UP_FRACTION * hold_steps) * allows_start_up
+        self._episodes_with = episodes_with
         self.drives = TRIAL_DRIVES * has_drive
         self._cases = [episodes_with(drive, self.steps) for drive in (AS_BUILT, *self.drives)]
         # Most failures come soon after a start, and long episodes have few of those.
         drives = [drive for drive in self.drives if hold_steps > _LONG_HOLD and not drive.load]
         self._starts = [episodes_with(drive, self.steps // _SHORT) for drive in drives]
 
+    def with_milder_drives(self) -> Self:
+        """Where a margin is out of reach, these reward keeping a part of it."""
+        other, more = copy.copy(self), _MILDER_DRIVES if self.drives else ()
+        other.drives = self.drives + more
+        other._cases = self._cases + [self._episodes_with(drive, self.steps) for drive in more]
+        return other
+
     def scores(self, agents: Sequence[Agent], episodes: int, first: int = 0) -> Scores:
         """Of these episodes as built and with each drive."""
         outcomes = [case.run_each(agents, episodes, first) for case in self._cases]
-        scores = scores_of(outcomes, len(agents), self.steps)
+        scores = scores_of(outcomes, self.drives, len(agents), self.steps)
         for case in self._starts:
             part = case.run_each(agents, episodes * _SHORT // 2, first * _SHORT // 2)
             scores.failures[:] += _failures(part, len(agents), self.steps // _SHORT, False)
         return scores
 
 
-def scores_of(outcomes: Sequence[Outcomes], agents: int, steps: int) -> Scores:
-    """`outcomes` are as built, and then with each of the trial's drives if there are any."""
+def scores_of(
+    outcomes: Sequence[Outcomes], drives: Sequence[Drive], agents: int, steps: int
+) -> Scores:
+    """`outcomes` are as built, and then with each of the drives if the plant has any."""
     scores, mean = Scores(*np.zeros((5, agents))), partial(_means, agents)
-    for drive, part in zip((AS_BUILT, *TRIAL_DRIVES), outcomes, strict=False):
+    for drive, part in zip((AS_BUILT, *drives), outcomes, strict=False):
         assert part.settling
         cost, steady_error, chatter, ringing, _ = part.settling
         scores.failures[:] += _failures(part, agents, steps, drive == AS_BUILT)

@@ -18,7 +18,8 @@ from ._probe import Probe, shortest
 _WIDE_NUDGE = 0.02  # so that dry friction shows as damping, and not as a wall
 _NUDGE, _RESTLESS, _ROUNDING = 1e-4, 1e-3, 1e-7
 _PUSHES = (1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2)  # of each command's span
-_PUSH_STEPS, _PUSH_REACH = 32, 0.01  # a push ends when a signal has moved so much of its span
+_PUSH_STEPS = 32
+_PUSH_REACHES = 0.01, 0.03, 0.1  # a push ends when a signal has moved so much of its span
 _COMMAND_PRICE = 1e-3  # at rest, so that it only chooses among states that are on target
 
 
@@ -122,23 +123,48 @@ def _slopes_in_motion(probe: Probe, rest: Floats) -> FloatTable:
     At rest it would pass for strong damping. The push is the one whose slopes change least when it
     is doubled: the gentlest for a smooth plant, and else one that is clear of friction.
     """
+    choices = []
+    for reach in _PUSH_REACHES:
+        choices.append(_slopes_after_pushes(probe, rest, reach))
+        if any(_states_reached(scaled) == probe.size for scaled, _ in choices[-1]):
+            break
+    if not any(choices):
+        raise InputError(
+            "no command in its range moves the nominal plant from rest; check its friction and gain"
+        )
+    # Within backlash the slopes do not change either, but a part of the plant is cut off.
+    most = max(_states_reached(scaled) for found in choices for scaled, _ in found)
+    coupled = ([it for it in found if _states_reached(it[0]) == most] for found in choices)
+    found = next(filter(None, coupled))
+    gaps = [np.abs(ours - next_).max() for (ours, _), (next_, _) in pairwise(found)]
+    return found[int(np.argmin(gaps or [0]))][1]
+
+
+def _slopes_after_pushes(
+    probe: Probe, rest: Floats, reach: float
+) -> list[tuple[FloatTable, FloatTable]]:
+    """For each push that moves the plant: those of the state in its units, and all of them."""
     size, units, found = probe.size, probe.units, []
     for push in _PUSHES:
-        points = [_pushed(probe, rest, side * push) for side in (-1, 1)]
+        points = [_pushed(probe, rest, side * push, reach) for side in (-1, 1)]
         changes = [_differences(probe.after, point, _NUDGE * units) for point in points]
         sides = [np.transpose([*map(probe.shortest, side)]) / (_NUDGE * units) for side in changes]
         scaled = [side[:size] * units / units[:size, np.newaxis] for side in sides]
         if np.isfinite(sides).all() and all(np.abs(s[:, size:]).max() > _RESTLESS for s in scaled):
             found.append((np.mean(scaled, axis=0), np.mean(sides, axis=0)))
-    if not found:
-        raise InputError(
-            "no command in its range moves the nominal plant from rest; check its friction and gain"
-        )
-    gaps = [np.abs(ours - next_).max() for (ours, _), (next_, _) in pairwise(found)]
-    return found[int(np.argmin(gaps or [0]))][1]
+    return found
 
 
-def _pushed(probe: Probe, rest: Floats, fraction: float) -> Floats:
+def _states_reached(stepping: FloatTable) -> int:
+    """From the commands, along the entries of [A B] that are not zero."""
+    size, links = len(stepping), np.abs(stepping) > 10 * _ROUNDING
+    is_reached = np.arange(stepping.shape[1]) >= size
+    for _ in range(size):
+        is_reached[:size] |= (links & is_reached).any(axis=1)
+    return int(is_reached[:size].sum())
+
+
+def _pushed(probe: Probe, rest: Floats, fraction: float, reach: float) -> Floats:
     """Each command is pushed by another amount, so that their differences move something too."""
     size, spans = probe.size, probe.units[probe.size :]
     pushes = fraction * spans * np.linspace(1, 0.4, len(spans))
@@ -150,7 +176,7 @@ def _pushed(probe: Probe, rest: Floats, fraction: float) -> Floats:
     for _ in range(_PUSH_STEPS):
         moved = probe.after(point)
         point[:size] = moved[:size]
-        if not (np.abs(probe.shortest(moved - at_rest))[size:] < _PUSH_REACH * probe.spans).all():
+        if not (np.abs(probe.shortest(moved - at_rest))[size:] < reach * probe.spans).all():
             break
     return point
 

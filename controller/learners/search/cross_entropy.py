@@ -151,7 +151,7 @@ class CrossEntropy(Learner):
         """For the default requirements that each one misses, as fractions of its score."""
         if not self._drives:
             return np.zeros(agents)
-        penalties = scores_of(outcomes, agents, self._brief.episode_steps).penalties
+        penalties = scores_of(outcomes, self._drives, agents, self._brief.episode_steps).penalties
         return np.expm1(np.minimum(self._settings.margin_weight * penalties, 100))
 
     def _is_over(self, last_elite: Rank) -> bool:

@@ -12,6 +12,7 @@ from .running_sum import RunningSum
 from .scheduled_linear import ScheduledLinear, StagedGain
 from .step_count import StepCount
 from .switch import Switch
+from .take_over import TakeOver
 
 __all__ = [
     "MAX_STATES",
@@ -30,5 +31,6 @@ __all__ = [
     "StagedGain",
     "StepCount",
     "Switch",
+    "TakeOver",
     "parse_block",
 ]

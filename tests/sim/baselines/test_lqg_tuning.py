@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from scipy.linalg import expm, solve_discrete_are
 
-from rigloop.controller import Policy
+from rigloop.controller import InputError, Policy
 from rigloop.controller.design import AS_BUILT, LATE, STRONG, WEAK
 from rigloop.controller.policy import frozen_agent
 from rigloop.controller.policy.blocks import ScheduledLinear
 from rigloop.firmware_export import verify
-from rigloop.sim import design, load_task, parse_task, train
+from rigloop.sim import design, load_task, parse_task, simulate, train
 from rigloop.sim.margins import assess, linear_margins
 
 WHEEL = """
@@ -99,3 +99,49 @@ def test_the_cartpoles_long_episodes_hide_no_falls_at_their_start():
     for drive in WEAK, STRONG, LATE:
         simulator = task.simulator(9, drive=drive).copy(5)
         assert simulator.run(task.baseline.agent, 2000).failures <= 2
+
+
+def one_axis(tmp_path, equations, states, parameters):
+    (tmp_path / "axis.py").write_text(equations)
+    text = f"""
+        period_s = 0.01
+        duration_s = 4
+        imperfections = {{ x.step = 0.001, u.delay_samples = 1 }}
+        signals = [{{ name = "x", range = [-2, 2], limits = [-1.5, 1.5] }}]
+        references = [{{ name = "target", of = "x", range = [-0.5, 0.5], hold_s = 2 }}]
+        command = {{ name = "u", range = [-10, 10], safe = 0 }}
+        cost.terms = [{{ of = "x", minus = "target", scale = 0.1 }}, {{ of = "u", scale = 5 }}]
+        [plant]
+        model = "python"
+        derivatives = "axis.py:derivatives"
+        states = {states}
+        {parameters}
+    """
+    return parse_task(text, folder=tmp_path)
+
+
+def test_it_takes_over_a_loaded_machine_without_a_sag(tmp_path):
+    equations = "def derivatives(x, v, u, load):\n    return v, 2 * (u - load) - 3 * x\n"
+    task = one_axis(tmp_path, equations, ["x", "v"], "load = 1\nstart_x = 0")
+    policy, held = design(task), {"plant": {"load": 4, "start_x": 0.4}}
+    trace = simulate(policy, task, references={"target": 0.4}, take_over={"u": 4.6}, **held)
+    assert trace.signals[:, 0] == pytest.approx(0.4, abs=0.003)
+    assert verify(policy).mismatches == 0
+
+
+def test_backlash_does_not_hide_the_load_from_the_design(tmp_path):
+    equations = (
+        "def derivatives(motor, x, motor_rate, v, u, play):\n"
+        "    twist = motor - x\n"
+        "    torque = 300 * (twist - min(max(twist, -play), play))\n"
+        "    return motor_rate, v, (u - torque - 2 * motor_rate) / 0.2, (torque - v) / 0.3\n"
+    )
+    task = one_axis(tmp_path, equations, ["motor", "x", "motor_rate", "v"], "play = 0.015")
+    trace = simulate(design(task), task, references={"target": 0.4})
+    assert trace.signals[-50:, 0] == pytest.approx(0.4, abs=0.02)
+
+
+def test_a_cost_that_no_command_can_change_is_refused(tmp_path):
+    equations = "def derivatives(x, v, u):\n    return -x, u - v\n"
+    with pytest.raises(InputError, match="no command moves a signal that has a cost"):
+        design(one_axis(tmp_path, equations, ["x", "v"], ""))
