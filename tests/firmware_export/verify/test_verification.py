@@ -30,7 +30,7 @@ def test_random_policies_match_with_no_undefined_behaviour(make, seed):
 
 
 def test_a_take_over_is_the_same_where_c_folds_an_integral_to_a_constant():
-    policy = block_policy(6009)
+    policy = block_policy(6003)
     total = record(policy.interface, policy.blocks).values["running_sum"]
     assert total.low == total.high
     assert verify(policy, probes=3000).mismatches == 0

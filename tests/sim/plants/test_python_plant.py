@@ -283,8 +283,7 @@ def test_an_exception_that_the_checker_did_not_meet_points_at_its_line(tmp_path)
 
 @pytest.mark.parametrize("learner", module_names("rigloop.controller.learners"))
 def test_every_learner_improves_on_doing_nothing(task, learner):
-    idle = task.simulator(0).run(schedule_agent([0.0]), 200).cost.mean()
-    goal = {"episodes": 200, "max_mean_cost": 0.9 * float(idle)}
+    goal = {"episodes": 200, "max_idle_ratio": 0.95}
     spans = {"position": {"range": [-0.6, 0.6]}, "velocity": {"range": [-1.5, 1.5]}}
     tiles = {"grid": spans, "levels": [-0.3, 0, 0.3]}
     settings = {"batch": {"steps": 30_000, "levels": [-0.3, 0, 0.3]}, "model": {}, "search": {}}

@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 
+from rigloop.controller import Policy
 from rigloop.controller.learners import sarsa
 from rigloop.controller.policy.agent import frozen_agent
 from rigloop.firmware_export import verify
@@ -147,10 +148,11 @@ def test_a_warm_start_saves_the_falls(learner, pendulum):
 
 
 def test_a_warm_search_starts_from_a_controller_that_holds():
-    task = with_settings("cartpole", "search", "generations = 8\ncorrections = false")
-    warm, cold = (
-        train(task, "search", warm_start=how, max_episodes=400) for how in ("baseline", None)
+    task = with_settings(
+        "cartpole", "search", "generations = 8\ncorrections = false\nmargin_weight = 0"
     )
+    tables = Policy.load(ROOT / "tests/stored/1/cartpole-model.policy")
+    warm, cold = (train(task, "search", warm_start=it, max_episodes=400) for it in (tables, None))
     assert warm.failures < cold.failures / 2
 
 
