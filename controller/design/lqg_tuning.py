@@ -58,10 +58,9 @@ def tune_lqg(plant: LinearPlant, trial: Trial) -> Design:
 
 def refine_lqg(design: Design, trial: Trial, seed: int) -> Design:
     """By a longer search nearby, on other episodes, which also moves single gains."""
-    is_traded = _penalties(design, trial) > _MISSED
-    return _search(
-        design, trial.with_milder_drives() if is_traded else trial, THOROUGH, _NEARBY, seed + 1
-    )[0]
+    if _penalties(design, trial) > _MISSED:
+        trial = trial.with_milder_drives()
+    return _search(design, trial, THOROUGH, _NEARBY, seed + 1)[0]
 
 
 def _penalties(design: Design, trial: Trial) -> float:

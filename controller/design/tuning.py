@@ -21,7 +21,7 @@ class Effort(NamedTuple):
     generations: int
     candidates: int
     steps: int  # as built, for each candidate of the last generation
-    start_up_price: float  # a fraction of the cost, since it takes about half as many cycles again
+    start_up_price: float  # a fraction of the cost, since it about doubles the cycles
 
 
 USUAL, THOROUGH = Effort(14, 32, 20_000, 0.015), Effort(16, 32, 40_000, 0.003)
@@ -67,22 +67,19 @@ def tune(
         results = map(Tuned, kept, *(column.tolist() for column in columns))
         return sorted(results, key=lambda result: result.score)
 
+    elite_count = round(_ELITE_FRACTION * candidates)
     finalists, first, start = [], seed * _EPISODES_OF_A_SEED, gaussian.mean.copy()
     for generation in range(generations):
         # Early differences are large, and show in few episodes.
         episodes = max(round(most * 4 ** ((generation + 1) / generations - 1)), 1)
         points = gaussian.mean + gaussian.steps(random, candidates)
-        elite = ranked(points, episodes, first + generation * most)[
-            : round(_ELITE_FRACTION * candidates)
-        ]
+        elite = ranked(points, episodes, first + generation * most)[:elite_count]
         gaussian.move(np.array([item.point for item in elite]) - gaussian.mean, _RENEWAL)
         finalists += [elite[0].point, gaussian.mean.copy()]
     # Many more episodes show a rare failure. An earlier point may not have it.
-    picks = np.unique(
-        np.geomspace(1, 0.7 * len(finalists), candidates // 2 + 2).round().astype(int)
-    )
+    ages = np.geomspace(1, 0.7 * len(finalists), candidates // 2 + 2).round().astype(int)
     episodes = _LAST_EPISODES * most if trial.is_quick else most
-    points = np.vstack([np.array(finalists)[-picks], start])
+    points = np.vstack([np.array(finalists)[-np.unique(ages)], start])
     return ranked(points, episodes, first + generations * most)[0]
 
 

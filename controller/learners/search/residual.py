@@ -16,7 +16,7 @@ from .cross_entropy import CrossEntropy, Rank
 from .settings import SearchSettings
 
 _WORTHWHILE_GAIN = 0.003  # of the score, for corrections to be worth their flash and cycles
-_VALIDATION_EPISODES = 400
+_VALIDATION_EPISODES, _SLOW_VALIDATION_EPISODES = 400, 100
 _STEPS, _MOST_EPISODES = 30_000, 64  # of each candidate: its gains are small, and show only in many
 _NEAR_SPREAD = 0.4  # against 1, for a policy with a filter: an LQG leaves little to correct
 _LEAST_GENERATIONS = 12  # before it gives up
@@ -25,16 +25,12 @@ _LEAST_GENERATIONS = 12  # before it gives up
 class ResidualSearch(CrossEntropy):
     def __init__(self, brief: Brief, settings: SearchSettings) -> None:
         assert brief.start is not None
-        space, is_near = (
-            Corrections(brief, brief.start, settings.mirror),
-            has_a_filter(brief.start.policy),
-        )
         if brief.is_quick and "episodes" not in settings.model_fields_set:
             episodes = min(max(_STEPS // brief.episode_steps, settings.episodes), _MOST_EPISODES)
             settings = settings.model_copy(update={"episodes": episodes})
-        super().__init__(brief, settings, space)
-        self._gaussian.covariance *= _NEAR_SPREAD**2 if is_near else 1
+        super().__init__(brief, settings, Corrections(brief, brief.start, settings.mirror))
         self._base = brief.start.policy
+        self._gaussian.covariance *= _NEAR_SPREAD**2 if has_a_filter(self._base) else 1
         self._pending = Verdict.PRACTISE  # any other is withheld until a round has validated it
         self._to_beat: Rank = (0, 0.0)
         self._is_better = False
@@ -45,7 +41,8 @@ class ResidualSearch(CrossEntropy):
             agents, episodes = wanted.agents, wanted.episodes
         else:
             self._load(self._average[np.newaxis])
-            agents, episodes = [self._agents[0], self._agents[-1]], _VALIDATION_EPISODES
+            agents = [self._agents[0], self._agents[-1]]
+            episodes = _VALIDATION_EPISODES if self._brief.is_quick else _SLOW_VALIDATION_EPISODES
         return Round(agents, episodes, self._settings.duration_s, self._drives)
 
     def improve(self, outcomes: Sequence[Outcomes]) -> Verdict:

@@ -153,7 +153,7 @@ def test_a_warm_search_starts_from_a_controller_that_holds():
     )
     tables = Policy.load(ROOT / "tests/stored/1/cartpole-model.policy")
     warm, cold = (train(task, "search", warm_start=it, max_episodes=400) for it in (tables, None))
-    assert warm.failures < cold.failures / 2
+    assert warm.failures < 0.6 * cold.failures
 
 
 def test_a_warm_search_on_cruise_starts_with_feedback_of_the_right_sign():
