@@ -5,8 +5,6 @@ import shutil
 
 import tomlkit
 
-from rigloop import sim
-
 from .commands import timed
 from .earlier import COMMIT, earlier_environment
 from .table import HERE, ROOT, within
@@ -15,7 +13,8 @@ WARMERS = ("pendulum", ROOT / "examples/own_plant/levitator.toml")
 
 
 def edited_pendulum(folder):
-    document = tomlkit.parse(sim.load_task("pendulum").text)
+    """As the earlier commit had it, so that both can read it."""
+    document = tomlkit.parse((ROOT / "tests/stored/1/pendulum.toml").read_text())
     document["plant"]["pole_mass_kg"] = 0.22
     document["learners"]["pod"]["grid"]["angle"]["cells"] = 14
     (path := folder / "edited.toml").write_text(tomlkit.dumps(document))
