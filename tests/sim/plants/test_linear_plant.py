@@ -80,7 +80,7 @@ def test_a_policy_carries_its_linear_plant():
 
 def test_an_lqr_that_cannot_exist_is_refused():
     task = linear("[[0, 1], [-8, -0.6]]", "[[1, 0], [0, -1]]")
-    with pytest.raises(InputError, match="no linear feedback"):
+    with pytest.raises(InputError, match="no command moves a signal that has a cost"):
         task.baseline  # noqa: B018
 
 
