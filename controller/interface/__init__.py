@@ -2,6 +2,7 @@
 
 from .command import Command
 from .cost import Cost, Term, TermData, short_way, step_cost, term_error
+from .free_angle import FreeAngle, free_angles
 from .interface import MAX_COMMANDS, MAX_SIGNALS, Interface
 from .machine import (
     ASSUMED_DEAD_BAND,
@@ -26,6 +27,7 @@ __all__ = [
     "Command",
     "Cost",
     "Dynamics",
+    "FreeAngle",
     "Input",
     "Interface",
     "LogScale",
@@ -42,6 +44,7 @@ __all__ = [
     "check_symmetric",
     "describe_breach",
     "float_bits",
+    "free_angles",
     "mirror_signs",
     "reflect",
     "reflection",

@@ -3,6 +3,8 @@
 from ._base import (
     Brief,
     DivergenceError,
+    Homing,
+    InfeasibleError,
     Learner,
     Round,
     Start,
@@ -17,6 +19,8 @@ __all__ = [
     "Brief",
     "DivergenceError",
     "GridSettings",
+    "Homing",
+    "InfeasibleError",
     "Learner",
     "Round",
     "Start",

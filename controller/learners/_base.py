@@ -61,6 +61,15 @@ class Round:
     drives: Sequence[Drive] = ()
 
 
+class Homing(NamedTuple):
+    """How to bring a rig to the rest from which each of its episodes should start."""
+
+    policy: Policy  # from anywhere within the limits
+    is_at_rest: Callable[[np.ndarray], bool]  # by the samples since that took over, a row each
+    # Slowly, from a standstill that may be beyond a limit; so its own interface has no limits.
+    recovery: Policy | None = None
+
+
 class Verdict(Enum):
     PRACTISE = auto()
     CANDIDATE = auto()  # evaluate the frozen policy, and keep it if it is the best so far
@@ -69,6 +78,10 @@ class Verdict(Enum):
 
 class DivergenceError(ArithmeticError):
     """What was learned has grown without bound, and must not be frozen."""
+
+
+class InfeasibleError(Exception):
+    """The machine cannot do what is asked. The message says why."""
 
 
 class Improvement(NamedTuple):
@@ -112,7 +125,7 @@ class Learner(ABC):
     def improve(self, outcomes: Sequence[Outcomes]) -> Verdict:
         """Digest the round just run: all its agents' outcomes, and again with each drive.
 
-        Raises DivergenceError.
+        Raises DivergenceError or InfeasibleError.
         """
 
     @abstractmethod
@@ -140,6 +153,10 @@ class Learner(ABC):
 
         `exploration` is for each command, in its unit. `guide` may well work there.
         """
+
+    def homing(self) -> Homing | None:
+        """On a rig, if the machine is to be brought to rest between episodes. It is quick."""
+        return None
 
     def warm_start(self, traces: Sequence[Trace]) -> None:
         """Begin from episodes that another controller ran."""

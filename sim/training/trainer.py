@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ...controller import Policy
-from ...controller.learners import DivergenceError, Learner, Verdict
+from ...controller.learners import DivergenceError, InfeasibleError, Learner, Verdict
 from ...controller.policy import Agent, History, Outcomes, frozen_agent
 from ...controller.support import within
 from ..engine import Interrupts
@@ -80,6 +80,8 @@ class Trainer:
             self.shortfall = f"it was interrupted by {self._interrupts.received}"
         except ClosedError as error:
             self.shortfall = f"{error}{self.missed_goal}"
+        except InfeasibleError as error:
+            self.shortfall = str(error)
         except DivergenceError as error:
             self.shortfall, self.diverged = f"it diverged: {error}", True
         return None
