@@ -24,11 +24,17 @@ def each(pattern):
     )
 
 
-@each("*.policy")
+@each("**/*.npy")
 def test_a_stored_policy_decides_as_it_did(path):
-    policy, rows = Policy.load(path), np.load(path.with_suffix(".npy"))
-    signals, commands = np.hsplit(rows, [len(policy.interface.observed)])
+    policy = Policy.load(path.with_suffix(".policy"))
+    signals, commands = np.hsplit(np.load(path), [len(policy.interface.observed)])
     assert [np.ravel(policy.step(row)).tolist() for row in signals] == commands.tolist()
+
+
+@each("*.policy")
+def test_a_stored_policy_keeps_its_record(path):
+    policy = Policy.load(path)
+    assert (policy.origin.shortfall is not None) == path.stem.endswith("unfinished")
     if policy.origin.task_text:
         assert policy.history.curve.size or policy.origin.learner == "design"
         assert evaluate(policy, episodes=10).failures == 0
@@ -114,3 +120,12 @@ def test_a_stored_checkpoint_of_a_rig_resumes(path):
     saved = Checkpoint.resumed(path, task, None, None, is_for_a_rig=True)
     assert saved.progress.experience.episodes == 2
     assert saved.learner_for(task).snapshot().keys() >= saved.snapshot.keys()
+
+
+@each("model/*.checkpoint")
+def test_a_stored_checkpoint_of_the_model_learner_keeps_its_recordings(path):
+    task = load_task(path.parents[1] / "cartpole.toml")
+    saved = Checkpoint.resumed(path, task, None, None, is_for_a_rig=path.stem == "rig")
+    restored = saved.learner_for(task).snapshot()
+    assert restored["rows_used"] > 0
+    assert np.array_equal(restored["rows"], saved.snapshot["rows"])
