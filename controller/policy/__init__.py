@@ -7,7 +7,7 @@ from .bounded import Bounded, Operation, in_order
 from .dataflow import State, Step
 from .dither import dithered
 from .outcomes import Outcomes, Settling, Trace, as_rows
-from .policy import History, Origin, Policy
+from .policy import MAX_TRIAL_ROWS, History, Origin, Policy
 from .program import (
     AxisKind,
     Program,
@@ -55,6 +55,7 @@ from .tables import (
 __all__ = [
     "MAX_KNOT_AXES",
     "MAX_TABLES",
+    "MAX_TRIAL_ROWS",
     "MAX_VALUES",
     "NO_MEMORY",
     "Act",

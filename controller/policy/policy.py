@@ -28,8 +28,9 @@ from .quantiser import nearest_count
 from .recording import record
 from .tables import MAX_TABLES, Head, Table, check_size
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 MAX_BLOCKS = 1024
+MAX_TRIAL_ROWS = 20_000
 _MAX_UNPACKED_BYTES = 2**26  # the largest tables, their visited rows and manifest take 56 MiB
 _StoredBlock = Annotated[
     SerializeAsAny[Block],
@@ -55,11 +56,15 @@ class Origin(Model):
 
 
 class History(NamedTuple):
-    """What training saw. Either part is empty where it is not known."""
+    """What training saw. Each part is empty where it is not known."""
 
     # Rows of the episodes, failures and steps so far, and the mean cost of the latest episodes.
     curve: np.ndarray = np.empty((0, 4))
     visited: np.ndarray = np.empty(0, bool)  # for each row of each table in turn
+    # A float32 row for each recorded sample: the trial's number from 0, the signals, the commands,
+    # and the fitted model's prediction of each signal. The prediction runs free from the measured
+    # state. It is NaN in a row at which it starts afresh, and wherever there is none.
+    trials: np.ndarray = np.empty((0, 0), np.float32)
 
 
 class _Contents(Model):
@@ -245,9 +250,23 @@ class Policy:
             raise InputError(f"a policy has at most {MAX_BLOCKS} blocks and {MAX_TABLES} tables")
         check_size(sum(table.values.size for table in self.tables))
         record(self.interface, self.blocks).check_bounds()
-        curve, visited = self.history
+        curve, visited, trials = self.history
         if curve.shape[1:] != (4,) or visited.shape not in ((0,), (self.row_count,)):
             raise InputError("its history does not fit its tables")
+        if trials.size:
+            _check_trials(trials, self.interface)
+
+
+def _check_trials(trials: np.ndarray, interface: Interface) -> None:
+    recorded = 1 + len(interface.signals) + len(interface.commands)
+    width = recorded + len(interface.signals)
+    if trials.dtype != np.float32 or trials.shape[1:] != (width,) or len(trials) > MAX_TRIAL_ROWS:
+        raise InputError(f"its trials must be at most {MAX_TRIAL_ROWS:,} rows of {width} float32")
+    if not np.isfinite(trials[:, :recorded]).all():
+        raise InputError("its trials have a sample that is not finite")
+    numbers = trials[:, 0].astype(float)
+    if (numbers % 1).any() or (np.diff(numbers, prepend=0) < 0).any():
+        raise InputError("its trials' numbers must be whole, and rise from 0")
 
 
 def _upgrade(manifest: dict[str, Any]) -> None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from ...controller import Policy
 from ...controller.learners import DivergenceError, InfeasibleError, Learner, Verdict
-from ...controller.policy import Agent, History, Outcomes, frozen_agent
+from ...controller.policy import Agent, Outcomes, frozen_agent
 from ...controller.support import within
 from ..engine import Interrupts
 from ..task import GoalResult, Task
@@ -134,7 +134,7 @@ class Trainer:
         origin = self.origin.model_copy(
             update={"machine": self._task.machine, "shortfall": shortfall}
         )
-        history = History(self._curve.rows, best.history.visited)
+        history = best.history._replace(curve=self._curve.rows)
         if best.origin.learner:
             origin = origin.model_copy(update=best.origin.model_dump(include={"learner", "seed"}))
             history = best.history

@@ -7,7 +7,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from rigloop.controller import Edges, InputError, Policy, Table
+from rigloop.controller import Edges, History, InputError, Policy, Table
 from tests.helpers import allocating_under
 from tests.random_policies import random_policy
 
@@ -40,6 +40,41 @@ def test_the_fingerprint_changes_with_one_count(pendulum):
     changed = Policy(pendulum.interface, [pendulum.tables[0].holding(values)], pendulum.head)
     same = Policy(pendulum.interface, pendulum.tables, pendulum.head)
     assert changed.fingerprint != pendulum.fingerprint == same.fingerprint
+
+
+def trials_for(policy, rows=4):
+    trials = np.ones((rows, 2 + 2 * len(policy.interface.signals)), np.float32)
+    trials[0, 0], trials[0, -1] = 0, np.nan
+    return trials
+
+
+def test_trials_are_kept_but_have_no_part_in_the_fingerprint(pendulum):
+    trials = trials_for(pendulum, 20_000)
+    policy = pendulum.with_record(history=History(trials=trials)).with_record(pendulum.origin)
+    for kept in Policy.load(io.BytesIO(policy.to_bytes())), pickle.loads(pickle.dumps(policy)):
+        assert np.array_equal(kept.history.trials, trials, equal_nan=True)
+        assert kept.fingerprint == pendulum.fingerprint
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda trials: trials[:, 1:], "rows of"),
+        (lambda trials: trials[0], "rows of"),
+        (lambda trials: trials.astype(float), "float32"),
+        (lambda trials: trials.repeat(5001, axis=0), "at most 20,000"),
+        (lambda trials: trials[:, ::-1], "not finite"),
+        (lambda trials: trials[::-1], "rise from 0"),
+        (lambda trials: trials - 1, "rise from 0"),
+        (lambda trials: trials / 2, "whole"),
+    ],
+)
+def test_wrong_trials_are_refused(pendulum, pendulum_file, change, message):
+    member = io.BytesIO()
+    np.save(member, change(trials_for(pendulum)))
+    wrong = {"trials.npy": member.getvalue()}
+    with pytest.raises(InputError, match=f"damaged: its trials.*{message}"):
+        Policy.load(rewritten(pendulum_file, "wrong", lambda _, members: members.update(wrong)))
 
 
 def test_a_file_cut_off_anywhere_is_refused(pendulum_file, tmp_path):
