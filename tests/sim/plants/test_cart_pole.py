@@ -69,3 +69,18 @@ def test_a_small_swing_has_the_analytic_period():
 def test_upright_is_unstable_and_a_push_raises_position_and_angle():
     assert states([0] * 10, start_angle_rad=0.01)[-1, 2] > 0.015
     assert (states([3], start_angle_rad=0)[1] > 0).all()
+
+
+@pytest.mark.parametrize("friction", [0, 0.1])
+def test_it_follows_scipys_integrator_through_a_swing_over_the_top(friction):
+    forces, expected = [], [[0, 0, np.pi, 0]]
+    for _ in range(100):
+        _, _, angle, spin = expected[-1]
+        forces.append(np.copysign(5, spin * np.cos(angle)))  # pumps energy in
+        step = solve_ivp(
+            derivatives, (0, PERIOD_S), expected[-1], args=(forces[-1], friction), rtol=1e-9
+        )
+        expected.append(step.y[:, -1])
+    ours = states(forces, start_angle_rad=np.pi, friction_n=friction)
+    assert ours[:, ::2] == pytest.approx(np.array(expected)[:, ::2], abs=3e-3)  # an encoder's step
+    assert np.ptp(ours[:, 2]) > 2 * np.pi
