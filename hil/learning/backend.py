@@ -8,8 +8,9 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
 
+from ...controller.interface import free_angles
 from ...controller.jit import Bytes, Floats, Random
-from ...controller.learners import Round
+from ...controller.learners import Homing, Round
 from ...controller.policy import NO_MEMORY, Agent, Outcomes, Status, Trace
 from ...sim import Task
 from ...sim.engine import Plant, Simulator, make_episode, steps_in
@@ -17,6 +18,7 @@ from ...sim.task import Goal, GoalResult
 from ...sim.training import ClosedError
 from ..safety import float32
 from .cost_meter import CostMeter
+from .homing import HomingControl
 from .messages import Tick
 from .remote_rig import RemoteRig
 from .terms import Terms, saturated
@@ -33,8 +35,9 @@ def _until_a_gap(ticks: Iterator[Tick]) -> Iterator[Tick]:
 class RigBackend:
     is_a_rig = True
 
-    def __init__(self, task: Task, terms: Terms, rig: RemoteRig) -> None:
-        self.doing = "practising"
+    def __init__(
+        self, task: Task, terms: Terms, rig: RemoteRig, homing: Callable[[], Homing | None]
+    ) -> None:
         self.is_still = False  # some signal did not move in the latest episode
         self.checked_steps = 0  # of the latest check
         self._task, self._terms, self._rig = task, terms, rig
@@ -42,16 +45,26 @@ class RigBackend:
         self._names = [signal.name for signal in task.interface.observed]
         self._steady_steps = 0  # of practice, since the last fall or check
         self._falls = 0
+        self._homing = HomingControl(task.interface, rig, homing)
+        self._purpose, self._is_homing = "practising", False
+        angles = " and ".join(it.signal.name for it in free_angles(task.interface, task.file.cost))
+        self._rest = f"{angles} to hang still" if angles else "the machine to come to rest"
+
+    @property
+    def doing(self) -> str:
+        return f"waiting for {self._rest}" if self._is_homing else self._purpose
 
     def goals_for(self, maker: str) -> Sequence[Goal]:
         return [self._terms.goal]
 
     def practise(self, wanted: Round, first: int) -> list[Outcomes]:
-        self.doing = "practising"
+        self._purpose = "practising"
         (agent,), parts = wanted.agents, []
         steps = steps_in(wanted.duration_s or self._terms.episode_s, self._period_s)
         for _ in range(wanted.episodes):
-            ticks = self._episode(agent, steps, _until_a_gap)
+            ticks = self._episode(agent, steps, iter if wanted.on_gaps else _until_a_gap)
+            if wanted.on_gaps:
+                wanted.on_gaps([row for row, tick in enumerate(ticks) if tick.follows_a_gap])
             parts.append(self._simulator(ticks, steps).run(agent, 1))
             self._steady_steps += len(ticks) - 1
             if ticks[-1].falls > self._falls and ticks[-1].fallen_signal in self._names:
@@ -60,7 +73,7 @@ class RigBackend:
         return [Outcomes.joined(parts)]
 
     def demonstrate(self, teacher: Agent, first: int) -> list[Trace]:
-        self.doing = "running the warm start"
+        self._purpose = "running the warm start"
         steps = steps_in(self._terms.episode_s, self._period_s)
         ticks = self._episode(teacher, steps, _until_a_gap)
         trace = self._simulator(ticks, steps).trace(teacher)
@@ -68,11 +81,11 @@ class RigBackend:
         return [trace]
 
     def compare(self, agent: Agent) -> Outcomes:
-        self.doing = "comparing policies"
+        self._purpose = "comparing policies"
         return Outcomes.joined([*self._hold(agent)])
 
     def attempt(self, goal: Goal, agent: Agent, first: int) -> Iterator[Outcomes]:
-        self.doing, self.checked_steps = "checking the frozen policy", 0
+        self._purpose, self.checked_steps = "checking the frozen policy", 0
         for outcomes in self._hold(agent):
             self.checked_steps += int(outcomes.steps.sum())
             yield outcomes
@@ -91,11 +104,20 @@ class RigBackend:
                 yield steps, "it did not hold again" * bool(met.goal.misses(outcomes))
 
     def calls_for_a_check(self) -> bool:
-        """Learners count on episodes by the hundred before they offer a policy."""
+        """Learners count on episodes by the hundred before they offer a policy.
+
+        One that homes the rig plans each trial, and knows better than time without a fall can tell.
+        """
+        if self._homing.is_available:
+            return False
         if self._steady_steps < steps_in(self._terms.practice_s, self._period_s):
             return False
         self._steady_steps = 0
         return True
+
+    def finish(self) -> None:
+        """A pole that was simply dropped could throw its cart against an end stop."""
+        self._homing.await_rest(may_rearm=False)
 
     def _hold(self, agent: Agent) -> Iterator[Outcomes]:
         """For the goal's time, or until it is missed. A watched signal only interrupts it."""
@@ -118,10 +140,23 @@ class RigBackend:
     def _episode(self, agent: Agent, steps: int, cut: _Cut) -> list[Tick]:
         """Of one step at least."""
         while not self._rig.is_over:
-            if len(ticks := [*cut(self._rig.episode(agent, steps))]) > 1:
+            self._come_to_rest(steps)
+            ticks = [*cut(self._rig.episode(agent, steps))]
+            self._is_homing = self._homing.is_available
+            self._homing.take_over()
+            if len(ticks) > 1:
                 self.is_still = ticks[-1].still_steps >= len(ticks)
                 return ticks
         raise self._closed()
+
+    def _come_to_rest(self, steps: int) -> None:
+        """For an episode of so many steps. A run had better end at rest than in its midst."""
+        self._is_homing = self._homing.renew()
+        self._homing.await_rest()
+        spent = self._rig.newest.steps if self._is_homing and self._rig.newest else 0
+        if spent and spent + steps >= steps_in(self._terms.max_time_s, self._period_s):
+            raise ClosedError(f"its budget of {self._terms.max_time_s:g} s is spent")
+        self._is_homing = False
 
     def _closed(self) -> ClosedError:
         return ClosedError("the run on the rig ended")

@@ -15,26 +15,36 @@ from ...controller.policy import Agent
 from ..runtime import SessionPlan
 
 
-class Order(NamedTuple):
-    """Put an agent in control. It stays so after its `steps`, until the next order or a fall."""
-
-    number: int  # from 1
-    steps: int
+class StoredAgent(NamedTuple):
     observe: str
     act: str
     memory_file: str  # a pipe would take many periods to carry a large table
 
     @classmethod
-    def of(cls, agent: Agent, number: int, steps: int, folder: Path) -> Self:
-        path = folder / f"{number}.agent"
+    def of(cls, agent: Agent, path: Path) -> Self:
         path.write_bytes(agent.memory.data)
-        return cls(number, steps, _name(agent.observe), _name(agent.act), str(path))
+        return cls(_name(agent.observe), _name(agent.act), str(path))
 
     def agent(self) -> Agent:
         """With memory of its own."""
         with Path(self.memory_file).open("rb") as file:
             memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
         return Agent(_kernel(self.observe), _kernel(self.act), np.frombuffer(memory, np.uint8))
+
+
+class Order(NamedTuple):
+    """Put an agent in control. It stays so after its `steps`, until the next order or a fall."""
+
+    number: int  # from 1
+    steps: int
+    agent: Agent
+    recovery: Agent | None  # to bring the rig back first, if it lies where it fell
+
+    @classmethod
+    def parse(cls, number: int, steps: int, agent: list[str], recovery: list[str] | None) -> Self:
+        """From JSON, in which each agent is a StoredAgent."""
+        back = StoredAgent(*recovery).agent() if recovery else None
+        return cls(number, steps, StoredAgent(*agent).agent(), back)
 
 
 def _name(kernel: Callable[..., Any]) -> str:
@@ -53,7 +63,8 @@ class Setup:
     auto_rearm: bool
     max_falls: int
     max_time_s: float
-    dry_runs: Sequence[Order] = ()  # one for each kind of agent that may come
+    recovery_reach: Sequence[float]  # as the guard's
+    dry_runs: Sequence[StoredAgent] = ()  # one for each kind of agent that may come
 
 
 class Tick(NamedTuple):
@@ -66,6 +77,7 @@ class Tick(NamedTuple):
     commands: Sequence[float]  # that led to it
     follows_a_gap: bool
     is_live: bool
+    is_recovering: bool
     waiting_for: str
     falls: int
     last_fall: str

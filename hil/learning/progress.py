@@ -36,7 +36,7 @@ class RigStatus:
             tuple(tick.signals),
             tuple(tick.references),
             tuple(tick.commands if tick.is_live else (item.safe for item in interface.commands)),
-            doing,
+            f"bringing {tick.fallen_signal} back gently" if tick.is_recovering else doing,
             tick.waiting_for,
             tick.falls,
             tick.last_fall,

@@ -1,8 +1,8 @@
 """The process that holds the wire while another one learns. It never waits for that one.
 
-It reads a line of JSON for each order or key press, and writes a pickle for each sample, then one
-for how the run ended. When its input ends, as it does if the learner crashes, it makes the rig
-safe.
+It reads a line of JSON for each order, extension or key press, and writes a pickle for each sample,
+then one for how the run ended. When its input ends, as it does if the learner crashes, it makes the
+rig safe.
 """
 
 import json
@@ -17,8 +17,8 @@ from typing import NoReturn
 
 from ...controller import InputError
 from ...controller.jit import Bytes, Floats, Random
-from ...controller.policy import NO_MEMORY, Agent, Status
-from ...sim.engine import Interrupted, Plant, Simulator
+from ...controller.policy import NO_MEMORY, Status
+from ...sim.engine import Interrupted, Plant, Simulator, lift_limits
 from ..runtime import Rig, Session, dry_run
 from ..safety import Reason, Stop
 from .messages import Order, Setup, Tick
@@ -84,7 +84,7 @@ class RealtimeProcess:
     def __init__(self, setup: Setup, session: Session, pipes: _Pipes) -> None:
         self._setup, self._session, self._pipes = setup, session, pipes
         self._period_s = setup.plan.interface.period_s
-        self._next: tuple[Order, Agent] | None = None
+        self._next: Order | None = None
         self._order_number = self._steps_left = 0
         self._ticks = self._held_steps = self._longest_steps = 0
         self._pressed_at: int | None = None  # the newest tick that the learner had seen by then
@@ -104,25 +104,34 @@ class RealtimeProcess:
             survives_falls=True,
             permit="a second in the ready window" if setup.auto_rearm else "the Enter key",
             needs_a_first_permit=not setup.auto_rearm,
+            recovery_reach=setup.recovery_reach,
             longest_wait_s=max(_LONGEST_WAIT_S, 100 * self._period_s),
         )
         self._rig = rig = session.attach(guard, setup.max_time_s)
         episode = session.episode(setup.plan.interface, setup.cost)
         simulator = Simulator(Plant(self._reset, self._step, NO_MEMORY), episode)
+        unlimited = session.episode(setup.plan.interface)
+        lift_limits(unlimited)
+        recovering = Simulator(Plant(rig.reset, self._step_back, NO_MEMORY), unlimited)
         while True:
-            if not rig.guard.live:
+            if not guard.live:
                 self._stand_by()
             assert self._next is not None
-            (order, agent), self._next = self._next, None
+            if guard.is_recovering:
+                assert self._next.recovery is not None
+                recovering.run(self._next.recovery, 1)
+                continue
+            order, self._next = self._next, None
             self._order_number, self._steps_left = order.number, order.steps
-            simulator.run(agent, 1)
+            simulator.run(order.agent, 1)
 
     def _read_orders(self) -> None:
         for line in self._pipes.receive():
             match json.loads(line):
                 case {"order": fields}:
-                    order = Order(*fields)
-                    self._next = order, order.agent()
+                    self._next = Order.parse(*fields)
+                case {"extend": steps}:
+                    self._steps_left += steps
                 case {"key": tick}:
                     self._pressed_at = tick
 
@@ -138,6 +147,7 @@ class RealtimeProcess:
                 rig.pause(lambda: self._pressed_at is not None, self._period_s)
             if self._next and self._may_rearm():
                 guard.ready.permit()
+            guard.recovery.is_offered = bool(self._next and self._next.recovery)
             self._pressed_at = None
             rig.stand_by()
             if guard.live:
@@ -156,7 +166,11 @@ class RealtimeProcess:
     def _waiting_for(self) -> str:
         guard = self._rig.guard
         is_planning = self._next is None and guard.ready.waiting_for == guard.settings.permit
-        return "the next plan" if is_planning else guard.ready.waiting_for
+        if is_planning:
+            return "the next plan"
+        if guard.live or guard.ready.samples:
+            return guard.ready.waiting_for
+        return guard.recovery.waiting_for or guard.ready.waiting_for
 
     def _reset(self, memory: Bytes, random: Random, outputs: Floats) -> None:
         self._rig.reset(memory, random, outputs)
@@ -176,12 +190,21 @@ class RealtimeProcess:
         is_predicted = bool(rig.guard.jumps.complaint)
         self._tell(sent, follows_a_gap=lost_one or is_predicted or rig.periods > periods + 1)
         if self._steps_left <= 0 and rig.guard.live:
-            rig.pause(lambda: self._next is not None, _LONGEST_PAUSE_S)
+            rig.pause(lambda: self._next is not None or self._steps_left > 0, _LONGEST_PAUSE_S)
             if -self._steps_left > max(_LONGEST_OVERTIME_S / self._period_s, 10):
                 raise Stop(Reason.ERROR, "the learner stopped answering")
         if not rig.guard.live:
             return Status.FAILED.value
         return Status.RUNNING.value if self._next is None else Status.OUT_OF_TIME.value
+
+    def _step_back(self, memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> int:
+        """Of a recovery."""
+        guard = self._rig.guard
+        for index, (low, high, _) in enumerate(guard.spans):
+            commands[index] = min(max(commands[index], low), high)
+        self._rig.step(memory, random, commands, outputs)
+        self._tell(commands.tolist())
+        return (Status.RUNNING if guard.is_recovering else Status.OUT_OF_TIME).value
 
     def _tell(self, commands: Sequence[float], follows_a_gap: bool = False) -> None:
         rig, guard = self._rig, self._rig.guard
@@ -194,6 +217,7 @@ class RealtimeProcess:
             commands,
             follows_a_gap,
             guard.live,
+            guard.is_recovering,
             self._waiting_for,
             guard.falls,
             guard.last_fall.detail,
@@ -211,7 +235,7 @@ def main(setup_file: str) -> None:
     pipes, setup = _Pipes(), pickle.loads(Path(setup_file).read_bytes())
     try:
         session = Session(setup.plan)
-        dry_run(setup.plan.interface, [order.agent() for order in setup.dry_runs])
+        dry_run(setup.plan.interface, [stored.agent() for stored in setup.dry_runs])
         process = RealtimeProcess(setup, session, pipes)
         process.await_first_order()
         ending = session.run(process.work, {})

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from ...controller import InputError
 from ...controller.policy import Agent
 from ..runtime import RunReport
-from .messages import Order, Setup, Tick
+from .messages import Setup, StoredAgent, Tick
 
 # Until its session hears Ctrl-C, it is this process that stops it.
 _START = (
@@ -33,29 +33,42 @@ class RemoteRig:
         self._on_tick = on_tick
         self._scratch = TemporaryDirectory(prefix="rigloop-", ignore_cleanup_errors=True)
         self._folder = Path(self._scratch.name)
-        self._orders = 0
+        self._orders = self._stored = 0
+        self._files: dict[int, list[StoredAgent]] = {}  # of the orders that have yet to begin
         self._setup = setup
         self._process: subprocess.Popen[bytes] | None = None
         self._is_stopping = False
 
     def expect(self, agents: Sequence[Agent]) -> None:
         """Agents of these kinds are compiled before the link opens."""
-        self._setup = replace(self._setup, dry_runs=[self._order(agent, 0) for agent in agents])
+        self._setup = replace(self._setup, dry_runs=[*map(self._store, agents)])
 
     def episode(self, agent: Agent, steps: int) -> Iterator[Tick]:
         """The samples from when `agent` takes over: one more than `steps`, unless the rig falls or
         the run ends. Raises InputError if the link cannot be opened."""
-        order, count = self._order(agent, steps), 0
-        self._say({"order": order})
-        while count <= steps and (tick := self._next_tick()):
-            if tick.order == order.number:
-                if not count:
-                    with suppress(OSError):
-                        Path(order.memory_file).unlink()
+        number, count = self.put_in_control(agent, steps), 0
+        for tick in self.ticks():
+            if tick.order == number:
                 count += 1
                 yield tick
-            if count and not tick.is_live:
+            if count > steps or (count and not tick.is_live):
                 return
+
+    def put_in_control(self, agent: Agent, steps: int, recovery: Agent | None = None) -> int:
+        """Without waiting for it. Returns the order's number, which its samples will have."""
+        self._orders += 1
+        stored, back = self._store(agent), recovery and self._store(recovery)
+        self._files[self._orders] = [stored, back] if back else [stored]
+        self._say({"order": [self._orders, steps, stored, back]})
+        return self._orders
+
+    def extend(self, steps: int) -> None:
+        """The order that is being carried out."""
+        self._say({"extend": steps})
+
+    def ticks(self) -> Iterator[Tick]:
+        """From the oldest that is unread, until the run ends."""
+        return iter(self._next_tick, None)
 
     def press_key(self) -> None:
         self._say({"key": self.newest.number if self.newest else 0})
@@ -73,9 +86,9 @@ class RemoteRig:
             while self._next_tick():
                 pass
 
-    def _order(self, agent: Agent, steps: int) -> Order:
-        self._orders += 1
-        return Order.of(agent, self._orders, steps, self._folder)
+    def _store(self, agent: Agent) -> StoredAgent:
+        self._stored += 1
+        return StoredAgent.of(agent, self._folder / f"{self._stored}.agent")
 
     def _say(self, message: object) -> None:
         if self._process is None and not self._is_stopping:
@@ -98,6 +111,9 @@ class RemoteRig:
         except (EOFError, pickle.UnpicklingError):
             message = None
         if isinstance(message, Tick):
+            for stored in self._files.pop(message.order, ()):
+                with suppress(OSError):
+                    Path(stored.memory_file).unlink()
             self.newest = message
             self._on_tick(message)
             return message

@@ -13,7 +13,7 @@ from ...controller.support import within
 from ...sim import Task
 from ...sim.task import Goal
 from ...sim.training import Checkpoint, Progress
-from ..safety import float32
+from ..safety import RECOVERY_FRACTION, float32
 
 Sizes = float | Mapping[str, float]  # one for every command, or by name
 _IDLE_EPISODES = 20
@@ -26,6 +26,7 @@ class Terms:
     exploration: dict[str, float]  # of what is tried at random
     caps: dict[str, float]  # of all that is sent, where the user has set one
     reach: dict[str, float]  # the cap, or else that of the command
+    recovery_reach: dict[str, float]  # after a stop at a limit; empty if no command is that small
     max_falls: int
     max_time_s: float
     episode_s: float  # and so the most practice that a crash can lose
@@ -65,10 +66,15 @@ class Terms:
         if earlier and earlier != tried and not find_learner(learner).explores_by_dither:
             words = (f"--exploration {name}={size:g}" for name, size in earlier.items())
             raise InputError(f"{learner} cannot change its actions; resume with {' '.join(words)}")
+        gentle = {
+            item.name: min(RECOVERY_FRACTION * _reach(item), reach[item.name])
+            for item in interface.commands
+        }
         return cls(
             tried,
             caps,
             reach,
+            {} if any(item.levels for item in interface.commands) else gentle,
             plan.max_failures or find_learner(learner).max_falls,
             plan.max_time_s or max(600.0, 4 * (practice_s + hold_s)),
             min(max(10.0, 100 * period_s), file.duration_s),

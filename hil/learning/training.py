@@ -116,7 +116,8 @@ def train(
     )
     if not (auto_rearm or key_pressed):
         raise InputError("it starts at a key, so give key_pressed; or auto_rearm, for no key")
-    setup = Setup(plan, task.file.cost, auto_rearm, terms.max_falls, terms.max_time_s)
+    gentle = [*terms.recovery_reach.values()] if auto_rearm else []
+    setup = Setup(plan, task.file.cost, auto_rearm, terms.max_falls, terms.max_time_s, gentle)
     checkpoint = None if output is None else free_checkpoint_name(Path(output))
     keys = None if auto_rearm else key_pressed
     with Interrupts(suspending=True) as interrupts:
@@ -160,7 +161,7 @@ class _RigTrainer:
         self._sound_checkpoint = b""
         self._falls = self._watched_falls = 0
         self._rig = RemoteRig(setup, self._follow)
-        self._backend = RigBackend(task, terms, self._rig)
+        self._backend = RigBackend(task, terms, self._rig, learner.homing)
         self._trainer = Trainer(task, learner, start, self._backend, interrupts)
         interrupts.on_signal = self._rig.stop
 
@@ -189,8 +190,9 @@ class _RigTrainer:
                     )
                 except ClosedError as error:
                     trainer.shortfall = str(error)
-            if self._policy and output is not None:
-                self._policy.save(output)
+                if self._policy and output is not None:
+                    self._policy.save(output)
+                self._backend.finish()
             self._save()
         except Exception as error:
             if self._rig.newest:

@@ -8,6 +8,7 @@ from .jump import Gates
 from .rate import MAX_MISSED_FRACTION, MISSED_HINT, PERIOD_TOLERANCE, time_to_measure_s
 from .readings import Frame
 from .ready import LONGEST_WAIT_S, dwell_samples
+from .recovery import RECOVERY_FRACTION
 from .settings import GuardSettings
 from .stop import Reason, Stop
 from .stuck import Answers
@@ -17,6 +18,7 @@ __all__ = [
     "MAX_MISSED_FRACTION",
     "MISSED_HINT",
     "PERIOD_TOLERANCE",
+    "RECOVERY_FRACTION",
     "TIMEOUT_PERIODS",
     "Answers",
     "Channel",

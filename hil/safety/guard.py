@@ -10,6 +10,7 @@ from .limits import InterlockCheck, LimitCheck
 from .rate import RateCheck
 from .readings import Frame, Readings
 from .ready import ReadyCheck
+from .recovery import RecoveryCheck
 from .settings import GuardSettings
 from .states import TRANSITIONS, Event, State
 from .stop import Reason, Stop
@@ -26,12 +27,14 @@ class Guard:
     def __init__(self, settings: GuardSettings, now_s: float) -> None:
         self.settings = settings
         self.state = State.STARTING
-        self.live, self.is_starting = False, True  # of the state; the loop reads them often
+        # Of the state; the loop reads them often. It is live in both states that pass a command.
+        self.live, self.is_starting, self.is_recovering = False, True, False
         self.is_sending = settings.armed and not settings.takes_over
         self.readings = Readings.of(settings)
         self.values: Sequence[float] = self.readings.values  # for the controller to answer
         self.ready = ReadyCheck(settings, self.readings)
         self.jumps, self.stuck = JumpCheck(settings), StuckCheck(settings)
+        self.recovery = RecoveryCheck(settings)
         self.falls = 0
         self.last_fall = Stop(Reason.LIMIT, "")
         self._freshness = FreshnessCheck(settings, self.readings, now_s)
@@ -41,11 +44,18 @@ class Guard:
         commands = settings.interface.commands
         self.safe = tuple(command.safe for command in commands)
         self._spans = [(*map(float32, command.span), command.name) for command in commands]
+        self._recovery_spans = [
+            (max(low, safe - reach), min(high, safe + reach), name)
+            for (low, high, name), safe, reach in zip(
+                self._spans, self.safe, settings.recovery_reach, strict=False
+            )
+        ]
+        self.spans = self._spans  # of the commands that pass now, each with its name
         self._accepted: tuple[int, float] | None = None  # while live, and until it is reviewed
 
     @property
     def may_enable_the_drive(self) -> bool:
-        return self.settings.armed and self.state in (State.ENABLING, State.LIVE)
+        return self.settings.armed and (self.live or self.state is State.ENABLING)
 
     def inspect(self, frames: Sequence[Frame], now_s: float, emptied_s: float = math.inf) -> int:
         """Judge all that has arrived since the port was last emptied. Counts whole samples."""
@@ -57,6 +67,8 @@ class Guard:
                 samples += self.readings.take(frame, came_s)
                 if not self.live:
                     self._judge_while_waiting(frame)
+                elif self.is_recovering:
+                    self.recovery.require_no_worse(self.readings.values)
                 elif not self._limits.holds(self.readings.values):
                     self._pass_a_limit()
             if samples and self.live:
@@ -78,6 +90,8 @@ class Guard:
             if self.live:
                 self.values = self.jumps.screen(self.readings.values, periods, now_s)
                 self._accepted = periods, now_s
+                if self.is_recovering and self.recovery.has_arrived(self.values, periods):
+                    self._on(Event.RECOVERED)
             elif self.state is not State.STOPPED:
                 self._consider_going_live(periods, now_s)
         except Stop as stop:
@@ -94,7 +108,7 @@ class Guard:
             self.shut()
             raise self._freshness.silence(now_s)
         else:
-            for index, (low, high, name) in enumerate(self._spans):
+            for index, (low, high, name) in enumerate(self.spans):
                 if not low <= commands[index] <= high:
                     self.shut()
                     detail = f"the command {name} was {commands[index]:g}, which is out of range"
@@ -109,7 +123,7 @@ class Guard:
             if self._accepted is not None:
                 self.jumps.settle(self.values, *self._accepted)
             self._accepted = None
-            if self.ready.samples:
+            if self.live or self.ready.samples:
                 self.stuck.require_an_answer(self.values, commands)
         except Stop:
             self.shut()
@@ -126,7 +140,10 @@ class Guard:
 
     def _on(self, event: Event) -> None:
         self.state = TRANSITIONS.get((self.state, event), self.state)
-        self.live, self.is_starting = self.state is State.LIVE, self.state is State.STARTING
+        self.is_starting = self.state is State.STARTING
+        self.is_recovering = self.state is State.RECOVERING
+        self.live = self.state is State.LIVE or self.is_recovering
+        self.spans = self._recovery_spans if self.is_recovering else self._spans
         self.is_sending |= self.settings.armed and self.state in (State.LIVE, State.STOPPED)
 
     def _note_arrival(self, samples: int, now_s: float) -> None:
@@ -152,6 +169,7 @@ class Guard:
         self._on(Event.FALL)
         self.falls, self.last_fall, self.values = self.falls + 1, cause, self.readings.values
         self.ready.restart_after_a_fall()
+        self.recovery.restart()
 
     def _consider_going_live(self, periods: int, now_s: float) -> None:
         self.values = self.readings.values
@@ -162,3 +180,14 @@ class Guard:
         if event is not None:
             self._on(Event.READY)
             self._on(event)
+        elif self.state is State.FALLEN:
+            self._consider_recovering(is_plausible)
+
+    def _consider_recovering(self, is_plausible: bool) -> None:
+        if not is_plausible:
+            self.recovery.restart()
+        elif self.recovery.may_begin(self.values):
+            self.recovery.begin()
+            self.stuck.restart(self.values)
+            self.ready.waiting_for = ""
+            self._on(Event.STANDSTILL)

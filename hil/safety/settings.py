@@ -42,6 +42,8 @@ class GuardSettings:
     permit: str = "a permit"  # what it then waits for after each fall, in words
     needs_a_first_permit: bool = False
     survives_falls: bool = False  # a signal just past its limits is then a fall, and no fault
+    # Of each command from its safe value, to bring a fallen machine back. Empty for no recovery.
+    recovery_reach: Sequence[float] = ()
     longest_wait_s: float = math.inf  # to go live
 
     @property

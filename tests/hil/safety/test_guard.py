@@ -30,11 +30,13 @@ WAYS = {
     "ENABLING": [OFF] * 17,
     "LIVE": [GOOD] * 17,
     "FALLEN": [GOOD] * 17 + [OVER],
+    "RECOVERING": [GOOD] * 17 + [OVER] * 128,
 }
 
 
 def bench_in(state, **options):
-    bench = Bench(watched=[DRIVE], survives_falls=True, **options)
+    bench = Bench(watched=[DRIVE], survives_falls=True, recovery_reach=[1.5], **options)
+    bench.guard.recovery.is_offered = state == "RECOVERING"
     for frame in WAYS.get(state, WAYS["LIVE"]):
         bench.give(frame)
     if state == "STOPPED":
@@ -50,9 +52,11 @@ def test_these_are_all_the_transitions():
         ("ENABLING", "ENABLED", "LIVE"),
         ("LIVE", "FALL", "FALLEN"),
         ("FALLEN", "ENABLED", "LIVE"),
+        ("FALLEN", "STANDSTILL", "RECOVERING"),
+        ("RECOVERING", "RECOVERED", "LIVE"),
         *((state, "STOP", "STOPPED") for state in [*WAYS, "STOPPED"]),
     }
-    assert (len(State), len(Event)) == (6, 5)
+    assert (len(State), len(Event)) == (7, 7)
 
 
 def test_the_reasons_keep_the_names_that_logs_and_scripts_read():
@@ -65,17 +69,19 @@ def test_the_reasons_keep_the_names_that_logs_and_scripts_read():
 def test_a_new_guard_forbids_output_and_has_seen_nothing():
     guard = Bench().guard
     assert (guard.release([1.0], 0.0), guard.live, guard.is_starting) == ((SAFE,), False, True)
+    assert guard.is_recovering is False
     assert (guard.falls, guard.last_fall.detail, guard.last_fall.reason) == (0, "", "limit")
     assert np.isnan(guard.values).tolist() == [True, True]
 
 
 @pytest.mark.parametrize("state", [state.name for state in State])
-def test_no_state_but_live_passes_a_command(state):
-    bench = bench_in(state)
+def test_no_state_but_live_and_recovering_passes_a_command(state):
+    bench, is_live = bench_in(state), state in ("LIVE", "RECOVERING")
     guard = bench.guard
-    assert bench.release() == (1.0 if state == "LIVE" else SAFE)
-    assert (guard.live, guard.is_starting) == (state == "LIVE", state == "STARTING")
-    assert guard.may_enable_the_drive == (state in ("ENABLING", "LIVE"))
+    assert bench.release() == (1.0 if is_live else SAFE)
+    assert (guard.live, guard.is_starting) == (is_live, state == "STARTING")
+    assert guard.is_recovering is (state == "RECOVERING")
+    assert guard.may_enable_the_drive == (is_live or state == "ENABLING")
 
 
 @pytest.mark.parametrize("state", ["STARTING", "WAITING", "LIVE", "FALLEN", "STOPPED"])
