@@ -36,7 +36,7 @@ NEAR_THE_EDGE = {
 
 def meets_its_goals(task, policy, seed):
     for goal in task.goals_for(policy.origin.learner):
-        simulator = task.simulator(seed, plant=goal.plant)
+        simulator = task.simulator_for(goal, seed)
         if not task.judge(goal, simulator, simulator.run(frozen_agent(policy), goal.episodes)).met:
             return False
     return True

@@ -85,7 +85,8 @@ def main():
             at_run_time[f"{task.name} {name}"] = extra_allocations(task, agent)
             frozen = frozen_agent(learner.freeze())
             at_run_time[f"{task.name} {name} frozen"] = extra_allocations(task, frozen)
-        at_run_time[f"{task.name} baseline"] = extra_allocations(task, task.baseline.agent)
+        if task.baseline:
+            at_run_time[f"{task.name} baseline"] = extra_allocations(task, task.baseline.agent)
         looking_ahead = frozen._replace(previews=2)
         at_run_time[f"{task.name} previews"] = extra_allocations(task, looking_ahead)
     at_run_time["planted"] = extra_allocations(task, frozen._replace(act=planted_array))

@@ -126,11 +126,12 @@ def _travels(outcomes: "Outcomes", task: "Task") -> dict[str, float]:
     return dict(zip(task.interface.command_names, outcomes.mean_travels.tolist(), strict=True))
 
 
-def _describe_goal(result: "GoalResult", unit: str) -> str:
+def _describe_goal(result: "GoalResult", cost_unit: str) -> str:
     goal, outcomes = result.goal, result.outcomes
     parts = [f"{len(outcomes) - result.misses:,} of {counted(len(outcomes), 'episode')}"]
-    for name, value, bound, is_cost in result.figures:
-        parts.append(f"{name} {amount(value, unit * is_cost, 5)} (at most {bound:g})")
+    for name, value, bound, unit in result.figures:
+        size = amount(value, cost_unit if unit is None else unit, 5)
+        parts.append(f"{name} {size} (at most {bound:g})")
     return f"Goal '{goal.name}': {'met' if result.met else 'MISSED'}; {', '.join(parts)}."
 
 

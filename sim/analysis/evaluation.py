@@ -79,9 +79,11 @@ def evaluate(
     theirs = baseline and simulator.run(baseline.agent, episodes)
 
     def result(goal: Goal) -> GoalResult:
-        if (goal.episodes, goal.plant, goal.max_idle_ratio) == (episodes, {}, None):
+        if goal.episodes == episodes and not (
+            goal.plant or goal.settles or goal.max_idle_ratio is not None
+        ):
             return GoalResult(goal, outcomes, theirs)
-        simulator = task.simulator(seed, plant=goal.plant)
+        simulator = task.simulator_for(goal, seed)
         return task.judge(goal, simulator, simulator.run(agent, goal.episodes))
 
     goals = [result(goal) for goal in task.goals_for(policy.origin.learner)]

@@ -8,8 +8,7 @@ import numpy as np
 from ...controller import InputError, Policy
 from ...controller.design import one_blas_thread
 from ...controller.design.margins import FeedbackLoop, LoopMargins, linearise_loop, loop_margins
-from ..baselines import linearise
-from ..task import Task
+from ..task import Task, linearise
 from .wiring import fitting_task
 
 _SAME_POINT = 0.01  # of a signal's span
@@ -53,5 +52,5 @@ def _loop_at_rest(policy: Policy, task: Task) -> tuple[FeedbackLoop, dict[str, f
         if np.abs(gaps).max() < _SAME_POINT:
             return loop, rest
         terms = [{"of": name, "target": rest[name], "scale": span} for name, span in spans.items()]
-        task = task.changed(cost={"terms": terms}, mirror=())
+        task = task.changed(cost={"terms": terms}, mirror=(), goals=())
     raise InputError("the loop has no state of rest near its set point")

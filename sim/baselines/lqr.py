@@ -21,8 +21,7 @@ from ...controller.design import (
 )
 from ...controller.policy import frozen_agent
 from ...controller.support import Model
-from ..task import Baseline, Purpose, Task
-from ._linearise import Linearisation, linearise
+from ..task import Baseline, Linearisation, Purpose, Task, linearise
 
 
 class Settings(Model):

@@ -61,8 +61,8 @@ def settings_of(task: Task, vary: Vary, random: int | None, seed: int) -> list[S
         with within(", ".join(f"{name}={shown(value)}" for name, value in values.items())):
             text = edited(task.text, {keys[name]: value for name, value in values.items()})
             file = TaskFile.completed(load_toml(text), task.model)
-            Task(task.name, text, file, task.model, task.folder)
-        return Setting(values, text), file.learner
+            learner = Task(task.name, text, file, task.model, task.folder).default_learner
+        return Setting(values, text), learner
 
     def is_whole(name: str, span: Between) -> bool:
         """Whether its ends are whole numbers, and the task takes no others there."""

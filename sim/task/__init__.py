@@ -13,10 +13,12 @@ from .files import (
     task_names,
     task_of,
 )
-from .goal import MAX_EPISODES, Goal, GoalResult, Tally
+from .goal import MAX_EPISODES, Goal, GoalResult, Settles, Tally
+from .linearisation import Linearisation, linearise
+from .purpose import Purpose
 from .rig_plan import RigPlan
 from .schema import FORMAT_VERSION, TaskFile
-from .task import MAX_SEED, Purpose, Task, check_seed
+from .task import MAX_SEED, Task, check_seed
 
 __all__ = [
     "FORMAT_VERSION",
@@ -26,9 +28,11 @@ __all__ = [
     "Goal",
     "GoalResult",
     "Keys",
+    "Linearisation",
     "Purpose",
     "RigPlan",
     "Rule",
+    "Settles",
     "Tally",
     "Task",
     "TaskFile",
@@ -37,6 +41,7 @@ __all__ = [
     "earlier_task",
     "edited",
     "is_built_in",
+    "linearise",
     "load_task",
     "machine_of",
     "parse_task",

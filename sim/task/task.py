@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from enum import IntEnum
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ...controller import InputError, Interface, Policy, Signal
 from ...controller.design import Drive
-from ...controller.interface import Machine, assumed_dynamics, mirror_signs
+from ...controller.interface import Cost, FreeAngle, Machine, assumed_dynamics, mirror_signs
 from ...controller.learners import (
     Brief,
     GridSettings,
@@ -20,7 +19,7 @@ from ...controller.learners import (
     with_tracking_inputs,
 )
 from ...controller.policy import Agent, Outcomes, Trace, frozen_agent, schedule_agent
-from ...controller.support import Model, unknown, within
+from ...controller.support import Model, load_toml, unknown, within
 from ..engine import (
     COST,
     BuiltIn,
@@ -36,22 +35,14 @@ from ..engine import (
     pilot_episodes,
 )
 from .baseline import Baseline, find_baseline
-from .goal import DEFAULT_GOAL, Goal, GoalResult
+from .goal import Goal, GoalResult, default_goals
+from .purpose import Purpose
 from .rig_plan import Watched
 from .schema import TaskFile
+from .swing_up import angle_to_swing_up, unstable_angles
 
 MAX_SEED = 2**48
 _TRACED_EPISODES = 8
-
-
-class Purpose(IntEnum):
-    """Each purpose has episodes of its own, whatever the seeds, so evaluation is always fresh."""
-
-    TRAINING = 0
-    CHECKING = 1
-    EVALUATION = 2
-    RANKING = 3
-    DESIGN = 4  # of the baseline, and pilot episodes
 
 
 def check_seed(seed: int) -> None:
@@ -96,6 +87,8 @@ class Task:
             self._check_changes(goal.plant, "goals.plant")
             with within("goals.max_means"):
                 goal.check_tallies(self.tallies)
+            with within("goals.settles"):
+                self._check_settles(goal)
             if goal.max_cost_ratio is not None and file.baseline is None and not file.cost.terms:
                 raise InputError("goals: a max_cost_ratio needs a [baseline]")
             if not (goal.has_bounds or any(signal.limits for signal in file.signals)):
@@ -156,6 +149,22 @@ class Task:
         """Its plant is a filter, which computes the signals and the cost."""
         return isinstance(self._model, BuiltIn) and COST in self.outputs
 
+    @cached_property
+    def unstable_angles(self) -> list[FreeAngle]:
+        """Wrapped signals without limits that may fall from their targets, and fail nothing."""
+        return unstable_angles(self)
+
+    @cached_property
+    def swung_up(self) -> FreeAngle | None:
+        """The angle that its plant must swing up, which no linear controller can."""
+        return angle_to_swing_up(self)
+
+    @property
+    def default_learner(self) -> str:
+        """The one that its file names, or else the one that suits its plant."""
+        is_a_default = self.file.learner == "search" and "learner" not in load_toml(self.text)
+        return "model" if is_a_default and self.swung_up else self.file.learner
+
     @property
     def baseline(self) -> Baseline | None:
         """The classical controller to compare with. It is designed when it is first asked for.
@@ -184,6 +193,12 @@ class Task:
                 return design(self, settings), ""
         if self.is_scheduler:
             return None, "a scheduler has only the one that its [baseline] names"
+        if self.swung_up:
+            name = self.swung_up.signal.name
+            return None, (
+                f"{name} must be swung up, which no linear controller can do; "
+                "`rigloop train` learns a swing-up"
+            )
         try:
             return design(self, settings), ""
         except InputError as error:
@@ -217,8 +232,27 @@ class Task:
         return Task(self.name, self.text, self.file.with_keys(keys), self._model, self.folder)
 
     def goals_for(self, learner: str) -> list[Goal]:
-        goals = self.file.goals or [DEFAULT_GOAL]
-        return [goal for goal in goals if learner in (goal.learners or [learner])]
+        """Each `settles` has its target and unit filled in."""
+        file = self.file
+        goals = file.goals or default_goals(self.unstable_angles, file.duration_s)
+        return [
+            goal.completed(file, file.cost)
+            for goal in goals
+            if learner in (goal.learners or [learner])
+        ]
+
+    def cost_for(self, goal: Goal) -> Cost:
+        """The cost with which this goal's episodes must be run."""
+        file = self.file
+        if goal.settles is None:
+            return file.cost
+        return goal.settles.completed(file, file.cost).cost(file.period_s)
+
+    def simulator_for(
+        self, goal: Goal, seed: int, purpose: Purpose = Purpose.EVALUATION
+    ) -> Simulator:
+        """With the goal's plant and cost."""
+        return self.simulator(seed, purpose, goal.plant, cost=self.cost_for(goal))
 
     def judge(
         self, goal: Goal, simulator: Simulator, outcomes: Outcomes, first: int = 0
@@ -294,6 +328,7 @@ class Task:
         imperfections: Mapping[str, Mapping[str, Any]] | None = None,
         duration_s: float | None = None,
         drive: Drive | None = None,
+        cost: Cost | None = None,
     ) -> Simulator:
         """A simulation of its own. `plant` and `imperfections` replace single keys.
 
@@ -301,6 +336,7 @@ class Task:
         """
         check_seed(seed)
         file, model, parameters = self.file, self.model, self.parameters(plant)
+        cost = cost or file.cost
         merged = {name: dict(given) for name, given in file.imperfections.items()}
         for name, changes in (imperfections or {}).items():
             merged.setdefault(name, {}).update(changes)
@@ -308,7 +344,7 @@ class Task:
             file,
             list(model.outputs_of(parameters.nominal)),
             duration_s or file.duration_s,
-            file.cost,
+            cost,
             parameters.draws(model.slot_of),
             merged,
             purpose * MAX_SEED + seed,
@@ -316,7 +352,7 @@ class Task:
             drive,
         )
         machine = model.new_plant(parameters.nominal, file.period_s, file.episode_steps)
-        return Simulator(machine, episode, file.cost.episode, self.tallies, model.explain)
+        return Simulator(machine, episode, cost.episode, self.tallies, model.explain)
 
     @property
     def plant_files(self) -> list[Path]:
@@ -338,6 +374,15 @@ class Task:
     def _traces_of(self, policy: Policy, plant: Mapping[str, Any]) -> list[Trace]:
         simulator, agent = self.simulator(0, Purpose.DESIGN, plant), frozen_agent(policy)
         return [simulator.trace(agent, episode) for episode in range(_TRACED_EPISODES)]
+
+    def _check_settles(self, goal: Goal) -> None:
+        if goal.settles is None:
+            return
+        if self.has_plant and COST in self.outputs:
+            raise InputError("it cannot be judged on a plant that prices its own steps")
+        if goal.settles.for_s > self.file.duration_s:
+            raise InputError("for_s must be no longer than duration_s")
+        self.cost_for(goal).data(self.file)
 
     def _check_changes(self, changes: Mapping[str, Any], key: str) -> None:
         if changes and not self.has_plant:

@@ -108,21 +108,21 @@ class Simulation:
 
     def attempt(self, goal: Goal, agent: Agent, first: int) -> Iterator[Outcomes]:
         """Batches grow from one episode, so that a poor policy costs few failures."""
-        simulator, done = self._task.simulator(self._seed, Purpose.CHECKING, goal.plant), 0
+        simulator, done = self._task.simulator_for(goal, self._seed, Purpose.CHECKING), 0
         while done < goal.episodes:
             batch = min(done // 2 + 1, 2 * simulator.batch, goal.episodes - done)
             yield simulator.run(agent, batch, first + done)
             done += batch
 
     def judge(self, goal: Goal, outcomes: Outcomes, first: int) -> GoalResult:
-        simulator = self._task.simulator(self._seed, Purpose.CHECKING, goal.plant)
+        simulator = self._task.simulator_for(goal, self._seed, Purpose.CHECKING)
         return self._task.judge(goal, simulator, outcomes, first)
 
     def confirm(
         self, met: GoalResult, agent: Agent, first: int, missed_steps: int
     ) -> Iterator[tuple[int, str]]:
         task, goal = self._task, met.goal
-        simulator = task.simulator(self._seed, Purpose.CHECKING, goal.plant)
+        simulator = task.simulator_for(goal, self._seed, Purpose.CHECKING)
         steps = max(float(met.outcomes.steps.mean()), 1.0)
         affordable = (_COMPILED_STEPS if self.is_quick else _INTERPRETED_STEPS) / steps
         can_fail = any(signal.limits for signal in task.interface.signals)

@@ -9,7 +9,7 @@ from rigloop.controller.design import LATE, MAX_RINGING, STRONG
 from rigloop.controller.policy import frozen_agent
 from rigloop.firmware_export import verify
 from rigloop.sim import design, evaluate, load_task, parse_task, simulate
-from rigloop.sim.baselines._linearise import linearise
+from rigloop.sim.task import linearise
 from tests.helpers import edited, edited_task, rigloop, rigloop_json
 from tests.machines import TANKS, TURNTABLE, machine
 from tests.own_plants import SPRING, spring

@@ -43,7 +43,7 @@ def specialised(monkeypatch):
 @pytest.mark.parametrize("name", task_names())
 def test_every_built_in_task_runs_in_lanes(name, specialised):
     task = load_task(name)
-    simulator, agent = task.simulator(1), task.baseline.agent
+    simulator, agent = task.simulator(1), task.baseline.agent if task.baseline else task.idle_agent
     ours = simulator.run(agent, 21, 5)
     assert specialised[-1].lanes > 1
     assert np.array_equal(as_columns(ours), as_columns(simulator.run(in_general(agent), 21, 5)))

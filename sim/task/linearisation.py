@@ -4,15 +4,18 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...controller import InputError
+from ...controller import InputError, Interface
 from ...controller.design import LinearPlant
+from ...controller.interface import Cost
 from ...controller.jit import Floats, FloatTable
-from ..task import Task
-from ._probe import Probe, shortest
+from .probe import Probe, shortest
+
+if TYPE_CHECKING:
+    from .task import Task
 
 # These are fractions of a state's unit, which is how far the commands move it in a few periods.
 _WIDE_NUDGE = 0.02  # so that dry friction shows as damping, and not as a wall
@@ -30,12 +33,12 @@ class Linearisation:
     rest: Mapping[str, float]  # of each state and command
 
 
-def linearise(task: Task, changes: Mapping[str, Any]) -> Linearisation:
+def linearise(task: "Task", changes: Mapping[str, Any]) -> Linearisation:
     """The nominal plant with these changes, at the rest nearest its start. Raises InputError."""
     interface, probe = task.interface, Probe(task, changes)
     size, units = probe.size, probe.units
     references = [*map(interface.middle_of, interface.references)]
-    point = _rest(task, probe, references)
+    point = rest_of(probe, interface, task.file.cost)
     slopes = _slopes_in_motion(probe, point) * units
     stepping, sensing = slopes[:size] / units[:size, np.newaxis], slopes[size:]
     whole = np.rint(stepping)
@@ -78,12 +81,13 @@ def _differences(
     return [function(point + by) - function(point - by) for by in np.diag(nudges / 2)]
 
 
-def _rest(task: Task, probe: Probe, references: list[float]) -> Floats:
+def rest_of(probe: Probe, interface: Interface, cost: Cost) -> Floats:
     """The state and commands. First of all nothing moves; then the cost is as small as can be."""
     from scipy.optimize import least_squares
 
-    interface, size, units = task.interface, probe.size, probe.units
-    terms, guess = task.file.cost.data(interface), np.append(probe.start, probe.bounds.mean(axis=0))
+    size, units = probe.size, probe.units
+    references = [*map(interface.middle_of, interface.references)]
+    terms, guess = cost.data(interface), np.append(probe.start, probe.bounds.mean(axis=0))
     is_command = [term.of >= len(interface.observed) for term in terms]
     scales = np.where(is_command, _COMMAND_PRICE, 1) * [t.per_scale * t.weight**0.5 for t in terms]
     turns = np.array([term.turn for term in terms])

@@ -1,13 +1,16 @@
 """The nominal plant without noise, as a function from a state and commands to what follows."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...controller.jit import Floats, FloatTable, Random
 from ..engine import prepare
-from ..task import Purpose, Task
+from .purpose import Purpose
+
+if TYPE_CHECKING:
+    from .task import Task
 
 _STARTS = 16
 _UNMOVED = 0.01  # the unit of a state that no command moves, over its size
@@ -21,7 +24,7 @@ def shortest(changes: Floats, turns: Floats) -> Floats:
 class Probe:
     """A point is the state, then the commands. Raises InputError."""
 
-    def __init__(self, task: Task, changes: Mapping[str, Any]) -> None:
+    def __init__(self, task: "Task", changes: Mapping[str, Any]) -> None:
         model, interface = task.model, task.interface
         model.check_states("an LQR")
         self._task, self._changes, self._slots = task, changes, model.state_slots
