@@ -15,7 +15,8 @@ def margin_lines(assessment: "Assessment", linear: "LinearMargins") -> list[str]
     """There are none for a task that requires nothing."""
     if not assessment.summary:
         return []
-    lines = [f"Linear margins of {name}: {_loop(loop)}." for name, loop in linear.loops.items()]
+    where = f", with {' and '.join(assessment.balanced)} balanced" * bool(assessment.balanced)
+    lines = [f"Linear margins of {name}{where}: {_loop(it)}." for name, it in linear.loops.items()]
     return [assessment.summary, *(lines or [f"No linear margins: {linear.why_none}."])]
 
 

@@ -29,6 +29,7 @@ from .trials import (
     is_hopeless,
     ringing_episodes,
     rings,
+    run_trial,
     trial_size,
 )
 from .wiring import fitting_task
@@ -59,6 +60,7 @@ class Assessment:
     as_built: Outcomes
     duration_s: float  # of each episode, which is cut short if it is very long
     requirements: Mapping[str, Requirement]
+    balanced: tuple[str, ...] = ()  # the angles that an episode must end with at their targets
 
     @property
     def holds(self) -> bool:
@@ -73,15 +75,20 @@ class Assessment:
         """In one line; empty if nothing is required."""
         if is_hopeless(self.as_built):
             failures, episodes = self.as_built.failures, len(self.as_built)
-            return f"No margins: it fails {failures} of {episodes} episodes as built."
+            return f"No margins: it fails {failures} of {episodes} episodes as built.{self._note}"
         if self.traded:
             words = "; ".join(self.requirements[name].words for name in self.traded)
             how = ", judged against that ringing" * ("ringing" in self.traded)
             rest = f" The others hold{how}." * (len(self.traded) < len(self.requirements))
-            return f"Margins traded: {words}.{rest}"
+            return f"Margins traded: {words}.{rest}{self._note * ('fail' in words)}"
         met = dict.fromkeys(item.words for item in self.requirements.values())
         words = ", ".join(filter(None, met))
         return words and f"All margins hold: {words}."
+
+    @property
+    def _note(self) -> str:
+        names = " or ".join(self.balanced)
+        return names and f" An episode that ends with {names} off its target counts as failed."
 
 
 def assess(policy: Policy, task: Task | None = None, seed: int = 0) -> Assessment:
@@ -91,10 +98,11 @@ def assess(policy: Policy, task: Task | None = None, seed: int = 0) -> Assessmen
     policy does not fit `task`.
     """
     trials = _Trials(policy, fitting_task(policy, task), seed)
-    if trials.task.is_scheduler or is_hopeless(trials.as_built):
-        return Assessment(trials.as_built, trials.duration_s, {})
-    found = [*_gains(trials), *_delay(trials), *_settling(trials)]
-    return Assessment(trials.as_built, trials.duration_s, dict(found))
+    found = {}
+    if not (trials.task.is_scheduler or is_hopeless(trials.as_built)):
+        found = dict([*_gains(trials), *_delay(trials), *_settling(trials)])
+    balanced = tuple(angle.signal.name for angle in trials.task.unstable_angles)
+    return Assessment(trials.as_built, trials.duration_s, found, balanced)
 
 
 class _Trials:
@@ -109,8 +117,8 @@ class _Trials:
         self.errors = [] if self.ends_early else settling_terms(task.interface, task.file.cost)
 
     def run(self, drive: Drive) -> Outcomes:
-        simulator = self.task.simulator(self._seed, drive=drive)
-        return simulator.copy(self.duration_s).run(self._agent, self._episodes)
+        size = self._episodes, self._seed, self.duration_s
+        return run_trial(self.task, self._agent, *size, drive=drive)
 
     def more_failures(self, outcomes: Outcomes) -> str:
         """In words, or empty. Where some fail as built, a few more may be chance."""

@@ -36,7 +36,7 @@ class Evaluation:
     @property
     def baseline_wins(self) -> bool:
         """By fewer failures, or else by a lower cost."""
-        if self.baseline is None or self._is_tie:
+        if self.baseline is None or self._is_tie or self.task.swung_up:
             return False
         return (self.baseline.failures, float(self.baseline.cost.mean())) < (
             self.failures,
@@ -48,6 +48,8 @@ class Evaluation:
         """Who won, in a sentence; empty without a baseline."""
         if self.baseline is None or self.baseline_cost is None:
             return ""
+        if angle := self.task.swung_up:
+            return f"The baseline is no rival: it is not made to swing {angle.signal.name} up."
         opening = "The baseline wins" if self.baseline_wins else "The policy wins"
         if self.failures != self.baseline.failures:
             return f"{opening}: it fails less often."

@@ -23,6 +23,7 @@ from .trials import (
     is_hopeless,
     ringing_episodes,
     rings,
+    run_trial,
     trial_size,
 )
 from .wiring import fitting_task
@@ -137,8 +138,7 @@ def margins(policy: Policy, task: Task | None = None, seed: int = 0) -> Margins:
 
     def robustness(agent: Agent) -> Robustness:
         def run(**keys: Any) -> Outcomes:
-            simulator = task.simulator(seed, duration_s=duration_s, drive=AS_BUILT, **keys)
-            return simulator.run(agent, episodes)
+            return run_trial(task, agent, episodes, seed, duration_s, drive=AS_BUILT, **keys)
 
         def climb(change: Change, ladder: tuple[float, ...]) -> Iterator[MarginTrial]:
             for amount in ladder:

@@ -1,12 +1,14 @@
 """The size of a trial with something changed, and how it is judged against one without."""
 
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...controller.design import MAX_RINGING
-from ...controller.policy import Outcomes
-from ..task import Task
+from ...controller.interface import Cost
+from ...controller.policy import Agent, Outcomes
+from ..task import Settles, Task
 
 MAX_COST_RATIO = 2.0
 SPARE_FAILURES_FRACTION = 0.02  # so that one unlucky start does not decide a margin
@@ -31,6 +33,23 @@ def trial_size(task: Task, if_slow: Budget) -> tuple[int, int]:
     budget = _COMPILED if task.simulator(0).is_plain else if_slow
     steps = min(task.file.episode_steps, budget.longest_episode)
     return min(max(budget.steps // steps, budget.fewest_episodes), _MOST_EPISODES), steps
+
+
+def run_trial(
+    task: Task, agent: Agent, episodes: int, seed: int, duration_s: float, **changes: Any
+) -> Outcomes:
+    """`changes` go to `Task.simulator`. No limit shows that a pole is down, so an episode also
+    fails unless it ends with each unstable angle at its target."""
+
+    def run(cost: Cost | None = None) -> Outcomes:
+        return task.simulator(seed, cost=cost, **changes).copy(duration_s).run(agent, episodes)
+
+    outcomes = run()
+    for angle in task.unstable_angles:
+        settles = Settles.upright(angle, duration_s)
+        is_down = run(settles.cost(task.interface.period_s)).settled_cost > settles.within
+        outcomes = replace(outcomes, failed=outcomes.failed | is_down)
+    return outcomes
 
 
 def is_hopeless(unchanged: Outcomes) -> bool:

@@ -31,6 +31,13 @@ class Settles(Model):
     for_s: Positive
     unit: Unit | None = None  # the signal's
 
+    @classmethod
+    def upright(cls, angle: FreeAngle, duration_s: float) -> Self:
+        """The least that shows a pole to be balanced, in episodes of this length."""
+        signal, target = angle
+        within = float(f"{_UPRIGHT_TURNS * (signal.wrap or 0):.3g}")
+        return cls(of=signal.name, target=target, within=within, for_s=_HELD_FRACTION * duration_s)
+
     def completed(self, interface: Interface, cost: Cost) -> Self:
         """With its target and unit. Raises InputError."""
         units = {signal.name: signal.unit for signal in interface.signals}
@@ -121,17 +128,12 @@ def default_goals(unstable: Sequence[FreeAngle], duration_s: float) -> list[Goal
     """A pole that swings or spins costs less than one that hangs, so its cost proves nothing."""
     goals = [
         Goal(
-            name=f"{signal.name:.50} settles at its target",
+            name=f"{angle.signal.name:.50} settles at its target",
             episodes=100,
             max_misses=2,
-            settles=Settles(
-                of=signal.name,
-                target=target,
-                within=float(f"{_UPRIGHT_TURNS * (signal.wrap or 0):.3g}"),
-                for_s=_HELD_FRACTION * duration_s,
-            ),
+            settles=Settles.upright(angle, duration_s),
         )
-        for signal, target in unstable
+        for angle in unstable
     ]
     return goals or [Goal(name="better than doing nothing", episodes=100, max_idle_ratio=0.9)]
 

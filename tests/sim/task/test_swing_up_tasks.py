@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from rigloop.controller import InputError
+from rigloop.controller import InputError, pid
 from rigloop.controller.policy import schedule_agent
-from rigloop.sim import design, load_task, parse_task
+from rigloop.sim import design, evaluate, load_task, parse_task
+from rigloop.sim.margins import assess, margins
 from rigloop.sim.task import Goal
 from tests.helpers import edited, edited_task, edited_text
 
@@ -25,8 +26,8 @@ start_tilt = 0
 EQUATIONS = """
 import math
 
-def derivatives(tilt, speed, torque, weight):
-    return speed, 400 * (torque - weight * math.sin(math.radians(tilt))) - 0.1 * speed
+def derivatives(tilt, speed, torque, weight, damping=0.1):
+    return speed, 400 * (torque - weight * math.sin(math.radians(tilt))) - damping * speed
 """
 ANYWHERE = "start_tilt = { between = [-180, 180] }"
 
@@ -109,8 +110,19 @@ def test_passing_a_limit_misses_the_goal_however_well_it_settles():
 
 def test_an_lqg_that_a_task_asks_for_is_still_designed():
     asked = "[baseline]\nkind = 'lqr'\nplant = { friction_n = 0 }\n[[goals]]"
-    assert "angle" in edited_task("swingup", "[[goals]]", asked).baseline.law
+    evaluation = evaluate(design(edited_task("swingup", "[[goals]]", asked)), episodes=10)
+    assert evaluation.verdict.startswith("The baseline is no rival")
     assert load_task("swingup").baseline is None
+
+
+def test_a_drive_too_weak_to_lift_the_pole_is_beyond_the_margins_though_nothing_rings(joint):
+    task = joint("weight = 3", "weight = 0.83\ndamping = 2.5", "tilt = 0", "tilt = 1")
+    policy = pid(task.interface, 0.05, set_point=180)
+    found = assess(policy, task)
+    assert 0.83 < found.requirements["low_gain"].reached <= 0.9
+    assert "100 of 100 episodes fail" in found.summary
+    assert "ends with tilt off its target counts as failed" in found.summary
+    assert margins(policy, task).policy.margin("gain", "torque").down.survived == 0.9
 
 
 @pytest.mark.parametrize(
