@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from ..console import amount, counted, live_line, margin_fields, margin_lines, show
+from ..console import amount, counted, live_line, margin_fields, margin_lines, note, show
+from .logs import report_policy
 from .options import Json, PolicyFile, Seed, refuse_to_overwrite
 
 if TYPE_CHECKING:
     from ...controller import Policy
     from ...controller.policy import Outcomes
     from ...sim import Evaluation, Task
+    from ...sim.margins import Assessment, LinearMargins
     from ...sim.task import GoalResult
 
 
@@ -31,18 +33,24 @@ def evaluate(
     """Measure a policy on fresh episodes, and against its task's goals."""
     from ... import sim
     from ...controller import Policy
+    from ...sim.task import task_of
     from ..report import check_report, write_report
 
     loaded, chosen_task = Policy.load(policy), sim.load_task(task) if task else None
     if report:
         refuse_to_overwrite(report, policy, task)
         check_report(report)
+    chosen_task = chosen_task or task_of(loaded)
+    if report and not chosen_task.has_plant:
+        note(f"{chosen_task.name} has no [plant], so the policy cannot be measured here.")
+        return report_policy(policy, report, as_json)
     with live_line(lambda: "Evaluating."):
         evaluation = sim.evaluate(loaded, chosen_task, episodes, seed)
-    margin_text, margins = find_margins(loaded, evaluation.task, seed)
+    found = find_margins(loaded, evaluation.task, seed)
+    margin_text, margins = describe_margins(found)
     if report:
         with live_line(lambda: "Writing the report."):
-            write_report(loaded, evaluation, report)
+            write_report(loaded, evaluation, report, found)
     fields = {
         key: getattr(evaluation, key)
         for key in ("episodes", "failures", "mean_cost", "baseline_cost", "baseline_wins")
@@ -81,14 +89,21 @@ def evaluate(
 
 def find_margins(
     policy: "Policy", task: "Task", seed: int = 0
-) -> tuple[str, dict[str, Any] | None]:
-    """Lines to add to a text, and the field for --json."""
+) -> "tuple[Assessment, LinearMargins] | None":
     from ...sim.margins import assess, linear_margins
 
     if task.is_scheduler:
-        return "", None
+        return None
     with live_line(lambda: "Finding the margins."):
-        found = assess(policy, task, seed), linear_margins(policy, task)
+        return assess(policy, task, seed), linear_margins(policy, task)
+
+
+def describe_margins(
+    found: "tuple[Assessment, LinearMargins] | None",
+) -> tuple[str, dict[str, Any] | None]:
+    """Lines to add to a text, and the field for --json."""
+    if found is None:
+        return "", None
     return "".join(f"\n{line}" for line in margin_lines(*found)), margin_fields(*found)
 
 

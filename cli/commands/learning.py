@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from ..console import command_line, counted, live_line, show
-from .evaluating import find_margins
+from .evaluating import describe_margins, find_margins
 from .link_options import (
     Baud,
     LockStep,
@@ -115,7 +115,7 @@ def train(
         text, fields = describe_training(training, task, time.monotonic() - started_s), {}
         fields["margins"] = None
         if training.learned and training.policy:
-            margin_text, fields["margins"] = find_margins(training.policy, task)
+            margin_text, fields["margins"] = describe_margins(find_margins(training.policy, task))
             text += margin_text
     named = ["--task", task_name] * (task.has_plant and task.model.runs_code)
     if training.learned and _words(link):

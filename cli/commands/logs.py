@@ -1,5 +1,6 @@
-"""The commands that read the log of a run: report and replay."""
+"""The commands that read the log of a run: report and replay. report also takes a policy."""
 
+import zipfile
 from pathlib import Path
 from typing import Annotated
 
@@ -12,10 +13,12 @@ LogFile = Annotated[Path, Argument(metavar="LOG", help="A file that `run` or `pl
 
 
 def report(
-    log: LogFile,
+    log: Annotated[
+        Path, Argument(metavar="LOG|POLICY", help="A log of `run` or `plant`, or a policy.")
+    ],
     output: Annotated[
         Path | None,
-        Option("--output", "-o", metavar="FILE.html", help="Default: the log's name, in .html."),
+        Option("--output", "-o", metavar="FILE.html", help="Default: that file's name, in .html."),
     ] = None,
     policy_file: Annotated[
         Path | None,
@@ -23,11 +26,15 @@ def report(
     ] = None,
     as_json: Json = False,
 ) -> bool:
-    """Plot a log's signals, commands and timing, in one offline page."""
+    """Plot a log's signals, commands and timing, or a policy's trials, in one offline page."""
     from ... import hil
-    from ...controller import Policy
+    from ...controller import InputError, Policy
     from ..report import write_log_report
 
+    if _is_a_policy(log):
+        if policy_file:
+            raise InputError(f"--policy goes with a log, and {log} is a policy")
+        return report_policy(log, output or log.with_suffix(".html"), as_json)
     recording = hil.read_log(log)
     output = output or log.with_suffix(".html")
     refuse_to_overwrite(output, log, policy_file)
@@ -39,6 +46,26 @@ def report(
         {"report": str(output), "rows": rows},
     )
     return True
+
+
+def report_policy(path: Path, output: Path, as_json: bool) -> bool:
+    """The page of what a policy's file holds."""
+    from ...controller import Policy
+    from ..report import write_report
+
+    policy = Policy.load(path)
+    refuse_to_overwrite(output, path)
+    write_report(policy, None, output)
+    rows, shortfall = len(policy.history.trials), policy.origin.shortfall
+    text = f"This policy is UNFINISHED: {shortfall}.\n" * (shortfall is not None)
+    text += f"Wrote {output}, of what the policy's file holds. Nothing was simulated."
+    show(text, as_json, {"report": str(output), "rows": rows})
+    return True
+
+
+def _is_a_policy(path: Path) -> bool:
+    """By its name too, so that one which is cut off is called a damaged policy."""
+    return path.suffix == ".policy" or (path.is_file() and zipfile.is_zipfile(path))
 
 
 def replay(policy_file: PolicyFile, log: LogFile, as_json: Json = False) -> bool:

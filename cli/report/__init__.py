@@ -10,8 +10,15 @@ from ...controller.support import StrPath, check_replaceable, write_atomically
 if TYPE_CHECKING:
     from ...hil import Recording
     from ...sim import Evaluation, Fit
+    from ...sim.analysis import Assessment, LinearMargins
 
-__all__ = ["check_report", "write_fit_report", "write_log_report", "write_report"]
+__all__ = [
+    "check_report",
+    "write_animation",
+    "write_fit_report",
+    "write_log_report",
+    "write_report",
+]
 
 
 def check_report(path: StrPath) -> None:
@@ -28,13 +35,34 @@ def _is_a_report(path: Path) -> bool:
         return b": rigloop report</title>" in file.read(2**16)
 
 
-def write_report(policy: Policy, evaluation: "Evaluation", path: StrPath) -> None:
-    """Write one offline page, whole or not at all. The same inputs give the same bytes."""
-    check_report(path)
-    from .page import page_text
+def write_report(
+    policy: Policy,
+    evaluation: "Evaluation | None",
+    path: StrPath,
+    margins: "tuple[Assessment, LinearMargins] | None" = None,
+) -> None:
+    """Write one offline page, whole or not at all. The same inputs give the same bytes.
 
+    With no evaluation, it shows what the policy's file holds. `margins` saves finding them again.
+    """
+    check_report(path)
+    from .page import page_text, policy_page_text
+
+    text = page_text(policy, evaluation, margins) if evaluation else policy_page_text(policy)
     # A task is named after its file, whose name need not be valid Unicode.
-    write_atomically(path, page_text(policy, evaluation).encode(errors="replace"))
+    write_atomically(path, text.encode(errors="replace"))
+
+
+def write_animation(policy: Policy, path: StrPath) -> None:
+    """Write the animation of a policy's trials as an SVG file. Raises InputError."""
+    from .clips import trial_clips
+    from .motion import animation_of, cost_of
+    from .rendering import fill
+
+    animation = animation_of(policy, cost_of(policy), trial_clips(policy))
+    if animation is None:
+        raise InputError("this policy holds no trials of a pendulum to animate")
+    write_atomically(path, fill("animation.svg.j2", animation=animation).encode(errors="replace"))
 
 
 def write_log_report(recording: "Recording", path: StrPath, policy: Policy | None = None) -> None:

@@ -26,6 +26,10 @@ def label(name: str, unit: str) -> str:
     return plain(f"{name} ({unit})" if unit else name)
 
 
+def stacked_label(name: str, unit: str) -> str:
+    return plain(name) + (f"<br>({plain(unit)})" if unit else "")
+
+
 def numbers(values: Iterable[float]) -> list[float | None]:
     """With no more digits than a plot can use, and gaps where JSON has no number."""
     return [float(f"{value:.7g}") if math.isfinite(value) else None for value in values]

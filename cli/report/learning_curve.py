@@ -1,12 +1,11 @@
 """The plot of how training went."""
 
 from ...controller import Policy
-from ...sim import Task
 from .figures import FAILURE_COLOUR, POLICY_COLOUR, Figure, axis, figure, label, numbers, on_panel
 
 
-def learning_figure(policy: Policy, task: Task) -> Figure | None:
-    """None for a policy that carries no curve."""
+def learning_figure(policy: Policy, unit: str) -> Figure | None:
+    """None for a policy that carries no curve. The unit is that of its cost."""
     if not len(policy.history.curve):
         return None
     episodes, failures, _, costs = policy.history.curve.T
@@ -17,8 +16,6 @@ def learning_figure(policy: Policy, task: Task) -> Figure | None:
         | {"name": "failures", "y": numbers(failures), "line": {"color": FAILURE_COLOUR}}
         | on_panel(2),
     ]
-    # On another task, the cost of training may have had another unit.
-    unit = task.file.cost.unit if task.text == policy.origin.task_text else ""
     spans_decades = 0 < 30 * costs.min() < costs.max()
     return figure(
         traces,

@@ -8,7 +8,9 @@ from ...controller import Policy
 from ...controller.policy import as_rows
 from ...hil import Recording
 from ...hil.logs import replay
+from .clips import log_clips
 from .figures import BASELINE_COLOUR, Figure, label
+from .motion import animation_of, cost_of
 from .rendering import render
 from .timelines import limit_line, line, reference_line, stacked
 
@@ -27,6 +29,8 @@ def log_page_text(recording: Recording, policy: Policy | None) -> str:
         recording=recording,
         summary=recording.summary,
         replayed=replayed,
+        animation=policy
+        and animation_of(policy, cost_of(policy), log_clips(recording, policy.interface)),
         history=_history(recording, policy, replayed.commands if replayed else None),
         timings={
             name: np.percentile(values, [50, 99, 100]).tolist()

@@ -4,12 +4,17 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-from plotly.offline import get_plotlyjs
 
 from ..console import amount, counted
 
 
 def render(template: str, **context: Any) -> str:
+    from plotly.offline import get_plotlyjs  # an animation alone needs no plotly
+
+    return fill(template, plotly_js=get_plotlyjs(), **context)
+
+
+def fill(template: str, **context: Any) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         undefined=jinja2.StrictUndefined,
@@ -20,4 +25,4 @@ def render(template: str, **context: Any) -> str:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters.update(counted=counted, amount=amount)
-    return environment.get_template(template).render(context, plotly_js=get_plotlyjs())
+    return environment.get_template(template).render(context)

@@ -18,18 +18,16 @@ from .figures import (
     figure,
     numbers,
     plain,
+    stacked_label,
     suffix,
 )
-from .timelines import kept_steps, limit_line, line, reference_line
+from .timelines import kept_steps, limit_line, limits_in_view, line, reference_line
 
 MAX_POINTS = 3000  # in one line
 _PANEL_PX = 125
 _CLOSE_STEPS = 120
 _LOG_AXIS = {"type": "log", "tickformat": "~g", "nticks": 5}
 _CHATTER_FRACTION = 0.25  # of its span that a command moves in a mean step
-_NEAR_FRACTION = (
-    0.25  # of the space between its limits that a signal must use for them to be in view
-)
 
 
 @dataclass(frozen=True)
@@ -76,11 +74,15 @@ def _figure(task: Task, runs: list[tuple[str, str, Trace]]) -> Figure:
             if is_pulse:
                 drawn |= _measurements(values, interface.period_s, colour, name == "policy")
             lines.append(drawn | {"name": name, "legendgroup": name, "showlegend": panel == 1})
-        title = _title(item.name, item.unit) if item else _title("cost", task.file.cost.unit)
+        title = (
+            stacked_label(item.name, item.unit)
+            if item
+            else stacked_label("cost", task.file.cost.unit)
+        )
         axes[f"yaxis{suffix(panel)}"] = axis(title, **_scale(item, is_pulse))
         if isinstance(item, Signal) and item.limits:
             notes.append(_note("limits {:.4g} to {:.4g}".format(*item.limits), panel))
-            shapes += [limit_line(at, panel) for at in _in_view(item, np.concatenate(shown))]
+            shapes += [limit_line(at, panel) for at in limits_in_view(item, np.concatenate(shown))]
         if item and (limit := task.model.penalised_above.get(item.name)):
             notes.append(_note(f"limit {limit:g}", panel))
             shapes.append(limit_line(limit, panel))
@@ -98,10 +100,6 @@ def _figure(task: Task, runs: list[tuple[str, str, Trace]]) -> Figure:
         **axes,
         **_time_axis(task, runs[-1][2]),
     )
-
-
-def _title(name: str, unit: str) -> str:
-    return plain(name) + (f"<br>({plain(unit)})" if unit else "")
 
 
 def _scale(item: Signal | Command | None, is_pulse: bool) -> dict[str, Any]:
@@ -157,16 +155,6 @@ def _measurements(commands: Floats, period_s: float, colour: str, is_ours: bool)
     marker = {"color": colour} | ({"size": 5} if is_ours else {"size": 8, "symbol": "circle-open"})
     dots = {"x": numbers(steps * period_s), "y": numbers(commands[steps])}
     return dots | {"mode": "markers", "marker": marker}
-
-
-def _in_view(signal: Signal, values: Floats) -> list[float]:
-    """Limits that are far away would flatten the response."""
-    assert signal.limits
-    limits, values = [*map(signal.reduced, signal.limits)], values[np.isfinite(values)]
-    near = _NEAR_FRACTION * np.ptp(signal.arc(signal.limits))
-    if not len(values) or np.ptp(values) >= near:
-        return limits
-    return [limit for limit in limits if np.abs(values - limit).min() < near / 2]
 
 
 def _note(text: str, panel: int) -> dict[str, Any]:

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ...controller import Signal
+from ...controller.jit import Floats
 from .figures import (
     FAILURE_COLOUR,
     POLICY_COLOUR,
@@ -19,6 +21,7 @@ from .figures import (
 )
 
 _MAX_POINTS = 8000  # in one line of a log
+_NEAR_FRACTION = 0.25  # of the span of its limits that a signal must use for them to be in view
 
 
 def stacked(
@@ -44,8 +47,11 @@ def line(
 ) -> dict[str, Any]:
     """An angle's line has a gap where it crosses the seam."""
     rows = kept_steps(values, most)
-    jumps = np.abs(np.diff(np.nan_to_num(values[rows], posinf=0, neginf=0))) > (wrap or np.inf) / 2
-    gaps = np.flatnonzero(jumps & (np.diff(rows) == 1)) + 1
+    finite = np.nan_to_num(values, posinf=0, neginf=0)
+    turns = np.cumsum(np.rint(np.diff(finite, prepend=finite[:1]) / (wrap or np.inf)))
+    gaps = np.flatnonzero(np.diff(turns[rows])) + 1
+    # Thinning can leave a point between two gaps, which only a dot shows.
+    dots = {"mode": "lines+markers", "marker": {"size": 2}}
     return {
         "x": np.insert(time_s[rows], gaps, time_s[rows[gaps]]).round(9).tolist(),
         "y": numbers(np.insert(values[rows], gaps, np.nan)),
@@ -54,7 +60,7 @@ def line(
         "line": {"color": colour, "width": 1.3},
         "showlegend": False,
         "hoverinfo": "x+y",
-    }
+    } | (dots if len(gaps) and len(rows) < len(values) else {})
 
 
 def reference_line(
@@ -70,6 +76,16 @@ def limit_line(limit: float, panel: int) -> dict[str, Any]:
     across = {"type": "line", "xref": "paper", "x0": 0, "x1": 1}
     style = {"color": FAILURE_COLOUR, "width": 1, "dash": "dash"}
     return across | {"yref": f"y{suffix(panel)}", "y0": limit, "y1": limit, "line": style}
+
+
+def limits_in_view(signal: Signal, values: Floats) -> list[float]:
+    """Limits that are far away would flatten the response."""
+    assert signal.limits
+    limits, values = [*map(signal.reduced, signal.limits)], values[np.isfinite(values)]
+    near = _NEAR_FRACTION * np.ptp(signal.arc(signal.limits))
+    if not len(values) or np.ptp(values) >= near:
+        return limits
+    return [limit for limit in limits if np.abs(values - limit).min() < near / 2]
 
 
 def kept_steps(values: np.ndarray, most: int) -> np.ndarray:
