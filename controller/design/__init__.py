@@ -1,5 +1,6 @@
 """Controllers from models: LQG and PID design, and fitting a linear model."""
 
+from .closed_loop import ClosedLoops
 from .episodes import Episodes, Plant, Reset, Step
 from .gaussian import Gaussian
 from .identification import Dynamics, IdentifiedModel, Recording, identify
@@ -42,6 +43,7 @@ __all__ = [
     "STRONG",
     "TRIAL_DRIVES",
     "WEAK",
+    "ClosedLoops",
     "Design",
     "Drive",
     "Dynamics",

@@ -4,7 +4,7 @@ from . import elementary
 from .arrays import Bytes, Floats, FloatTable, Index, Ints, IntTable, Shorts
 from .bits import bits_of, narrow
 from .hints import in_every_lane, rarely
-from .kernel import compiled, entry_point, is_kernel, kernel, signature_of
+from .kernel import cache_folder, compiled, entry_point, is_kernel, kernel, signature_of
 from .lanes import (
     NoLanesError,
     Obstacle,
@@ -38,6 +38,7 @@ __all__ = [
     "batch_for",
     "below",
     "bits_of",
+    "cache_folder",
     "compiled",
     "elementary",
     "entry_point",

@@ -37,7 +37,7 @@ def kernel(function: Function, is_cached: bool = True, is_inlined: bool = True) 
     dispatcher: Any = Kernel(function, targetoptions=options)
     if not is_inlined:
         dispatcher.shared_signature = signature_of(function)
-    folder = _cache_folder(".".join(function.__module__.split(".")[:2]))
+    folder = cache_folder(".".join(function.__module__.split(".")[:2]))
     if is_cached and folder is not None:
         # Numba reads this setting once, here. The user's own Numba code keeps its own cache.
         users_folder, _numba_config.CACHE_DIR = _numba_config.CACHE_DIR, str(folder)
@@ -115,7 +115,7 @@ def _argument_type(annotation: Any) -> Any:
 
 
 @cache
-def _cache_folder(package: str) -> Path | None:
+def cache_folder(package: str) -> Path | None:
     """A folder named after all the source that `package`'s kernels can call, if one is writable.
 
     Numba notices an edit to a kernel's own file only, and would keep the old callee.

@@ -22,6 +22,7 @@ from ...controller.design import (
 from ...controller.policy import frozen_agent
 from ...controller.support import Model
 from ..task import Baseline, Linearisation, Purpose, Task, linearise
+from ._cache import cached_design
 
 
 class Settings(Model):
@@ -34,7 +35,7 @@ def design(task: Task, settings: Settings) -> Baseline:
     with one_blas_thread():
         linear, trial = linearise(task, settings.plant), trial_of(task)
         try:
-            tuned = tune_lqg(linear.plant, trial)
+            tuned = cached_design(task, linear.plant, trial, tune_lqg)
         except np.linalg.LinAlgError:
             raise InputError(
                 "no linear feedback from these signals can stabilise the nominal plant"
