@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from itertools import count
+from threading import Event
 
 import numpy as np
 
@@ -49,6 +50,7 @@ def play(
     self_reset: bool = False,
     log: StrPath | None = None,
     on_ready: Callable[[], None] | None = None,
+    until: Event | None = None,
 ) -> PlayReport:
     """Be the rig for the episode that `simulate` gives with this seed and number.
 
@@ -58,7 +60,7 @@ def play(
     "silence@2-2.5". Raises InputError and Interrupted, as `run` does.
 
     With `self_reset`, neither a limit nor a quiet host ends it: the same machine is held at a new
-    start.
+    start. Another thread can end it by setting `until`.
     """
     task = with_watched_signals(task)
     interface, planned = task.interface, [Fault.parse(text) for text in faults]
@@ -77,7 +79,7 @@ def play(
             on_ready()
         wire, max_steps = FaultyLink(link, planned, seed), simulator.episode.max_steps
         server = (LockStepServer if lock_step else RealTimeServer)(
-            interface, link, wire, rows, interrupts, timeout_s, max_steps, self_reset
+            interface, link, wire, rows, interrupts, timeout_s, max_steps, self_reset, until
         )
         try:
             for number in count(episode):

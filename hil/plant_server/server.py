@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import compress
+from threading import Event
 
 from ...controller import Interface
 from ...controller.jit import Bytes, Floats
@@ -37,6 +38,7 @@ class PlantServer:
         timeout_s: float,
         max_steps: int,
         resets_itself: bool,
+        until: Event | None,
     ) -> None:
         self.steps, self.max_steps = 0, max_steps
         self.resets = 0
@@ -46,7 +48,7 @@ class PlantServer:
         self._wire = wire
         self._tally = link.tally
         self._log = log
-        self._interrupts = interrupts
+        self._interrupts, self._until = interrupts, until
         self._timeout_s = timeout_s
         self._is_polled = bool(link.wiring.send.poll) and not link.is_broadcast
         self._is_polled_by_command = link.wiring.send.is_polled_by_command
@@ -143,6 +145,8 @@ class PlantServer:
         while not (heard and once) and (left_s := until_s - time.monotonic()) > 0:
             if self._interrupts.received:
                 raise Stop(Reason.INTERRUPTED, f"interrupted by {self._interrupts.received}")
+            if self._until and self._until.is_set():
+                raise Stop(Reason.INTERRUPTED, "it was told to stop")
             self._log.tend(time.monotonic())
             for commands in self._wire.receive(min(left_s, _LOOK_S)):
                 self._is_asked |= commands is None or self._is_polled_by_command

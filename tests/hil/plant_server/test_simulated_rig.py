@@ -1,6 +1,7 @@
 import json
 import re
 import shlex
+import threading
 import time
 
 import numpy as np
@@ -287,3 +288,10 @@ def test_a_rig_that_resets_itself_takes_a_new_hosts_counter():
     with plants.playing("--rig", rig, "--lock-step", "--timeout", 1) as port:
         options = {"arm": True, "lock_step": True, "duration_s": 1, "timeout_s": 0.45}
         assert [run(policy, load_rig(rig, port), **options).ok for _ in range(2)] == [True, True]
+
+
+def test_another_thread_can_end_a_rig_that_resets_itself(background):
+    until = threading.Event()
+    options = {"lock_step": True, "self_reset": True, "on_ready": until.set, "until": until}
+    report = background(play, load_task("cartpole"), Pty(), **options).result(60)
+    assert (report.stop_reason, report.detail) == (Reason.INTERRUPTED, "it was told to stop")
