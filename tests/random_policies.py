@@ -230,12 +230,14 @@ def random_block(rng, kind, name, interface, names, is_extreme):
         "rate": {"of": pick()},
         "running_sum": {"of": pick(), "doubled_zero": rise, "low": -wide, "high": wide // 3},
         "step_count": {},
+        "sum": {"gains": {at: _integer(rng, 26 if is_extreme else 16) for at in (pick(), name)}},
         "take_over": {"of": pick()},
         "switch": {"on": pick(), "rise": rise, "fall": rise - wide % 3000, "low": pick()},
     }[kind]
     keys |= {
         "integrator": {"command": command},
         "running_sum": {"shift": shift // 2},
+        "sum": {"offset": rise, "limit": min(wide, 32767)},
         "switch": {"high": pick()},
     }.get(kind, {})
     return blocks.parse_block({"kind": kind, "name": name, **keys})

@@ -7,6 +7,7 @@ from .identification import Dynamics, IdentifiedModel, Recording, identify
 from .linear_controller import LinearController, closest_policy
 from .lqg import LinearPlant, Lqg, LqgWeights
 from .lqg_tuning import Design, refine_lqg, tune_lqg
+from .lqr import lqr
 from .pi import tune_pi
 from .pid import pid
 from .requirements import (
@@ -27,7 +28,7 @@ from .requirements import (
 )
 from .state_space import state_space
 from .trial import TRIAL_DRIVES, Trial, scores_of
-from .tuning import one_blas_thread, tune
+from .tuning import Budget, Tuned, cross_entropy, one_blas_thread, tune
 
 __all__ = [
     "AS_BUILT",
@@ -43,6 +44,7 @@ __all__ = [
     "STRONG",
     "TRIAL_DRIVES",
     "WEAK",
+    "Budget",
     "ClosedLoops",
     "Design",
     "Drive",
@@ -59,8 +61,11 @@ __all__ = [
     "Reset",
     "Step",
     "Trial",
+    "Tuned",
     "closest_policy",
+    "cross_entropy",
     "identify",
+    "lqr",
     "one_blas_thread",
     "pid",
     "refine_lqg",

@@ -1,4 +1,4 @@
-"""Tuning a linear controller by the cross-entropy method, on simulated episodes.
+"""Tuning a controller by the cross-entropy method, on simulated episodes.
 
 The simulation is the caller's: a task's plant, or a model that was fitted to a machine.
 """
@@ -31,11 +31,18 @@ _LAST_EPISODES = 6  # times as many
 _ELITE_FRACTION, _RENEWAL = 0.25, 0.4
 
 
+class Budget(NamedTuple):
+    generations: int
+    candidates: int
+    episodes: int  # for each candidate of the last generation
+    final_episodes: int  # for each finalist
+
+
 class Tuned(NamedTuple):
     point: Floats
     score: float
-    penalties: float
-    is_off_target: bool  # it pays for a steady error
+    penalties: float = 0.0
+    is_off_target: bool = False  # it pays for a steady error
 
 
 def tune(
@@ -51,7 +58,7 @@ def tune(
     """
     generations, candidates, steps, price = effort if trial.is_quick else _SLOW
     most = int(np.clip(steps // trial.steps, 1 + trial.is_quick, _MOST_EPISODES))
-    loops, random = ClosedLoops(trial.interface), np.random.default_rng(seed)
+    loops = ClosedLoops(trial.interface)
 
     def ranked(points: FloatTable, episodes: int, first: int) -> list[Tuned]:
         found = []
@@ -67,6 +74,19 @@ def tune(
         results = map(Tuned, kept, *(column.tolist() for column in columns))
         return sorted(results, key=lambda result: result.score)
 
+    last = _LAST_EPISODES * most if trial.is_quick else most
+    return cross_entropy(ranked, gaussian, Budget(generations, candidates, most, last), seed)
+
+
+def cross_entropy(
+    ranked: Callable[[FloatTable, int, int], list[Tuned]],
+    gaussian: Gaussian,
+    budget: Budget,
+    seed: int = 0,
+) -> Tuned:
+    """`ranked(points, episodes, first)` scores points on those episodes, the best first."""
+    generations, candidates, most, last = budget
+    random = np.random.default_rng(seed)
     elite_count = round(_ELITE_FRACTION * candidates)
     finalists, first, start = [], seed * _EPISODES_OF_A_SEED, gaussian.mean.copy()
     for generation in range(generations):
@@ -78,9 +98,8 @@ def tune(
         finalists += [elite[0].point, gaussian.mean.copy()]
     # Many more episodes show a rare failure. An earlier point may not have it.
     ages = np.geomspace(1, 0.7 * len(finalists), candidates // 2 + 2).round().astype(int)
-    episodes = _LAST_EPISODES * most if trial.is_quick else most
     points = np.vstack([np.array(finalists)[-np.unique(ages)], start])
-    return ranked(points, episodes, first + generations * most)[0]
+    return ranked(points, last, first + generations * most)[0]
 
 
 def one_blas_thread() -> AbstractContextManager[object]:

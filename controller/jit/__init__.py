@@ -4,7 +4,7 @@ from . import elementary
 from .arrays import Bytes, Floats, FloatTable, Index, Ints, IntTable, Shorts
 from .bits import bits_of, narrow
 from .hints import in_every_lane, rarely
-from .kernel import cache_folder, compiled, entry_point, is_kernel, kernel, signature_of
+from .kernel import cache_folder, compiled, entry_point, is_kernel, kernel, signature_of, source_of
 from .lanes import (
     NoLanesError,
     Obstacle,
@@ -54,5 +54,6 @@ __all__ = [
     "reseed",
     "signature_of",
     "slot_within",
+    "source_of",
     "uniform",
 ]

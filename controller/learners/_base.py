@@ -30,9 +30,9 @@ class Brief:
     interface: Interface
     cost: Cost
     episode_steps: int
-    # Episodes of a plant of the learner's own making, whose outputs are the signals: with these
-    # imperfections, as a task file has them; with this drive; and of so many steps.
-    simulate: Callable[[Plant, Mapping[str, Any], Drive, int], Episodes]
+    # Episodes of a plant of the learner's own making, whose outputs are the signals: with this
+    # cost; these imperfections, as a task file has them; this drive; and of so many steps.
+    simulate: Callable[[Plant, Cost, Mapping[str, Any], Drive, int], Episodes]
     mirror: tuple[str, ...] = ()
     seed: int = 0
     start: Start | None = None

@@ -20,6 +20,7 @@ class Operation(IntEnum):
     CONSTANT = auto()
     SAMPLE = auto()  # the count of a signal or reference
     STATE = auto()
+    PARAMETER = auto()  # a constant that a learner may overwrite
     COPY = auto()
     ADD = auto()
     SUBTRACT = auto()
@@ -47,7 +48,7 @@ class Bounded:
     low: int
     high: int
     operands: tuple["Bounded", ...] = ()
-    data: Any = None  # what a look-up reads, or the index of a sample's count
+    data: Any = None  # what a look-up reads, a parameter's value, or the index of a sample's count
 
     @property
     def is_short(self) -> bool:
@@ -124,12 +125,13 @@ def select(condition: Bounded, if_not_zero: Operand, if_zero: Operand) -> Bounde
     return _result(Operation.SELECT, min(a.low, b.low), max(a.high, b.high), condition, a, b)
 
 
-def high_product(value: Bounded, factor: int) -> Bounded:
+def high_product(value: Bounded, factor: Operand) -> Bounded:
     """value * factor >> 16. One of the two has 16 bits, and the product itself may take 48."""
-    if factor > 0 and factor.bit_count() == 1:
-        return value >> (17 - factor.bit_length())
-    low, high = _product_bounds(value, bounded(factor))
-    return _result(Operation.HIGH_PRODUCT, low >> 16, high >> 16, value, bounded(factor))
+    factor = bounded(factor)
+    if factor.low == factor.high > 0 and factor.low.bit_count() == 1:
+        return value >> (17 - factor.low.bit_length())
+    low, high = _product_bounds(value, factor)
+    return _result(Operation.HIGH_PRODUCT, low >> 16, high >> 16, value, factor)
 
 
 def shift_to_zero(value: Bounded, bits: int) -> Bounded:

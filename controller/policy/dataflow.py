@@ -28,7 +28,7 @@ class Step:
         self, interface: Interface, bounds: Sequence[tuple[int, int]], may_change: bool
     ) -> None:
         """`bounds` are those of the counts of a sample. With `may_change`, nothing is assumed
-        of the tables' values or of the requests, so that a learner can overwrite them."""
+        of tables' values, parameters or requests, so that a learner can overwrite them."""
         self.interface, self.may_change = interface, may_change
         self.samples = [
             Bounded(Operation.SAMPLE, *ends, data=index) for index, ends in enumerate(bounds)
@@ -40,6 +40,7 @@ class Step:
         self.increments: set[str] = set()  # the requests that are changes of their commands
         self.integrals: list[Bounded] = []  # the states that sum up an error
         self.lookups: list[Bounded] = []  # of the policy's tables, in their order
+        self.parameters: list[Bounded] = []
         self.commands: list[Bounded] = []
         self._named: set[Bounded] = set()
         self._last = {
@@ -81,6 +82,13 @@ class Step:
     def difference(self, name: str, minus: Bounded) -> Bounded:
         """The short way round, if the named value is an angle."""
         return short_way(self[name] - minus) if name in self.angles else self[name] - minus
+
+    def parameter(self, value: int, largest: int) -> Bounded:
+        """A constant, unless the step may change: then anything within ±largest."""
+        if not self.may_change:
+            return bounded(value)
+        self.parameters.append(Bounded(Operation.PARAMETER, -largest, largest, data=value))
+        return self.parameters[-1]
 
     def state(self, role: str, low: int, high: int, start: int = 0) -> Bounded:
         """A value that is kept from the step before. It is `start` after a reset."""

@@ -122,15 +122,11 @@ class OwnPlantSimulation(NamedTuple):
     """What a learner's brief has for `simulate`. It knows nothing of the task's plant."""
 
     interface: Interface
-    cost: Cost
 
     def __call__(
-        self, plant: Plant, imperfections: Mapping[str, Any], drive: Drive, steps: int
+        self, plant: Plant, cost: Cost, imperfections: Mapping[str, Any], drive: Drive, steps: int
     ) -> Simulator:
-        interface, cost = self
-        names, duration_s = (
-            [signal.name for signal in interface.signals],
-            steps * interface.period_s,
-        )
+        interface = self.interface
+        names, duration_s = [item.name for item in interface.signals], steps * interface.period_s
         episode = make_episode(interface, names, duration_s, cost, (), imperfections, drive=drive)
         return Simulator(plant, episode, cost.episode)

@@ -297,7 +297,7 @@ class Task:
             self.interface,
             file.cost,
             file.episode_steps,
-            OwnPlantSimulation(self.interface, file.cost),
+            OwnPlantSimulation(self.interface),
             file.mirror,
             seed,
             allows_start_up=file.training.start_up_gains,

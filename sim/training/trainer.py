@@ -78,10 +78,8 @@ class Trainer:
                         raise ClosedError(f"its budget of {key} is spent")
                 self._practise(on_progress)
             self.shortfall = f"it was interrupted by {self._interrupts.received}"
-        except ClosedError as error:
+        except (ClosedError, InfeasibleError) as error:
             self.shortfall = f"{error}{self.missed_goal}"
-        except InfeasibleError as error:
-            self.shortfall = str(error)
         except DivergenceError as error:
             self.shortfall, self.diverged = f"it diverged: {error}", True
         return None

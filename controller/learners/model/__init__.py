@@ -1,36 +1,28 @@
 """POD's idea with a continuous model: learn what the plant does, then choose by prediction.
 
-It fits linear dynamics and delays to a little experience, and designs the LQG for the fit.
-It sees only signals and commands, as it would on a rig.
+It sees only signals and commands, as it would on a rig. The model is a pendulum's if the task has
+an angle that may have to be swung up, until the recordings deny that; and else it is linear.
 """
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Annotated
 
 import numpy as np
-from pydantic import Field
 
 from ...jit import Random
 from ...policy import Agent, Outcomes, Policy, Trace, dither
-from ...support import Count, Fraction, InputError, Model, Whole
-from .._base import Brief, Learner, Round, Verdict
-from .experience import KEPT_STEPS, RANDOM_EPISODES, Experience
-from .fitted_plant import FittedPlant
-from .planner import Planner
-from .time_scale import LONGEST_EPISODE, TimeScale
-
-_EPISODES = 20
-_CHECKS = 12  # if so many have failed, no linear law will do
-_SHORTEST_EPISODE = 20  # steps
-
-
-class ModelSettings(Model):
-    steps: Annotated[Count, Field(le=KEPT_STEPS)] | None = None
-    episode_steps: Annotated[Count, Field(ge=_SHORTEST_EPISODE, le=KEPT_STEPS)] | None = None
-    dither: Annotated[Fraction, Field(gt=0)] = 0.33
-    max_delay_samples: Annotated[Whole, Field(ge=0, le=16)] = 3
+from ...support import InputError
+from .._base import Brief, Homing, InfeasibleError, Learner, Round, Verdict
+from .linear import LinearMethod
+from .method import (
+    KEPT_STEPS,
+    SHORTEST_EPISODE,
+    Counters,
+    Method,
+    ModelSettings,
+    WrongModelError,
+)
+from .swing_up import SwingUpMethod
 
 
 class ModelLearner(Learner):
@@ -41,135 +33,98 @@ class ModelLearner(Learner):
     explores_by_dither = True
 
     def __init__(self, brief: Brief, settings: ModelSettings) -> None:
-        if not brief.cost.terms:
-            raise InputError("it plans for a cost with terms; for a scheduler, use search or sarsa")
         self._brief, self._settings = brief, settings
-        if brief.episode_steps < _SHORTEST_EPISODE:
+        kind = SwingUpMethod if SwingUpMethod.may_suit(brief) else LinearMethod
+        self._method: Method = kind(brief, settings)
+        if brief.episode_steps < SHORTEST_EPISODE:
             raise InputError(
-                f"it needs episodes of at least {_SHORTEST_EPISODE} steps to fit a model"
+                f"it needs episodes of at least {SHORTEST_EPISODE} steps to fit a model"
             )
-        longest = settings.episode_steps or min(brief.episode_steps, LONGEST_EPISODE)
-        self.max_steps = _CHECKS * (settings.steps or min(_EPISODES * longest, KEPT_STEPS))
-        self._planner = Planner(brief, settings.max_delay_samples)
+        self.max_steps = self._method.max_steps
         self._width = len(brief.interface.observed) + len(brief.interface.commands)
-        self._experience = Experience()
-        self._set_time_scale(TimeScale.by_period(brief))
-        self._fit: FittedPlant | None = None
-        self._law = self._planner.idle()
-        self._has_plan = False
-        self._planned_episodes = 0
         self._random_state = brief.seed
-        self._steps_since_check = 0
         self._recorder: dither.Recorder
-        self._exploration: Sequence[float] = [math.inf]
-        self._guide: Policy | None = None
+        self._rig: tuple[Sequence[float], Policy | None] | None = None
 
     def prepare_for_rig(self, exploration: Sequence[float], guide: Policy | None) -> None:
-        """A guide is in control, under a gentler dither, until there is a plan or it falls."""
-        self._exploration = exploration
-        self._guide = guide if guide and not guide.has_increments else None
-        self._planner = Planner(self._brief, self._settings.max_delay_samples, is_on_a_rig=True)
-        self._plan(self._planned_episodes)
+        self._rig = exploration, guide
+        self._method.prepare_for_rig(exploration, guide)
 
     def next_round(self) -> Round:
-        interface, settings = self._brief.interface, self._settings
-        usual = settings.dither * self._experience.dither_fraction
-        fraction = settings.dither / 2 if self._guide else usual if self._has_plan else 1
-        amplitudes = fraction * np.ptp([command.span for command in interface.commands], axis=1) / 2
-        amplitudes = np.minimum(amplitudes, self._exploration).tolist()
+        interface, experiment = self._brief.interface, self._method.next_experiment()
+        halves = np.ptp([command.span for command in interface.commands], axis=1) / 2
+        amplitudes = np.minimum(experiment.dither * halves, self._rig[0] if self._rig else math.inf)
         self._recorder = dither.Recorder(
-            program=(self._guide or self._law).program(),
+            program=experiment.policy.program(),
             random=Random(state=self._random_state),
-            dithers=[*map(dither.dither_of, interface.commands, amplitudes)],
-            longest_hold=dither.LONGEST_HOLD * self._time_scale.pace,
-            rows=np.zeros((self._episode_steps, self._width)),
+            dithers=[*map(dither.dither_of, interface.commands, amplitudes.tolist())],
+            longest_hold=dither.LONGEST_HOLD * experiment.pace,
+            rows=np.zeros((experiment.steps, self._width)),
         )
         agent = Agent(dither.observe, dither.act, self._recorder.memory)
-        return Round([agent], duration_s=self._episode_steps * interface.period_s)
+        return Round([agent], duration_s=experiment.steps * interface.period_s)
 
     def improve(self, outcomes: Sequence[Outcomes]) -> Verdict:
         self._random_state = self._recorder.random.state
-        rows, fell = self._recorder.rows[: self._recorder.steps], outcomes[0].failures > 0
-        if len(rows) and not (len(self._experience) or self._guide):
-            self._set_time_scale(self._time_scale.after(rows))
-        self._experience = self._experience.plus([rows])
-        self._steps_since_check += len(rows)
-        is_guided = not fell and len(self._experience) <= RANDOM_EPISODES
-        was_guided, self._guide = self._guide is not None, self._guide if is_guided else None
-        has_room = self._steps_since_check + self._episode_steps <= self._steps
-        is_due = self._has_plan and not fell and not has_room
-        has_doubled = len(self._experience) >= 2 * self._planned_episodes
-        has_doubled &= not self._has_plan or len(self._experience) <= 2 * RANDOM_EPISODES
-        if is_due or fell or was_guided or has_doubled or self._experience.steps > KEPT_STEPS:
-            self._plan()
-        if not (is_due and self._has_plan):
+        recording = self._recorder.rows[: self._recorder.steps]
+        try:
+            return self._method.improve(recording, outcomes[0].failures > 0)
+        except WrongModelError as error:
+            if not self._brief.cost.terms:
+                raise InfeasibleError(f"it needs a cost with terms, since {error}") from None
+            self._turn_linear()
             return Verdict.PRACTISE
-        self._steps_since_check = 0
-        return Verdict.FINISHED
+
+    def homing(self) -> Homing | None:
+        return self._method.homing()
 
     def warm_start(self, traces: Sequence[Trace]) -> None:
-        most = self._episode_steps
-        self._experience = self._experience.plus(
-            [np.hstack([trace.signals, trace.command_rows])[:most] for trace in traces]
-        )
-        self._plan()
+        recordings = [np.hstack([trace.signals, trace.command_rows]) for trace in traces]
+        try:
+            self._method.warm_start(recordings)
+        except WrongModelError:
+            self._turn_linear()
+            self._method.warm_start(recordings)
 
     def freeze(self) -> Policy:
-        is_fitted = self._fit and self._planned_episodes == len(self._experience)
-        fit = self._fit if is_fitted else self._planner.fit(self._experience)
-        return (fit and self._planner.polish(fit)) or self._law
+        return self._method.freeze()
 
     def snapshot(self) -> dict[str, np.ndarray]:
         """A row is the sample, the commands, and 1 if it begins an episode."""
         rows = np.zeros((KEPT_STEPS, self._width + 1))
         used = 0
-        for trace in self._experience.traces:
-            begins = np.arange(len(trace)) == 0
-            rows[used:][: len(begins)] = np.column_stack([trace, begins])
+        for recording in self._method.recordings:
+            begins = np.arange(len(recording)) == 0
+            rows[used:][: len(begins)] = np.column_stack([recording, begins])
             used += len(begins)
-        return {
-            "rows": rows,
-            "rows_used": np.array(used),
-            "pace": np.array(self._time_scale.pace),
-            "planned_episodes": np.array(self._planned_episodes),
-            "random_state": np.array(self._random_state),
-            "steps_since_check": np.array(self._steps_since_check),
+        numbers = self._method.counters._asdict() | {
+            "rows_used": used,
+            "random_state": self._random_state,
+            "swings_up": int(isinstance(self._method, SwingUpMethod)),
         }
+        return {"rows": rows} | {name: np.array(value) for name, value in numbers.items()}
 
     def upgraded(self, snapshot: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
-        return {"pace": np.array(self._time_scale.pace), **snapshot}
+        if "swings_up" not in snapshot:
+            self._turn_linear()
+        return {"pace": np.array(self._method.counters.pace), "swings_up": np.array(0), **snapshot}
 
     def restore(self, snapshot: Mapping[str, np.ndarray]) -> None:
         rows = snapshot["rows"][: int(snapshot["rows_used"])]
         if not np.isfinite(rows).all():
             raise InputError("its recordings are not finite")
-        if not 1 <= (pace := int(snapshot["pace"])) <= LONGEST_EPISODE:
-            raise InputError(f"its pace of {pace} is out of range")
-        self._set_time_scale(TimeScale(self._brief, pace))
+        if not snapshot["swings_up"]:
+            self._turn_linear()
         self._random_state = int(snapshot["random_state"])
-        self._steps_since_check = int(snapshot["steps_since_check"])
-        self._experience = self._experience.plus(
-            np.split(rows[:, :-1], np.flatnonzero(rows[:, -1]))
-        )
-        self._plan(int(snapshot["planned_episodes"]))
+        recordings = [r for r in np.split(rows[:, :-1], np.flatnonzero(rows[:, -1])) if len(r)]
+        self._method.restore(recordings, Counters(*(int(snapshot[k]) for k in Counters._fields)))
 
-    def _set_time_scale(self, time_scale: TimeScale) -> None:
-        self._time_scale = time_scale
-        self._episode_steps = self._settings.episode_steps or time_scale.episode_steps
-        self._steps = self._settings.steps or min(_EPISODES * self._episode_steps, KEPT_STEPS)
-        self._experience = replace(
-            self._experience, episode_steps=self._episode_steps, pace=time_scale.pace
-        )
-
-    def _plan(self, episodes: int | None = None) -> None:
-        """On all that is kept, or on the first so many episodes."""
-        if episodes is None:
-            self._experience = self._experience.newest()
-        known = self._experience if episodes is None else self._experience.first(episodes)
-        self._fit = self._planner.fit(known) if len(known) >= RANDOM_EPISODES else None
-        law = self._fit and self._planner.plan(self._fit)
-        self._law, self._has_plan = law or self._planner.idle(), law is not None
-        self._planned_episodes = len(known)
+    def _turn_linear(self) -> None:
+        """It starts afresh, since it would take the short bursts for falls."""
+        self._method = LinearMethod(self._brief, self._settings)
+        self.max_steps = self._method.max_steps
+        if self._rig:
+            self._method.prepare_for_rig(*self._rig)
 
 
 LEARNER = ModelLearner

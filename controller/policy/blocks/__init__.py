@@ -11,10 +11,12 @@ from .rate import Rate
 from .running_sum import RunningSum
 from .scheduled_linear import ScheduledLinear, StagedGain
 from .step_count import StepCount
+from .sum import MAX_GAIN, Sum
 from .switch import Switch
 from .take_over import TakeOver
 
 __all__ = [
+    "MAX_GAIN",
     "MAX_STATES",
     "STATE_LIMIT",
     "Block",
@@ -30,6 +32,7 @@ __all__ = [
     "ScheduledLinear",
     "StagedGain",
     "StepCount",
+    "Sum",
     "Switch",
     "TakeOver",
     "parse_block",

@@ -30,7 +30,8 @@ def assemble(step: Step) -> Program:
     samples = [sample for sample in step.samples if sample not in named]
     always = [*map(step.__getitem__, interface.command_names), step.is_taking_over]
     states = step.live_states([*always, *step.values.values(), *step.lookups, *step.commands])
-    assembler = _Assembler([*named, *requests, *samples, *(state.value for state in states)])
+    kept = [state.value for state in states]
+    assembler = _Assembler([*named, *requests, *samples, *kept, *step.parameters])
     first_state = len(named) + len(requests) + len(samples)
 
     sensing = assembler.instructions(named)
@@ -43,7 +44,8 @@ def assemble(step: Step) -> Program:
     ]
     starts = [state.start for state in states]
     values = [value.low for value in registers]  # which sets the constants
-    values[first_state : first_state + len(starts)] = starts
+    given = [*starts, *(parameter.data for parameter in step.parameters)]
+    values[first_state : first_state + len(given)] = given
     return Program(
         quantisers=[*map(quantiser_for, interface.observed)],
         commands=[*map(_command, interface.commands)],

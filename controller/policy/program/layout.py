@@ -55,8 +55,8 @@ class Program(Struct):
     """An instruction is an Operation, the register for its result, and three arguments.
 
     The registers are the interface's names in its order, a request for each command, the counts of
-    the references before saturation, the states, and then all else. The first states are the last
-    commands sent, and the flag for a take-over.
+    the references before saturation, the states, the parameters, and then all else. The first
+    states are the last commands sent, and the flag for a take-over.
     """
 
     quantisers: Sequence[Quantiser]
@@ -75,6 +75,10 @@ class Program(Struct):
     sums: Ints  # workspace, for each column
     registers: Ints
     running: int = 1
+
+    @property
+    def first_parameter(self) -> int:
+        return self.first_state + len(self.starts)
 
     def fixed_slots(self) -> np.ndarray:
         marks = super().fixed_slots()

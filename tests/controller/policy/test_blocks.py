@@ -5,6 +5,7 @@ import io
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from rigloop.controller import Command, Input, InputError, Interface, Knots, Policy, Signal, Table
 from rigloop.controller.policy.blocks import (
@@ -16,6 +17,7 @@ from rigloop.controller.policy.blocks import (
     Product,
     Rate,
     Row,
+    Sum,
     Switch,
 )
 
@@ -54,6 +56,14 @@ def test_a_difference_and_a_rate():
     assert np.array_equal(answers(GAP, Delay(name="u", of="gap", samples=0)), A - B)
     rates = np.diff(A - B, prepend=A[0] - B[0]).clip(-32767, 32767)
     assert np.array_equal(answers(GAP, Rate(name="u", of="gap")), rates)
+
+
+def test_a_sum_saturates_and_with_a_gain_on_itself_it_is_a_filter():
+    total = Sum(name="u", gains={"a": 3 * ONE // 2, "b": -ONE // 3}, offset=-9000, limit=20000)
+    assert np.abs(answers(total) - (1.5 * A - B / 3 - 9000).clip(-20000, 20000)).max() < 2
+    low_pass = Sum(name="slow", gains={"slow": 3 * ONE // 4, "a": ONE // 4})
+    filtered = answers(low_pass, Delay(name="u", of="slow", samples=0))
+    assert np.abs(filtered - lfilter([0.25], [1, -0.75], A)).max() < 8
 
 
 @pytest.mark.parametrize("shift", [0, 10, 15, 30])

@@ -6,11 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from ...design import Recording
+from ....design import Recording
+from ..method import newest
 
 RANDOM_EPISODES = 2
-KEPT_STEPS = 20_000  # the newest
-_AFTER_FORGETTING = 0.7  # of those
 _LEAST_DITHER, _RECOVERY = 1 / 8, 1.1  # of the setting; and its factor after a whole episode
 _BEYOND_HELD = 0.25  # of the range over which a signal was held
 # From the starts, in half spans. Each further fall under a plan tries the next.
@@ -37,12 +36,7 @@ class Experience:
         return replace(self, traces=self.traces[:episodes])
 
     def newest(self) -> "Experience":
-        """All, or if they are too many, so few that the next episodes need no fit of their own."""
-        if self.steps <= KEPT_STEPS:
-            return self
-        steps_from = np.cumsum([len(trace) for trace in self.traces[::-1]])
-        kept = max(np.count_nonzero(steps_from <= _AFTER_FORGETTING * KEPT_STEPS), 1)
-        return replace(self, traces=self.traces[-kept:])
+        return replace(self, traces=newest(self.traces))
 
     @property
     def dither_fraction(self) -> float:

@@ -5,20 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ...interface import Interface, Signal
-from .._base import Brief
-from .._grid import categories_of
+from ....interface import Interface, Signal
+from ..._base import Brief
+from ..signals import unrolled
 
 _CAUSAL = 4.0  # the F statistic from which the commands count as moving a signal
-
-
-def linear_signals(interface: Interface) -> list[Signal]:
-    signals = interface.signals
-    return [s for s in signals if s.scale == "even" and not categories_of(interface, s.name)]
-
-
-def unrolled(signal: Signal, values: np.ndarray) -> np.ndarray:
-    return np.unwrap(signal.shortest(values), period=signal.wrap) if signal.wrap else values
 
 
 def turns_freely(interface: Interface, signal: Signal) -> bool:
@@ -80,14 +71,3 @@ def find_centres(
             centres[term.of] = centres.get(term.minus or "", 0.0) + term.target
             priced |= {term.of, term.minus}
     return np.array([*centres.values()]), np.array([name in priced for name in names])
-
-
-def sensor_step(signal: Signal, traces: Sequence[np.ndarray], column: int) -> float:
-    """The least change, if nearly every change is a multiple of it; else 0."""
-    changes = np.abs(np.concatenate([np.diff(trace[:, column]) for trace in traces]))
-    changes = changes[changes > signal.counts.step / 100]
-    if not len(changes):
-        return 0.0
-    multiples = changes / changes.min()
-    is_whole = np.abs(multiples - np.rint(multiples)) < 0.1
-    return float(changes.min()) if is_whole.mean() > 0.9 else 0.0

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._base import Brief
-from .outputs import linear_signals, unrolled
+from ..._base import Brief
+from ..signals import linear_signals, unrolled
 
 LONGEST_EPISODE = 1000  # steps
 _EPISODE_STEPS = 150  # at a pace of 1

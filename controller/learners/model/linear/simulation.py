@@ -4,11 +4,11 @@ from typing import Any, Final
 
 import numpy as np
 
-from ...design import Drive, Episodes, Plant
-from ...jit import Bytes, Floats, FloatTable, Ints, Random, Struct, below, kernel, normal
-from ...kalman import dot
-from ...policy import Status
-from .._base import Brief
+from ....design import Drive, Episodes, Plant
+from ....jit import Bytes, Floats, FloatTable, Ints, Random, Struct, below, kernel, normal
+from ....kalman import dot
+from ....policy import Status
+from ..._base import Brief
 from .fitted_plant import FittedPlant
 
 _PROCESS_NOISE = 0.003  # of a full command, at each step: stands for all that is not modelled
@@ -70,7 +70,7 @@ def episodes_of(brief: Brief, plant: FittedPlant, drive: Drive, steps: int) -> E
             "offset": {"joint": ensemble.offsets[:, index].tolist()},
         }
     machine = Plant(_reset, _step, simulation.memory, _Simulation)
-    return brief.simulate(machine, imperfections, drive, steps)
+    return brief.simulate(machine, brief.cost, imperfections, drive, steps)
 
 
 @kernel

@@ -4,17 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...design import Dynamics, IdentifiedModel, LinearPlant, Recording, identify
-from .._base import Brief
+from ....design import Dynamics, IdentifiedModel, LinearPlant, Recording, identify
+from ..._base import Brief
+from ..signals import linear_signals, sensor_step, unrolled
 from .experience import Experience
-from .outputs import (
-    find_centres,
-    find_set_points,
-    linear_signals,
-    sensor_step,
-    turns_freely,
-    unrolled,
-)
+from .outputs import find_centres, find_set_points, turns_freely
 
 _OFFSET = 0.01  # of half its span: a sensor's zero moves from one start-up to the next
 _RELEASE = 0.7  # of the ready window

@@ -5,14 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from ...design import Lqg, LqgWeights, Trial, closest_policy, one_blas_thread, tune_lqg
-from ...policy import Policy
-from ...policy.blocks import Linear, Row
-from ...support import InputError
-from .._base import Brief
+from ....design import Lqg, LqgWeights, Trial, closest_policy, one_blas_thread, tune_lqg
+from ....policy import Policy
+from ....policy.blocks import Linear, Row
+from ....support import InputError
+from ..._base import Brief
+from ..signals import linear_signals
 from .experience import Experience
 from .fitted_plant import FittedPlant, fit_plant
-from .outputs import linear_signals
 from .simulation import episodes_of
 
 # A fast filter trusts the signals more than the model, and so survives a poor fit.

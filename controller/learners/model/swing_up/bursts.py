@@ -1,0 +1,42 @@
+"""The first commands for a machine of which nothing is known: short bursts that grow."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ....interface import TOP_COUNT
+from ....policy import Edges, Policy, Table
+from ....policy.blocks import Lookup, StepCount
+from ..method import Experiment
+from .coordinates import Coordinates
+from .diagram import Diagram
+
+_PATTERN = 1, -1, -1, 1  # leaves a free mass still, and where it was
+_QUARTER_S, _FEWEST_STEPS = 0.15, 3
+_FIRST, _GROWTH = 0.08, 3.5  # of the reach
+_ROOM, _SWING = 0.3, 1.0  # that a burst should use: of each signal's; and in radians
+_LONGEST = 8  # times the first
+
+
+def next_burst(
+    coordinates: Coordinates, traces: Sequence[np.ndarray], most: float
+) -> Experiment | None:
+    """It grows up to `most` of the reach, and then lasts longer. None after that."""
+    interface = coordinates.interface
+    shortest = max(round(_QUARTER_S / interface.period_s), _FEWEST_STEPS)
+    size, quarter = min(_FIRST, most), shortest
+    for trace in traces:
+        moved = np.ptp(coordinates.offsets(trace), axis=1) / (_ROOM * coordinates.rooms)
+        used = max([*moved, np.ptp(coordinates.angles(trace)) / _SWING, 1 / _GROWTH])
+        quarter *= 2 if size >= most and used < 0.5 else 1
+        size = min(size / used, most)
+    if quarter > _LONGEST * shortest:
+        return None
+    command, counter = interface.command, Diagram(interface)["steps"]
+    wanted = command.safe + size * coordinates.reach * np.array([*_PATTERN, 0])
+    counts = np.rint(wanted / command.counts.step + command.half_gap_counts)
+    edges = tuple(min(quarter, TOP_COUNT // 4) * np.arange(1, len(_PATTERN) + 1))
+    values = counts.clip(-TOP_COUNT, TOP_COUNT)[:, np.newaxis]
+    table = Table(axes=(Edges(input=counter, points=tuple(map(int, edges))),), values=values)
+    blocks = StepCount(name=counter), Lookup(name=command.name, tables=(table,))
+    return Experiment(Policy(interface, blocks=blocks), len(_PATTERN) * quarter + shortest // 2)

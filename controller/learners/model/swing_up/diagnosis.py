@@ -1,0 +1,96 @@
+"""What the recordings say of the machine: whether it is a pendulum, and why it does not come up."""
+
+import math
+from collections.abc import Sequence
+from typing import NoReturn
+
+import numpy as np
+
+from ....interface import VISIBLE_FRACTION
+from ..._base import InfeasibleError
+from ..method import WrongModelError
+from .coordinates import Coordinates
+from .equations import Coefficient
+from .identification import PendulumFit, fit_pendulum
+from .law import MAX_TILT
+
+_CERTAIN = 8.0  # standard deviations
+_LEAST_SWING = 0.15  # rad, over which gravity shows
+_WIDE_SWING = 1.5  # rad: if it does not show over this, there is none
+_COUPLINGS = Coefficient.AXIAL_COUPLING, Coefficient.PIVOT_COUPLING
+
+
+def credible_fit(
+    candidates: Sequence[Coordinates], recordings: Sequence[np.ndarray], max_delay: int
+) -> PendulumFit | None:
+    """Of an angle that hangs opposite its target. None while that is not known.
+
+    Raises WrongModelError.
+    """
+    denials = []
+    for coordinates in candidates:
+        try:
+            if fit := _credible_fit(coordinates, recordings, max_delay):
+                return fit
+        except WrongModelError as error:
+            denials.append(error)
+    if len(denials) == len(candidates):
+        raise denials[0]
+    return None
+
+
+def _credible_fit(
+    coordinates: Coordinates, recordings: Sequence[np.ndarray], max_delay: int
+) -> PendulumFit | None:
+    if not coordinates.holds_for(recordings):
+        raise WrongModelError("no two signals are an angle's cosine and sine")
+    swing, fit = _widest_swing(coordinates, recordings), None
+    if swing > _LEAST_SWING:
+        fit = fit_pendulum(coordinates, recordings, max_delay)
+    if not fit or fit.certainty(Coefficient.GRAVITY, Coefficient.TILT) < _CERTAIN:
+        if fit and swing > _WIDE_SWING and len(recordings) > 1:
+            raise WrongModelError(f"gravity does not act on {coordinates.name}")
+        return None
+    if not coordinates.cost.terms:  # the target is wherever upright is
+        fit = fit_pendulum(coordinates.turned(fit.upright), recordings, max_delay) or fit
+    if abs(fit.upright) > MAX_TILT:
+        raise WrongModelError(f"{coordinates.name} does not hang opposite its target")
+    is_driven = fit.certainty(*_COUPLINGS) > _CERTAIN and fit.certainty(Coefficient.GAIN) > _CERTAIN
+    return fit if is_driven else None
+
+
+def explain_no_fit(coordinates: Coordinates, recordings: Sequence[np.ndarray]) -> NoReturn:
+    """After the strongest bursts. Raises InfeasibleError, or WrongModelError."""
+    swing, name = _widest_swing(coordinates, recordings), coordinates.name
+    command = coordinates.interface.command
+    if swing > _LEAST_SWING or np.cos(coordinates.angles(recordings[-1])[0]) > 0:
+        raise WrongModelError(f"{name} does not move as a pendulum does")
+    most = max(np.abs(coordinates.commands(rows)).max() for rows in recordings) * coordinates.reach
+    fact = f"under {most:.3g} {command.unit}".rstrip()
+    fact += f", {name} moved by only {math.degrees(swing):.2g} degrees"
+    moves = np.max([np.ptp(coordinates.offsets(rows), axis=1) for rows in recordings], axis=0)
+    others = zip(coordinates.others, moves / coordinates.rooms, strict=True)
+    if moved := [signal.name for signal, move in others if move > 2 * VISIBLE_FRACTION]:
+        raise InfeasibleError(
+            f"{fact}, although {moved[0]} moved; see that its sensor is alive, and the pole free"
+        )
+    raise InfeasibleError(f"{fact}; the drive is off or far too weak, or the sensor is dead")
+
+
+def explain_no_plan(fit: PendulumFit, recordings: Sequence[np.ndarray], time_s: float) -> NoReturn:
+    """When no law swings the fit up. Raises InfeasibleError."""
+    coordinates, command = fit.coordinates, fit.coordinates.interface.command
+    highest = max(np.cos(coordinates.angles(rows) - fit.upright).max() for rows in recordings)
+    height = 180 - math.degrees(math.acos(highest))
+    most = max(np.abs(coordinates.commands(rows)).max() for rows in recordings)
+    cause = f"the drive is too weak at {coordinates.reach:g} {command.unit}".rstrip()
+    if fit.base and most < 0.9:
+        cause = f"{coordinates.others[fit.base.index].name} has too little room"
+    raise InfeasibleError(
+        f"by its model of the machine, no law swings {coordinates.name} up and holds it within "
+        f"{time_s:.3g} s; it got to {height:.0f} degrees from hanging, and {cause}"
+    )
+
+
+def _widest_swing(coordinates: Coordinates, recordings: Sequence[np.ndarray]) -> float:
+    return max(float(np.ptp(coordinates.angles(rows))) for rows in recordings)

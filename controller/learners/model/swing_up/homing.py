@@ -1,0 +1,40 @@
+"""Bringing a rig to rest between trials, by the model."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from ..._base import Homing
+from .law import Law
+from .normalised import Normalised
+from .planner import Planner
+
+_STILL = 0.12  # rad, of a swing
+_CENTRED, _SLOW = 0.25, 0.12  # of the base's room: where it is, and how far it has moved
+_WATCHED_SWINGS = 0.45  # enough to see an end of one
+_GENTLE, _RECOVERY_S = 0.15, 3.0  # of the reach; for the base's room
+
+
+def homing_of(planner: Planner, filters: Law) -> Homing:
+    machine, recovery = planner.machine, None
+    interface = machine.fit.coordinates.interface
+    if machine.has_position:
+        signals = [dict(signal) | {"limits": None} for signal in interface.signals]
+        law = planner.families.recovery(filters, _GENTLE, _RECOVERY_S)
+        recovery = law.diagram(machine, interface.replaced(signals=signals)).policy()
+    policy = planner.homing(filters).diagram(machine).policy()
+    return Homing(policy, partial(_is_at_rest, machine), recovery)
+
+
+def _is_at_rest(machine: Normalised, samples: np.ndarray) -> bool:
+    fit, steps = machine.fit, max(machine.steps_in(_WATCHED_SWINGS), 2)
+    if len(samples) < steps:
+        return False
+    coordinates, latest = fit.coordinates, np.asarray(samples[-steps:])
+    if np.cos(coordinates.angles(latest) - fit.upright).max() > -math.cos(_STILL):
+        return False
+    if fit.base is None:
+        return True
+    base = coordinates.offsets(latest)[fit.base.index] / coordinates.rooms[fit.base.index]
+    return bool(abs(base[-1]) < _CENTRED and np.ptp(base) < _SLOW)

@@ -1,0 +1,262 @@
+"""Inverse-dynamics identification of a pendulum on a base.
+
+Each acceleration is regressed on the terms of its equation. Both sides pass the same window, which
+is the weak form: no encoder is differenced twice by itself.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ....jit import source_of
+from .coordinates import Coordinates
+from .equations import OF_THE_BASE, OF_THE_POLE, Coefficient, right_hand_sides
+from .regression import Posterior, posterior, sparse_regression
+
+_FIRST_WINDOW_S, _WINDOWS_IN_A_SWING = 0.1, 7
+_LAGS = 0.0, 0.15, 0.3, 0.45, 0.6, 0.7, 0.8, 0.87, 0.92
+_DEAD_BANDS = 0.0, 0.02, 0.04, 0.07, 0.1, 0.14, 0.19, 0.25
+_WORTH_A_DEAD_BAND = 0.85  # of the residual
+_REPEATS, _EXPLAINED = 0.9, 0.5  # of a signal's variance, and of an acceleration's
+_FEWEST_ROWS = 12
+_SPREAD = 0.2  # of each coefficient: the prior for an episode's own machine
+
+
+class Actuator(NamedTuple):
+    """e[k] = lag e[k-1] + (1 - lag) (u[k - delay], less the dead band)."""
+
+    delay: int = 0
+    lag: float = 0.0
+    dead_band: float = 0.0
+
+    def acting(self, commands: np.ndarray) -> np.ndarray:
+        beyond = np.sign(commands) * (np.abs(commands) - self.dead_band).clip(0)
+        length = 1 + (math.ceil(math.log(1e-4, self.lag)) if self.lag else 0)
+        response = np.pad((1 - self.lag) * self.lag ** np.arange(length), (self.delay, 0))
+        return np.convolve(beyond, response)[: len(commands)]
+
+
+class Base(NamedTuple):
+    index: int  # among the other signals
+    is_a_speed: bool
+
+
+class Motion:
+    """One episode's states and accelerations, at each sample but the first and the last."""
+
+    def __init__(
+        self, coordinates: Coordinates, trace: np.ndarray, base: Base | None, window: int
+    ) -> None:
+        h, self._window = coordinates.interface.period_s, window
+        angles, offsets = coordinates.angles(trace), coordinates.offsets(trace)
+        self.recording = trace
+        self.commands, self.offsets = coordinates.commands(trace), offsets[:, 1:-1]
+        self.angle, self.rate = angles[1:-1], _slopes(angles, window) / h
+        self.pole_acceleration = np.diff(angles, 2) / h**2
+        self.position = self.speed = np.zeros(len(self.angle))
+        self.base_acceleration: np.ndarray | None = None
+        if base and base.is_a_speed:
+            speeds = offsets[base.index]
+            self.speed, self.base_acceleration = speeds[1:-1], (speeds[2:] - speeds[:-2]) / (2 * h)
+        elif base:
+            positions = offsets[base.index]
+            self.position, self.speed = positions[1:-1], _slopes(positions, window) / h
+            self.base_acceleration = np.diff(positions, 2) / h**2
+
+    @property
+    def states(self) -> np.ndarray:
+        return np.column_stack([self.angle, self.rate, self.position, self.speed])
+
+    def rows(self, actuator: Actuator) -> tuple[np.ndarray, np.ndarray]:
+        """For the pole and for the base: a column for each coefficient, then the acceleration."""
+        acting = actuator.acting(self.commands)
+        command = self.filtered((acting[:-2] + acting[1:-1]) / 2)
+        pole, base, per_command = self._terms
+        if self.base_acceleration is None:
+            pole = pole + self.filtered(per_command * (acting[:-2] + acting[1:-1]) / 2).T
+        base = base.copy()
+        base[:, 0] = command
+        return pole, base
+
+    def filtered(self, values: np.ndarray) -> np.ndarray:
+        """By a Hann window along the last axis, at steps that leave little overlap."""
+        window = np.hanning(self._window + 2)[1:-1]
+        windows = sliding_window_view(values, self._window, axis=-1)
+        return windows[..., :: max(self._window // 3, 1), :] @ (window / window.sum())
+
+    @cached_property
+    def _terms(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rows without the command, and the pole's for a unit of the base's acceleration."""
+        units = np.eye(len(Coefficient))[..., np.newaxis]
+        signs = [np.tanh(30 * item / (item.std() + 1e-30)) for item in (self.rate, self.speed)]
+        torque, coupling, force, reaction, inertia = source_of(right_hand_sides)(
+            units, np.sin(self.angle), np.cos(self.angle), *self.states.T[1:], 0, *signs
+        )
+        alpha = self.pole_acceleration
+        a = 0 * alpha if self.base_acceleration is None else self.base_acceleration
+        pole = np.vstack([(torque + coupling * a)[OF_THE_POLE], alpha])
+        base = np.vstack([(force + reaction * alpha + inertia * a)[OF_THE_BASE], a])
+        per_command = np.vstack([coupling[OF_THE_POLE], 0 * a])
+        return self.filtered(pole).T, self.filtered(base).T, per_command
+
+
+@dataclass(frozen=True)
+class PendulumFit:
+    coordinates: Coordinates
+    base: Base | None
+    actuator: Actuator
+    mean: np.ndarray  # of the coefficients
+    covariance: np.ndarray
+    episodes: np.ndarray  # the coefficients of each episode's own machine
+    # Each of the other signals, less its centre, from the angle's rate, the position and the speed.
+    readout: np.ndarray
+    motions: Sequence[Motion]
+
+    @property
+    def frequency(self) -> float:
+        """Of small swings with the base held, in rad/s."""
+        return math.hypot(self.mean[Coefficient.GRAVITY], self.mean[Coefficient.TILT]) ** 0.5
+
+    @property
+    def upright(self) -> float:
+        """In radians from the target."""
+        return math.atan2(-self.mean[Coefficient.TILT], self.mean[Coefficient.GRAVITY])
+
+    def certainty(self, *coefficients: Coefficient) -> float:
+        """The largest of these, in its standard deviations."""
+        deviations = np.sqrt(np.diag(self.covariance)) + 1e-300
+        return float((np.abs(self.mean) / deviations)[[*coefficients]].max())
+
+
+def fit_pendulum(
+    coordinates: Coordinates, traces: Sequence[np.ndarray], max_delay: int
+) -> PendulumFit | None:
+    """None while there is too little to go on."""
+    period_s, window_s, fit = coordinates.interface.period_s, _FIRST_WINDOW_S, None
+    for _ in range(2):  # the second time, with a window that suits the pole
+        window = max(2 * round(window_s / period_s / 2) + 1, 3)
+        kept = [trace for trace in traces if len(trace) >= 2 * window + 2]
+        if sum(map(len, kept)) < _FEWEST_ROWS * window / 2 or not kept:
+            break
+        fit = _fit(coordinates, kept, max_delay, window)
+        swing_s = math.tau / max(fit.frequency, 1e-9)
+        window_s = min(max(swing_s / _WINDOWS_IN_A_SWING, window_s / 3), 3 * window_s)
+    return fit
+
+
+def textbook_fit(coordinates: Coordinates) -> tuple[PendulumFit, list[np.ndarray]]:
+    """Of a pole on a motor, and a recording of nothing: enough to compile with."""
+    mean, recording = (
+        np.zeros(len(Coefficient)),
+        np.zeros((8, len(coordinates.interface.signals) + 1)),
+    )
+    mean[[Coefficient.GRAVITY, Coefficient.AXIAL_COUPLING]] = (
+        0.01 / coordinates.interface.period_s**2
+    )
+    mean[Coefficient.GAIN] = 1.0
+    readout, motions = (
+        np.zeros((len(coordinates.others), 3)),
+        [Motion(coordinates, recording, None, 3)],
+    )
+    parts = mean, np.diag(0 * mean), mean[np.newaxis], readout, motions
+    return PendulumFit(coordinates, None, Actuator(), *parts), [recording]
+
+
+def _fit(
+    coordinates: Coordinates, traces: Sequence[np.ndarray], max_delay: int, window: int
+) -> PendulumFit:
+    base = _find_base(coordinates, traces, window)
+    motions = [Motion(coordinates, trace, base, window) for trace in traces]
+    actuator = _find_actuator(motions, base, max_delay)
+    mean, covariance = np.zeros(len(Coefficient)), np.zeros((len(Coefficient),) * 2)
+    mean[Coefficient.GAIN] = 1.0
+    episodes = np.tile(mean, (len(motions), 1))
+    by_equation = zip(*(motion.rows(actuator) for motion in motions), strict=True)
+    for indices, rows in zip(
+        [OF_THE_POLE, OF_THE_BASE][: 1 + bool(base)], by_equation, strict=False
+    ):
+        pooled = sparse_regression(*_sides(np.vstack(rows)))
+        mean[indices], covariance[np.ix_(indices, indices)] = pooled.mean, pooled.covariance
+        episodes[:, indices] = [_own(pooled, item) for item in rows]
+    readout = _readout(motions)[0]
+    if base:
+        readout[base.index] = np.eye(3)[1 + base.is_a_speed]
+    return PendulumFit(coordinates, base, actuator, mean, covariance, episodes, readout, motions)
+
+
+def _sides(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return rows[:, :-1], rows[:, -1]
+
+
+def _own(pooled: Posterior, rows: np.ndarray) -> np.ndarray:
+    deviations = np.hypot(_SPREAD * pooled.mean, 3 * pooled.deviations)
+    first = posterior(*_sides(rows), pooled.mean, deviations, pooled.variance)
+    variance = (first.variance * pooled.variance) ** 0.5
+    return posterior(*_sides(rows), pooled.mean, deviations, variance).mean
+
+
+def _unexplained(rows: np.ndarray) -> float:
+    """The fraction of the last column's square that least squares on the others leaves."""
+    scaled = rows / (np.linalg.norm(rows, axis=0) + 1e-300)
+    X, y = _sides(scaled)
+    residual = y - X @ np.linalg.solve(X.T @ X + 1e-9 * np.eye(X.shape[1]), X.T @ y)
+    return float(residual @ residual) if y.any() else 1.0
+
+
+def _residual(motions: Sequence[Motion], base: Base | None, actuator: Actuator) -> float:
+    """Of the equation that the command enters."""
+    return _unexplained(np.vstack([motion.rows(actuator)[bool(base)] for motion in motions]))
+
+
+def _readout(motions: Sequence[Motion]) -> tuple[np.ndarray, np.ndarray]:
+    """With it, whether the states explain each signal. One that they do not has a row of zeros."""
+    X = np.vstack([motion.filtered(motion.states.T[1:]).T for motion in motions])
+    Y = np.vstack([motion.filtered(motion.offsets).T for motion in motions])
+    readout = np.zeros((Y.shape[1], X.shape[1]))
+    for row, y in zip(readout, Y.T, strict=True):
+        left = [_unexplained(np.column_stack([x, y])) for x in X.T]
+        if min(left) < 1 - _REPEATS:
+            x = X[:, best := np.argmin(left)]
+            row[best] = x @ y / (x @ x)
+    return readout, readout.any(axis=1)
+
+
+def _find_base(coordinates: Coordinates, traces: Sequence[np.ndarray], window: int) -> Base | None:
+    """The signal that the command accelerates. A position is preferred to its own rate."""
+    repeats = _readout([Motion(coordinates, trace, None, window) for trace in traces])[1]
+    found = []
+    for index in np.flatnonzero(~repeats).tolist():
+        lefts = {}
+        for base in Base(index, False), Base(index, True):
+            motions = [Motion(coordinates, trace, base, window) for trace in traces]
+            driven = [np.vstack([m.rows(Actuator(d))[1] for m in motions]) for d in (0, 2)]
+            left = min(map(_unexplained, driven))
+            lefts[base] = left, -_readout(motions)[1].sum()
+        base = min(lefts, key=lefts.__getitem__)
+        if lefts[base][0] < 1 - _EXPLAINED:
+            found.append((lefts[base][::-1], base))
+    return min(found)[1] if found else None
+
+
+def _find_actuator(motions: Sequence[Motion], base: Base | None, max_delay: int) -> Actuator:
+    """By the least residual: the delay and the lag together, and then the dead band."""
+
+    def residual(actuator: Actuator) -> float:
+        worth = _WORTH_A_DEAD_BAND if actuator.dead_band else 1.0
+        return _residual(motions, base, actuator) / worth
+
+    best = min((Actuator(d, lag) for d in range(max_delay + 1) for lag in _LAGS), key=residual)
+    return min((best._replace(dead_band=width) for width in _DEAD_BANDS), key=residual)
+
+
+def _slopes(values: np.ndarray, window: int) -> np.ndarray:
+    """Savitzky and Golay's, of a cubic, for each sample but the first and the last."""
+    half = max(window // 2, 2)
+    weights = np.linalg.pinv(np.vander(np.arange(-half, half + 1.0), 4, increasing=True))[1]
+    padded = np.pad(values, half - 1, "reflect", reflect_type="odd")
+    return np.correlate(padded, weights)
