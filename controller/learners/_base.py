@@ -59,9 +59,7 @@ class Round:
     duration_s: float | None = None  # to end them sooner than the task does
     # Then they all get a few more with each of these, if the plant has a drive.
     drives: Sequence[Drive] = ()
-    # A rig ends an episode where a sample was lost or bad, unless it can call this after each, with
-    # the numbers of the samples that are not to be trusted, nor joined to the one before.
-    on_gaps: Callable[[Sequence[int]], None] | None = None
+    tolerates_gaps: bool = False  # or else a rig ends an episode where a sample was lost or bad
 
 
 class Homing(NamedTuple):

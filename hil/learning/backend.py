@@ -62,9 +62,7 @@ class RigBackend:
         (agent,), parts = wanted.agents, []
         steps = steps_in(wanted.duration_s or self._terms.episode_s, self._period_s)
         for _ in range(wanted.episodes):
-            ticks = self._episode(agent, steps, iter if wanted.on_gaps else _until_a_gap)
-            if wanted.on_gaps:
-                wanted.on_gaps([row for row, tick in enumerate(ticks) if tick.follows_a_gap])
+            ticks = self._episode(agent, steps, iter if wanted.tolerates_gaps else _until_a_gap)
             parts.append(self._simulator(ticks, steps).run(agent, 1))
             self._steady_steps += len(ticks) - 1
             if ticks[-1].falls > self._falls and ticks[-1].fallen_signal in self._names:

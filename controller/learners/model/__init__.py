@@ -62,7 +62,8 @@ class ModelLearner(Learner):
             rows=np.zeros((experiment.steps, self._width)),
         )
         agent = Agent(dither.observe, dither.act, self._recorder.memory)
-        return Round([agent], duration_s=experiment.steps * interface.period_s)
+        duration_s = experiment.steps * interface.period_s
+        return Round([agent], duration_s=duration_s, tolerates_gaps=self._method.tolerates_gaps)
 
     def improve(self, outcomes: Sequence[Outcomes]) -> Verdict:
         self._random_state = self._recorder.random.state

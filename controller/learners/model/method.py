@@ -46,6 +46,7 @@ class Method(ABC):
     """A recording has a row for each step: the sample, then the commands."""
 
     max_steps: int | None = None  # of all experience, if it does not give up by itself
+    tolerates_gaps = False  # in a recording, where a sample was lost
 
     @property
     @abstractmethod

@@ -40,6 +40,8 @@ _HOPELESS, _MOST_HOPELESS_TRIALS, _MOST_FAILED_TRIALS = 0.25, 2, 6
 
 
 class SwingUpMethod(Method):
+    tolerates_gaps = True  # the fit drops outliers
+
     def __init__(self, brief: Brief, settings: ModelSettings) -> None:
         self._brief, self._settings = brief, settings
         self._candidates = Coordinates.candidates(brief.interface, brief.cost)

@@ -24,6 +24,7 @@ _DEAD_BANDS = 0.0, 0.02, 0.04, 0.07, 0.1, 0.14, 0.19, 0.25
 _WORTH_A_DEAD_BAND = 0.85  # of the residual
 _REPEATS, _EXPLAINED = 0.9, 0.5  # of a signal's variance, and of an acceleration's
 _FEWEST_ROWS = 12
+_USUAL, _OUTLYING = 0.85, 4.0  # a quantile of the residuals, and a multiple of that
 _SPREAD = 0.2  # of each coefficient: the prior for an episode's own machine
 
 
@@ -55,6 +56,7 @@ class Motion:
         h, self._window = coordinates.interface.period_s, window
         angles, offsets = coordinates.angles(trace), coordinates.offsets(trace)
         self.recording = trace
+        self.inliers: slice | np.ndarray = slice(None)  # of the rows
         self.commands, self.offsets = coordinates.commands(trace), offsets[:, 1:-1]
         self.angle, self.rate = angles[1:-1], _slopes(angles, window) / h
         self.pole_acceleration = np.diff(angles, 2) / h**2
@@ -81,7 +83,7 @@ class Motion:
             pole = pole + self.filtered(per_command * (acting[:-2] + acting[1:-1]) / 2).T
         base = base.copy()
         base[:, 0] = command
-        return pole, base
+        return pole[self.inliers], base[self.inliers]
 
     def filtered(self, values: np.ndarray) -> np.ndarray:
         """By a Hann window along the last axis, at steps that leave little overlap."""
@@ -173,6 +175,8 @@ def _fit(
     base = _find_base(coordinates, traces, window)
     motions = [Motion(coordinates, trace, base, window) for trace in traces]
     actuator = _find_actuator(motions, base, max_delay)
+    if _drop_outliers(motions, base, actuator):
+        actuator = _find_actuator(motions, base, max_delay)
     mean, covariance = np.zeros(len(Coefficient)), np.zeros((len(Coefficient),) * 2)
     mean[Coefficient.GAIN] = 1.0
     episodes = np.tile(mean, (len(motions), 1))
@@ -200,12 +204,30 @@ def _own(pooled: Posterior, rows: np.ndarray) -> np.ndarray:
     return posterior(*_sides(rows), pooled.mean, deviations, variance).mean
 
 
-def _unexplained(rows: np.ndarray) -> float:
-    """The fraction of the last column's square that least squares on the others leaves."""
+def _residuals(rows: np.ndarray, fitted: slice | np.ndarray = slice(None)) -> np.ndarray:
+    """Of least squares for the last column on those rows, over that column's norm."""
     scaled = rows / (np.linalg.norm(rows, axis=0) + 1e-300)
-    X, y = _sides(scaled)
-    residual = y - X @ np.linalg.solve(X.T @ X + 1e-9 * np.eye(X.shape[1]), X.T @ y)
-    return float(residual @ residual) if y.any() else 1.0
+    X, y = _sides(scaled[fitted])
+    return scaled @ [*-np.linalg.solve(X.T @ X + 1e-9 * np.eye(X.shape[1]), X.T @ y), 1]
+
+
+def _unexplained(rows: np.ndarray) -> float:
+    """The fraction of the last column's square that the others leave."""
+    return float(np.square(_residuals(rows)).sum()) if rows[:, -1].any() else 1.0
+
+
+def _drop_outliers(motions: Sequence[Motion], base: Base | None, actuator: Actuator) -> bool:
+    """Such as a lost sample or a knock leaves. True if there were any."""
+    pole, others = zip(*(motion.rows(actuator) for motion in motions), strict=True)
+    equations = [np.vstack(pole), np.vstack(others)][: 1 + bool(base)]
+    inliers = np.ones(len(equations[0]), bool)
+    for _ in range(3):
+        sizes = np.abs([_residuals(rows, inliers) for rows in equations])
+        usual = np.quantile(sizes[:, inliers], _USUAL, axis=1, keepdims=True)
+        inliers = (sizes <= _OUTLYING * usual).all(axis=0)
+    for motion, own in zip(motions, np.split(inliers, np.cumsum([*map(len, pole)])), strict=False):
+        motion.inliers = own
+    return not inliers.all()
 
 
 def _residual(motions: Sequence[Motion], base: Base | None, actuator: Actuator) -> float:

@@ -79,7 +79,7 @@ class Planner:
         return Plan(law, policy, (first, second), steps, float(is_up.mean()))
 
     def exploring(self, energy: float, steps: int) -> Law:
-        """The first guess of a swing to this energy, as strong as keeps well clear of the limits."""
+        """The first guess of a swing to this energy, as strong as keeps clear of the limits."""
         balancing = self.families.balancing(np.zeros((1, BALANCING)))
         law = self.families.swinging(np.zeros((1, SWINGING)), balancing, energy)
         pumps = law.swing["pump"] * np.geomspace(1, 0.2, 8)
