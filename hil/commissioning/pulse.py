@@ -1,7 +1,7 @@
 """One small pulse of each command, and what the task's plant would make of it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -21,6 +21,7 @@ _LONGEST_S, _LONGEST_SLOW_STEPS = 1.0, 256
 _STARTS = 12
 # Of a signal's span, in the model:
 _VISIBLE = 0.06  # the pulse ends once it has moved one that far
+_VISIBLE_DOUBLET = 0.02  # its second half moves it as far again
 _SLOW = 0.005  # a machine that moves less in the longest time needs longer
 _LEAST_RESPONSE = 1e-3
 _MAIN_FRACTION = 0.25  # of the response to another command; weak couplings are seldom well known
@@ -49,7 +50,7 @@ class Pulse:
         spans = np.array([narrowest_span(task, signal.name) for signal in task.interface.signals])
 
         def reach_while_held(steps: int) -> np.ndarray:
-            held, _ = _responses(task, _shaped(task, command, value, steps, steps))
+            held, _ = _responses(task, _shaped(task, command, [value] * steps, steps))
             return (np.abs(held) / spans).max(axis=1)
 
         longest = max(steps_in(_LONGEST_S, task.interface.period_s), 3)
@@ -58,9 +59,11 @@ class Pulse:
             slow_reach = reach_while_held(_LONGEST_SLOW_STEPS)
             if slow_reach.max() > _SLOW:
                 longest, reach = _LONGEST_SLOW_STEPS, slow_reach
-        steps = int((reach > _VISIBLE).argmax()) if reach.max() > _VISIBLE else longest
+        back = _opposite(task, command, value)
+        visible = _VISIBLE if back == command.safe else _VISIBLE_DOUBLET
+        steps = int((reach > visible).argmax()) if reach.max() > visible else longest
         delay = max(_LONGEST_DELAY, 2 * int(max(expected_delays(task, command))))
-        commands = _shaped(task, command, value, steps, 2 * steps + delay + 2)
+        commands = _shaped(task, command, [value] * steps + [back] * steps, 2 * steps + delay + 2)
         response, drifts = _responses(task, commands)
         reach = np.abs(response).max(axis=0) / spans
         reach *= reach > _LEAST_RESPONSE
@@ -122,12 +125,19 @@ def _checked(command: Command, value: float) -> float:
     return value
 
 
-def _shaped(task: Task, command: Command, value: float, steps: int, length: int) -> FloatTable:
-    """Within the slew limit, which may lengthen it."""
+def _opposite(task: Task, command: Command, value: float) -> float:
+    """What follows the pulse. Under a hanging pole, a cart would coast on into its end stop."""
+    back, (low, high) = 2 * command.safe - value, command.span
+    is_possible = back in command.levels if command.levels else low <= back <= high
+    return back if is_possible and task.unstable_angles else command.safe
+
+
+def _shaped(task: Task, command: Command, pulse: Sequence[float], length: int) -> FloatTable:
+    """Then the safe value. It keeps within the slew limit, which may lengthen it."""
     interface, values = task.interface, []
     most, last = (command.slew_per_s or math.inf) * interface.period_s, command.safe
     while len(values) < length or last != command.safe:
-        wanted = value if len(values) < steps else command.safe
+        wanted = pulse[len(values)] if len(values) < len(pulse) else command.safe
         last = min(max(wanted, last - most), last + most)
         values.append(last)
     rows = np.tile([item.safe for item in interface.commands], (len(values), 1)).astype(float)

@@ -58,6 +58,24 @@ def test_one_small_pulse_finds_the_sign_and_delay_of_an_unknown_machine(pulsed):
 
 
 @pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        ("swingup", {"cart_mass_kg": 0.3, "friction_n": 0}),
+        ("furuta", {"motor_constant_n_m_per_a": 0.058, "arm_damping_n_m_s": 0.0004}),
+    ],
+)
+def test_under_a_hanging_pole_a_second_pulse_stops_the_cart(name, changes):
+    task = sim.load_task(name)
+    (pulse,) = plan_pulses(task, None)
+    agent = schedule_agent(np.pad(pulse.commands, ((0, 1000), (0, 0))))
+    samples = task.simulator(0, plant=changes).trace(agent).signals
+    assert np.ptp(samples[:, 0]) < task.interface.signals[0].limits[1] / 3
+    before, after = samples[[0] * 24], samples[: len(pulse.commands) + 1]
+    response = Response(task, pulse, before, after, [0.003, 0.003])
+    assert (response.sign, response.delay_samples) == (1, 1)
+
+
+@pytest.mark.parametrize(
     ("wiring", "topic", "remedy"),
     [
         ("[command]\nsign = -1", "sign", "under [command], set sign = -1"),
