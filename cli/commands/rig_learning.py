@@ -71,12 +71,14 @@ def train_on_rig(
             if item.name not in options["references"]:
                 span = "{:g} to {:g} {}".format(*item.range, task.interface.unit(item.name))
                 reach += f".\n{item.name} steps at random from {span.rstrip()}; --set holds it"
-        if task.interface.references and not terms.goal.episode_bounds:
+        if task.interface.references and not any(goal.episode_bounds for goal in terms.goals):
             reach += ".\nAny policy that does not fall will pass; rig.max_cost asks for more"
+        if task.unstable_angles:
+            reach += _describe_swing_up(task, terms, options["auto_rearm"])
         start = "by itself" if options["auto_rearm"] else "when you press Enter"
         note(
             f"{reach}.\nIt goes live {start}, once the signals are ready, for at most "
-            f"{counted(terms.max_falls, 'fall')} and {terms.max_time_s:g} s. Ctrl-C stops it.\n"
+            f"{_falls(terms.max_falls, task)} and {terms.max_time_s:g} s. Ctrl-C stops it.\n"
             f"After each episode it saves {checkpoint}, which --resume goes on from."
         )
 
@@ -109,10 +111,12 @@ def describe_rig_training(training: "RigTraining", task: "Task") -> str:
         lines = [f"Did not learn {task.name}: {training.shortfall}."]
     if status:
         missed = (report or status).missed_deadlines
-        lines.append(f"{_describe_record(status)}; {describe_counts(missed, status.bad_frames)}.")
+        lines.append(
+            f"{_describe_record(status, task)}; {describe_counts(missed, status.bad_frames)}."
+        )
     if training.watched_falls:
         lines.append(
-            f"{counted(training.watched_falls, 'fall')} came from a watched signal, which the "
+            f"{_falls(training.watched_falls, task)} came from a watched signal, which the "
             "policy cannot see. `run` will stop there too."
         )
     if report or status:
@@ -140,15 +144,32 @@ def _describe_status(status: "RigStatus", task: "Task") -> str:
     if not status.waiting_for:
         state = f"LIVE, {status.doing}."
     else:
-        fall = f" It fell: {status.last_fall}." * bool(status.falls)
+        verb = "stopped" if task.unstable_angles else "fell"
+        fall = f" It {verb}: {status.last_fall}." * bool(status.falls)
         state = f"SAFE, waiting for {status.waiting_for}.{fall}"
     counts = describe_counts(status.missed_deadlines, status.bad_frames)
     values = describe_signals(interface, status.signals, status.references)
-    return f"{state}\n{_describe_record(status)}; {counts}\n{values}; sending {command}"
+    return f"{state}\n{_describe_record(status, task)}; {counts}\n{values}; sending {command}"
 
 
-def _describe_record(status: "RigStatus") -> str:
+def _describe_swing_up(task: "Task", terms: "Terms", auto_rearm: bool) -> str:
+    angles = " and ".join(angle.signal.name for angle in task.unstable_angles)
+    words = f".\nKeep clear: {angles} may swing all the way round, and it moves between trials too"
+    if auto_rearm and terms.recovery_reach and any(item.limits for item in task.interface.signals):
+        sizes = (amount(terms.recovery_reach[it.name], it.unit) for it in task.interface.commands)
+        words += f".\nAfter a stop at a limit it may drive back, with at most {' and '.join(sizes)}"
+    return words
+
+
+def _falls(count: int, task: "Task") -> str:
+    """A pole that is swung up falls all the time, and that is no failure."""
+    if task.unstable_angles:
+        return f"{counted(count, 'stop')} at a limit"
+    return counted(count, "fall")
+
+
+def _describe_record(status: "RigStatus", task: "Task") -> str:
     return (
-        f"{counted(status.falls, 'fall')} in {status.time_s:.1f} s of rig time, longest balance "
+        f"{_falls(status.falls, task)} in {status.time_s:.1f} s of rig time, longest balance "
         f"{status.longest_balance_s:.1f} s"
     )

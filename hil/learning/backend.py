@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
 
-from ...controller.interface import free_angles
+from ...controller.interface import Cost
 from ...controller.jit import Bytes, Floats, Random
 from ...controller.learners import Homing, Round
 from ...controller.policy import NO_MEMORY, Agent, Outcomes, Status, Trace
@@ -47,7 +47,7 @@ class RigBackend:
         self._falls = 0
         self._homing = HomingControl(task.interface, rig, homing)
         self._purpose, self._is_homing = "practising", False
-        angles = " and ".join(it.signal.name for it in free_angles(task.interface, task.file.cost))
+        angles = " and ".join(it.signal.name for it in task.unstable_angles)
         self._rest = f"{angles} to hang still" if angles else "the machine to come to rest"
 
     @property
@@ -55,7 +55,7 @@ class RigBackend:
         return f"waiting for {self._rest}" if self._is_homing else self._purpose
 
     def goals_for(self, maker: str) -> Sequence[Goal]:
-        return [self._terms.goal]
+        return self._terms.goals
 
     def practise(self, wanted: Round, first: int) -> list[Outcomes]:
         self._purpose = "practising"
@@ -80,11 +80,12 @@ class RigBackend:
 
     def compare(self, agent: Agent) -> Outcomes:
         self._purpose = "comparing policies"
-        return Outcomes.joined([*self._hold(agent)])
+        return Outcomes.joined([*self._hold(self._terms.goals[0], agent)])
 
     def attempt(self, goal: Goal, agent: Agent, first: int) -> Iterator[Outcomes]:
-        self._purpose, self.checked_steps = "checking the frozen policy", 0
-        for outcomes in self._hold(agent):
+        self._purpose = "checking the frozen policy"
+        self.checked_steps *= goal is not self._terms.goals[0]
+        for outcomes in self._hold(goal, agent):
             self.checked_steps += int(outcomes.steps.sum())
             yield outcomes
 
@@ -97,7 +98,7 @@ class RigBackend:
         """Among many policies one holds by luck, so it holds again for as long as they did."""
         repeats = round(missed_steps * self._period_s / self._terms.hold_s)
         for _ in range(min(repeats, _MOST_REPEATED_HOLDS)):
-            for outcomes in self._hold(agent):
+            for outcomes in self._hold(met.goal, agent):
                 self.checked_steps += (steps := int(outcomes.steps.sum()))
                 yield steps, "it did not hold again" * bool(met.goal.misses(outcomes))
 
@@ -117,12 +118,12 @@ class RigBackend:
         """A pole that was simply dropped could throw its cart against an end stop."""
         self._homing.await_rest(may_rearm=False)
 
-    def _hold(self, agent: Agent) -> Iterator[Outcomes]:
+    def _hold(self, goal: Goal, agent: Agent) -> Iterator[Outcomes]:
         """For the goal's time, or until it is missed. A watched signal only interrupts it."""
-        goal, goal_steps = self._terms.goal, steps_in(self._terms.hold_s, self._period_s)
+        goal_steps = steps_in(self._terms.hold_s, self._period_s)
         steps, done = math.ceil(goal_steps / goal.episodes), 0
-        meter = CostMeter(self._task, goal.max_cost, steps)
-        if meter.has_a_bound:
+        meter = CostMeter(self._task, goal, steps)
+        if meter.has_a_bound and not self._homing.is_available:
             ticks = self._episode(agent, steps, meter.until_settled)
             if (outcomes := self._simulator(ticks, steps).run(agent, 1)).failures:
                 yield outcomes
@@ -131,7 +132,9 @@ class RigBackend:
             ticks = self._episode(agent, steps, meter.until_too_dear)
             if ticks[-1].is_live and len(ticks) <= steps and self._rig.is_over:
                 raise self._closed()
-            outcomes = self._simulator(ticks, steps).run(agent, 1)
+            outcomes = self._simulator(ticks, steps, self._task.cost_for(goal)).run(agent, 1)
+            if goal.settles and len(ticks) <= steps and not goal.misses(outcomes):
+                continue  # only its end could show that it settles
             yield outcomes
             done += goal_steps if goal.misses(outcomes) else len(ticks) - 1
 
@@ -159,7 +162,7 @@ class RigBackend:
     def _closed(self) -> ClosedError:
         return ClosedError("the run on the rig ended")
 
-    def _simulator(self, ticks: Sequence[Tick], steps: int) -> Simulator:
+    def _simulator(self, ticks: Sequence[Tick], steps: int, cost: Cost | None = None) -> Simulator:
         """The episode again. Beyond a watched signal's limit it ends, but the learner, which cannot
         see that signal, is not told that it failed."""
         interface, last = self._task.interface, ticks[-1]
@@ -177,6 +180,6 @@ class RigBackend:
             outputs[:] = tick.sample(interface)
             return (ending if tick is last else Status.RUNNING).value
 
-        cost = self._task.file.cost
+        cost = cost or self._task.file.cost
         episode = make_episode(interface, self._names, steps * self._period_s, cost)
         return Simulator(Plant(reset, step, NO_MEMORY), episode, cost.episode)

@@ -32,7 +32,7 @@ class Terms:
     episode_s: float  # and so the most practice that a crash can lose
     practice_s: float
     hold_s: float
-    goal: Goal
+    goals: tuple[Goal, ...]
 
     @classmethod
     def of(
@@ -54,6 +54,8 @@ class Terms:
         plan, period_s = type(file.rig).parse(dict(file.rig) | changes), file.period_s
         practice_s = plan.practice_s or max(30.0, 300 * period_s)
         hold_s = plan.hold_s or max(20.0, file.duration_s)
+        if settling := _settling_goals(task, learner):  # each is judged on a whole episode
+            hold_s = _episodes_in(plan.hold_s or file.duration_s, task) * file.duration_s
         if file.cost.warm_up_s >= hold_s:
             raise InputError("rig.hold_s must be longer than cost.warm_up_s")
         earlier, caps, reach, tried = _by_command(progress.rig_exploration, interface), {}, {}, {}
@@ -80,7 +82,7 @@ class Terms:
             min(max(10.0, 100 * period_s), file.duration_s),
             practice_s,
             hold_s,
-            _goal(task, learner, hold_s),
+            _goals(task, learner, settling, hold_s),
         )
 
     def capped(self, task: Task) -> Task:
@@ -156,15 +158,37 @@ def _usual_exploration(command: Command, settings: Mapping[str, Any]) -> float:
     return _reach(command) * (1.0 if is_listed else _USUAL_EXPLORATION)
 
 
-def _goal(task: Task, learner: str, hold_s: float) -> Goal:
-    """No fall, within the bounds of the task's first goal that sets any. A rig has no spread."""
+def _episodes_in(duration_s: float, task: Task) -> int:
+    return math.ceil(duration_s / task.file.duration_s - 1e-9)
+
+
+def _settling_goals(task: Task, learner: str) -> list[Goal]:
+    """One for each unstable angle at least, since a pole that only hangs passes no limit."""
+    goals = [goal for goal in task.goals_for(learner) if goal.settles]
+    others = {angle.signal.name for angle in task.unstable_angles}
+    others -= {goal.settles.of for goal in goals if goal.settles}
+    usual = task.changed(goals=()).goals_for(learner) if others else []
+    return goals + [goal for goal in usual if goal.settles and goal.settles.of in others]
+
+
+def _goals(task: Task, learner: str, settling: Sequence[Goal], hold_s: float) -> tuple[Goal, ...]:
+    """A rig has no spread, and offers too few episodes for any to be excused."""
+    episodes = _episodes_in(hold_s, task)
+    goals = [Goal(name=goal.name, episodes=episodes, settles=goal.settles) for goal in settling]
+    if not goals or task.file.rig.max_cost is not None:
+        goals.append(_hold_goal(task, learner, hold_s))
+    return tuple(goals)
+
+
+def _hold_goal(task: Task, learner: str, hold_s: float) -> Goal:
+    """No fall, within the bounds of the task's first goal that sets any."""
     file = task.file
     found = (_bounds_of(goal) or _idle_bound(goal, task) for goal in task.goals_for(learner))
     given = None if file.rig.max_cost is None else {"max_cost": file.rig.max_cost}
     bounds: dict[str, Any] = given or next(filter(None, found), {})
     if not (bounds or any(signal.limits for signal in file.signals)):
         raise InputError(f"{task.name}: nothing could miss its goal on a rig; set rig.max_cost")
-    episodes = math.ceil(hold_s / file.duration_s - 1e-9)
+    episodes = _episodes_in(hold_s, task)
     return Goal(name=f"hold for {hold_s:g} s on the rig", episodes=episodes, **bounds)
 
 

@@ -28,7 +28,7 @@ from ..runtime import RunReport, SessionPlan, dry_run, duration_or_forever
 from ..safety import Reason, dwell_samples
 from .backend import RigBackend
 from .messages import Setup, Tick
-from .progress import RigStatus
+from .progress import BalanceTimer, RigStatus
 from .remote_rig import RemoteRig
 from .set_points import sources_for_learning
 from .terms import Sizes, Terms
@@ -160,6 +160,7 @@ class _RigTrainer:
         self._press_lasts_until = 0  # the number of a tick
         self._sound_checkpoint = b""
         self._falls = self._watched_falls = 0
+        self._balance = BalanceTimer(task, terms.goals)
         self._rig = RemoteRig(setup, self._follow)
         self._backend = RigBackend(task, terms, self._rig, learner.homing)
         self._trainer = Trainer(task, learner, start, self._backend, interrupts)
@@ -216,8 +217,9 @@ class _RigTrainer:
             self._press_lasts_until = 0
             self._falls, tick = tick.falls, tick._replace(waiting_for="the next plan")
             self._watched_falls += tick.fallen_signal not in self._task.interface.names
+        status = self._status(tick)
         if self._on_progress:
-            self._on_progress(self._status(tick))
+            self._on_progress(status)
         try:
             # What was typed before the first sample, as a second Enter, was no answer to the view.
             if self._key_pressed and self._key_pressed() and tick.number > 1:
@@ -229,7 +231,9 @@ class _RigTrainer:
                 self._rig.stop()
 
     def _status(self, tick: Tick) -> RigStatus:
-        return RigStatus.at(tick, self._backend.doing, self._task.interface)
+        return RigStatus.at(
+            self._balance.corrected(tick), self._backend.doing, self._task.interface
+        )
 
     @property
     def _experience(self) -> Experience:

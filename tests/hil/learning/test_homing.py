@@ -1,0 +1,176 @@
+"""Between the episodes of a swing-up, on a rig that never resets itself.
+
+The learner here only follows a script, so that each test can choose what happens to the rig.
+"""
+
+import re
+from functools import partial
+from itertools import count, groupby
+
+import numpy as np
+import pytest
+
+from rigloop import hil, sim
+from rigloop.controller import state_space
+from rigloop.controller.learners import Homing, InfeasibleError, Learner, Round, Verdict, model
+from rigloop.controller.policy import schedule_agent
+from rigloop.hil import Reason, Serial
+from rigloop.hil.learning import Terms
+from rigloop.sim.training import Checkpoint
+from tests.helpers import edited_task
+from tests.hil.rail import Rail
+
+TASK = sim.load_task("swingup")
+BARE = sim.parse_task(re.sub(r"(?s)\[plant].*?(?=\[\[signals)|\[\[goals.*", "", TASK.text), "bare")
+LAX = edited_task("swingup", "settles =", "# settles =")
+LINK = {"arm": True, "auto_rearm": True, "lock_step": True, "timeout_s": 20}
+SHAKE, RUN_OFF = [2] * 10 + [-2] * 20 + [2] * 10, [1.5] * 100
+WAITING = "waiting for angle to hang still"
+
+
+def centring(interface, stiffness=3.0, damping=3.0):
+    """A PD law on the cart alone, which damps the pole too."""
+    rate = damping / interface.period_s
+    return state_space(interface, [[0]], [[1, 0]], [[rate]], [[-stiffness - rate, 0]])
+
+
+def is_at_rest(samples):
+    return len(samples) > 40 and np.ptp(np.sin(samples[-40:, 1])) < 0.05
+
+
+class Scripted(Learner):
+    """Each trial is a list of forces. After the last it offers a policy that only centres."""
+
+    Settings, explores_by_dither = model.LEARNER.Settings, True
+    trials, rest, recovery_sign = (), staticmethod(is_at_rest), 1
+
+    def __init__(self, brief, settings):
+        self.interface, self.done, self.gaps = brief.interface, 0, []
+        signals = [item.model_copy(update={"limits": None}) for item in self.interface.signals]
+        back = centring(self.interface.replaced(signals=signals), 6 * self.recovery_sign)
+        self._homing = Homing(centring(self.interface), self.rest, back)
+        type(self).made = self
+
+    def next_round(self):
+        if self.done > len(self.trials):
+            raise InfeasibleError("the script is over")
+        forces = self.trials[min(self.done, len(self.trials) - 1)]
+        agent = schedule_agent([[force] for force in forces])
+        return Round([agent], duration_s=len(forces) * 0.02, on_gaps=self.gaps.append)
+
+    def improve(self, outcomes):
+        self.done += 1
+        if self.done < len(self.trials):
+            return Verdict.PRACTISE
+        self.done += 1
+        return Verdict.FINISHED
+
+    def homing(self):
+        return self._homing if self.done else None
+
+    def freeze(self):
+        return centring(self.interface)
+
+    def snapshot(self):
+        return {}
+
+    def restore(self, snapshot):
+        pass
+
+
+@pytest.fixture
+def follow(wire, background, monkeypatch):
+    def follow(*trials, task=TASK, event=lambda rail: None, script=(), **options):
+        learner = type("Script", (Scripted,), {"trials": trials, **dict(script)})
+        monkeypatch.setattr(model, "LEARNER", learner)
+        rail, seen = Rail(TASK), []
+        train = partial(hil.train, on_progress=seen.append, **LINK | options)
+        training = rail.serve(wire, background(train, task, Serial(wire.port)), event)
+        return training, rail, seen
+
+    return follow
+
+
+def stages(seen):
+    return [(doing, [*group]) for doing, group in groupby(seen, lambda status: status.doing)]
+
+
+@pytest.mark.parametrize("task", [BARE, LAX], ids=["no plant and no goal", "a goal of no fall"])
+def test_each_episode_starts_from_rest_and_a_hanging_pole_never_passes(follow, task):
+    training, rail, seen = follow(SHAKE, SHAKE, task=task)
+    doings, samples = zip(*stages(seen), strict=True)
+    checking = "checking the frozen policy"
+    assert doings == ("practising", WAITING, "practising", WAITING, checking, WAITING)
+    swings = [np.abs(np.sin([status.signals[1] for status in part])) for part in samples]
+    assert swings[1].max() > 0.3 > 0.03 > max(swings[2][0], swings[4][0])
+    assert (training.learned, training.failures, rail.crashes) == (False, 0, 0)
+    assert training.status.longest_balance_s == 0
+    assert len(samples[4]) < 450  # of 500, since it could not pass
+
+
+def test_a_rig_that_will_not_rest_is_waited_for_only_so_long(follow):
+    script = {"rest": staticmethod(lambda samples: False)}
+    training, _, seen = follow(SHAKE, SHAKE, script=script, duration_s=35)
+    assert 15 < len(stages(seen)[1][1]) * 0.02 < 15.3
+    assert "budget of 35 s is spent" in training.shortfall  # the check would not have fitted
+    assert training.report.stop_reason == Reason.FINISHED
+
+
+def test_after_a_stop_at_a_limit_the_cart_is_brought_back_while_the_pole_still_swings(follow):
+    def jolt(rail):
+        """The crash leaves the cart beyond its limit, to be rocked there by the pole."""
+        if rail.crashes and rail.state.friction_n < 0.2:
+            state = rail.state
+            state.position_m, state.velocity_m_s, state.friction_n = 0.53, 0.0, 0.2
+            state.angle_rad, state.angular_velocity_rad_s = 2.7, 0.0
+
+    training, _, seen = follow(SHAKE, RUN_OFF, SHAKE, event=jolt)
+    doings, samples = zip(*stages(seen), strict=True)
+    back = doings.index("bringing position back gently")
+    positions, angles = np.array([status.signals for status in samples[back]]).T
+    assert abs(positions[0]) > 0.45 and abs(positions[-1]) < 0.26
+    assert np.abs(angles).min() < 3  # outside its ready window
+    assert max(abs(status.command) for status in samples[back]) == 1.25
+    assert doings[back + 1 : back + 3] == (WAITING, "practising")
+    assert "position to stand still" in {status.waiting_for for status in samples[back - 1]}
+    assert (training.failures, training.shortfall) == (1, "the script is over")
+    log = hil.read_log(training.report.log)
+    assert not log.command.values[~log.live].any()
+    assert training.status.time_s == pytest.approx(log.live.sum() * 0.02, abs=0.1)
+
+
+@pytest.mark.parametrize(("cap", "gentle"), [(None, 1.25), (4, 1.25), (0.8, 0.8)])
+def test_a_recovery_has_a_quarter_of_the_reach_within_the_users_cap(cap, gentle):
+    progress = Checkpoint.fresh("model", 0).progress
+    assert Terms.of(TASK, progress, cap, None, None).recovery_reach == {"force": gentle}
+    assert Terms.of(sim.load_task("pendulum"), progress, None, None, None).recovery_reach == {}
+
+
+def test_a_recovery_that_pushes_the_wrong_way_ends_the_run(follow):
+    training, rail, _ = follow(SHAKE, RUN_OFF, SHAKE, script={"recovery_sign": -1})
+    assert training.report.stop_reason == Reason.LIMIT
+    assert "brought back" in training.shortfall
+    assert (training.report.safe_value_sent, rail.history[-1][2]) == (True, 0)
+
+
+def test_without_auto_rearm_nothing_moves_after_a_stop(follow):
+    samples = count()
+
+    def key():
+        if next(samples) > 1000:
+            raise EOFError
+        return True
+
+    training, _, seen = follow([0], RUN_OFF, SHAKE, auto_rearm=False, key_pressed=key)
+    stopped = [status.command for status in seen if status.falls]
+    assert (len(stopped) > 600, any(stopped), training.failures) == (True, False, 1)
+
+
+def test_a_bad_sample_is_named_to_a_learner_and_does_not_end_its_trial(follow):
+    def spike(rail):
+        is_due = sum(row[2] != 0 for row in rail.history) == 20
+        rail.frozen_angle = 1.0 if is_due else None
+
+    _, _, seen = follow(SHAKE, event=spike)
+    assert model.LEARNER.made.gaps == [[20]]
+    assert sum(not status.waiting_for for status in stages(seen)[0][1]) > len(SHAKE)
