@@ -148,7 +148,7 @@ class SwingUpMethod(Method):
         return next_burst(self._candidates[0], self._recordings, self._strongest_burst)
 
     def _planner(self, fit: PendulumFit) -> Planner:
-        return Planner(self._brief, fit, self._recordings, self._settings.max_delay_samples)
+        return Planner(self._brief, fit, self._settings.max_delay_samples)
 
     def _designed(self) -> Experiment:
         """The next experiment, with the plan and the homing that it needs."""

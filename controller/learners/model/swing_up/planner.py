@@ -35,16 +35,14 @@ class Plan(NamedTuple):
 
 
 class Planner:
-    def __init__(
-        self, brief: Brief, fit: PendulumFit, traces: Sequence[np.ndarray], max_delay: int
-    ) -> None:
+    def __init__(self, brief: Brief, fit: PendulumFit, max_delay: int) -> None:
         """Raises LinAlgError."""
         self.machine = Normalised(fit, max_delay)
         self.families = Families(self.machine)
-        self._brief, self._fit, self._seed = brief, fit, brief.seed + len(traces)
-        self._random = np.random.default_rng([brief.seed, len(traces)])
+        self._brief, self._fit, self._seed = brief, fit, brief.seed + len(fit.motions)
+        self._random = np.random.default_rng([brief.seed, len(fit.motions)])
         self._members = ensemble(fit, self._random)
-        self._simulations = Simulations(brief, fit, traces)
+        self._simulations = Simulations(brief, fit)
         self._candidates = Candidates(Law().diagram(self.machine))
 
     def plan(self, earlier: Plan | None, effort: float) -> Plan:

@@ -65,7 +65,8 @@ def ensemble(fit: PendulumFit, random: np.random.Generator) -> np.ndarray:
 
 
 class Simulations:
-    def __init__(self, brief: Brief, fit: PendulumFit, traces: list[np.ndarray]) -> None:
+    def __init__(self, brief: Brief, fit: PendulumFit) -> None:
+        traces = [motion.recording for motion in fit.motions]
         self._brief, self._fit, interface = brief, fit, brief.interface
         dead_band = fit.actuator.dead_band * fit.coordinates.reach
         self._imperfections: dict[str, Any] = {
