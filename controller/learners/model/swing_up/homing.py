@@ -20,7 +20,7 @@ def homing_of(planner: Planner, filters: Law) -> Homing:
     machine, recovery = planner.machine, None
     interface = machine.fit.coordinates.interface
     if machine.has_position:
-        signals = [dict(signal) | {"limits": None} for signal in interface.signals]
+        signals = [signal.model_dump() | {"limits": None} for signal in interface.signals]
         law = planner.families.recovery(filters, _GENTLE, _RECOVERY_S)
         recovery = law.diagram(machine, interface.replaced(signals=signals)).policy()
     policy = planner.homing(filters).diagram(machine).policy()
