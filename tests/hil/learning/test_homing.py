@@ -45,18 +45,17 @@ class Scripted(Learner):
     trials, rest, recovery_sign = (), staticmethod(is_at_rest), 1
 
     def __init__(self, brief, settings):
-        self.interface, self.done, self.gaps = brief.interface, 0, []
+        self.interface, self.done = brief.interface, 0
         signals = [item.model_copy(update={"limits": None}) for item in self.interface.signals]
         back = centring(self.interface.replaced(signals=signals), 6 * self.recovery_sign)
         self._homing = Homing(centring(self.interface), self.rest, back)
-        type(self).made = self
 
     def next_round(self):
         if self.done > len(self.trials):
             raise InfeasibleError("the script is over")
         forces = self.trials[min(self.done, len(self.trials) - 1)]
         agent = schedule_agent([[force] for force in forces])
-        return Round([agent], duration_s=len(forces) * 0.02, on_gaps=self.gaps.append)
+        return Round([agent], duration_s=len(forces) * 0.02, tolerates_gaps=True)
 
     def improve(self, outcomes):
         self.done += 1
@@ -166,11 +165,11 @@ def test_without_auto_rearm_nothing_moves_after_a_stop(follow):
     assert (len(stopped) > 600, any(stopped), training.failures) == (True, False, 1)
 
 
-def test_a_bad_sample_is_named_to_a_learner_and_does_not_end_its_trial(follow):
+def test_a_bad_sample_does_not_end_the_trial_of_a_learner_that_tolerates_it(follow):
     def spike(rail):
         is_due = sum(row[2] != 0 for row in rail.history) == 20
         rail.frozen_angle = 1.0 if is_due else None
 
-    _, _, seen = follow(SHAKE, event=spike)
-    assert model.LEARNER.made.gaps == [[20]]
+    training, _, seen = follow(SHAKE, event=spike)
+    assert training.report.bad_frames == 1
     assert sum(not status.waiting_for for status in stages(seen)[0][1]) > len(SHAKE)
