@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ...controller import Policy
 from ...controller.policy import Block
-from ...controller.policy.blocks import Delay, Linear, Lookup
+from ...controller.policy.blocks import Delay, Linear, Lookup, Sum
 from ..console import counted
 
 
@@ -16,11 +16,13 @@ class BlockRow(NamedTuple):
 
 
 def block_rows(policy: Policy) -> list[BlockRow]:
-    """In the order in which they run. A command that is read is the last one sent."""
+    """In the order in which they run. A command that is read is the last one sent, and so
+    is a block's own value."""
     commands, rows = policy.interface.command_names, []
     for block in policy.blocks:
         reads, writes = _names(block)
-        reads = [f"last {name}" if name in commands else name for name in dict.fromkeys(reads)]
+        earlier = {*commands, *writes}
+        reads = [f"last {name}" if name in earlier else name for name in dict.fromkeys(reads)]
         kind = block.kind.replace("_", " ")
         rows.append(BlockRow(kind, _size(block), ", ".join(reads), ", ".join(writes)))
     return rows
@@ -33,6 +35,8 @@ def _names(block: Block) -> tuple[list[str], list[str]]:
             return [*block.inputs], [*block.outputs]
         case Lookup():
             return [axis.input for table in block.tables for axis in table.axes], [block.name]
+        case Sum():
+            return [*block.gains], [block.name]
     names = {key: value for key, value in block if isinstance(value, str)}
     return [name for key, name in names.items() if key != "name"], [names["name"]]
 

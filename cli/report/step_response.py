@@ -8,12 +8,13 @@ from plotly.colors import qualitative
 from ...controller import Interface, Policy, Signal
 from ...controller.jit import Floats, FloatTable
 from ...controller.policy import as_rows
+from ...controller.policy.blocks import Switch
 from ...sim import Trace
 from .figures import Figure, label, plain
 from .timelines import line, stacked
 
 STEPS_BEFORE, STEPS_AFTER = 5, 60
-_STEP_FRACTION = 0.01  # of a span
+_STEP_FRACTION, _LOCAL_STEP_FRACTION = 0.01, 0.001  # of a span; the less so as to flip no switch
 _COLOURS = qualitative.D3
 
 
@@ -21,6 +22,7 @@ _COLOURS = qualitative.D3
 class StepResponse:
     figure: Figure
     held: list[tuple[str, float, str]]  # the name, value and unit of each signal and reference
+    is_local: bool  # the policy has a switch
 
 
 def step_response(policy: Policy, typical: Trace) -> StepResponse:
@@ -36,11 +38,13 @@ def step_response(policy: Policy, typical: Trace) -> StepResponse:
         controller.reset(present)
         return as_rows([*map(controller.step, [point] * STEPS_BEFORE + [after] * STEPS_AFTER)])
 
+    is_local = any(isinstance(block, Switch) for block in policy.blocks)
+    fraction = _LOCAL_STEP_FRACTION if is_local else _STEP_FRACTION
     unstepped, runs = commands(point), []
     steps = _steps_before_saturation(interface, unstepped)
     for index, signal in enumerate(interface.observed):
         if signal.categories is None:
-            after, size = point.copy(), _step_size(interface, signal, point[index])
+            after, size = point.copy(), _step_size(interface, signal, point[index], fraction)
             after[index] += size
             name = plain(f"{signal.name} {size:+g} {signal.unit}".rstrip())
             runs.append(
@@ -53,10 +57,13 @@ def step_response(policy: Policy, typical: Trace) -> StepResponse:
             trace["line"]["shape"] = "hv"
             traces.append(trace | {"name": name, "legendgroup": name, "showlegend": panel == 1})
     titles = [label(f"change of {command.name}", command.unit) for command in interface.commands]
-    held = [(item.name, x, item.unit) for item, x in zip(interface.observed, point, strict=True)]
+    held = [
+        (item.name, 0.0 if item.scale == "even" and abs(x) < item.counts.step else x, item.unit)
+        for item, x in zip(interface.observed, point, strict=True)
+    ]
     figure = stacked(traces, titles, [], panel_px=220)
     figure["layout"] |= {"legend": {}, "showlegend": True}  # at the side, since it may be long
-    return StepResponse(figure, held)
+    return StepResponse(figure, held, is_local)
 
 
 def _steps_before_saturation(interface: Interface, commands: FloatTable) -> int:
@@ -82,8 +89,8 @@ def _operating_point(interface: Interface, trace: Trace) -> tuple[Floats, Floats
     return point, present
 
 
-def _step_size(interface: Interface, signal: Signal, value: float) -> float:
+def _step_size(interface: Interface, signal: Signal, value: float, fraction: float) -> float:
     """With one digit; and downwards if a step up would leave the span."""
     low, high = signal.arc(signal.limits) if signal.limits else interface.span(signal.name)
-    size = float(f"{0.1 * value if signal.scale == 'log' else _STEP_FRACTION * (high - low):.1g}")
+    size = float(f"{0.1 * value if signal.scale == 'log' else fraction * (high - low):.1g}")
     return size if signal.is_within((low, high), value + size) else -size

@@ -12,7 +12,7 @@ from rigloop.cli.report.responses import responses
 from rigloop.cli.report.step_response import STEPS_AFTER, STEPS_BEFORE, step_response
 from rigloop.cli.report.table_law import table_laws
 from rigloop.controller import Cells, History, Policy, Table, pid
-from rigloop.controller.policy.blocks import Delay, Lookup
+from rigloop.controller.policy.blocks import Delay, Lookup, Sum
 from rigloop.hil import read_log
 from rigloop.hil.logs import Log
 from rigloop.sim import Trace, evaluate, parse_task, simulate
@@ -122,6 +122,13 @@ def test_each_command_of_tables_has_its_own_map_unless_it_reads_a_block(tanks, t
     policy = Policy(interface, blocks=blocks)
     assert block_rows(policy)[0] == ("delay", "3 samples", "left", "late")
     assert {"map-pump_b", "steps"} <= {*page_of(policy, tanks, tmp_path).figures} - {"map-pump_a"}
+
+
+def test_a_sum_reads_its_terms_and_its_own_last_value(turntable):
+    name = turntable.interface.command.name
+    blocks = [Sum(name="slow", gains={"slow": 9, "bearing": 1}), Sum(name=name, gains={"slow": 1})]
+    rows = block_rows(Policy(turntable.interface, blocks=blocks))
+    assert [row.reads for row in rows] == ["last slow, bearing", "slow"]
 
 
 def test_a_log_has_a_plot_for_each_reference_and_command(tanks, levels):

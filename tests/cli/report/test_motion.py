@@ -19,11 +19,11 @@ from rigloop.hil import read_log
 from rigloop.hil.logs import Log
 from rigloop.sim import Trace, load_task
 from tests.helpers import rigloop
-from tests.pages import Page, named
+from tests.pages import Page, named, page_of
 from tests.pendulums import JOINTS, swing, with_trials
 
 
-def page_of(policy):
+def page_of_file(policy):
     write_report(policy, None, "policy.html")
     return Page(Path("policy.html"))
 
@@ -102,7 +102,7 @@ def test_a_turntable_is_not_drawn_as_a_pendulum():
 @pytest.mark.parametrize(("degrees", "turn"), [(False, math.tau), (True, 360)])
 def test_each_trial_is_plotted_unbroken_beside_its_prediction(degrees, turn):
     policy = with_trials("m", degrees)
-    page, rows = page_of(policy), policy.history.trials[30:]
+    page, rows = page_of_file(policy), policy.history.trials[30:]
     figure = page.figures["trial-2"]
     (angle, position), (predicted, _) = (
         [np.array(trace["y"], float) for trace in named(figure, name)]
@@ -116,7 +116,7 @@ def test_each_trial_is_plotted_unbroken_beside_its_prediction(degrees, turn):
     )
     assert np.nanmax(predicted) - angle.max() == pytest.approx(0.02 * turn / math.tau, rel=0.05)
     assert f"Trial 2 3 s RMS error: b {0.02 * turn / math.tau:.2g}, a 0 m" in page.text
-    assert "2 trials on the rig, 3.6 s in all" in page.text
+    assert "2 trials on the rig, 3.6 s without" in page.text
     assert [choice["duration"] for choice in choices(page)] == [0.58, 2.98]
 
 
@@ -134,7 +134,7 @@ def test_a_dead_encoder_and_trials_of_one_sample_still_get_a_page():
         rows[:, 0], rows[:, 1:3], rows[:, 4:] = np.arange(len(rows)), 0, np.inf
         return rows
 
-    page = page_of(changed(with_trials("rpm"), dead))
+    page = page_of_file(changed(with_trials("rpm"), dead))
     for words in ("180 trials", "the first and the last 12", "Trial 180", "no predictions"):
         assert words in page.text
     assert len(page.figures) == len(choices(page)) == 24
@@ -143,7 +143,7 @@ def test_a_dead_encoder_and_trials_of_one_sample_still_get_a_page():
 def test_text_stays_text_in_the_page_and_in_the_svg():
     odd = '</script></text><i>&"{{1}}'
     policy = with_trials("m", name=odd, unit=odd)
-    page = page_of(policy)
+    page = page_of_file(policy)
     assert f"u, -5 to 5 {odd}" in page.text and "i" not in [tag for tag, _ in page.tags]
     write_animation(policy, "a.svg")
     assert f"u, -5 to 5 {odd}" in "".join(ElementTree.parse("a.svg").getroot().itertext())
@@ -163,6 +163,14 @@ def test_an_unfinished_policy_with_no_plant_gets_its_page_from_either_command():
     page = Page(Path("a.html"))
     assert "unfinished: the motor is too weak" in page.text and "trial-2" in page.figures
     assert not [tag for tag, attributes in page.tags if {"src", "href"} & {*attributes}]
+
+
+def test_an_evaluation_adds_its_episodes_to_the_animation(tmp_path):
+    task = load_task("swingup")
+    page = page_of(pid(task.interface, 20, signal="position", set_point=0.1), task, tmp_path)
+    assert "a typical episode, simulated" in page.text and "trial-1" not in page.figures
+    last_s = page.figures["response-2"]["data"][0]["x"][-1]
+    assert choices(page)[1]["duration"] == pytest.approx(last_s)
 
 
 def test_a_log_has_a_clip_for_each_time_in_control():
