@@ -1,4 +1,4 @@
-"""The whole path in one command: learn, evaluate, run over a wire, export, verify, emulate."""
+"""The whole path in one command: a swing-up learned over a wire, and then the POD pendulum."""
 
 import os
 import threading
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from ..console import command_line, counted, show
+from ..console import command_line, counted, live_line, show
 from .evaluating import describe_evaluation
 from .firmware import describe_verification
 from .learning import describe_training, train_with_progress
@@ -17,10 +17,12 @@ from .wire import describe_run
 
 if TYPE_CHECKING:
     from ...controller import Policy
+    from ...hil import Pty, RigStatus, RigTraining
     from ...sim import Task
 
 _CHIP_PROBES, _CHIP_DURATION_S = 10_000, 10.0  # so that the step takes only a few seconds
 _PATIENCE_S = 5.0
+_LOCK_STEP_TIMEOUT_S = 120.0  # so that a busy computer is not taken for a dead link
 
 
 def demo(
@@ -29,16 +31,100 @@ def demo(
         Option("--output", "-o", metavar="FOLDER", help="A new folder. Default: rigloop-demo."),
     ] = None,
 ) -> bool:
-    """Learn the pendulum, balance a simulated rig, and export verified C."""
+    """Learn to swing up on a simulated rig, and to balance by POD; export both as verified C."""
+    folder = _make_folder(folder)
+    swung_up, balanced = _swing_up(folder), _pod(folder)
+    show(
+        f"\nThe tasks, policies, headers and logs are in {folder.resolve()}. Try next:\n"
+        f"  {command_line('plant', 'furuta', '--pty', '--self-reset')}   (a rotary pendulum)\n"
+        "  rigloop train furuta --serial PORT --arm --auto-rearm   (on the port that it names)\n"
+        f"  {command_line('train', folder / 'pendulum.toml', '--seed', 1)}"
+    )
+    return swung_up and balanced
+
+
+def _swing_up(folder: Path) -> bool:
+    from ... import firmware_export, hil, sim
+    from ...controller import InputError
+    from ..report import write_animation, write_report
+
+    task_file, header, page = (folder / f"swingup.{kind}" for kind in ("toml", "h", "html"))
+    sim.copy_task("swingup", task_file)
+    task = sim.load_task(task_file)
+
+    show("Swing-up, with no equations\n1. Learn on a simulated cart-pole, through a serial port")
+    try:
+        pty = hil.Pty()
+    except InputError as error:
+        _show_indented(f"Skipped: {error}. `rigloop train swingup` needs none.")
+        return True
+    training = _learn_on(pty, task, folder)
+    policy, status = training.policy, training.status
+    if policy is None or status is None:
+        _show_indented(f"Did not learn {task.name}: {training.shortfall}.")
+        return False
+    policy.save(folder / "swingup.policy")
+    _show_indented(
+        f"On {pty.port}, in lock-step. Learned {task.name} in {status.time_s:.1f} s of rig time, "
+        f"its check included, with {counted(status.falls, 'stop')} at a limit."
+    )
+
+    show("2. Export it as C, and verify that the C decides the same")
+    firmware_export.export(policy, header)
+    verified = _verify(policy, header)
+
+    show("3. Show its trials")
+    write_animation(policy, page.with_suffix(".svg"))
+    try:
+        write_report(policy, None, page)
+    except InputError as error:
+        _show_indented(f"Open {page.with_suffix('.svg')} in a browser. There is no page: {error}.")
+    else:
+        _show_indented(f"Open {page} in a browser.")
+    return verified
+
+
+def _learn_on(pty: "Pty", task: "Task", folder: Path) -> "RigTraining":
+    from ... import hil
+
+    line = "Getting ready. The first run compiles, which takes a few seconds."
+
+    def on_progress(status: "RigStatus") -> None:
+        nonlocal line
+        line = f"{status.time_s:.1f} s of rig time: {status.waiting_for or status.doing}"
+
+    ready, done = threading.Event(), threading.Event()
+    playing = {"lock_step": True, "timeout_s": _LOCK_STEP_TIMEOUT_S, "self_reset": True}
+    playing |= {"on_ready": ready.set, "until": done, "log": folder / "swingup-plant.csv"}
+    rig = threading.Thread(target=hil.play, args=(task, pty), kwargs=playing, daemon=True)
+    rig.start()
+    try:
+        with live_line(lambda: line):
+            ready.wait(_LOCK_STEP_TIMEOUT_S)
+            return hil.train(
+                task,
+                hil.Serial(pty.port),
+                arm=True,
+                auto_rearm=True,
+                lock_step=True,
+                timeout_s=_LOCK_STEP_TIMEOUT_S,
+                log=folder / "swingup.csv",
+                on_progress=on_progress,
+            )
+    finally:
+        done.set()
+        rig.join(_PATIENCE_S)
+
+
+def _pod(folder: Path) -> bool:
     from ... import firmware_export, sim
 
-    folder = _make_folder(folder)
     task_file, policy_file = folder / "pendulum.toml", folder / "pendulum.policy"
     header = folder / "balance.h"
     sim.copy_task("pendulum", task_file)
     task = sim.load_task(task_file)
 
-    show("1. Learn to balance a pole, from nothing but its falls")
+    show("\nBalance, by POD\n1. Learn to balance a pole, from nothing but its falls")
     started_s = time.monotonic()
     training = train_with_progress(task, "pod", 0)
     _show_indented(describe_training(training, task, time.monotonic() - started_s))
@@ -58,19 +144,7 @@ def demo(
 
     show("5. Put that C on an emulated chip, and let it balance the pole")
     emulated = _emulate(training.policy, task, header)
-
-    show(
-        f"\nThe files are in {folder.resolve()}:\n"
-        f"  {task_file.name}    the task, to edit\n"
-        f"  {policy_file.name}  the learned policy\n"
-        f"  {header.name}        the same policy in C\n"
-        "  run.csv          the log of step 3; plant.csv has the rig's side of it\n"
-        "This task has ideal sensors and ignores the rail, so its policy is not for a real rig.\n"
-        "\nTry next:\n"
-        f"  {command_line('train', task_file, '--seed', 1)}\n"
-        f"  {command_line('train', 'cartpole')}   (the same pole, as a real rig has it)\n"
-        f"  {command_line('plant', 'pendulum', '--pty')}   (then `rigloop run`, as it says)"
-    )
+    _show_indented("This task ignores delay and the rail, so its policy is not for a real rig.")
     return balanced and verified and emulated
 
 

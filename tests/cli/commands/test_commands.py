@@ -5,9 +5,12 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
+from rigloop.controller import Policy
 from tests.helpers import edited_text, rigloop, rigloop_json, start_rigloop
+from tests.pages import Page
 
 UNREACHABLE_GOAL = ("episodes = 1000", "episodes = 1000\nmax_cost = 0")
 
@@ -108,13 +111,18 @@ def test_the_demo_does_everything_and_keeps_an_earlier_one(tmp_path):
     assert done.returncode == 0, done.stderr
     for words in ("Learned pendulum", "0 failures", "2,500 steps", "0 mismatches", "Try next"):
         assert words in done.stdout
-    files = sorted(path.name for path in (tmp_path / "rigloop-demo-2").iterdir())
-    logs = [f"{name}.csv{more}" for name in ("plant", "run", "chip") for more in ("", ".json")]
+    assert 0 < done.stdout.index("Learned swingup") < done.stdout.index("Learned pendulum")
+    folder = tmp_path / "rigloop-demo-2"
+    assert "trials on the rig" in Page(folder / "swingup.html").text
+    assert np.abs(Policy.load(folder / "swingup.policy").history.trials[-25:, 2]).max() < 0.2
     has_a_chip = "it answered 500 samples, with 0 mismatches" in done.stdout
     assert has_a_chip != ("Skipped: cannot find" in done.stdout)
-    assert files == sorted(
-        ["balance.h", "pendulum.policy", "pendulum.toml", *logs[: 6 if has_a_chip else 4]]
-    )
+    logs = ["swingup", "swingup-plant", "run", "plant", *["chip"] * has_a_chip]
+    assert {path.name for path in folder.iterdir()} == {
+        *(f"swingup.{kind}" for kind in ("toml", "policy", "h", "html", "svg")),
+        *("balance.h", "pendulum.policy", "pendulum.toml"),
+        *(f"{name}.csv{more}" for name in logs for more in ("", ".json")),
+    }
 
 
 def test_the_demo_does_the_rest_without_a_pty_or_a_compiler(tmp_path):
