@@ -144,6 +144,7 @@ def _travels(outcomes: "Outcomes", task: "Task") -> dict[str, float]:
 def _describe_goal(result: "GoalResult", cost_unit: str) -> str:
     goal, outcomes = result.goal, result.outcomes
     parts = [f"{len(outcomes) - result.misses:,} of {counted(len(outcomes), 'episode')}"]
+    parts[0] += f" ({goal.max_misses:,} may miss)" * bool(goal.max_misses)
     for name, value, bound, unit in result.figures:
         size = amount(value, cost_unit if unit is None else unit, 5)
         parts.append(f"{name} {size} (at most {bound:g})")

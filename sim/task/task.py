@@ -182,7 +182,8 @@ class Task:
         """Raises InputError, with the reason, if there is none."""
         if self.baseline is None:
             self.parameters()  # refuses a task that is for a rig only
-            raise InputError(f"{self.name} has no baseline: {self.why_no_baseline}")
+            remedy = "; `rigloop train` learns a swing-up from nothing" * bool(self.swung_up)
+            raise InputError(f"{self.name} has no baseline: {self.why_no_baseline}{remedy}")
         return self.baseline
 
     @cached_property
@@ -195,10 +196,7 @@ class Task:
             return None, "a scheduler has only the one that its [baseline] names"
         if self.swung_up:
             name = self.swung_up.signal.name
-            return None, (
-                f"{name} must be swung up, which no linear controller can do; "
-                "`rigloop train` learns a swing-up"
-            )
+            return None, f"{name} must be swung up, which no linear controller can do"
         try:
             return design(self, settings), ""
         except InputError as error:
