@@ -10,10 +10,11 @@ import os
 import re
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
-from numba.core import event
+from numba.core.dispatcher import Dispatcher
 
 from rigloop import hil, sim
 from rigloop.controller.policy import frozen_agent
@@ -67,11 +68,15 @@ class Watch:
             self.trial_starts_s.append(status.time_s)
         self._doing, self._clocks = status.doing, clocks
 
-    def notify(self, compilation):
-        self.compiles += compilation.is_start and self._clocks is not None
+    def counting_compiles(self):
+        """Also loads from the cache, which on a first run would be compilations."""
+        add = Dispatcher.add_overload
 
+        def counted(dispatcher, result):
+            self.compiles += self._clocks is not None
+            add(dispatcher, result)
 
-event.Listener.register(Watch)
+        return patch.object(Dispatcher, "add_overload", counted)
 
 
 def first_success_s(log, period_s, trial_starts_s):
@@ -120,7 +125,7 @@ def measure(name, seed, lock_step):
     link = {"lock_step": lock_step, "timeout_s": 20 if lock_step else None}
     with (
         plants.playing("--seed", seed, *["--lock-step", "--timeout", 20] * lock_step) as port,
-        event.install_listener("numba:compile", watch),
+        watch.counting_compiles(),
     ):
         training = hil.train(
             task, hil.Serial(port), seed=seed, arm=True, auto_rearm=True, on_progress=watch, **link

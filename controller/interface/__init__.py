@@ -10,6 +10,7 @@ from .machine import (
     Dynamics,
     Machine,
     StepResponse,
+    Upright,
     assumed_dynamics,
 )
 from .mirror import Reflection, check_symmetric, mirror_signs, reflect, reflection
@@ -40,6 +41,7 @@ __all__ = [
     "Term",
     "TermData",
     "Unit",
+    "Upright",
     "assumed_dynamics",
     "check_symmetric",
     "describe_breach",

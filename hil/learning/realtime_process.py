@@ -101,6 +101,7 @@ class RealtimeProcess:
         setup, session = self._setup, self._session
         guard = session.guard(
             armed=True,
+            is_practising=True,
             survives_falls=True,
             permit="a second in the ready window" if setup.auto_rearm else "the Enter key",
             needs_a_first_permit=not setup.auto_rearm,

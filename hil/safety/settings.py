@@ -41,6 +41,7 @@ class GuardSettings:
     takes_over: bool = False  # the rig keeps its present commands, so none is sent until live
     permit: str = "a permit"  # what it then waits for after each fall, in words
     needs_a_first_permit: bool = False
+    is_practising: bool = False  # so a pole may stay down
     survives_falls: bool = False  # a signal just past its limits is then a fall, and no fault
     # Of each command from its safe value, to bring a fallen machine back. Empty for no recovery.
     recovery_reach: Sequence[float] = ()

@@ -7,6 +7,9 @@ still: it must not push on (`Push`), nor swing to and fro (`Swings`).
 Each of several commands is judged by itself, less what the others may cancel of it: the wheels of a
 robot that turns on the spot do not drive it forward.
 
+A pole that must be swung up shows neither: it swings on with a dead motor, and a steady command may
+be all that a frozen angle gets. So it must also come up from time to time (`Ascent`).
+
 The standalone firmware runs `Answers`, so its methods keep to the Python that translates to C.
 """
 
@@ -15,8 +18,9 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from ...controller import Command, Interface
-from ...controller.interface import StepResponse
+from ...controller.interface import StepResponse, Upright
 from .arming import Waiver
+from .channel import short_way
 from .movement import Movement
 from .settings import GuardSettings, Measured
 from .stop import Reason, Stop
@@ -30,6 +34,7 @@ _MOST_IMPULSES, _IMPULSES_PER_GRAIN = 3.5, 16
 _SWING_IMPULSES = 1.5  # since a machine moves less under an oscillation than under a step
 _MOST_SWINGS, _SWINGS_MEMORY = 5, 40  # the memory is in time constants
 _CANCELLING_MARGIN = 2  # times the ratio of two commands' gains, which varies with frequency
+_NEARLY_UP = 1 / 8  # of a turn from the target
 
 
 class StuckLimits(NamedTuple):
@@ -192,19 +197,49 @@ def efforts_on(signal: Measured, interface: Interface) -> list[Effort]:
     return efforts
 
 
+class Ascent:
+    """Counts the samples since an angle was nearly up, but none that got the safe value."""
+
+    def __init__(self, upright: Upright, turn: float, interface: Interface) -> None:
+        self.upright, self.is_late = upright, False
+        self._target, self._turn, self._safe = upright.target, turn, interface.commands[0].safe
+        self._patience, self._samples = round(upright.within_s / interface.period_s), 0
+
+    def note(self, value: float, command: float) -> None:
+        if abs(short_way(value - self._target, self._turn)) <= _NEARLY_UP * self._turn:
+            self._samples = 0
+        elif command != self._safe:
+            self._samples += 1
+        self.is_late = self._samples > self._patience
+
+
+def ascents_of(signal: Measured, settings: GuardSettings) -> list[Ascent]:
+    """One or none, as C has lists and no optional objects."""
+    upright, turn = signal.dynamics.upright, signal.channel.wrap
+    if upright and turn and not settings.is_practising:
+        return [Ascent(upright, turn, settings.interface)]
+    return []
+
+
 class Answer:
     """Whether one signal answers, from its first `value` on."""
 
-    def __init__(self, signal: Measured, efforts: Sequence[Effort], value: float) -> None:
+    def __init__(
+        self, signal: Measured, efforts: Sequence[Effort], ascents: list[Ascent], value: float
+    ) -> None:
         self.position, self.channel = signal.position, signal.channel
         lag = min(effort.limits.lag for effort in efforts)
         self.movement = Movement(value, signal.visible, lag, signal.channel.turn or 0.0)
-        self._efforts = efforts
+        self._efforts, self.ascents = efforts, ascents
         # If it is not known which command moves it, any may be meant for another signal.
         self._enough_in_vain = 1 if signal.dynamics.gains else len(efforts)
 
     def is_overdue(self, value: float, commands: Sequence[float]) -> bool:
         """`commands` were sent in answer to `value`."""
+        for ascent in self.ascents:
+            ascent.note(value, commands[0])
+            if ascent.is_late:
+                return True
         has_moved, in_vain = self.movement.has_moved_to(value), 0
         for effort in self._efforts:
             if effort.is_in_vain(self.movement, has_moved, commands):
@@ -218,7 +253,7 @@ class Answers:
     def __init__(self, settings: GuardSettings, values: Sequence[float]) -> None:
         is_on = settings.armed and Waiver.STUCK not in settings.waived
         self.answers = [
-            Answer(signal, efforts, values[signal.position])
+            Answer(signal, efforts, ascents_of(signal, settings), values[signal.position])
             for signal in settings.measured
             if is_on and (efforts := efforts_on(signal, settings.interface))
         ]
@@ -249,4 +284,7 @@ class StuckCheck:
             channel, value = answer.channel, values[answer.position]
             stays = f"{channel.name} stays at {value:.4g} {channel.unit}".rstrip()
             detail = f"the signals do not answer the command: {stays}"
+            for ascent in answer.ascents:
+                if ascent.is_late:
+                    detail = f"{channel.name} has not come up in {ascent.upright.within_s:g} s"
             raise Stop(Reason.STUCK, detail, channel.name)

@@ -8,7 +8,14 @@ from typing import Any
 
 from ...controller import InputError, Interface, Policy, Signal
 from ...controller.design import Drive
-from ...controller.interface import Cost, FreeAngle, Machine, assumed_dynamics, mirror_signs
+from ...controller.interface import (
+    Cost,
+    FreeAngle,
+    Machine,
+    Upright,
+    assumed_dynamics,
+    mirror_signs,
+)
 from ...controller.learners import (
     Brief,
     GridSettings,
@@ -218,12 +225,16 @@ class Task:
         """What step tests of its plant show. If they move no signal, the plant says nothing."""
         if self.is_scheduler:
             return Machine(is_a_filter=True)
-        if not self.has_plant:
-            return Machine(dynamics=assumed_dynamics(self.interface, self.file.duration_s))
-        steps = [self.imperfections[signal.name].nominal["step"] for signal in self.file.signals]
-        measured = measure_dynamics(self.interface, self.simulator(0, Purpose.DESIGN), steps)
-        dynamics = measured or assumed_dynamics(self.interface, self.file.duration_s)
-        return Machine(dynamics=dynamics, end_stops=self.model.end_stops)
+        file, dynamics = self.file, {}
+        if self.has_plant:
+            steps = [self.imperfections[signal.name].nominal["step"] for signal in file.signals]
+            dynamics = measure_dynamics(self.interface, self.simulator(0, Purpose.DESIGN), steps)
+        dynamics = dynamics or assumed_dynamics(self.interface, file.duration_s)
+        for signal, target in self.unstable_angles:
+            if known := dynamics.get(signal.name):
+                upright = Upright(target=target, within_s=file.duration_s)
+                dynamics[signal.name] = known.model_copy(update={"upright": upright})
+        return Machine(dynamics=dynamics, end_stops=self.model.end_stops if self.has_plant else ())
 
     def changed(self, **keys: Any) -> "Task":
         """With these keys of its file replaced, and its text as it is. Raises InputError."""

@@ -128,6 +128,17 @@ def test_c_and_python_stop_at_the_same_sample_and_predict_the_same(name, tmp_pat
     assert min(reasons[reason] for reason in ("sound", "jump", "stuck")) >= 4
 
 
+@pytest.mark.parametrize(("peak", "verdict"), [(2.3, ("stuck", 1, 501)), (2.4, ("sound", -1, 800))])
+def test_a_pole_that_swings_through_its_seam_and_never_comes_up_is_stopped(peak, verdict):
+    task, wave = (
+        load_task("swingup"),
+        np.sin(np.arange(800) / 10) * np.minimum(np.arange(800) / 50, 1),
+    )
+    signals = np.column_stack([0.1 * wave, task.interface.signals[1].reduced(np.pi + peak * wave)])
+    commands = np.ones((800, 1))
+    assert compiled(task)(signals, commands)[0] == in_python(task, signals, commands)[0] == verdict
+
+
 @pytest.mark.parametrize("wild", [np.nan, np.inf, -3e38, 0.7])
 def test_no_prediction_hides_a_value_beyond_the_limits(wild):
     signals = np.zeros((9, 2))

@@ -50,6 +50,27 @@ def test_the_model_learns_an_unknown_cart_pole_in_a_few_falls():
     assert "was learned on a rig" in rigloop("train", "cartpole").stderr
 
 
+def test_it_swings_up_an_unknown_cart_pole_and_the_policy_runs_from_hanging():
+    plants.machine("swingup", plants.CART, "0.65", "centre_m = 0.3", "centre_m = 0.22")
+    with plants.playing(*PLANT) as port:
+        done = rigloop("train", "swingup", "--serial", port, "--arm", "--auto-rearm", *PLANT)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "Keep clear: angle" in done.stderr
+    words = r"([012]) stops? at a limit in (\S+) s of rig time, longest balance (\S+) s"
+    _, time_s, balance_s = map(float, re.search(words, done.stdout).groups())
+    log = hil.read_log(next(Path().glob("rigloop-logs/swingup*.csv")))
+    assert 5 <= balance_s < 10 and time_s == pytest.approx(log.live.sum() * 0.02, abs=0.1)
+    assert time_s <= 60
+    assert np.cos(log.signals[1].values[-20:]).max() < -0.98  # it is not simply dropped
+
+    with plants.playing(*PLANT) as port:
+        options = {"arm": True, "lock_step": True, "timeout_s": 20, "duration_s": 12}
+        report = hil.run(Policy.load("swingup.policy"), Serial(port), **options)
+    angles = hil.read_log(report.log).signals[1].values
+    assert (report.ok, report.bad_frames) == (True, 0)
+    assert abs(angles[0]) > 3 and np.abs(angles[-250:]).max() < 0.2
+
+
 def test_a_false_friction_in_the_fit_does_not_make_the_force_chatter():
     """On this seed, the data also fit friction at the hinge, with negative damping."""
     plants.machine("cartpole")

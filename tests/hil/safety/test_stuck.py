@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from rigloop.controller import Command, Interface
-from rigloop.controller.interface import Dynamics, Machine, StepResponse
+from rigloop.controller import Command, Interface, Signal
+from rigloop.controller.interface import Dynamics, Machine, StepResponse, Upright
 from rigloop.hil.safety import Channel, Waiver
 from rigloop.hil.safety.settings import Measured
 from rigloop.hil.safety.stuck import Answer, Answers, Effort, Push, StuckLimits, Swings
-from tests.hil.safety.bench import PERIOD_S, SAFE, Bench, X, Y, settings
+from tests.hil.safety.bench import PERIOD_S, SAFE, TICK, Bench, X, Y, settings
 
 # The span is 20: stiction is 2, an end is 1 wide, and a command within 5 of its mean is held.
 LIMITS = StuckLimits(
@@ -31,7 +31,7 @@ def counts(limits, commands):
 
 def first_overdue(limits, commands, values=None):
     signal = Measured(0, Channel.of(X), ANSWERS, limits.visible)
-    answer = Answer(signal, [Effort(limits, 0, [])], 0.0)
+    answer = Answer(signal, [Effort(limits, 0, [])], [], 0.0)
     pairs = zip(values or [0.0] * len(commands), zip(commands), strict=True)
     return next((index for index, pair in enumerate(pairs) if answer.is_overdue(*pair)), None)
 
@@ -360,3 +360,32 @@ def test_a_flicker_across_the_seam_is_no_answer():
     assert overdue_at(answering(1, 0, 0), [3, 10, 0], flicker) is None
     assert overdue_at(answering(1, 0, 0), [3, 10, 0], flicker, turn=2.0) < 20
     assert overdue_at(answering(1, 0, 0), [3, 10, 0], (0.0, 1.0)) is None
+
+
+def hanging(**options):
+    """It must come within 45 degrees of 170 once in 64 samples."""
+    dynamics = ANSWERS.model_copy(update={"upright": Upright(target=170, within_s=2)})
+    pole = Signal(name="y", wrap=360)
+    return live("y", dynamics, signals=(X, pole), waived={Waiver.JUMP}, **options)
+
+
+@pytest.mark.parametrize(("edge", "beyond"), [(125, 125 - TICK), (-145, -145 + TICK)])
+def test_a_pole_must_come_nearly_up_within_the_tasks_duration(edge, beyond):
+    def swing(command):
+        for value in [0, beyond] * 32:
+            bench.feed(y=value, command=command)
+
+    bench = hanging()
+    swing(1)
+    bench.feed(y=edge)
+    swing(1)
+    swing(SAFE)
+    with bench.stops("stuck", "y has not come up in 2 s", "y"):
+        bench.feed(y=beyond)
+
+
+def test_a_pole_may_stay_down_in_practice_but_must_still_answer():
+    assert hanging(is_practising=True).feed(200, y=0.5) == [1] * 200
+    bench = hanging()
+    with bench.stops("stuck", "the signals do not answer the command: y stays at 0.5", "y"):
+        bench.feed(60, y=0.5, command=3)
