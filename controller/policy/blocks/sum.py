@@ -13,6 +13,7 @@ from ._base import Block
 
 MAX_GAIN = 2**26  # Q16.16: so the sum of all terms fits 32 bits
 _MAX_TERMS = 48
+_Gain = Annotated[Whole, Field(ge=-MAX_GAIN, le=MAX_GAIN)]
 
 
 class Sum(Block):
@@ -23,16 +24,14 @@ class Sum(Block):
     """
 
     name: Name
-    gains: Annotated[
-        dict[Name, Annotated[Whole, Field(ge=-MAX_GAIN, le=MAX_GAIN)]], Field(max_length=_MAX_TERMS)
-    ]
-    offset: Short = 0
+    gains: Annotated[dict[Name, _Gain], Field(max_length=_MAX_TERMS)]
+    offset: _Gain = 0
     limit: Annotated[Short, Field(gt=0)] = TOP_COUNT
 
     def emit(self, step: Step) -> None:
         has_state = self.name in self.gains and self.name not in step.interface.command_names
         kept = step.state("last", -self.limit, self.limit) if has_state else None
-        total = step.parameter(self.offset, TOP_COUNT)
+        total = step.parameter(self.offset, MAX_GAIN)
         for name, gain in self.gains.items():
             value = kept if kept is not None and name == self.name else saturate(step[name])
             total += high_product(value, step.parameter(gain, MAX_GAIN))

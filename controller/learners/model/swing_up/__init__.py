@@ -27,10 +27,11 @@ from .coordinates import Coordinates
 from .diagnosis import credible_fit, explain_no_fit, explain_no_plan
 from .homing import homing_of
 from .identification import PendulumFit, textbook_fit
-from .planner import UP, Plan, Planner
+from .planner import Plan, Planner
 from .predictions import with_predictions
+from .scenarios import UP
 
-_WIDE, _WIDE_ENERGY, _WIDE_SWINGS = 0.8, -1.3, 2.0  # rad from hanging; the aim; how long
+_WIDE, _WIDE_ENERGY, _WIDE_SWINGS = 0.6, -1.3, 1.7  # rad from hanging; the aim; how long
 _MOST_WIDE_SWINGS = 2
 _WIDE_DITHER, _TRIAL_DITHER = 0.45, 0.12  # of the setting
 _HELD_S = 5.0  # a trial gives the pole the time to be up for this long
@@ -72,7 +73,7 @@ class SwingUpMethod(Method):
         self._strongest_burst = min(exploration[0] / coordinates.reach, 1.0)
         fit, recordings = textbook_fit(coordinates)
         with one_blas_thread():
-            homing_of(planner := self._planner(fit), planner.exploring(_WIDE_ENERGY, 1))
+            homing_of(planner := self._planner(fit), planner.exploring(_WIDE_ENERGY, 1), False)
         with_predictions(recordings, fit)
         self._next = None
 
@@ -167,7 +168,8 @@ class SwingUpMethod(Method):
                 held = round(_HELD_S / brief.interface.period_s) * self._is_on_a_rig
                 steps = min(max(plan.steps, plan.steps * 3 // 5 + held), brief.episode_steps)
                 law, dither = plan.law, _TRIAL_DITHER * dither
-            self._homing = homing_of(planner, law) if self._is_on_a_rig else None
+            if self._is_on_a_rig:
+                self._homing = homing_of(planner, law, waits=self._plan is not None)
         steps = min(self._settings.episode_steps or steps, KEPT_STEPS // 2)
         return Experiment(law.diagram(planner.machine).policy(), steps, dither, pace)
 

@@ -16,6 +16,7 @@ _QUARTER_S, _FEWEST_STEPS = 0.15, 3
 _FIRST, _GROWTH = 0.08, 3.5  # of the reach
 _ROOM, _SWING = 0.3, 1.0  # that a burst should use: of each signal's; and in radians
 _LONGEST = 8  # times the first
+_MOST = 8
 
 
 def next_burst(
@@ -30,7 +31,7 @@ def next_burst(
         used = max([*moved, np.ptp(coordinates.angles(trace)) / _SWING, 1 / _GROWTH])
         quarter *= 2 if size >= most and used < 0.5 else 1
         size = min(size / used, most)
-    if quarter > _LONGEST * shortest:
+    if quarter > _LONGEST * shortest or len(traces) >= _MOST:
         return None
     command, counter = interface.command, Diagram(interface)["steps"]
     wanted = command.safe + size * coordinates.reach * np.array([*_PATTERN, 0])

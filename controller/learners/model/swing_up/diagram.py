@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....interface import TOP_COUNT, Interface
+from ....interface import Interface
 from ....jit import slot_within
 from ....policy import Agent, Block, Frozen, Policy, frozen_agent
 from ....policy.blocks import MAX_GAIN, Product, Sum
@@ -77,7 +77,7 @@ class Diagram:
         whole = [_rounded(2**16 * unit / self._units[key] * gains[key]) for key in inputs]
         rounding = sum(np.not_equal(gain, 0) * 0.5 for gain in whole)  # each product rounds down
         offset = np.floor(unit * gains.get(OFFSET, 0.0) + rounding + 0.25)
-        self._parameters += [np.clip(offset, -TOP_COUNT, TOP_COUNT), *whole]
+        self._parameters += [np.clip(offset, -MAX_GAIN, MAX_GAIN), *whole]
         self._parts.append(_Sum(name, [*map(self.__getitem__, inputs)]))
 
 

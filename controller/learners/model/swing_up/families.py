@@ -38,31 +38,31 @@ class Families:
         return Law(balance=gains, nearness={OFFSET: 1.0}, pole_filter=pole, base_filter=base)
 
     def swinging(self, points: np.ndarray, balancing: Law, energy: float = 0.0) -> Law:
-        """Towards this energy."""
+        """Towards this energy. The first number scales all that pumps."""
         machine, x = self._machine, iter(points.T)
-        steepness, wanted = 2 * np.exp(0.6 * next(x)), energy + 0.02 + 0.08 * next(x)
+        push = 1.2 * self._push * np.exp(0.25 * next(x))
+        steepness, wanted = 1.9 * np.exp(0.4 * next(x)), energy + 0.14 + 0.07 * next(x)
         deficit = {OFFSET: 1 + wanted, "rate_squared": -0.5, "cosine": -1.0}
         per_position, per_speed = self._per_state
-        direction = self._along(1.0, 0.3 * next(x), 0.2 * next(x))
-        direction |= {"position": 0.3 * per_position * next(x), "speed": 0.3 * per_speed * next(x)}
+        direction = self._along(1.0, 0.35 + 0.25 * next(x), 0.1 + 0.15 * next(x))
+        direction["position"] = per_position * (0.2 * next(x) - 0.35)
+        direction["speed"] = per_speed * 0.3 * next(x)
         # Hanging still is an equilibrium of any odd law. This offset leaves it, friction or not.
         kick = (0.25 + machine.friction / self._push) * np.exp(0.4 * next(x))
-        direction = _times(4 * np.exp(0.5 * next(x)), direction) | {OFFSET: kick}
-        swing = self._centring(0.35 * np.exp(0.4 * next(x)), 0.8 * np.exp(0.4 * next(x)))
-        swing["pump"] = self._push * np.exp(0.35 * next(x))
-        for key in "rate_cosine", "rate", "sine", "sine_cosine", "centripetal":
-            swing[key] = swing.get(key, 0.0) + 0.12 * self._push * next(x)
-        lean = 1 - np.cos(np.minimum(0.45 * np.exp(0.3 * next(x)), 1.2))
-        effort, hold = 1.3 * np.exp(0.4 * next(x)), np.exp(0.6 * next(x) - 0.3)
+        direction = _times(8 * np.exp(0.5 * next(x)), direction) | {OFFSET: kick}
+        swing = self._centring(0.52 * np.exp(0.25 * next(x)), 0.45 + 0.15 * next(x))
+        more = self._along(0.35 + 0.2 * next(x), 0.1 + 0.15 * next(x), 0.1 * next(x) - 0.1)
+        more |= {"pump": 1.8 * np.exp(0.3 * next(x)), "centripetal": 0.2 + 0.15 * next(x)}
+        more["sine"] = more["sine"] + machine.pivot * (0.35 + 0.15 * next(x))
+        swing |= {key: swing.get(key, 0.0) + push * gain for key, gain in more.items()}
+        lean = 1 - np.cos(np.minimum(0.85 * np.exp(0.2 * next(x)), 1.4))
+        effort, hold = 2 * np.exp(0.35 * next(x)), 1.5 * np.exp(0.6 * next(x))
         nearness = {OFFSET: 1 - 1 / lean, "cosine": 1 / lean, "effort": -1 / effort**2}
-        # The offset must fit its 16 bits.
-        nearness = _times(np.minimum(hold, 15 * lean), nearness)
-        swing["speed"] = swing["speed"] + 0.1 * per_speed * self._push * next(x)
         return balancing._replace(
-            deficit=_times(np.minimum(steepness, 1e3), deficit),
+            deficit=_times(steepness, deficit),
             direction=direction,
             swing=swing,
-            nearness=nearness,
+            nearness=_times(hold, nearness),
         )
 
     def homing(self, points: np.ndarray, filters: Law) -> Law:

@@ -1,7 +1,6 @@
 """Bringing a rig to rest between trials, by the model."""
 
 import math
-from functools import partial
 
 import numpy as np
 
@@ -16,7 +15,8 @@ _WATCHED_SWINGS = 0.45  # enough to see an end of one
 _GENTLE, _RECOVERY_S = 0.15, 3.0  # of the reach; for the base's room
 
 
-def homing_of(planner: Planner, filters: Law) -> Homing:
+def homing_of(planner: Planner, filters: Law, waits: bool) -> Homing:
+    """Unless it `waits`, the next episode may begin in any state."""
     machine, recovery = planner.machine, None
     interface = machine.fit.coordinates.interface
     if machine.has_position:
@@ -24,7 +24,7 @@ def homing_of(planner: Planner, filters: Law) -> Homing:
         law = planner.families.recovery(filters, _GENTLE, _RECOVERY_S)
         recovery = law.diagram(machine, interface.replaced(signals=signals)).policy()
     policy = planner.homing(filters).diagram(machine).policy()
-    return Homing(policy, partial(_is_at_rest, machine), recovery)
+    return Homing(policy, lambda samples: not waits or _is_at_rest(machine, samples), recovery)
 
 
 def _is_at_rest(machine: Normalised, samples: np.ndarray) -> bool:

@@ -115,7 +115,6 @@ def _observe(diagram: Diagram, machine: Normalised, pole_filter: Gain, base_filt
     (delay, lag, _), names = machine.fit.actuator, machine.last_commands
     arriving = {name: (1 - lag) * (age == delay) for age, name in enumerate(names)}
     diagram.sum("acting", _TWO, {"acting": lag} | arriving)
-    diagram.product("acting_cosine", "acting", "cosine")
     diagram.product("sine_cosine", "sine", "cosine")
     diagram.sum("position", _TWO / machine.room, _readings(machine, 2, "offset"))
 
@@ -130,17 +129,17 @@ def _observe(diagram: Diagram, machine: Normalised, pole_filter: Gain, base_filt
         return gains | {name: gains[name] + 1 - gain}
 
     (pole, base), axial, pivot = machine.upright[[1, 3]], machine.axial, machine.pivot
-    slopes = {"rate": pole[1], "sine": pole[0]}
-    slopes |= {"acting": axial * pole[4], "acting_cosine": pivot * pole[4]}
-    readings = _readings(machine, 1, "offset")
-    diagram.sum("rate", _FOUR, observer("rate", pole_filter, readings, {"turn": 1.0}, slopes))
     slopes = {"speed": base[3], "acting": base[4]}
     slopes |= {"sine": axial * base[0], "sine_cosine": pivot * base[0]}
     readings, changes = _readings(machine, 3, "offset"), _readings(machine, 2, "change")
     gains = observer("speed", base_filter, readings, changes, slopes)
     fastest = 4 * min(max(machine.room, 0.5), 4) if machine.has_position else 2 * machine.room
-    gains = gains if machine.fit.base else dict.fromkeys(gains, 0.0)
-    diagram.sum("speed", _ONE / fastest, gains)
+    diagram.sum("speed", _ONE / fastest, gains if machine.fit.base else dict.fromkeys(gains, 0.0))
+    diagram.sum("acceleration", _FOUR / max(machine.authority, 1), slopes)
+    diagram.product("acceleration_cosine", "acceleration", "cosine")
+    slopes = {"rate": pole[1], "sine": 1.0, "acceleration": axial, "acceleration_cosine": pivot}
+    readings = _readings(machine, 1, "offset")
+    diagram.sum("rate", _FOUR, observer("rate", pole_filter, readings, {"turn": 1.0}, slopes))
 
 
 def _readings(machine: Normalised, state: int, kind: str) -> dict[str, float]:

@@ -1,29 +1,30 @@
 """Tuning the law's integers on an ensemble of the fit: first to balance, and then to swing up."""
 
-import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ....design import AS_BUILT, Budget, Episodes, Gaussian, Trial, Tuned, cross_entropy
-from ....interface import Cost, Term
-from ....policy import Agent, Outcomes, Policy
+from ....design import Budget, Gaussian, Trial, Tuned, cross_entropy
+from ....policy import Agent, Policy
 from ..._base import Brief
 from .diagram import Candidates
 from .families import BALANCING, HOMING, SWINGING, Families
 from .identification import PendulumFit
 from .law import Law
 from .normalised import Normalised
-from .simulation import MEMBERS, Simulations, ensemble
+from .scenarios import ROOMY, Scenarios, Score
 
-UP = 0.2  # rad
-_BALANCE_SWINGS, _SWING_UP_SWINGS, _HOMING_SWINGS = 4, 4.5, 4
-_KNOCKED = 0.3  # of the episodes
-_ROOMY = 0.75  # of the way to a limit: from here on it costs
+_BALANCE_SWINGS, _SWING_UP_SWINGS, _HOMING_SWINGS = 4, 9, 4  # the episodes' lengths
+_IN_TIME = 0.56  # of the task's episode: so the pole is up before half of that
+_TOO_SHORT = 0.5  # with fewer successes, episodes are made longer
+_STEPS = 5000  # for each candidate of the last generation
+_BALANCE, _HOME = Budget(8, 24, 8, 24), Budget(8, 32, 16, 64)
+_START, _STARTS, _FINISH = Budget(8, 48, 0, 0), 3, Budget(32, 64, 0, 0)
+_WEIGHT_DECAY = 0.001  # keeps the search near laws that are sound on other machines too
 
-Score = Callable[[Sequence[Agent], int, int], np.ndarray]
+Family = Callable[[np.ndarray], Law]
 
 
 class Plan(NamedTuple):
@@ -39,143 +40,75 @@ class Planner:
         """Raises LinAlgError."""
         self.machine = Normalised(fit, max_delay)
         self.families = Families(self.machine)
-        self._brief, self._fit, self._seed = brief, fit, brief.seed + len(fit.motions)
-        self._random = np.random.default_rng([brief.seed, len(fit.motions)])
-        self._members = ensemble(fit, self._random)
-        self._simulations = Simulations(brief, fit)
+        self._brief, self._random = brief, np.random.default_rng([brief.seed, len(fit.motions)])
+        self._scenarios = Scenarios(brief, self.machine, self._random)
         self._candidates = Candidates(Law().diagram(self.machine))
 
-    def plan(self, earlier: Plan | None, effort: float) -> Plan:
-        families, machine = self.families, self.machine
-        first, second = earlier.points if earlier else (np.zeros(BALANCING), np.zeros(SWINGING))
-        steps = machine.steps_in(_BALANCE_SWINGS)
-        members, cost = self._starting(self._near_upright()), self._cost(0.0)
-        episodes = partial(self._simulations.episodes, members, cost)
-        trial = Trial(self._brief.interface, cost, steps, episodes)
-        first = self._tuned(
-            families.balancing,
-            lambda *arguments: trial.scores(*arguments).total,
-            Gaussian(first, np.eye(BALANCING)),
-            Budget(8, 24, 8, 24),
-        )
-        swinging = partial(families.swinging, balancing=families.balancing(first[np.newaxis]))
-        steps = machine.steps_in(_SWING_UP_SWINGS)
-        starts = np.where(
-            self._random.random((MEMBERS, 1)) < _KNOCKED, self._knocked(), self._hanging()
-        )
-        second = self._tuned(
-            swinging,
-            self._score(starts, 0.0, steps),
-            Gaussian(second, (0.4 if earlier else 1.0) * np.eye(SWINGING)),
-            Budget(round(30 * effort), 64, 24, 192),
-        )
-        law = swinging(second[np.newaxis])
-        outcomes = self._episodes(self._hanging(), 0.0, steps).run_each(self._agents(law), MEMBERS)
-        assert outcomes.settling
-        is_up = ~outcomes.failed & (self._radians(outcomes) < UP / 2)
-        policy = law.diagram(machine).policy()
-        return Plan(law, policy, (first, second), steps, float(is_up.mean()))
+    def plan(self, earlier: Plan | None, effort: int) -> Plan:
+        """An earlier plan is one of the starts. `effort` multiplies the episodes."""
+        machine, longest = self.machine, self._brief.episode_steps
+        first = self._tuned_balance(earlier.points[0] if earlier else np.zeros(BALANCING))
+        family = partial(self.families.swinging, balancing=self.families.balancing(first[None]))
+        steps = min(machine.steps_in(_SWING_UP_SWINGS), round(_IN_TIME * longest))
+        steps = max(steps, min(machine.steps_in(_BALANCE_SWINGS), longest))
+        second = earlier.points[1] if earlier else None
+        while True:
+            second = self._tuned_swing(family, second, steps, effort)
+            law = family(second[np.newaxis])
+            successes = self._scenarios.successes(self._agents(law), steps)
+            if successes > _TOO_SHORT or steps >= min(longest, 2 * effort * _STEPS):
+                return Plan(law, law.diagram(machine).policy(), (first, second), steps, successes)
+            steps = min(3 * steps, longest)
 
     def exploring(self, energy: float, steps: int) -> Law:
         """The first guess of a swing to this energy, as strong as keeps clear of the limits."""
+        points = np.zeros((8, SWINGING))
+        points[:, 0] = np.linspace(0, -6, len(points))
         balancing = self.families.balancing(np.zeros((1, BALANCING)))
-        law = self.families.swinging(np.zeros((1, SWINGING)), balancing, energy)
-        pumps = law.swing["pump"] * np.geomspace(1, 0.2, 8)
-        laws = law._replace(swing={**law.swing, "pump": pumps}, nearness={})
-        outcomes = self._episodes(self._hanging(), 0.0, steps).run_each(self._agents(laws), 32)
-        assert outcomes.settling
-        farthest = outcomes.settling.excursion.reshape(len(pumps), -1).max(axis=1)
-        pump = pumps[np.argmin(farthest.clip(_ROOMY))]
-        return laws._replace(swing={**law.swing, "pump": pump})
+        family = partial(self.families.swinging, balancing=balancing, energy=energy)
+        farthest = self._scenarios.excursions(self._agents(family(points)), steps)
+        return family(points[[np.argmin(farthest.clip(ROOMY))]])._replace(nearness={})
 
     def homing(self, filters: Law) -> Law:
         family = partial(self.families.homing, filters=filters)
-        starts = np.where(
-            self._random.random((MEMBERS, 1)) < 0.5, self._knocked(), self._swinging()
-        )
-        score = self._score(starts, math.pi, self.machine.steps_in(_HOMING_SWINGS))
+        score = self._scenarios.homing(self.machine.steps_in(_HOMING_SWINGS))
         gaussian = Gaussian(np.zeros(HOMING), np.eye(HOMING))
-        return family(self._tuned(family, score, gaussian, Budget(8, 32, 16, 64))[np.newaxis])
+        return family(self._tuned(family, score, gaussian, _HOME).point[np.newaxis])
 
-    def _tuned(
-        self, family: Callable[[np.ndarray], Law], score: Score, gaussian: Gaussian, budget: Budget
+    def _tuned_balance(self, start: np.ndarray) -> np.ndarray:
+        """For the task's cost, with the margins that every linear design must hold."""
+        cost, episodes = self._scenarios.balancing()
+        steps = self.machine.steps_in(_BALANCE_SWINGS)
+        trial = Trial(self._brief.interface, cost, steps, episodes)
+
+        def score(agents: Sequence[Agent], count: int, first: int) -> np.ndarray:
+            return trial.scores(agents, count, first).total
+
+        gaussian = Gaussian(start.copy(), np.eye(BALANCING))
+        return self._tuned(self.families.balancing, score, gaussian, _BALANCE).point
+
+    def _tuned_swing(
+        self, family: Family, earlier: np.ndarray | None, steps: int, effort: int
     ) -> np.ndarray:
+        """Each number of swings is an optimum of its own, so the best of several starts goes on."""
+        score, count = self._scenarios.swinging_up(steps), max(effort * _STEPS // steps, 4)
+        gaussians = [Gaussian(np.zeros(SWINGING), np.eye(SWINGING)) for _ in range(_STARTS)]
+        if earlier is not None:
+            gaussians[0] = Gaussian(earlier.copy(), 0.3 * np.eye(SWINGING))
+        start = _START._replace(episodes=count // 2, final_episodes=2 * count)
+        points = np.array([self._tuned(family, score, item, start).point for item in gaussians])
+        best = np.argmin(score(self._agents(family(points)), 16 * count, 0))
+        gaussians[best].mean[:] = points[best]
+        finish = _FINISH._replace(episodes=2 * count, final_episodes=16 * count)
+        return self._tuned(family, score, gaussians[best], finish).point
+
+    def _tuned(self, family: Family, score: Score, gaussian: Gaussian, budget: Budget) -> Tuned:
         def ranked(points: np.ndarray, episodes: int, first: int) -> list[Tuned]:
             scores = score(self._agents(family(points)), episodes, first)
+            scores += _WEIGHT_DECAY * np.square(points).sum(axis=1)
             return [Tuned(points[index], scores[index]) for index in np.argsort(scores)]
 
-        best = cross_entropy(ranked, gaussian, budget, self._seed)
-        self.scores = [*getattr(self, "scores", []), round(float(best.score), 3)]
-        return best.point
+        return cross_entropy(ranked, gaussian, budget, int(self._random.integers(2**20)))
 
     def _agents(self, law: Law) -> list[Agent]:
         return self._candidates.agents(law.diagram(self.machine))
-
-    def _score(self, starts: np.ndarray, angle: float, steps: int) -> Score:
-        """For reaching this angle soon, staying there, and keeping clear of the limits."""
-        episodes = self._episodes(starts, angle, steps)
-
-        def score(agents: Sequence[Agent], count: int, first: int) -> np.ndarray:
-            outcomes = episodes.run_each(agents, count, first)
-            assert outcomes.settling
-            near = ((outcomes.settling.excursion - _ROOMY) / (1 - _ROOMY)).clip(0, 1)
-            losses = outcomes.settling.cost / math.pi**2 + 0.5 * near**2
-            losses += np.tanh(self._radians(outcomes) / UP)
-            losses = np.where(outcomes.failed, 3 - 0.5 * outcomes.steps / steps, losses)
-            return losses.reshape(len(agents), -1).mean(axis=1)
-
-        return score
-
-    def _episodes(self, starts: np.ndarray, angle: float, steps: int) -> Episodes:
-        members, cost = self._starting(starts), self._cost(angle, is_the_tasks=False)
-        return self._simulations.episodes(members, cost, AS_BUILT, steps)
-
-    def _radians(self, outcomes: Outcomes) -> np.ndarray:
-        """The settled error. That of a cosine is half its square."""
-        assert outcomes.settling
-        error = outcomes.settling.steady_error
-        return error if len(self._fit.coordinates.pole) == 1 else np.sqrt(2 * error)
-
-    def _cost(self, angle: float, is_the_tasks: bool = True) -> Cost:
-        """The angle comes first, so that it is what must settle. All have the same terms."""
-        coordinates = self._fit.coordinates
-        own = coordinates.angle_terms(angle + self._fit.upright)
-        for signal, centre, room in zip(
-            coordinates.others, coordinates.centres, coordinates.rooms, strict=True
-        ):
-            own.append(Term(of=signal.name, target=centre, scale=room))
-        command = self._brief.interface.command
-        own.append(Term(of=command.name, target=command.safe, scale=10 * coordinates.reach))
-        given = self._brief.cost.terms
-        weights = (1e-9, 1.0) if is_the_tasks and given else (1.0, 1e-9)
-        terms = (
-            term.model_copy(update={"weight": weight * term.weight})
-            for weight, part in zip(weights, (own, given), strict=True)
-            for term in part
-        )
-        return Cost(terms=tuple(terms))
-
-    def _starting(self, starts: np.ndarray) -> np.ndarray:
-        """The members, each with a first state that is given in normalised units."""
-        states = starts * self.machine.scales + [self._fit.upright, 0, 0, 0]
-        return np.column_stack([self._members, states])
-
-    def _drawn(self, angle: float, rate: float, base: float) -> np.ndarray:
-        """Uniformly within these sizes. That of the base is a fraction of its room."""
-        machine = self.machine
-        base *= min(machine.room, 4) * bool(self._fit.base)
-        sizes = [angle, rate, *((base, 0) if machine.has_position else (0, base))]
-        return self._random.uniform(-1, 1, (MEMBERS, 4)) * sizes
-
-    def _near_upright(self) -> np.ndarray:
-        lean = 0.12 * min(self.machine.authority, self.machine.room, 1)
-        return self._drawn(lean, lean / 2, 0.3)
-
-    def _hanging(self) -> np.ndarray:
-        return self._drawn(0.1, 0.1, 0.3) * self._random.random((MEMBERS, 1)) + [math.pi, 0, 0, 0]
-
-    def _knocked(self) -> np.ndarray:
-        return self._drawn(0.3, 1.0, 0.25)
-
-    def _swinging(self) -> np.ndarray:
-        return self._drawn(1.5, 1.2, 0.5) + np.array([math.pi, 0, 0, 0])

@@ -22,9 +22,9 @@ _LONGEST_STEP = 0.6  # times the quickest rate of change
 _PROCESS_NOISE = 0.01  # of the reach, at each step: stands for all that is not modelled
 # What is doubted whatever the fit says, as the deviation of a logarithm.
 _DOUBTS = {
-    Coefficient.GRAVITY: 0.025,
-    Coefficient.AXIAL_COUPLING: 0.04,
-    Coefficient.PIVOT_COUPLING: 0.04,
+    Coefficient.GRAVITY: 0.01,
+    Coefficient.AXIAL_COUPLING: 0.03,
+    Coefficient.PIVOT_COUPLING: 0.03,
     Coefficient.POLE_DAMPING: 0.3,
     Coefficient.GAIN: 0.08,
     Coefficient.DAMPING: 0.15,
@@ -53,7 +53,9 @@ def ensemble(fit: PendulumFit, random: np.random.Generator) -> np.ndarray:
     values, vectors = np.linalg.eigh(_correlations(fit.covariance))
     root = np.sqrt(np.diag(fit.covariance))[:, np.newaxis] * vectors * np.sqrt(values.clip(0))
     members = fit.mean + _POSTERIOR * random.standard_normal((MEMBERS, len(root))) @ root.T
-    mixtures = random.standard_normal((MEMBERS, len(fit.episodes))) / len(fit.episodes) ** 0.5
+    # A gentle episode says little of its machine.
+    weights = np.array([np.ptp(motion.angle).clip(1e-9, 2) ** 2 for motion in fit.motions])
+    mixtures = random.standard_normal((MEMBERS, len(weights))) * np.sqrt(weights / weights.sum())
     members += _BETWEEN_EPISODES * mixtures @ (fit.episodes - fit.mean)
     for coefficient, doubt in _DOUBTS.items():
         members[:, coefficient] *= np.exp(doubt * random.standard_normal(MEMBERS))
