@@ -1,16 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+SOURCE := controller sim hil firmware_export cli
 
 .PHONY: demo test mutants bench results
 
 demo: .venv/.installed
 	$(BIN)/rigloop demo
 
+# The tests start hundreds of processes. Under PYTHONDONTWRITEBYTECODE each would compile the source.
 test: .venv/.installed-dev toolchains
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright
+	$(BIN)/python -m compileall -q $(SOURCE)
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 mutants: .venv/.installed-dev

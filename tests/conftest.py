@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -9,6 +10,7 @@ from rigloop.sim import load_task, train
 
 SENT_SIGNALS = ["INT", "TERM", "HUP", "QUIT", "TSTP", "IO", "RTMIN"]  # by one test or another
 
+gc.set_threshold(100_000)  # as the command does: collecting takes a tenth of Numba's compile time
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
