@@ -126,7 +126,8 @@ def train(
     elif unfinished := training.unfinished_file:
         text += f"\nSaved its best as {unfinished}, which is not armed or exported by default."
         study = "eval", unfinished, *named, "--report", unfinished.with_suffix(".html")
-        text += f"\nTo study it: {command_line(*study)}" * task.has_plant
+        study = study if task.has_plant else ("report", unfinished)
+        text += f"\nTo study it: {command_line(*study)}"
     else:
         text += "\nNo policy was written."
     if training.checkpoint and not training.learned:

@@ -58,7 +58,7 @@ def report_policy(path: Path, output: Path, as_json: bool) -> bool:
     write_report(policy, None, output)
     rows, shortfall = len(policy.history.trials), policy.origin.shortfall
     text = f"This policy is UNFINISHED: {shortfall}.\n" * (shortfall is not None)
-    text += f"Wrote {output}, of what the policy's file holds. Nothing was simulated."
+    text += f"Wrote {output}, of what the policy's file holds, with no evaluation."
     show(text, as_json, {"report": str(output), "rows": rows})
     return True
 

@@ -9,7 +9,7 @@ from ...controller.jit import FloatTable
 from ...hil import Recording
 from ...sim import Trace
 
-MAX_CLIPS = 24  # of more, a page shows the first half of these and the last
+MAX_CLIPS = 48  # of more, a page shows the first half of these and the last
 
 
 @dataclass(frozen=True)

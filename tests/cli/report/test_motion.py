@@ -135,9 +135,9 @@ def test_a_dead_encoder_and_trials_of_one_sample_still_get_a_page():
         return rows
 
     page = page_of_file(changed(with_trials("rpm"), dead))
-    for words in ("180 trials", "the first and the last 12", "Trial 180", "no predictions"):
+    for words in ("180 trials", "the first 24 and the last 24", "Trial 180", "no predictions"):
         assert words in page.text
-    assert len(page.figures) == len(choices(page)) == 24
+    assert len(page.figures) == len(choices(page)) == 48
 
 
 def test_text_stays_text_in_the_page_and_in_the_svg():
