@@ -36,8 +36,8 @@ def demo(
     swung_up, balanced = _swing_up(folder), _pod(folder)
     show(
         f"\nThe tasks, policies, headers and logs are in {folder.resolve()}. Try next:\n"
-        f"  {command_line('plant', 'furuta', '--pty', '--self-reset')}   (a rotary pendulum)\n"
-        "  rigloop train furuta --serial PORT --arm --auto-rearm   (on the port that it names)\n"
+        "  rigloop plant furuta --pty --self-reset --lock-step   (a rotary pendulum; then:)\n"
+        "  rigloop train furuta --serial PORT --arm --auto-rearm --lock-step\n"
         f"  {command_line('train', folder / 'pendulum.toml', '--seed', 1)}"
     )
     return swung_up and balanced
