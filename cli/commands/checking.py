@@ -135,7 +135,8 @@ def _describe_pulse(pulse: "SentPulse", interface: "Interface") -> str:
     size = amount(pulse.value, interface.command_named(pulse.command).unit)
     return (
         f"Pulse{f' of {pulse.command}' * (len(interface.commands) > 1)}: {size} for "
-        f"{counted(pulse.steps, 'sample')}. Sign: {sign}. Delay: {delay}."
+        f"{counted(pulse.steps, 'sample')}{', then the opposite' * pulse.is_doublet}. "
+        f"Sign: {sign}. Delay: {delay}."
     )
 
 

@@ -54,7 +54,8 @@ def train(
     arm: Annotated[bool, Option("--arm", help="On a rig: let it move the machine.")] = False,
     allow_unfinished: AllowUnfinished = False,
     auto_rearm: Annotated[
-        bool, Option("--auto-rearm", help="For a rig that needs no hand: go live with no key.")
+        bool,
+        Option("--auto-rearm", help="Go live with no key; a swing-up may drive back from a limit."),
     ] = False,
     set_points: SetPoints = None,
     profile: ProfileFile = None,

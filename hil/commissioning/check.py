@@ -36,6 +36,7 @@ class SentPulse:
     steps: int
     sign: int | None  # 1 if the rig moves as the task's plant does, and -1 if against it
     delay_samples: int | None
+    is_doublet: bool  # an equal and opposite one followed
 
 
 @dataclass(frozen=True)
@@ -250,12 +251,12 @@ class _Commissioning:
             elif len(after) < 2 or not self._is_unbroken:
                 text = "It cannot tell the sign, since samples were lost during the pulse."
                 findings.append(Finding("doubt", "sign", text))
-                sent.append(SentPulse(name, pulse.value, pulse.steps, None, None))
+                sent.append(SentPulse(name, pulse.value, pulse.steps, None, None, pulse.is_doublet))
             else:
                 response = Response(self._task, pulse, rows[:start], after, steps)
                 findings += response.findings(self._session.link.wiring)
                 found = response.sign, response.delay_samples
-                sent.append(SentPulse(name, pulse.value, pulse.steps, *found))
+                sent.append(SentPulse(name, pulse.value, pulse.steps, *found, pulse.is_doublet))
             start += len(pulse.commands)
         return sent, [*dict.fromkeys(findings)]
 

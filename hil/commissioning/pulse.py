@@ -37,6 +37,7 @@ class Pulse:
     command: Command
     value: float
     steps: int
+    is_doublet: bool  # an equal and opposite one follows
     longest_delay: int  # that can be told, in samples
     commands: FloatTable  # the pulse, and then the safe values for as long as it is watched
     response: FloatTable  # what the pulse adds to each signal, with no delay
@@ -60,14 +61,15 @@ class Pulse:
             if slow_reach.max() > _SLOW:
                 longest, reach = _LONGEST_SLOW_STEPS, slow_reach
         back = _opposite(task, command, value)
-        visible = _VISIBLE if back == command.safe else _VISIBLE_DOUBLET
+        is_doublet = back != command.safe
+        visible = _VISIBLE_DOUBLET if is_doublet else _VISIBLE
         steps = int((reach > visible).argmax()) if reach.max() > visible else longest
         delay = max(_LONGEST_DELAY, 2 * int(max(expected_delays(task, command))))
         commands = _shaped(task, command, [value] * steps + [back] * steps, 2 * steps + delay + 2)
         response, drifts = _responses(task, commands)
         reach = np.abs(response).max(axis=0) / spans
         reach *= reach > _LEAST_RESPONSE
-        return cls(command, value, steps, delay, commands, response, drifts, reach)
+        return cls(command, value, steps, is_doublet, delay, commands, response, drifts, reach)
 
 
 def plan_pulses(task: Task, choice: PulseChoice) -> list[Pulse]:

@@ -141,14 +141,16 @@ class RealtimeProcess:
         rig, guard, setup = self._rig, self._rig.guard, self._setup
         self._order_number = self._held_steps = 0
         if guard.falls >= setup.max_falls:
-            raise Stop(Reason.LIMIT, f"{guard.last_fall.detail}, and the budget of falls is spent")
+            swings_up = any(item.upright for item in setup.plan.machine.dynamics.values())
+            spent = f"the budget of {'stops at a limit' if swings_up else 'falls'} is spent"
+            raise Stop(Reason.LIMIT, f"{guard.last_fall.detail}, and {spent}")
         while True:
             rig.pause(lambda: self._next is not None, _LONGEST_PAUSE_S)
             if not setup.auto_rearm:  # a person needs time, which lock-step would race through
                 rig.pause(lambda: self._pressed_at is not None, self._period_s)
+            guard.recovery.is_offered = bool(self._next and self._next.recovery)
             if self._next and self._may_rearm():
                 guard.ready.permit()
-            guard.recovery.is_offered = bool(self._next and self._next.recovery)
             self._pressed_at = None
             rig.stand_by()
             if guard.live:
@@ -158,10 +160,16 @@ class RealtimeProcess:
     def _may_rearm(self) -> bool:
         ready = self._rig.guard.ready
         if self._setup.auto_rearm:
-            return ready.has_lasted(STEADY_S)
+            return ready.has_lasted(STEADY_S) and not self._needs_a_recovery
         # A press counts only if it is recent, and the signals have been ready ever since.
         age = None if self._pressed_at is None else self._ticks - self._pressed_at
         return age is not None and age < min(ready.samples, _OLDEST_KEY_S / self._period_s + 2)
+
+    @property
+    def _needs_a_recovery(self) -> bool:
+        """A first start is the user's to place. Without a ready window, a limit's edge is ready."""
+        guard = self._rig.guard
+        return guard.falls > 0 and guard.recovery.is_needed(guard.values)
 
     @property
     def _waiting_for(self) -> str:
@@ -169,7 +177,7 @@ class RealtimeProcess:
         is_planning = self._next is None and guard.ready.waiting_for == guard.settings.permit
         if is_planning:
             return "the next plan"
-        if guard.live or guard.ready.samples:
+        if guard.live or (guard.ready.samples and not self._needs_a_recovery):
             return guard.ready.waiting_for
         return guard.recovery.waiting_for or guard.ready.waiting_for
 

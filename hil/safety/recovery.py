@@ -95,6 +95,11 @@ class RecoveryCheck:
         for travel in self._travels:
             travel.offsets.clear()
 
+    def is_needed(self, values: Sequence[float]) -> bool:
+        """Whether it is at hand, and a signal is too near its limit to go live without it."""
+        is_clear = all(travel.has_arrived(values[travel.position]) for travel in self._travels)
+        return self._is_allowed and self.is_offered and not is_clear
+
     def may_begin(self, values: Sequence[float]) -> bool:
         """Of each sample after a fall."""
         for travel in self._travels:

@@ -23,6 +23,7 @@ from tests.hil.rail import Rail
 TASK = sim.load_task("swingup")
 BARE = sim.parse_task(re.sub(r"(?s)\[plant].*?(?=\[\[signals)|\[\[goals.*", "", TASK.text), "bare")
 LAX = edited_task("swingup", "settles =", "# settles =")
+ANYWHERE = edited_task("swingup", "\nready =", "\n# ready =", "\nready =", "\n# ready =")
 LINK = {"arm": True, "auto_rearm": True, "lock_step": True, "timeout_s": 20}
 SHAKE, RUN_OFF = [2] * 10 + [-2] * 20 + [2] * 10, [1.5] * 100
 WAITING = "waiting for angle to hang still"
@@ -115,24 +116,29 @@ def test_a_rig_that_will_not_rest_is_waited_for_only_so_long(follow):
     assert training.report.stop_reason == Reason.FINISHED
 
 
-def test_after_a_stop_at_a_limit_the_cart_is_brought_back_while_the_pole_still_swings(follow):
+@pytest.mark.parametrize(
+    ("task", "lies_m"), [(TASK, 0.53), (ANYWHERE, 0.47)], ids=["beyond it", "no ready windows"]
+)
+def test_after_a_stop_at_a_limit_the_cart_is_brought_back_while_the_pole_still_swings(
+    task, lies_m, follow
+):
     def jolt(rail):
-        """The crash leaves the cart beyond its limit, to be rocked there by the pole."""
+        """The crash leaves the cart at its limit, to be rocked there by the pole."""
         if rail.crashes and rail.state.friction_n < 0.2:
             state = rail.state
-            state.position_m, state.velocity_m_s, state.friction_n = 0.53, 0.0, 0.2
+            state.position_m, state.velocity_m_s, state.friction_n = lies_m, 0.0, 0.2
             state.angle_rad, state.angular_velocity_rad_s = 2.7, 0.0
 
-    training, _, seen = follow(SHAKE, RUN_OFF, SHAKE, event=jolt)
+    training, _, seen = follow(SHAKE, RUN_OFF, SHAKE, task=task, event=jolt)
     doings, samples = zip(*stages(seen), strict=True)
     back = doings.index("bringing position back gently")
     positions, angles = np.array([status.signals for status in samples[back]]).T
-    assert abs(positions[0]) > 0.45 and abs(positions[-1]) < 0.26
+    assert abs(positions[0]) > 0.4 and abs(positions[-1]) < 0.26
     assert np.abs(angles).min() < 3  # outside its ready window
     assert max(abs(status.command) for status in samples[back]) == 1.25
     assert doings[back + 1 : back + 3] == (WAITING, "practising")
     assert "position to stand still" in {status.waiting_for for status in samples[back - 1]}
-    assert (training.failures, training.shortfall) == (1, "the script is over")
+    assert (training.failures, training.report.stop_reason) == (1, Reason.FINISHED)
     log = hil.read_log(training.report.log)
     assert not log.command.values[~log.live].any()
     assert training.status.time_s == pytest.approx(log.live.sum() * 0.02, abs=0.1)

@@ -58,6 +58,12 @@ def test_it_must_be_allowed_and_offered(options):
     bench.guard.recovery.is_offered = bool(options)
     bench.feed(200, x=1.5)
     assert (bench.guard.state.name, bench.guard.recovery.waiting_for) == ("FALLEN", "")
+    assert not bench.guard.recovery.is_needed((1.5, 0))
+
+
+def test_it_is_needed_until_it_would_have_arrived():
+    recovery = fallen(x={"ready": (-1, 1)}).guard.recovery
+    assert (recovery.is_needed((0.5 + TICK, 0)), recovery.is_needed((0.5, 90))) == (True, False)
 
 
 def test_it_is_only_for_a_machine_that_has_fallen_and_is_not_offered_at_first():
