@@ -24,7 +24,7 @@ from ..method import (
 )
 from .bursts import next_burst
 from .coordinates import Coordinates
-from .diagnosis import credible_fit, explain_no_fit, explain_no_plan
+from .diagnosis import credible_fit, explain_no_fit, explain_no_plan, require_a_sound_machine
 from .homing import homing_of
 from .identification import PendulumFit, textbook_fit
 from .planner import Plan, Planner
@@ -47,7 +47,7 @@ class SwingUpMethod(Method):
         self._brief, self._settings = brief, settings
         self._candidates = Coordinates.candidates(brief.interface, brief.cost)
         self._recordings: tuple[np.ndarray, ...] = ()
-        self._is_on_a_rig, self._strongest_burst = False, 1.0
+        self._is_on_a_rig = False
         self._fit: PendulumFit | None = None
         self._plan: Plan | None = None
         self._homing: Homing | None = None
@@ -69,9 +69,8 @@ class SwingUpMethod(Method):
 
     def prepare_for_rig(self, exploration: Sequence[float], guide: Policy | None) -> None:
         """It compiles now, while nothing waits for it."""
-        coordinates, self._is_on_a_rig = self._candidates[0], True
-        self._strongest_burst = min(exploration[0] / coordinates.reach, 1.0)
-        fit, recordings = textbook_fit(coordinates)
+        self._is_on_a_rig = True
+        fit, recordings = textbook_fit(self._candidates[0])
         with one_blas_thread():
             homing_of(planner := self._planner(fit), planner.exploring(_WIDE_ENERGY, 1), False)
         with_predictions(recordings, fit)
@@ -84,6 +83,8 @@ class SwingUpMethod(Method):
     def improve(self, recording: np.ndarray, fell: bool) -> Verdict:
         if not len(recording):
             return Verdict.PRACTISE
+        if self._fit and self._is_on_a_rig:
+            require_a_sound_machine(self._fit, recording)
         if self._plan and self._fit:
             self._trials.append(not fell and _ends_upright(self._fit, recording))
         self._wide_swings += bool(self._fit and not self._plan)
@@ -102,7 +103,8 @@ class SwingUpMethod(Method):
 
     def warm_start(self, recordings: Sequence[np.ndarray]) -> None:
         self._recordings = newest([*self._recordings, *(rows for rows in recordings if len(rows))])
-        self._refit()
+        if self._recordings:
+            self._refit()
         self._next = None
 
     def restore(self, recordings: Sequence[np.ndarray], counters: Counters) -> None:
@@ -121,10 +123,12 @@ class SwingUpMethod(Method):
         )
 
     def _refit(self) -> None:
-        if self._recordings:
-            with one_blas_thread():
-                delay = self._settings.max_delay_samples
-                self._fit = credible_fit(self._candidates, self._recordings, delay) or self._fit
+        """Once the machine has been a pendulum, no spoilt recording makes it anything else."""
+        candidates = [self._fit.coordinates] if self._fit else self._candidates
+        denial = (WrongModelError,) if self._wide_swings else ()
+        with one_blas_thread(), suppress(*denial):
+            delay = self._settings.max_delay_samples
+            self._fit = credible_fit(candidates, self._recordings, delay) or self._fit
 
     def _require_hope(self, has_succeeded: bool) -> None:
         """Raises InfeasibleError or WrongModelError."""
@@ -146,7 +150,7 @@ class SwingUpMethod(Method):
             raise InfeasibleError(f"it comes up, but {self._checks} policies were not good enough")
 
     def _burst(self) -> Experiment | None:
-        return next_burst(self._candidates[0], self._recordings, self._strongest_burst)
+        return next_burst(self._candidates[0], self._recordings)
 
     def _planner(self, fit: PendulumFit) -> Planner:
         return Planner(self._brief, fit, self._settings.max_delay_samples)
@@ -159,9 +163,9 @@ class SwingUpMethod(Method):
         with one_blas_thread():
             planner = self._planner(fit)
             highest = max(np.cos(motion.angle - fit.upright).max() for motion in fit.motions)
-            pace = max(round(planner.machine.steps_in(1) / 60), 1)
+            pace = max(round(fit.steps_in(1) / 60), 1)
             if highest < -math.cos(_WIDE) and self._wide_swings < _MOST_WIDE_SWINGS:
-                steps = min(planner.machine.steps_in(_WIDE_SWINGS), brief.episode_steps)
+                steps = min(fit.steps_in(_WIDE_SWINGS), brief.episode_steps)
                 law, dither = planner.exploring(_WIDE_ENERGY, steps), _WIDE_DITHER * dither
             else:
                 self._plan = plan = planner.plan(self._plan, 1 if self._is_on_a_rig else 2)
@@ -176,5 +180,5 @@ class SwingUpMethod(Method):
 
 def _ends_upright(fit: PendulumFit, recording: np.ndarray) -> bool:
     """For its last half swing."""
-    steps = math.ceil(math.pi / fit.frequency / fit.coordinates.interface.period_s)
-    return bool(np.cos(fit.coordinates.angles(recording[-steps:])).min() > math.cos(UP))
+    angles = fit.coordinates.angles(recording[-fit.steps_in(0.5) :]) - fit.upright
+    return bool(np.cos(angles).min() > math.cos(UP))

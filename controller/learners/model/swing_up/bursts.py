@@ -19,18 +19,16 @@ _LONGEST = 8  # times the first
 _MOST = 8
 
 
-def next_burst(
-    coordinates: Coordinates, traces: Sequence[np.ndarray], most: float
-) -> Experiment | None:
-    """It grows up to `most` of the reach, and then lasts longer. None after that."""
+def next_burst(coordinates: Coordinates, traces: Sequence[np.ndarray]) -> Experiment | None:
+    """It grows up to the reach, and then lasts longer. None after that."""
     interface = coordinates.interface
     shortest = max(round(_QUARTER_S / interface.period_s), _FEWEST_STEPS)
-    size, quarter = min(_FIRST, most), shortest
+    size, quarter = _FIRST, shortest
     for trace in traces:
         moved = np.ptp(coordinates.offsets(trace), axis=1) / (_ROOM * coordinates.rooms)
         used = max([*moved, np.ptp(coordinates.angles(trace)) / _SWING, 1 / _GROWTH])
-        quarter *= 2 if size >= most and used < 0.5 else 1
-        size = min(size / used, most)
+        quarter *= 2 if size >= 1 and used < 0.5 else 1
+        size = min(size / used, 1.0)
     if quarter > _LONGEST * shortest or len(traces) >= _MOST:
         return None
     command, counter = interface.command, Diagram(interface)["steps"]

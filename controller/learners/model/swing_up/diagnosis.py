@@ -16,6 +16,8 @@ from .law import MAX_TILT
 
 _CERTAIN = 8.0  # standard deviations
 _LEAST_SWING = 0.15  # rad, over which gravity shows
+_FLICKER = 0.02  # rad: a dead sensor shows no more
+_WEAKENED, _MOVED = 0.3, 0.15  # of the command's usual effect; of the base's room
 _WIDE_SWING = 1.5  # rad: if it does not show over this, there is none
 _COUPLINGS = Coefficient.AXIAL_COUPLING, Coefficient.PIVOT_COUPLING
 
@@ -59,11 +61,31 @@ def _credible_fit(
     return fit if is_driven else None
 
 
+def require_a_sound_machine(fit: PendulumFit, recording: np.ndarray) -> None:
+    """That the angle and the drive still work, as they did for the fit. Raises InfeasibleError."""
+    coordinates = fit.coordinates
+    latest = recording[-fit.steps_in(1) :]
+    is_still = np.ptp(coordinates.angles(latest)) < _FLICKER / 2
+    if fit.base and is_still:
+        index = fit.base.index
+        if np.ptp(coordinates.offsets(latest)[index]) > _MOVED * coordinates.rooms[index]:
+            raise InfeasibleError(
+                f"{coordinates.name} stood still, although {coordinates.others[index].name} "
+                "moved; see that its sensor is alive, and the pole free"
+            )
+    if fit.answer_in(recording) < _WEAKENED:
+        raise InfeasibleError(
+            f"{coordinates.interface.command.name} no longer moves the machine as it did; see "
+            "that the drive is on, and the sensors alive"
+        )
+
+
 def explain_no_fit(coordinates: Coordinates, recordings: Sequence[np.ndarray]) -> NoReturn:
     """After the strongest bursts. Raises InfeasibleError, or WrongModelError."""
     swing, name = _widest_swing(coordinates, recordings), coordinates.name
     command = coordinates.interface.command
-    if swing > _LEAST_SWING or np.cos(coordinates.angles(recordings[-1])[0]) > 0:
+    is_at_the_target = np.cos(coordinates.angles(recordings[-1])[0]) > 0  # as a crane's load is
+    if swing > (_FLICKER if is_at_the_target else _LEAST_SWING):
         raise WrongModelError(f"{name} does not move as a pendulum does")
     most = max(np.abs(coordinates.commands(rows)).max() for rows in recordings) * coordinates.reach
     fact = f"under {most:.3g} {command.unit}".rstrip()

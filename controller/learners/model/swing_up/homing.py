@@ -28,7 +28,7 @@ def homing_of(planner: Planner, filters: Law, waits: bool) -> Homing:
 
 
 def _is_at_rest(machine: Normalised, samples: np.ndarray) -> bool:
-    fit, steps = machine.fit, max(machine.steps_in(_WATCHED_SWINGS), 2)
+    fit, steps = machine.fit, machine.fit.steps_in(_WATCHED_SWINGS)
     if len(samples) < steps:
         return False
     coordinates, latest = fit.coordinates, np.asarray(samples[-steps:])

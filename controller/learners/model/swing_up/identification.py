@@ -24,6 +24,7 @@ _DEAD_BANDS = 0.0, 0.02, 0.04, 0.07, 0.1, 0.14, 0.19, 0.25
 _WORTH_A_DEAD_BAND = 0.85  # of the residual
 _REPEATS, _EXPLAINED = 0.9, 0.5  # of a signal's variance, and of an acceleration's
 _FEWEST_ROWS = 12
+_TELLING = 0.05  # of the reach
 _USUAL, _OUTLYING = 0.85, 4.0  # a quantile of the residuals, and a multiple of that
 _SPREAD = 0.2  # of each coefficient: the prior for an episode's own machine
 
@@ -53,7 +54,7 @@ class Motion:
     def __init__(
         self, coordinates: Coordinates, trace: np.ndarray, base: Base | None, window: int
     ) -> None:
-        h, self._window = coordinates.interface.period_s, window
+        h, self.window = coordinates.interface.period_s, window
         angles, offsets = coordinates.angles(trace), coordinates.offsets(trace)
         self.recording = trace
         self.inliers: slice | np.ndarray = slice(None)  # of the rows
@@ -87,9 +88,9 @@ class Motion:
 
     def filtered(self, values: np.ndarray) -> np.ndarray:
         """By a Hann window along the last axis, at steps that leave little overlap."""
-        window = np.hanning(self._window + 2)[1:-1]
-        windows = sliding_window_view(values, self._window, axis=-1)
-        return windows[..., :: max(self._window // 3, 1), :] @ (window / window.sum())
+        window = np.hanning(self.window + 2)[1:-1]
+        windows = sliding_window_view(values, self.window, axis=-1)
+        return windows[..., :: max(self.window // 3, 1), :] @ (window / window.sum())
 
     @cached_property
     def _terms(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -128,6 +129,25 @@ class PendulumFit:
     def upright(self) -> float:
         """In radians from the target."""
         return math.atan2(-self.mean[Coefficient.TILT], self.mean[Coefficient.GRAVITY])
+
+    def steps_in(self, swings: float) -> int:
+        return max(
+            round(swings * math.tau / self.frequency / self.coordinates.interface.period_s), 2
+        )
+
+    def answer_in(self, recording: np.ndarray) -> float:
+        """The command's effect in another recording, over that in the fit. NaN if it is too short,
+        or the command too small, to tell."""
+        window = self.motions[0].window
+        if len(recording) < 4 * window:
+            return math.nan
+        motion, is_base = Motion(self.coordinates, recording, self.base, window), bool(self.base)
+        w = self.mean[OF_THE_BASE if is_base else OF_THE_POLE]
+        X, y = _sides(motion.rows(self.actuator)[is_base])
+        idle = _sides(motion.rows(Actuator(dead_band=math.inf))[is_base])[0] @ w
+        effect = X @ w - idle
+        is_telling = np.abs(motion.commands).mean() > _TELLING + self.actuator.dead_band
+        return float(effect @ (y - idle) / (effect @ effect)) if is_telling else math.nan
 
     def certainty(self, *coefficients: Coefficient) -> float:
         """The largest of these, in its standard deviations."""

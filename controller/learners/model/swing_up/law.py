@@ -4,19 +4,19 @@ Its values are in normalised units, in which the pole's energy is rate² / 2 + c
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from ....interface import TOP_COUNT, Interface
-from ....policy import Knots, Table
-from ....policy.blocks import Delay, Difference, Lookup, Rate, Switch
+from ....policy.blocks import Delay, Difference, Rate, Switch
 from .coordinates import Coordinates
 from .diagram import OFFSET, Diagram, Gain, Gains
 from .normalised import Normalised
 
-MAX_TILT = math.pi / 8  # of upright from the target: the tables reach so far past the seam
-_KNOTS = tuple(range(-18 * 1024, 18 * 1024 + 1, 1024))
+MAX_TILT = math.pi / 8  # of upright from the target
+_FARTHEST = math.pi + MAX_TILT
 _RADIAN = (TOP_COUNT + 1) / math.tau
 _ONE, _TWO, _FOUR, _SIXTEEN = TOP_COUNT, 2**14, 2**13, 2**11  # units of values within ± that
 _SIGN_GAIN = 50  # of the request, for the dead band's compensation
@@ -90,11 +90,23 @@ def _sense_angle(diagram: Diagram, coordinates: Coordinates, upright: float) -> 
     target = signal.counts.nearest(signal.reduced(coordinates.target / coordinates.radians))
     diagram.add(Difference, "error", _RADIAN, of=signal.name, minus=target)
     diagram.add(Rate, "turn", _RADIAN, of=signal.name)
-    diagram.sum("lean", _RADIAN, {"error": 1.0, OFFSET: -upright})
-    for name, function in ("sine", np.sin), ("cosine", np.cos):
-        values = np.rint(_ONE * function(np.array(_KNOTS) / _RADIAN))[:, np.newaxis]
-        table = Table(axes=(Knots(input=diagram["lean"], points=_KNOTS),), values=values)
-        diagram.add(Lookup, name, _ONE, tables=(table,))
+    diagram.sum("lean", _ONE / _FARTHEST, {"error": 1.0, OFFSET: -upright})
+    # Polynomials take half the cycles of two tables.
+    diagram.product("lean_2", "lean", "lean")
+    diagram.product("lean_4", "lean_2", "lean_2")
+    diagram.product("lean_6", "lean_4", "lean_2")
+    diagram.sum("cosine", _ONE, _even_polynomial(np.cos))
+    diagram.sum("sinc", _ONE, _even_polynomial(lambda lean: np.sin(lean) / lean))
+    diagram.product("sine", "sinc", "lean")
+
+
+def _even_polynomial(function: Callable[[np.ndarray], np.ndarray]) -> Gains:
+    """Least squares for a function that is 1 at 0. The cosine is within 0.002 over a turn."""
+    leans, powers = np.pi * np.sin(np.linspace(0.05, np.pi / 2, 32)), (2, 4, 6)
+    gains = np.linalg.lstsq(np.power.outer(leans, powers), function(leans) - 1, rcond=None)[0]
+    return {OFFSET: 1.0} | {
+        f"lean_{power}": gain for power, gain in zip(powers, gains, strict=True)
+    }
 
 
 def _sense_cosine_and_sine(diagram: Diagram, coordinates: Coordinates, upright: float) -> None:

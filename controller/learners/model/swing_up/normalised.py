@@ -37,9 +37,6 @@ class Normalised:
         self.authority = float(self.upright[3, STATES])
         self.friction = abs(w[Coefficient.FRICTION] / w[Coefficient.GAIN])  # as a command
 
-    def steps_in(self, swings: float) -> int:
-        return round(swings * math.tau / self.step)
-
     def state_feedback(self, price: float) -> dict[str, float]:
         """The LQR about upright, at this price of the command. Raises LinAlgError."""
         from scipy.linalg import expm

@@ -49,8 +49,8 @@ class Planner:
         machine, longest = self.machine, self._brief.episode_steps
         first = self._tuned_balance(earlier.points[0] if earlier else np.zeros(BALANCING))
         family = partial(self.families.swinging, balancing=self.families.balancing(first[None]))
-        steps = min(machine.steps_in(_SWING_UP_SWINGS), round(_IN_TIME * longest))
-        steps = max(steps, min(machine.steps_in(_BALANCE_SWINGS), longest))
+        steps = min(machine.fit.steps_in(_SWING_UP_SWINGS), round(_IN_TIME * longest))
+        steps = max(steps, min(machine.fit.steps_in(_BALANCE_SWINGS), longest))
         second = earlier.points[1] if earlier else None
         while True:
             second = self._tuned_swing(family, second, steps, effort)
@@ -71,14 +71,14 @@ class Planner:
 
     def homing(self, filters: Law) -> Law:
         family = partial(self.families.homing, filters=filters)
-        score = self._scenarios.homing(self.machine.steps_in(_HOMING_SWINGS))
+        score = self._scenarios.homing(self.machine.fit.steps_in(_HOMING_SWINGS))
         gaussian = Gaussian(np.zeros(HOMING), np.eye(HOMING))
         return family(self._tuned(family, score, gaussian, _HOME).point[np.newaxis])
 
     def _tuned_balance(self, start: np.ndarray) -> np.ndarray:
         """For the task's cost, with the margins that every linear design must hold."""
         cost, episodes = self._scenarios.balancing()
-        steps = self.machine.steps_in(_BALANCE_SWINGS)
+        steps = self.machine.fit.steps_in(_BALANCE_SWINGS)
         trial = Trial(self._brief.interface, cost, steps, episodes)
 
         def score(agents: Sequence[Agent], count: int, first: int) -> np.ndarray:

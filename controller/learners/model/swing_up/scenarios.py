@@ -112,7 +112,7 @@ class Scenarios:
         return starts + np.array([math.pi, 0, 0, 0])
 
     def _knocked(self) -> np.ndarray:
-        return self._drawn(0.3, 1.0, 0.25)
+        return self._drawn(0.3, 1.5, 0.25)
 
 
 def _settling(outcomes: Outcomes) -> Settling:
