@@ -31,8 +31,8 @@ from .planner import Plan, Planner
 from .predictions import with_predictions
 from .scenarios import UP
 
-_WIDE, _WIDE_ENERGY, _WIDE_SWINGS = 0.6, -1.3, 1.7  # rad from hanging; the aim; how long
-_MOST_WIDE_SWINGS = 2
+_WIDE = 1.5, 0.6, 0.0  # rad from hanging: what is enough after no wide swing, one, and two
+_WIDE_ENERGY, _WIDE_SWINGS = -1.3, 1.7  # its aim, and its length
 _WIDE_DITHER, _TRIAL_DITHER = 0.45, 0.12  # of the setting
 _HELD_S = 5.0  # a trial gives the pole the time to be up for this long
 _MACHINES = 12  # that simulation shows before a check, since each episode meets another
@@ -164,7 +164,7 @@ class SwingUpMethod(Method):
             planner = self._planner(fit)
             highest = max(np.cos(motion.angle - fit.upright).max() for motion in fit.motions)
             pace = max(round(fit.steps_in(1) / 60), 1)
-            if highest < -math.cos(_WIDE) and self._wide_swings < _MOST_WIDE_SWINGS:
+            if highest < -math.cos(_WIDE[min(self._wide_swings, len(_WIDE) - 1)]):
                 steps = min(fit.steps_in(_WIDE_SWINGS), brief.episode_steps)
                 law, dither = planner.exploring(_WIDE_ENERGY, steps), _WIDE_DITHER * dither
             else:

@@ -18,7 +18,7 @@ _CERTAIN = 8.0  # standard deviations
 _LEAST_SWING = 0.15  # rad, over which gravity shows
 _FLICKER = 0.02  # rad: a dead sensor shows no more
 _WEAKENED, _MOVED = 0.3, 0.15  # of the command's usual effect; of the base's room
-_WIDE_SWING = 1.5  # rad: if it does not show over this, there is none
+_WIDE_SWING = 0.7  # rad: if it does not show over two of this, there is none
 _COUPLINGS = Coefficient.AXIAL_COUPLING, Coefficient.PIVOT_COUPLING
 
 
@@ -46,19 +46,22 @@ def _credible_fit(
 ) -> PendulumFit | None:
     if not coordinates.holds_for(recordings):
         raise WrongModelError("no two signals are an angle's cosine and sine")
-    swing, fit = _widest_swing(coordinates, recordings), None
-    if swing > _LEAST_SWING:
+    swings, fit = sorted(np.ptp(coordinates.angles(rows)) for rows in recordings), None
+    if swings[-1] > _LEAST_SWING:
         fit = fit_pendulum(coordinates, recordings, max_delay)
     if not fit or fit.certainty(Coefficient.GRAVITY, Coefficient.TILT) < _CERTAIN:
-        if fit and swing > _WIDE_SWING and len(recordings) > 1:
+        if fit and _is_driven(fit) and len(swings) > 1 and swings[-2] > _WIDE_SWING:
             raise WrongModelError(f"gravity does not act on {coordinates.name}")
         return None
     if not coordinates.cost.terms:  # the target is wherever upright is
         fit = fit_pendulum(coordinates.turned(fit.upright), recordings, max_delay) or fit
     if abs(fit.upright) > MAX_TILT:
         raise WrongModelError(f"{coordinates.name} does not hang opposite its target")
-    is_driven = fit.certainty(*_COUPLINGS) > _CERTAIN and fit.certainty(Coefficient.GAIN) > _CERTAIN
-    return fit if is_driven else None
+    return fit if _is_driven(fit) else None
+
+
+def _is_driven(fit: PendulumFit) -> bool:
+    return min(fit.certainty(*_COUPLINGS), fit.certainty(Coefficient.GAIN)) > _CERTAIN
 
 
 def require_a_sound_machine(fit: PendulumFit, recording: np.ndarray) -> None:
@@ -85,6 +88,12 @@ def explain_no_fit(coordinates: Coordinates, recordings: Sequence[np.ndarray]) -
     swing, name = _widest_swing(coordinates, recordings), coordinates.name
     command = coordinates.interface.command
     is_at_the_target = np.cos(coordinates.angles(recordings[-1])[0]) > 0  # as a crane's load is
+    fit = fit_pendulum(coordinates, recordings, 0) if swing > _LEAST_SWING else None
+    if fit and fit.certainty(Coefficient.GRAVITY) > _CERTAIN and abs(fit.upright) < MAX_TILT:
+        raise InfeasibleError(
+            f"{name} swings as a pendulum does, but not as {command.name} would make one on a "
+            "cart, an arm, a wheel or a motor"
+        )
     if swing > (_FLICKER if is_at_the_target else _LEAST_SWING):
         raise WrongModelError(f"{name} does not move as a pendulum does")
     most = max(np.abs(coordinates.commands(rows)).max() for rows in recordings) * coordinates.reach

@@ -23,6 +23,7 @@ _LAGS = 0.0, 0.15, 0.3, 0.45, 0.6, 0.7, 0.8, 0.87, 0.92
 _DEAD_BANDS = 0.0, 0.02, 0.04, 0.07, 0.1, 0.14, 0.19, 0.25
 _WORTH_A_DEAD_BAND = 0.85  # of the residual
 _REPEATS, _EXPLAINED = 0.9, 0.5  # of a signal's variance, and of an acceleration's
+_REPEATED = 30.0  # what it is worth, as a factor on the residual, to explain one more signal
 _FEWEST_ROWS = 12
 _TELLING = 0.05  # of the reach
 _USUAL, _OUTLYING = 0.85, 4.0  # a quantile of the residuals, and a multiple of that
@@ -41,6 +42,9 @@ class Actuator(NamedTuple):
         length = 1 + (math.ceil(math.log(1e-4, self.lag)) if self.lag else 0)
         response = np.pad((1 - self.lag) * self.lag ** np.arange(length), (self.delay, 0))
         return np.convolve(beyond, response)[: len(commands)]
+
+
+_ROUGH_ACTUATORS = Actuator(0), Actuator(2), Actuator(3, 0.7)
 
 
 class Base(NamedTuple):
@@ -207,7 +211,7 @@ def _fit(
         pooled = sparse_regression(*_sides(np.vstack(rows)))
         mean[indices], covariance[np.ix_(indices, indices)] = pooled.mean, pooled.covariance
         episodes[:, indices] = [_own(pooled, item) for item in rows]
-    readout = _readout(motions)[0]
+    readout = _readout(motions)
     if base:
         readout[base.index] = np.eye(3)[1 + base.is_a_speed]
     return PendulumFit(coordinates, base, actuator, mean, covariance, episodes, readout, motions)
@@ -255,8 +259,8 @@ def _residual(motions: Sequence[Motion], base: Base | None, actuator: Actuator) 
     return _unexplained(np.vstack([motion.rows(actuator)[bool(base)] for motion in motions]))
 
 
-def _readout(motions: Sequence[Motion]) -> tuple[np.ndarray, np.ndarray]:
-    """With it, whether the states explain each signal. One that they do not has a row of zeros."""
+def _readout(motions: Sequence[Motion]) -> np.ndarray:
+    """A signal that repeats no state has a row of zeros."""
     X = np.vstack([motion.filtered(motion.states.T[1:]).T for motion in motions])
     Y = np.vstack([motion.filtered(motion.offsets).T for motion in motions])
     readout = np.zeros((Y.shape[1], X.shape[1]))
@@ -265,23 +269,23 @@ def _readout(motions: Sequence[Motion]) -> tuple[np.ndarray, np.ndarray]:
         if min(left) < 1 - _REPEATS:
             x = X[:, best := np.argmin(left)]
             row[best] = x @ y / (x @ x)
-    return readout, readout.any(axis=1)
+    return readout
 
 
 def _find_base(coordinates: Coordinates, traces: Sequence[np.ndarray], window: int) -> Base | None:
-    """The signal that the command accelerates. A position is preferred to its own rate."""
-    repeats = _readout([Motion(coordinates, trace, None, window) for trace in traces])[1]
+    """The signal that the command accelerates, and whose acceleration swings the pole.
+
+    Of several, the one that explains most of the others: so a position, rather than its rate.
+    """
+    repeats = _readout([Motion(coordinates, trace, None, window) for trace in traces]).any(axis=1)
     found = []
     for index in np.flatnonzero(~repeats).tolist():
-        lefts = {}
         for base in Base(index, False), Base(index, True):
             motions = [Motion(coordinates, trace, base, window) for trace in traces]
-            driven = [np.vstack([m.rows(Actuator(d))[1] for m in motions]) for d in (0, 2)]
-            left = min(map(_unexplained, driven))
-            lefts[base] = left, -_readout(motions)[1].sum()
-        base = min(lefts, key=lefts.__getitem__)
-        if lefts[base][0] < 1 - _EXPLAINED:
-            found.append((lefts[base][::-1], base))
+            of_the_base = min(_residual(motions, base, actuator) for actuator in _ROUGH_ACTUATORS)
+            left = of_the_base + _unexplained(np.vstack([m.rows(Actuator())[0] for m in motions]))
+            explained = _readout(motions).any(axis=1).sum()
+            found += [(left / _REPEATED**explained, base)] * (left < 1 - _EXPLAINED)
     return min(found)[1] if found else None
 
 
