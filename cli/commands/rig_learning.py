@@ -111,9 +111,8 @@ def describe_rig_training(training: "RigTraining", task: "Task") -> str:
         lines = [f"Did not learn {task.name}: {training.shortfall}."]
     if status:
         missed = (report or status).missed_deadlines
-        lines.append(
-            f"{_describe_record(status, task)}; {describe_counts(missed, status.bad_frames)}."
-        )
+        counts = describe_counts(missed, status.bad_frames)
+        lines.append(f"{_describe_record(status, task)}; {counts}.")
     if training.watched_falls:
         lines.append(
             f"{_falls(training.watched_falls, task)} came from a watched signal, which the "

@@ -84,7 +84,8 @@ class RigBackend:
 
     def attempt(self, goal: Goal, agent: Agent, first: int) -> Iterator[Outcomes]:
         self._purpose = "checking the frozen policy"
-        self.checked_steps *= goal is not self._terms.goals[0]
+        if goal is self._terms.goals[0]:
+            self.checked_steps = 0
         for outcomes in self._hold(goal, agent):
             self.checked_steps += int(outcomes.steps.sum())
             yield outcomes

@@ -53,9 +53,10 @@ class Terms:
         file, changes = task.file, {key: value for key, value in given.items() if value is not None}
         plan, period_s = type(file.rig).parse(dict(file.rig) | changes), file.period_s
         practice_s = plan.practice_s or max(30.0, 300 * period_s)
-        hold_s = plan.hold_s or max(20.0, file.duration_s)
+        # A swing-up has shown itself in its trials, and each episode costs a wait for rest too.
+        hold_s = plan.hold_s or max(0.0 if task.unstable_angles else 20.0, file.duration_s)
         if settling := _settling_goals(task, learner):  # each is judged on a whole episode
-            hold_s = _episodes_in(plan.hold_s or file.duration_s, task) * file.duration_s
+            hold_s = _episodes_in(hold_s, task) * file.duration_s
         if file.cost.warm_up_s >= hold_s:
             raise InputError("rig.hold_s must be longer than cost.warm_up_s")
         earlier, caps, reach, tried = _by_command(progress.rig_exploration, interface), {}, {}, {}

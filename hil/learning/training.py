@@ -231,9 +231,8 @@ class _RigTrainer:
                 self._rig.stop()
 
     def _status(self, tick: Tick) -> RigStatus:
-        return RigStatus.at(
-            self._balance.corrected(tick), self._backend.doing, self._task.interface
-        )
+        tick = self._balance.corrected(tick)
+        return RigStatus.at(tick, self._backend.doing, self._task.interface)
 
     @property
     def _experience(self) -> Experience:

@@ -24,6 +24,8 @@ class Guard:
     the answer, and `review` that once it is sent.
     """
 
+    spans: list[tuple[float, float, str]]  # of the commands that pass while it is live, by name
+
     def __init__(self, settings: GuardSettings, now_s: float) -> None:
         self.settings = settings
         self.state = State.STARTING
@@ -43,14 +45,7 @@ class Guard:
         self._interlocks = InterlockCheck(settings)
         commands = settings.interface.commands
         self.safe = tuple(command.safe for command in commands)
-        self._spans = [(*map(float32, command.span), command.name) for command in commands]
-        self._recovery_spans = [
-            (max(low, safe - reach), min(high, safe + reach), name)
-            for (low, high, name), safe, reach in zip(
-                self._spans, self.safe, settings.recovery_reach, strict=False
-            )
-        ]
-        self.spans = self._spans  # of the commands that pass now, each with its name
+        self._spans = [(float32(it.span[0]), float32(it.span[1]), it.name) for it in commands]
         self._accepted: tuple[int, float] | None = None  # while live, and until it is reviewed
 
     @property
@@ -143,7 +138,7 @@ class Guard:
         self.is_starting = self.state is State.STARTING
         self.is_recovering = self.state is State.RECOVERING
         self.live = self.state is State.LIVE or self.is_recovering
-        self.spans = self._recovery_spans if self.is_recovering else self._spans
+        self.spans = self.recovery.narrowed(self._spans) if self.is_recovering else self._spans
         self.is_sending |= self.settings.armed and self.state in (State.LIVE, State.STOPPED)
 
     def _note_arrival(self, samples: int, now_s: float) -> None:

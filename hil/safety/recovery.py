@@ -71,6 +71,9 @@ class Travel:
 class RecoveryCheck:
     """It overrides the limits and ready windows of the policy's measurements, and nothing else."""
 
+    _corridors: list[tuple[Travel, Window]]  # `begin` sets these
+    _periods: int
+
     def __init__(self, settings: GuardSettings) -> None:
         self.is_offered = False  # its caller has a controller at hand for it
         self.waiting_for = ""
@@ -87,8 +90,8 @@ class RecoveryCheck:
                 self._travels.append(Travel(position, channel, signal, samples))
             else:
                 self._others.append((position, channel, channel.allowed))
-        self._corridors: list[tuple[Travel, Window]] = []
-        self._most_periods, self._periods = _WINDOWS_TO_ARRIVE * samples, 0
+        self._reach, self._commands = settings.recovery_reach, interface.commands
+        self._most_periods = _WINDOWS_TO_ARRIVE * samples
         self._longest_s = self._most_periods * interface.period_s
 
     def restart(self) -> None:
@@ -119,6 +122,14 @@ class RecoveryCheck:
     def begin(self) -> None:
         self._corridors = [(travel, travel.corridor()) for travel in self._travels]
         self._periods = 0
+
+    def narrowed(self, spans: Sequence[tuple[float, float, str]]) -> list[tuple[float, float, str]]:
+        """The ends and the name of each command."""
+        narrowed = []
+        for index, (low, high, name) in enumerate(spans):
+            safe, reach = self._commands[index].safe, self._reach[index]
+            narrowed.append((max(low, safe - reach), min(high, safe + reach), name))
+        return narrowed
 
     def require_no_worse(self, values: Sequence[float]) -> None:
         """Of each frame, in place of the check of the limits."""

@@ -201,7 +201,7 @@ class Ascent:
     """Counts the samples since an angle was nearly up, but none that got the safe value."""
 
     def __init__(self, upright: Upright, turn: float, interface: Interface) -> None:
-        self.upright, self.is_late = upright, False
+        self.within_s = upright.within_s
         self._target, self._turn, self._safe = upright.target, turn, interface.commands[0].safe
         self._patience, self._samples = round(upright.within_s / interface.period_s), 0
 
@@ -210,7 +210,10 @@ class Ascent:
             self._samples = 0
         elif command != self._safe:
             self._samples += 1
-        self.is_late = self._samples > self._patience
+
+    @property
+    def is_late(self) -> bool:
+        return self._samples > self._patience
 
 
 def ascents_of(signal: Measured, settings: GuardSettings) -> list[Ascent]:
@@ -286,5 +289,5 @@ class StuckCheck:
             detail = f"the signals do not answer the command: {stays}"
             for ascent in answer.ascents:
                 if ascent.is_late:
-                    detail = f"{channel.name} has not come up in {ascent.upright.within_s:g} s"
+                    detail = f"{channel.name} has not come up in {ascent.within_s:g} s"
             raise Stop(Reason.STUCK, detail, channel.name)

@@ -22,7 +22,6 @@ from tests.hil.rail import Rail
 
 TASK = sim.load_task("swingup")
 BARE = sim.parse_task(re.sub(r"(?s)\[plant].*?(?=\[\[signals)|\[\[goals.*", "", TASK.text), "bare")
-LAX = edited_task("swingup", "settles =", "# settles =")
 ANYWHERE = edited_task("swingup", "\nready =", "\n# ready =", "\nready =", "\n# ready =")
 LINK = {"arm": True, "auto_rearm": True, "lock_step": True, "timeout_s": 20}
 SHAKE, RUN_OFF = [2] * 10 + [-2] * 20 + [2] * 10, [1.5] * 100
@@ -95,16 +94,52 @@ def stages(seen):
     return [(doing, [*group]) for doing, group in groupby(seen, lambda status: status.doing)]
 
 
-@pytest.mark.parametrize("task", [BARE, LAX], ids=["no plant and no goal", "a goal of no fall"])
-def test_each_episode_starts_from_rest_and_a_hanging_pole_never_passes(follow, task):
-    training, rail, seen = follow(SHAKE, SHAKE, task=task)
+def left_at(position_m):
+    """A crash leaves the cart there, to be rocked by the pole."""
+
+    def event(rail):
+        if rail.crashes and rail.state.friction_n < 0.2:
+            state = rail.state
+            state.position_m, state.velocity_m_s, state.friction_n = position_m, 0.0, 0.2
+            state.angle_rad, state.angular_velocity_rad_s = 2.7, 0.0
+
+    return event
+
+
+def spike(rail):
+    rail.frozen_angle = 1.0 if len(rail.history) == 45 else None
+
+
+def terms_of(task, cap=None):
+    return Terms.of(task, Checkpoint.fresh("model", 0).progress, cap, None, None)
+
+
+@pytest.mark.parametrize(
+    ("changes", "goals"),
+    [
+        ((), [(1, 5)]),
+        (("settles =", "# settles ="), [(1, 2.5)]),
+        (('of = "angle", within', 'of = "position", within'), [(1, 5), (1, 2.5)]),
+        (("[[goals]]", "[rig]\nhold_s = 12\nmax_cost = 9\n[[goals]]"), [(2, 5), (2, None)]),
+    ],
+)
+def test_the_pole_must_settle_in_whole_episodes_whatever_the_goals(changes, goals):
+    terms = terms_of(edited_task("swingup", *changes))
+    assert [(it.episodes, it.settles and it.settles.for_s) for it in terms.goals] == goals
+    assert "angle" in [goal.settles.of for goal in terms.goals if goal.settles]
+    assert terms.hold_s == 10 * goals[0][0]
+
+
+def test_each_episode_starts_from_rest_and_a_hanging_pole_never_passes(follow):
+    training, rail, seen = follow(SHAKE, SHAKE, task=BARE, event=spike)
     doings, samples = zip(*stages(seen), strict=True)
     checking = "checking the frozen policy"
     assert doings == ("practising", WAITING, "practising", WAITING, checking, WAITING)
     swings = [np.abs(np.sin([status.signals[1] for status in part])) for part in samples]
     assert swings[1].max() > 0.3 > 0.03 > max(swings[2][0], swings[4][0])
     assert (training.learned, training.failures, rail.crashes) == (False, 0, 0)
-    assert training.status.longest_balance_s == 0
+    assert (training.status.longest_balance_s, training.report.bad_frames) == (0, 1)
+    assert sum(not status.waiting_for for status in samples[0]) > len(SHAKE)  # despite the spike
     assert len(samples[4]) < 450  # of 500, since it could not pass
 
 
@@ -122,14 +157,7 @@ def test_a_rig_that_will_not_rest_is_waited_for_only_so_long(follow):
 def test_after_a_stop_at_a_limit_the_cart_is_brought_back_while_the_pole_still_swings(
     task, lies_m, follow
 ):
-    def jolt(rail):
-        """The crash leaves the cart at its limit, to be rocked there by the pole."""
-        if rail.crashes and rail.state.friction_n < 0.2:
-            state = rail.state
-            state.position_m, state.velocity_m_s, state.friction_n = lies_m, 0.0, 0.2
-            state.angle_rad, state.angular_velocity_rad_s = 2.7, 0.0
-
-    training, _, seen = follow(SHAKE, RUN_OFF, SHAKE, task=task, event=jolt)
+    training, _, seen = follow([0], RUN_OFF, [0], task=task, event=left_at(lies_m))
     doings, samples = zip(*stages(seen), strict=True)
     back = doings.index("bringing position back gently")
     positions, angles = np.array([status.signals for status in samples[back]]).T
@@ -146,15 +174,14 @@ def test_after_a_stop_at_a_limit_the_cart_is_brought_back_while_the_pole_still_s
 
 @pytest.mark.parametrize(("cap", "gentle"), [(None, 1.25), (4, 1.25), (0.8, 0.8)])
 def test_a_recovery_has_a_quarter_of_the_reach_within_the_users_cap(cap, gentle):
-    progress = Checkpoint.fresh("model", 0).progress
-    assert Terms.of(TASK, progress, cap, None, None).recovery_reach == {"force": gentle}
-    assert Terms.of(sim.load_task("pendulum"), progress, None, None, None).recovery_reach == {}
+    assert terms_of(TASK, cap).recovery_reach == {"force": gentle}
+    assert terms_of(sim.load_task("pendulum")).recovery_reach == {}
 
 
 def test_a_recovery_that_pushes_the_wrong_way_ends_the_run(follow):
-    training, rail, _ = follow(SHAKE, RUN_OFF, SHAKE, script={"recovery_sign": -1})
+    training, rail, _ = follow([0], RUN_OFF, [0], event=left_at(0.47), script={"recovery_sign": -1})
     assert training.report.stop_reason == Reason.LIMIT
-    assert "brought back" in training.shortfall
+    assert "went farther out" in training.shortfall
     assert (training.report.safe_value_sent, rail.history[-1][2]) == (True, 0)
 
 
@@ -162,20 +189,12 @@ def test_without_auto_rearm_nothing_moves_after_a_stop(follow):
     samples = count()
 
     def key():
-        if next(samples) > 1000:
+        if next(samples) > 400:
             raise EOFError
         return True
 
-    training, _, seen = follow([0], RUN_OFF, SHAKE, auto_rearm=False, key_pressed=key)
+    training, _, seen = follow(
+        [0], RUN_OFF, SHAKE, auto_rearm=False, key_pressed=key, event=left_at(0.53)
+    )
     stopped = [status.command for status in seen if status.falls]
-    assert (len(stopped) > 600, any(stopped), training.failures) == (True, False, 1)
-
-
-def test_a_bad_sample_does_not_end_the_trial_of_a_learner_that_tolerates_it(follow):
-    def spike(rail):
-        is_due = sum(row[2] != 0 for row in rail.history) == 20
-        rail.frozen_angle = 1.0 if is_due else None
-
-    training, _, seen = follow(SHAKE, event=spike)
-    assert training.report.bad_frames == 1
-    assert sum(not status.waiting_for for status in stages(seen)[0][1]) > len(SHAKE)
+    assert (len(stopped) > 300, any(stopped), training.failures) == (True, False, 1)
