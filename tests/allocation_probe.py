@@ -3,10 +3,12 @@
 Cached code shows no IR, and Numba counts allocations only if told so before it starts.
 """
 
+import gc
 import importlib
 import json
 import pkgutil
 import re
+from pathlib import Path
 
 import numba
 import numpy as np
@@ -14,6 +16,7 @@ from numba.core import types
 from numba.core.runtime import rtsys
 
 import rigloop
+from rigloop.controller import Policy
 from rigloop.controller.jit import Bytes, Floats, is_kernel, signature_of
 from rigloop.controller.policy.agent import frozen_agent
 from rigloop.controller.support.discovery import module_names
@@ -71,7 +74,16 @@ def extra_allocations(task, agent):
     return counts[2] - counts[1]
 
 
+def baseline_of(task):
+    """An LQG would take seconds to tune, and a stored one has the same blocks."""
+    stored = Path(__file__).with_name("stored") / "2" / f"{task.name}-design.policy"
+    if stored.exists():
+        return frozen_agent(Policy.load(stored))
+    return task.baseline and task.baseline.agent
+
+
 def main():
+    gc.set_threshold(100_000)  # as the command does
     planted = [planted_array, planted_in_a_callee, planted_slice_copy]
     kernels = all_kernels() | {function.__name__: function for function in planted}
     in_code = {name: can_allocate(function) for name, function in kernels.items()}
@@ -85,8 +97,8 @@ def main():
             at_run_time[f"{task.name} {name}"] = extra_allocations(task, agent)
             frozen = frozen_agent(learner.freeze())
             at_run_time[f"{task.name} {name} frozen"] = extra_allocations(task, frozen)
-        if task.baseline:
-            at_run_time[f"{task.name} baseline"] = extra_allocations(task, task.baseline.agent)
+        if baseline := baseline_of(task):
+            at_run_time[f"{task.name} baseline"] = extra_allocations(task, baseline)
         looking_ahead = frozen._replace(previews=2)
         at_run_time[f"{task.name} previews"] = extra_allocations(task, looking_ahead)
     at_run_time["planted"] = extra_allocations(task, frozen._replace(act=planted_array))

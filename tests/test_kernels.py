@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from tests.helpers import ROOT, rigloop
+from tests.helpers import ROOT
 
 FOLDERS = ["controller", "sim", "hil", "firmware_export", "cli"]
 
@@ -45,21 +45,6 @@ def test_the_probe_finds_every_kernel_in_the_source(allocations):
     ]
     probed = [name.split(".")[-1] for name in allocations["in_code"] if "planted" not in name]
     assert sorted(probed) == sorted(declared)
-
-
-def test_a_second_start_compiles_nothing(tmp_path):
-    assert rigloop("demo", cwd=tmp_path).returncode == 0
-    script = (
-        "import rigloop.cli\n"
-        "from numba.core import event\n"
-        "with event.install_recorder('numba:compile') as compiles:\n"
-        "    try: rigloop.cli.main()\n"
-        "    finally: print('compiled', len(compiles.buffer))"
-    )
-    output = subprocess.check_output(
-        [sys.executable, "-c", script, "demo"], cwd=tmp_path, text=True
-    )
-    assert output.splitlines()[-1] == "compiled 0"
 
 
 @pytest.fixture

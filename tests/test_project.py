@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from functools import cache
 
 import pytest
 
@@ -31,7 +32,12 @@ PARTS = {
 }
 
 
+@cache
 def imported_modules(path):
+    return [*_imported_modules(path)]
+
+
+def _imported_modules(path):
     package = ".".join(["rigloop", *path.relative_to(ROOT).parent.parts])
     for node in ast.walk(ast.parse(path.read_text())):
         if isinstance(node, ast.Import):
@@ -79,7 +85,12 @@ def test_an_example_runs(example, tmp_path):
     assert done.stdout
 
 
-def test_the_demo_runs_from_a_wheel_beside_a_users_own_sim_module(tmp_path):
+def files_in(folder):
+    files = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return {path for path in files if path.suffix != ".pyc" and not path.name.startswith(".")}
+
+
+def test_a_wheel_has_every_file_and_runs_beside_a_users_own_sim_module(tmp_path):
     source, site, work = tmp_path / "source", tmp_path / "site", tmp_path / "work"
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "build", "*.egg-info"))
     pip = [sys.executable, "-m", "pip", "--quiet"]
@@ -88,11 +99,14 @@ def test_the_demo_runs_from_a_wheel_beside_a_users_own_sim_module(tmp_path):
     )
     wheel = next(tmp_path.glob("*.whl"))
     subprocess.run([*pip, "install", "--no-deps", "--target", site, wheel], check=True)
+    for layer in LAYERS:
+        assert files_in(site / "rigloop" / layer) == files_in(ROOT / layer)
     work.mkdir()
     (work / "sim.py").write_text("raise SystemExit('the wrong sim')")
     # Without `site`, the editable install is not on the path, but its dependencies are.
     paths = os.pathsep.join([str(site), sysconfig.get_path("purelib")])
-    command = [sys.executable, "-S", "-m", "rigloop.cli", "demo"]
+    policy = ROOT / "tests/stored/1/pendulum-pod.policy"
+    command = [sys.executable, "-S", "-m", "rigloop.cli", "verify", str(policy)]
     environment = os.environ | {"PYTHONPATH": paths}
     done = subprocess.run(command, cwd=work, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -105,7 +105,7 @@ def test_help_does_not_load_numba():
     assert "numba" not in done.stderr
 
 
-def test_the_demo_does_everything_and_keeps_an_earlier_one(tmp_path):
+def test_the_demo_does_everything_keeps_an_earlier_one_and_compiles_only_once(tmp_path):
     (tmp_path / "rigloop-demo").mkdir()
     done = rigloop("demo", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
@@ -123,6 +123,15 @@ def test_the_demo_does_everything_and_keeps_an_earlier_one(tmp_path):
         *("balance.h", "pendulum.policy", "pendulum.toml"),
         *(f"{name}.csv{more}" for name in logs for more in ("", ".json")),
     }
+    script = (
+        "import rigloop.cli\n"
+        "from numba.core import event\n"
+        "with event.install_recorder('numba:compile') as compiles:\n"
+        "    try: rigloop.cli.main()\n"
+        "    finally: print('compiled', len(compiles.buffer))"
+    )
+    again = subprocess.check_output([sys.executable, "-c", script, "demo"], cwd=tmp_path, text=True)
+    assert again.splitlines()[-1] == "compiled 0"
 
 
 def test_the_demo_does_the_rest_without_a_pty_or_a_compiler(tmp_path):
