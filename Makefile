@@ -3,16 +3,21 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 SOURCE := controller sim hil firmware_export cli
 
-.PHONY: demo test mutants bench results
+.PHONY: demo test pyright pytest mutants bench results
 
 demo: .venv/.installed
 	$(BIN)/rigloop demo
 
-# The tests start hundreds of processes. Under PYTHONDONTWRITEBYTECODE each would compile the source.
 test: .venv/.installed-dev toolchains
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/pyright
+	$(MAKE) --no-print-directory --jobs 2 pyright pytest
+
+pyright: .venv/.installed-dev
+	nice $(BIN)/pyright
+
+# The tests start hundreds of processes. Under PYTHONDONTWRITEBYTECODE each would compile the source.
+pytest: .venv/.installed-dev
 	$(BIN)/python -m compileall -q $(SOURCE)
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 

@@ -12,8 +12,9 @@ from importlib import import_module
 from typing import Any
 
 from llvmlite import binding
-from numba.core import compiler, event, types
+from numba.core import compiler, event, sigutils, types
 from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 from numba.core.typing.templates import make_concrete_template
 
@@ -34,6 +35,13 @@ class _Inlined(JITCodeLibrary):
 class Kernel(CPUDispatcher):
     shared_signature: Any = None  # with one, callers link to the machine code for those types
     _compiler: Any
+
+    def compile(self, sig: Any) -> Any:
+        """While a first call waited for the lock, another thread may have compiled it and then
+        disabled compiling. Numba would raise."""
+        with global_compiler_lock:
+            known = self.overloads.get(sigutils.normalize_signature(sig)[0])
+            return known.entry_point if known else super().compile(sig)
 
     def get_call_template(self, args: Any, kws: Any) -> Any:
         """Numba asks this when it types a call."""

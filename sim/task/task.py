@@ -341,17 +341,21 @@ class Task:
     ) -> Simulator:
         """A simulation of its own. `plant` and `imperfections` replace single keys.
 
-        With a `drive`, even AS_BUILT, its outcomes also say how the loop settled.
+        A `cost` replaces the task's. With a `drive`, even AS_BUILT, its outcomes also say how the
+        loop settled.
         """
         check_seed(seed)
         file, model, parameters = self.file, self.model, self.parameters(plant)
+        outputs = [*model.outputs_of(parameters.nominal)]
+        if cost and COST in outputs:  # the plant's own price is part of the task's cost only
+            outputs[outputs.index(COST)] = ""
         cost = cost or file.cost
         merged = {name: dict(given) for name, given in file.imperfections.items()}
         for name, changes in (imperfections or {}).items():
             merged.setdefault(name, {}).update(changes)
         episode = make_episode(
             file,
-            list(model.outputs_of(parameters.nominal)),
+            outputs,
             duration_s or file.duration_s,
             cost,
             parameters.draws(model.slot_of),

@@ -1,8 +1,12 @@
 import copy
+import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
 from scipy import stats
 
 from rigloop.controller.jit import (
@@ -12,6 +16,7 @@ from rigloop.controller.jit import (
     Shorts,
     Struct,
     below,
+    compiled,
     kernel,
     normal,
     reseed,
@@ -83,3 +88,27 @@ def test_draws_have_their_distributions_across_streams():
     assert stats.kstest(flat, "uniform").pvalue > 0.01
     assert stats.kstest(bell, "norm").pvalue > 0.01
     assert stats.chisquare(np.bincount(dice.astype(int), minlength=5)).pvalue > 0.01
+
+
+def test_a_first_call_succeeds_though_another_thread_compiles_the_kernel_meanwhile():
+    @kernel
+    def doubled(value: float) -> float:
+        return 2 * value
+
+    class Waiting(event.Listener):
+        def on_start(self, _):
+            is_waiting.set()
+
+        def on_end(self, _):
+            pass
+
+    is_waiting = threading.Event()
+    with (
+        ThreadPoolExecutor(1) as pool,
+        global_compiler_lock,
+        event.install_listener("numba:compiler_lock", Waiting()),
+    ):
+        call = pool.submit(doubled, 1.5)
+        assert is_waiting.wait(60)
+        compiled(doubled)
+    assert call.result() == 3
