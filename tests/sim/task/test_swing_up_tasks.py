@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from rigloop.controller import InputError, pid
-from rigloop.controller.policy import schedule_agent
-from rigloop.sim import design, evaluate, load_task, parse_task
-from rigloop.sim.margins import assess, margins
+from rigloop.controller.policy import frozen_agent, schedule_agent
+from rigloop.sim import design, evaluate, load_task, parse_task, train
+from rigloop.sim.margins import assess, linear_margins, margins
 from rigloop.sim.task import Goal
 from tests.helpers import edited, edited_task, edited_text
 
@@ -113,6 +113,25 @@ def test_an_lqg_that_a_task_asks_for_is_still_designed():
     evaluation = evaluate(design(edited_task("swingup", "[[goals]]", asked)), episodes=10)
     assert evaluation.verdict.startswith("The baseline is no rival")
     assert load_task("swingup").baseline is None
+
+
+def test_it_learns_by_default_and_its_linear_margins_are_those_of_the_balance(joint):
+    task = joint()
+    policy = train(task).policy
+    evaluation = evaluate(policy, task, 10)
+    assert (policy.origin.learner, evaluation.baseline) == ("model", None)
+    assert evaluation.goals[0].met
+
+    def swing_deg(gain):
+        changes = {"plant": {"start_tilt": 179.8}, "imperfections": {"torque": {"gain": gain}}}
+        trace = task.simulator(0, **changes).trace(frozen_agent(policy))
+        return (180 - np.abs(trace.signals[-200:, 0])).max()
+
+    loop = linear_margins(policy, task).loops["torque"]
+    down, up = loop.gain_down.margin, loop.gain_up.margin
+    assert 3 * max(swing_deg(1.1 * down), swing_deg(0.9 * up)) < min(
+        swing_deg(0.9 * down), swing_deg(1.1 * up)
+    )
 
 
 def test_a_drive_too_weak_to_lift_the_pole_is_beyond_the_margins_though_nothing_rings(joint):
