@@ -18,9 +18,10 @@ from .description import Description, Sensor
 
 class Kalman(BuiltIn):
     def outputs_of(self, nominal: Mapping[str, Any]) -> Mapping[str, str]:
-        variances = Description.model_construct(**nominal).variance_names
-        names = [COST, "budget_left", "steps_left", "budget_per_step", *variances]
-        return dict.fromkeys([*names, *self.tallies_of(nominal)], "")
+        given = Description.model_construct(**nominal)
+        names = [COST, "budget_left", "steps_left", "budget_per_step", *given.variance_names]
+        extras = [signal["name"] for signal in given.extra_signals]
+        return dict.fromkeys([*names, *self.tallies_of(nominal), *extras], "")
 
     def tallies_of(self, nominal: Mapping[str, Any]) -> tuple[str, ...]:
         return tuple(f"{name}_uses" for name in Description.model_construct(**nominal).sensor_names)
@@ -35,7 +36,8 @@ class Kalman(BuiltIn):
             weight=np.array(given.L or np.empty((0, 0))),
             final_weight=np.array(given.final_weight or np.empty((0, 0))),
             final_delay_steps=given.final_delay_steps,
-            meters=[_meter(sensor) for sensor in given.sensors],
+            meters=[_meter(sensor, given.whole_covariance) for sensor in given.sensors],
+            has_correlations=given.whole_covariance,
             has_one_sensor=len(given.sensors) == 1,
             budget=given.budget or 0.0,
             last_step=steps * given.has_end,
@@ -56,6 +58,9 @@ class Kalman(BuiltIn):
             and min(command.prices[1:]) > nominal["budget"]
         ):
             raise InputError(f"a budget of {nominal['budget']:g} pays for no measurement")
+        only, *others = nominal["sensors"]
+        if only.warm_up_steps and not others and command.levels != (0, 1):
+            raise InputError("a sensor with a warm-up is on or off, so it needs the levels 0 and 1")
         subsets = range(2 ** len(nominal["sensors"]))
         if len(subsets) > 2 and not set(command.levels or [-1]) <= set(subsets):
             raise InputError(
@@ -71,9 +76,21 @@ def _symmetric(matrix: Any) -> np.ndarray:
     return (np.array(matrix) + np.transpose(matrix)) / 2
 
 
-def _meter(sensor: Sensor) -> kernels.Meter:
+def _meter(sensor: Sensor, is_reported: bool) -> kernels.Meter:
     _, rows, variances = independent_rows(np.array(sensor.C), _symmetric(sensor.R))
-    return kernels.Meter(rows=rows, variances=variances, cost=sensor.cost, miss=sensor.miss)
+    return kernels.Meter(
+        rows=rows,
+        variances=variances,
+        reported_rows=np.array(sensor.C) if is_reported else rows[:0],
+        cost=sensor.cost,
+        miss=sensor.miss,
+        warm_up_steps=sensor.warm_up_steps,
+        warm_up_cost=sensor.warm_up_cost,
+        has_outages=sensor.outage_fraction > 0,
+        outage_fraction=sensor.outage_fraction,
+        failure_chance=sensor.failure_chance,
+        recovery_chance=sensor.recovery_chance,
+    )
 
 
 _ANY_FILTER = Kalman(

@@ -8,12 +8,9 @@ import numpy as np
 from .....controller import Command, InputError
 from .....controller.support import Model, Positive
 from ....engine import Parameters, steps_in
-from .description import Description, is_random
+from .description import WIDEST_RANGE, Description, is_random
 from .learning import learning_defaults
 
-# All that a logarithmic signal can span, in counts of 0.4 to 0.8 %. Pilot episodes then find the
-# part that tables should cover.
-_WIDEST_RANGE = [1e-30, 1e30]
 _FEWEST_STEPS, _CYCLES, _LONGEST_CYCLE = 500, 20, 2000
 
 
@@ -41,7 +38,7 @@ def task_defaults(parameters: Parameters, given: Mapping[str, Any]) -> dict[str,
 
 
 def _signals(description: Description, steps: int) -> list[dict[str, Any]]:
-    logarithmic = {"range": _WIDEST_RANGE, "scale": "log"}
+    logarithmic = {"range": WIDEST_RANGE, "scale": "log"}
     signals = [logarithmic | {"name": name} for name in description.variance_names]
     if description.budget is not None:
         signals.append({"name": "budget_left", "range": [0, description.budget]})
@@ -49,7 +46,7 @@ def _signals(description: Description, steps: int) -> list[dict[str, Any]]:
         signals.append({"name": "steps_left", "range": [0, steps + 1]})
     elif description.budget is not None:
         signals.append(logarithmic | {"name": "budget_per_step"})
-    return signals
+    return signals + description.extra_signals
 
 
 def _command(description: Description, given: Any) -> Any:
@@ -59,7 +56,7 @@ def _command(description: Description, given: Any) -> Any:
     command: dict[str, Any] = {"name": "sensors" if sensors > 1 else "energy", "safe": 0}
     if "range" not in given:
         command["levels"] = list(range(2**sensors))
-    if description.budget is not None and any(sensor.cost for sensor in description.sensors):
+    if description.budget is not None and description.price(2**sensors - 1):
         parsed = Command.parse(command | given, "command")
         prices = [description.price(max(value, 0)) for value in parsed.levels or parsed.span]
         command |= {"below": "budget_left", "prices": prices}
@@ -73,13 +70,13 @@ def _enough_steps(description: Description) -> int:
     where k * (the k-th step's cost) - (the first k steps' costs) reaches the sensor's cost.
     """
     transition, noise, weight = map(np.array, (description.A, description.W, description.L))
-    price = max(sensor.cost for sensor in description.sensors)
+    price = max(sensor.cost + sensor.warm_up_cost for sensor in description.sensors)
     covariance, total, cost = np.zeros_like(noise), 0.0, 0.0
     for wait in range(1, _LONGEST_CYCLE + 1):
         covariance = transition @ covariance @ transition.T + description.W_scale * noise
         cost, last_cost = float((weight * covariance).sum()), cost
         total += cost
-        if wait * cost - total >= price or np.abs(covariance).max() > _WIDEST_RANGE[1]:
+        if wait * cost - total >= price or np.abs(covariance).max() > WIDEST_RANGE[1]:
             return max(_CYCLES * wait, _FEWEST_STEPS)
         if wait > len(noise) and np.isclose(cost, last_cost, rtol=1e-9, atol=0):
             return _FEWEST_STEPS  # the error has levelled off, and that sensor never pays

@@ -1,16 +1,22 @@
 """A linear Kalman filter and its sensors, as a task file gives them."""
 
 from collections.abc import Mapping
+from itertools import combinations
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
 from .....controller import InputError
-from .....controller.support import Fraction, Model, Name, NonNegative, Positive, Whole
+from .....controller.interface import MAX_SIGNALS
+from .....controller.support import Flag, Fraction, Model, Name, NonNegative, Positive, Whole
 from ....engine import Matrix, Parameters, check_covariance, check_shape
 
 MAX_SENSORS = 7  # a command chooses among all their subsets
 MAX_COASTING_STEPS = 10**5
+# All that a logarithmic signal can span, in counts of 0.4 to 0.8 %. Pilot episodes then find the
+# part that tables should cover.
+WIDEST_RANGE = (1e-30, 1e30)
+_LONGEST_WARM_UP = 10**4
 _OTHER_LETTERS = {
     "F": "the transition matrix is A",
     "Q": "the process noise is W",
@@ -26,6 +32,36 @@ class Sensor(Model):
     R: Matrix
     cost: NonNegative
     miss: Annotated[NonNegative, Field(lt=1)] = 0.0
+    warm_up_steps: Annotated[Whole, Field(ge=0, le=_LONGEST_WARM_UP)] = 0
+    warm_up_cost: NonNegative = 0.0
+    outage_fraction: Annotated[NonNegative, Field(lt=1)] = 0.0
+    mean_outage_steps: Annotated[Positive, Field(ge=1, le=MAX_COASTING_STEPS)] | None = None
+
+    @property
+    def recovery_chance(self) -> float:
+        """Outages are Gilbert's Markov chain of two states. This one ends an outage, each step."""
+        return 1 / (self.mean_outage_steps or 1)
+
+    @property
+    def failure_chance(self) -> float:
+        """And this one begins it."""
+        return self.recovery_chance * self.outage_fraction / (1 - self.outage_fraction)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.warm_up_cost and not self.warm_up_steps:
+            raise InputError("warm_up_cost needs warm_up_steps; without a wait, add it to cost")
+        if self.outage_fraction and not self.mean_outage_steps:
+            raise InputError("outage_fraction needs mean_outage_steps; for single losses, use miss")
+        if self.mean_outage_steps and "outage_fraction" not in self.model_fields_set:
+            raise InputError("mean_outage_steps needs outage_fraction")
+        if self.failure_chance > 1 + 1e-9:
+            shortest = self.outage_fraction / (1 - self.outage_fraction)
+            raise InputError(
+                f"for an outage_fraction of {self.outage_fraction:g}, mean_outage_steps must be at "
+                f"least {shortest:.4g}: outages have at least one step between them"
+            )
+        return self
 
 
 class Description(Model):
@@ -42,11 +78,46 @@ class Description(Model):
     W_scale: NonNegative = 1.0
     knows_start: Fraction = 0.0
     outage_steps: Annotated[NonNegative, Field(le=MAX_COASTING_STEPS)] = 0.0
+    whole_covariance: Flag = False
+
+    @property
+    def state_names(self) -> list[str]:
+        return [*(self.states or (f"x{number}" for number in range(1, len(self.A) + 1)))]
 
     @property
     def variance_names(self) -> list[str]:
-        states = self.states or [f"x{number}" for number in range(1, len(self.A) + 1)]
-        return [f"{state}_variance" for state in states]
+        return [f"{state}_variance" for state in self.state_names]
+
+    @property
+    def correlation_names(self) -> list[str]:
+        """Of the covariance's upper triangle, by rows."""
+        pairs = combinations(self.state_names, 2) if self.whole_covariance else ()
+        return [f"{first}_{second}_correlation" for first, second in pairs]
+
+    @property
+    def reading_names(self) -> list[list[str]]:
+        """For each sensor, of the diagonal of C P C'."""
+        return [
+            [f"{name}_reading{row + 1 if row else ''}_variance" for row in range(len(sensor.C))]
+            * self.whole_covariance
+            for name, sensor in zip(self.sensor_names, self.sensors, strict=True)
+        ]
+
+    @property
+    def extra_signals(self) -> list[dict[str, Any]]:
+        """What the whole covariance, warm-ups and outages add, in the order of the outputs."""
+        signals: list[dict[str, Any]] = [
+            {"name": name, "range": [-1, 1]} for name in self.correlation_names
+        ]
+        for name, sensor, readings in zip(
+            self.sensor_names, self.sensors, self.reading_names, strict=True
+        ):
+            signals += [{"name": row, "range": WIDEST_RANGE, "scale": "log"} for row in readings]
+            if sensor.warm_up_steps:
+                signals.append({"name": f"{name}_warm_up_left", "range": [0, sensor.warm_up_steps]})
+            if sensor.outage_fraction:
+                signals.append({"name": f"{name}_availability", "range": [0, 1]})
+        return signals
 
     @property
     def sensor_names(self) -> list[str]:
@@ -63,10 +134,14 @@ class Description(Model):
         return 150 + 2 * len(self.A) ** 3
 
     def price(self, command: float) -> float:
-        """One sensor's command is its energy. With several, each bit of it switches one on."""
-        if len(self.sensors) == 1:
-            return command * self.sensors[0].cost
-        return sum(item.cost for bit, item in enumerate(self.sensors) if int(command) >> bit & 1)
+        """One sensor's command is its energy. With several, each bit of it switches one on.
+
+        It is the price from cold.
+        """
+        costs = [sensor.cost + sensor.warm_up_cost for sensor in self.sensors]
+        if len(costs) == 1:
+            return command * costs[0]
+        return sum(cost for bit, cost in enumerate(costs) if int(command) >> bit & 1)
 
     @model_validator(mode="before")
     @classmethod
@@ -102,10 +177,22 @@ class Description(Model):
                 raise InputError(f"W and P0 leave {name} too small for float32; use a smaller unit")
         if self.final_delay_steps and self.final_weight is None:
             raise InputError("final_delay_steps needs a final_weight")
+        self._check_signals()
         return self
+
+    def _check_signals(self) -> None:
+        names = [*self.variance_names, *(signal["name"] for signal in self.extra_signals)]
+        if (count := len(names) + 2 * self.has_end) > MAX_SIGNALS:
+            remedy = "; leave out whole_covariance" * self.whole_covariance
+            raise InputError(f"it needs {count} signals, and the limit is {MAX_SIGNALS}{remedy}")
+        for name in names:
+            if names.count(name) > 1:
+                raise InputError(f"two signals would be called {name}; rename a state or a sensor")
 
 
 def is_random(parameters: Parameters, imperfections: Mapping[str, Any] | None) -> bool:
     """Whether a filter's episodes differ. If not, one stands for all."""
-    has_misses = any(sensor.miss for sensor in parameters.nominal["sensors"])
+    has_misses = any(
+        sensor.miss or sensor.outage_fraction for sensor in parameters.nominal["sensors"]
+    )
     return bool(has_misses or parameters.spreads or imperfections)

@@ -1,5 +1,6 @@
 """The covariance of a linear filter, step by step. It does not depend on what is measured."""
 
+import math
 from collections.abc import Sequence
 from typing import Final
 
@@ -7,15 +8,17 @@ from .....controller.jit import Bytes, Floats, FloatTable, Random, Struct, kerne
 from .....controller.kalman import (
     Filter,
     copy_matrix,
+    dot,
     predict_covariance,
     update_covariance,
     weighted_trace,
 )
 from .....controller.policy import Status
 
-# The outputs: these four, then each state's variance, then each sensor's uses.
+# The outputs: these four, each state's variance, each sensor's uses, and the extra signals.
 COST, BUDGET_LEFT, STEPS_LEFT, BUDGET_PER_STEP, VARIANCES = range(5)
 _OVERDRAFT = 1e-9  # of the budget, so that three prices of 0.1 fit in 0.3
+VARIANCE_FLOOR = 1e-30  # under a correlation's root, so that a known state has none
 
 
 class Meter(Struct):
@@ -23,9 +26,23 @@ class Meter(Struct):
 
     rows: FloatTable
     variances: Floats
+    reported_rows: FloatTable  # of C itself, if the variances of its readings are signals
     cost: float
     miss: float
+    warm_up_steps: Final[int]
+    warm_up_cost: float
+    has_outages: Final[int]
+    outage_fraction: float
+    failure_chance: float
+    recovery_chance: float
+
     uses: float = 0.0
+    energy: float = 0.0  # of this step's attempt
+    has_read: int = 0  # in this step
+    warm_up_left: int = 0
+    is_warming: int = 0
+    is_out: int = 0
+    outage_chance: float = 0.0  # as far as its attempts have shown
 
 
 class Tracker(Struct):
@@ -38,6 +55,7 @@ class Tracker(Struct):
     final_delay_steps: int
     meters: Sequence[Meter]
     has_one_sensor: Final[int]
+    has_correlations: Final[int]
     budget: float  # 0 for none; each measurement is then charged to the cost
     last_step: Final[int]  # 0 if the end does not matter
     P0_scale: float
@@ -51,7 +69,7 @@ class Tracker(Struct):
 
 
 @kernel
-def _report(tracker: Tracker, cost: float, outputs: Floats) -> None:
+def report(tracker: Tracker, cost: float, outputs: Floats) -> None:
     outputs[COST] = cost
     outputs[BUDGET_LEFT] = max(tracker.budget - tracker.spent, 0.0)
     outputs[STEPS_LEFT] = max(tracker.last_step - tracker.steps, 0)
@@ -63,6 +81,29 @@ def _report(tracker: Tracker, cost: float, outputs: Floats) -> None:
     for meter in tracker.meters:
         outputs[index] = meter.uses
         index += 1
+    covariance, size = tracker.kalman.covariance, len(tracker.transition)
+    if tracker.has_correlations:
+        for i in range(size):
+            for j in range(i + 1, size):
+                first = math.sqrt(max(covariance[i, i], VARIANCE_FLOOR))
+                second = math.sqrt(max(covariance[j, j], VARIANCE_FLOOR))
+                outputs[index] = min(max(covariance[i, j] / (first * second), -1.0), 1.0)
+                index += 1
+    for meter in tracker.meters:
+        for row in range(len(meter.reported_rows)):
+            variance = 0.0
+            for i in range(size):
+                variance += meter.reported_rows[row, i] * dot(
+                    covariance[i], meter.reported_rows[row]
+                )
+            outputs[index] = max(variance, 0.0)
+            index += 1
+        if meter.warm_up_steps:
+            outputs[index] = meter.warm_up_left
+            index += 1
+        if meter.has_outages:
+            outputs[index] = 1 - meter.outage_chance
+            index += 1
 
 
 @kernel
@@ -72,51 +113,112 @@ def _coast(tracker: Tracker, steps: int) -> None:
 
 
 @kernel
-def _affordable(tracker: Tracker, meter: Meter, energy: float) -> float:
-    """What the budget cannot pay for in full is skipped."""
-    if tracker.budget and tracker.spent + energy * meter.cost > tracker.budget * (1 + _OVERDRAFT):
+def _pay(tracker: Tracker, meter: Meter, energy: float, warm_up_cost: float) -> float:
+    """The energy that it paid for. What the budget cannot pay for in full is skipped."""
+    price = energy * meter.cost + warm_up_cost
+    is_too_dear = tracker.budget > 0 and tracker.spent + price > tracker.budget * (1 + _OVERDRAFT)
+    if not energy > 0 or is_too_dear:
         return 0.0
+    meter.uses += energy
+    tracker.spent += price
     return energy
 
 
 @kernel
-def reset(memory: Bytes, random: Random, outputs: Floats) -> None:
-    tracker = Tracker.at(memory)
+def _warm_up(tracker: Tracker, meter: Meter, wanted: float) -> float:
+    """Its energy in this step. Once started it warms by itself, and then makes one attempt.
+
+    It stays warm only while it is asked for in every step.
+    """
+    if not meter.is_warming:
+        if _pay(tracker, meter, wanted, meter.warm_up_cost if meter.warm_up_left else 0.0) > 0:
+            meter.is_warming = 1
+        else:
+            meter.warm_up_left = meter.warm_up_steps
+    if not meter.is_warming:
+        return 0.0
+    if meter.warm_up_left:
+        meter.warm_up_left -= 1
+        return 0.0
+    meter.is_warming = 0
+    return 1.0
+
+
+@kernel
+def switch_sensors(tracker: Tracker, command: float) -> None:
+    """Pay for the command, and set each meter's `energy`."""
+    switches = int(max(command, 0.0) + 0.5)
+    for meter in tracker.meters:
+        wanted = command if tracker.has_one_sensor else float(switches & 1)
+        switches >>= 1
+        if meter.warm_up_steps:
+            meter.energy = _warm_up(tracker, meter, wanted)
+        else:
+            meter.energy = _pay(tracker, meter, wanted, 0.0)
+
+
+@kernel
+def advance(tracker: Tracker) -> None:
+    """Predict the covariance, and by Bayes's rule each sensor's chance of being in an outage."""
+    for meter in tracker.meters:
+        if meter.has_outages:
+            chance = meter.outage_chance
+            if meter.has_read:
+                chance = 0.0
+            elif meter.energy > 0 and chance > 0:
+                chance /= chance + (1 - chance) * meter.miss
+            stays = chance * (1 - meter.recovery_chance)
+            meter.outage_chance = stays + (1 - chance) * meter.failure_chance
+    _coast(tracker, 1)
+    tracker.steps += 1
+
+
+@kernel
+def restart(tracker: Tracker) -> None:
     start_scale = tracker.P0_scale * (1 - tracker.knows_start)
     copy_matrix(tracker.given_start, tracker.kalman.covariance, start_scale)
     copy_matrix(tracker.given_noise, tracker.noise, tracker.W_scale)
     _coast(tracker, int(tracker.outage_steps))
     tracker.steps, tracker.spent = 0, 0.0
     for meter in tracker.meters:
-        meter.uses = 0.0
-    _report(tracker, 0.0, outputs)
+        meter.uses, meter.outage_chance = 0.0, meter.outage_fraction
+        meter.warm_up_left, meter.is_warming = meter.warm_up_steps, 0
+
+
+@kernel
+def reset(memory: Bytes, random: Random, outputs: Floats) -> None:
+    tracker = Tracker.at(memory)
+    restart(tracker)
+    for meter in tracker.meters:
+        if meter.has_outages:
+            meter.is_out = int(uniform(random) < meter.outage_fraction)
+    report(tracker, 0.0, outputs)
 
 
 @kernel
 def step(memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> int:
     """Measure, pay for the posterior, and predict."""
-    command = commands[0]
     tracker = Tracker.at(memory)
-    kalman, spent_before, switches = tracker.kalman, tracker.spent, int(max(command, 0.0) + 0.5)
+    kalman, spent_before = tracker.kalman, tracker.spent
+    switch_sensors(tracker, commands[0])
     for meter in tracker.meters:
-        # Drawn whether it is used or not, so that all policies meet the same misses.
+        # Drawn whether it is used or not, so that all policies meet the same misses and outages.
         is_hit = meter.miss == 0 or uniform(random) >= meter.miss
-        energy = _affordable(tracker, meter, command if tracker.has_one_sensor else switches & 1)
-        switches >>= 1
-        if energy > 0:
-            meter.uses += energy
-            tracker.spent += energy * meter.cost
-        if energy > 0 and is_hit:
+        if meter.has_outages:
+            is_hit = is_hit and not meter.is_out
+            chance = 1 - meter.recovery_chance if meter.is_out else meter.failure_chance
+            meter.is_out = int(uniform(random) < chance)
+        meter.has_read = int(meter.energy > 0 and is_hit)
+        if meter.has_read:
             for row in range(len(meter.rows)):
-                update_covariance(kalman, meter.rows[row], meter.variances[row] / energy)
+                update_covariance(kalman, meter.rows[row], meter.variances[row] / meter.energy)
     cost = weighted_trace(kalman, tracker.weight)
     if not tracker.budget:
         cost += tracker.spent - spent_before
-    _coast(tracker, 1)
-    tracker.steps += 1
+    advance(tracker)
     is_last = tracker.last_step > 0 and tracker.steps == tracker.last_step
     if is_last:
         _coast(tracker, tracker.final_delay_steps)
         cost += weighted_trace(kalman, tracker.final_weight)
-    _report(tracker, cost, outputs)
+    report(tracker, cost, outputs)
     return Status.FINISHED.value if is_last else Status.RUNNING.value
