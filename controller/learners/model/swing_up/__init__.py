@@ -25,8 +25,8 @@ from ..method import (
 from .bursts import next_burst
 from .coordinates import Coordinates
 from .diagnosis import credible_fit, explain_no_fit, explain_no_plan, require_a_sound_machine
+from .fit import PendulumFit
 from .homing import homing_of
-from .identification import PendulumFit, textbook_fit
 from .planner import Plan, Planner
 from .predictions import with_predictions
 from .scenarios import UP
@@ -70,10 +70,10 @@ class SwingUpMethod(Method):
     def prepare_for_rig(self, exploration: Sequence[float], guide: Policy | None) -> None:
         """It compiles now, while nothing waits for it."""
         self._is_on_a_rig = True
-        fit, recordings = textbook_fit(self._candidates[0])
+        fit = PendulumFit.placeholder(self._candidates[0])
         with one_blas_thread():
             homing_of(planner := self._planner(fit), planner.exploring(_WIDE_ENERGY, 1), False)
-        with_predictions(recordings, fit)
+        with_predictions([fit.motions[0].recording], fit)
         self._next = None
 
     def next_experiment(self) -> Experiment:
@@ -162,13 +162,14 @@ class SwingUpMethod(Method):
             return self._burst() or Experiment(idle_policy(brief.interface), SHORTEST_EPISODE)
         with one_blas_thread():
             planner = self._planner(fit)
-            highest = max(np.cos(motion.angle - fit.upright).max() for motion in fit.motions)
             pace = max(round(fit.steps_in(1) / 60), 1)
-            if highest < -math.cos(_WIDE[min(self._wide_swings, len(_WIDE) - 1)]):
+            if fit.height < _WIDE[min(self._wide_swings, len(_WIDE) - 1)]:
                 steps = min(fit.steps_in(_WIDE_SWINGS), brief.episode_steps)
                 law, dither = planner.exploring(_WIDE_ENERGY, steps), _WIDE_DITHER * dither
             else:
-                self._plan = plan = planner.plan(self._plan, 1 if self._is_on_a_rig else 2)
+                self._plan = plan = planner.plan(
+                    self._plan, 1 if self._is_on_a_rig else 1 + 2 * bool(self._plan)
+                )
                 held = round(_HELD_S / brief.interface.period_s) * self._is_on_a_rig
                 steps = min(max(plan.steps, plan.steps * 3 // 5 + held), brief.episode_steps)
                 law, dither = plan.law, _TRIAL_DITHER * dither

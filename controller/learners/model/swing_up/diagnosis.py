@@ -11,11 +11,12 @@ from ..._base import InfeasibleError
 from ..method import WrongModelError
 from .coordinates import Coordinates
 from .equations import Coefficient
-from .identification import PendulumFit, fit_pendulum
+from .fit import PendulumFit
+from .identification import effect_in, fit_pendulum
 from .law import MAX_TILT
 
 _CERTAIN = 8.0  # standard deviations
-_LEAST_SWING = 0.15  # rad, over which gravity shows
+_LEAST_SWING, _CLEAR_SWING = 0.1, 0.3  # rad, over which gravity shows at all, and clearly
 _FLICKER = 0.02  # rad: a dead sensor shows no more
 _WEAKENED, _MOVED = 0.3, 0.15  # of the command's usual effect; of the base's room
 _WIDE_SWING = 0.7  # rad: if it does not show over two of this, there is none
@@ -47,15 +48,18 @@ def _credible_fit(
     if not coordinates.holds_for(recordings):
         raise WrongModelError("no two signals are an angle's cosine and sine")
     swings, fit = sorted(np.ptp(coordinates.angles(rows)) for rows in recordings), None
-    if swings[-1] > _LEAST_SWING:
+    is_strongest = np.abs(coordinates.commands(recordings[-1])).max() > 0.9
+    if len(swings) > 1 and swings[-1] > (_LEAST_SWING if is_strongest else _CLEAR_SWING):
         fit = fit_pendulum(coordinates, recordings, max_delay)
     if not fit or fit.certainty(Coefficient.GRAVITY, Coefficient.TILT) < _CERTAIN:
-        if fit and _is_driven(fit) and len(swings) > 1 and swings[-2] > _WIDE_SWING:
+        if fit and _is_driven(fit) and swings[-2] > _WIDE_SWING:
             raise WrongModelError(f"gravity does not act on {coordinates.name}")
         return None
     if not coordinates.cost.terms:  # the target is wherever upright is
         fit = fit_pendulum(coordinates.turned(fit.upright), recordings, max_delay) or fit
     if abs(fit.upright) > MAX_TILT:
+        if np.cos(fit.coordinates.angles(recordings[0])[0]) < -math.cos(MAX_TILT):
+            return None  # it did hang there at first, so the fit is wrong
         raise WrongModelError(f"{coordinates.name} does not hang opposite its target")
     return fit if _is_driven(fit) else None
 
@@ -76,7 +80,7 @@ def require_a_sound_machine(fit: PendulumFit, recording: np.ndarray) -> None:
                 f"{coordinates.name} stood still, although {coordinates.others[index].name} "
                 "moved; see that its sensor is alive, and the pole free"
             )
-    if fit.answer_in(recording) < _WEAKENED:
+    if fit.height > _WIDE_SWING and effect_in(fit, recording) < _WEAKENED:
         raise InfeasibleError(
             f"{coordinates.interface.command.name} no longer moves the machine as it did; see "
             "that the drive is on, and the sensors alive"
@@ -111,8 +115,7 @@ def explain_no_fit(coordinates: Coordinates, recordings: Sequence[np.ndarray]) -
 def explain_no_plan(fit: PendulumFit, recordings: Sequence[np.ndarray], time_s: float) -> NoReturn:
     """When no law swings the fit up. Raises InfeasibleError."""
     coordinates, command = fit.coordinates, fit.coordinates.interface.command
-    highest = max(np.cos(coordinates.angles(rows) - fit.upright).max() for rows in recordings)
-    height = 180 - math.degrees(math.acos(highest))
+    height = math.degrees(fit.height)
     most = max(np.abs(coordinates.commands(rows)).max() for rows in recordings)
     cause = f"the drive is too weak at {coordinates.reach:g} {command.unit}".rstrip()
     if fit.base and most < 0.9:

@@ -9,7 +9,7 @@ from .diagram import OFFSET, Gain, Gains
 from .law import Law
 from .normalised import Normalised
 
-BALANCING, SWINGING, HOMING = 7, 20, 7  # how many numbers each takes
+BALANCING, SWINGING, HOMING = 8, 20, 7  # how many numbers each takes
 _PRICES = np.geomspace(0.03, 300, 9)  # of the command, in the LQR
 
 
@@ -22,11 +22,11 @@ class Families:
         fitting = machine.room * (0.3 if machine.has_position else 0.4)
         damped = math.hypot(1, machine.upright[3, 3])
         self._push = min(fitting * damped / machine.authority + machine.friction, 1.0)
-        self._filter = math.log(min(6 * machine.step, 2))
+        self._filter = math.log(min(4 * machine.step, 2))
 
     def balancing(self, points: np.ndarray) -> Law:
         """An LQR with factors on its gains, which is always in control."""
-        price, *factors, pole_filter, base_filter = points.T
+        price, *factors, smoothing, pole_filter, base_filter = points.T
         place, first = (len(_PRICES) - 1) / 2 + 1.5 * price, self._regulators[0]
         gains = {
             key: np.interp(place, range(len(_PRICES)), [item[key] for item in self._regulators])
@@ -34,6 +34,9 @@ class Families:
         }
         for key, factor in zip(("sine", "rate", "position", "speed"), factors, strict=True):
             gains[key] = gains.get(key, 0.0) * np.exp(0.15 * factor)
+        last, kept = self._machine.last_commands[0], 0.15 * smoothing  # a low-pass filter
+        gains = _times(1 - kept, gains)
+        gains[last] = gains.get(last, 0.0) + kept
         pole, base = (np.tanh(np.exp(self._filter + 0.5 * x)) for x in (pole_filter, base_filter))
         return Law(balance=gains, nearness={OFFSET: 1.0}, pole_filter=pole, base_filter=base)
 

@@ -12,7 +12,7 @@ import numpy as np
 from ....design import lqr
 from ....jit import compiled
 from .equations import STATES, Coefficient, accelerations
-from .identification import PendulumFit
+from .fit import PendulumFit
 
 _LEAN_WEIGHT = 10.0  # beside that of the base's whole room
 _NO_BASE = 1e3  # its room

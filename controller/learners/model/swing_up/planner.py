@@ -11,7 +11,7 @@ from ....policy import Agent, Policy
 from ..._base import Brief
 from .diagram import Candidates
 from .families import BALANCING, HOMING, SWINGING, Families
-from .identification import PendulumFit
+from .fit import PendulumFit
 from .law import Law
 from .normalised import Normalised
 from .scenarios import ROOMY, Scenarios, Score
@@ -19,8 +19,8 @@ from .scenarios import ROOMY, Scenarios, Score
 _BALANCE_SWINGS, _SWING_UP_SWINGS, _HOMING_SWINGS = 4, 9, 4  # the episodes' lengths
 _IN_TIME = 0.56  # of the task's episode: so the pole is up before half of that
 _TOO_SHORT = 0.5  # with fewer successes, episodes are made longer
-_STEPS = 5000  # for each candidate of the last generation
-_BALANCE, _HOME = Budget(8, 24, 8, 24), Budget(8, 32, 16, 64)
+_STEPS = 10_000  # for each candidate, in a generation
+_BALANCE, _HOME = Budget(20, 32, 10, 32), Budget(8, 32, 16, 64)
 _START, _STARTS, _FINISH = Budget(8, 48, 0, 0), 3, Budget(32, 64, 0, 0)
 _WEIGHT_DECAY = 0.001  # keeps the search near laws that are sound on other machines too
 
@@ -56,7 +56,7 @@ class Planner:
             second = self._tuned_swing(family, second, steps, effort)
             law = family(second[np.newaxis])
             successes = self._scenarios.successes(self._agents(law), steps)
-            if successes > _TOO_SHORT or steps >= min(longest, 2 * effort * _STEPS):
+            if successes > _TOO_SHORT or steps >= min(longest, _STEPS):
                 return Plan(law, law.diagram(machine).policy(), (first, second), steps, successes)
             steps = min(3 * steps, longest)
 

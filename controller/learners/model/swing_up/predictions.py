@@ -6,7 +6,7 @@ import numpy as np
 
 from ....jit import Floats, FloatTable, compiled, kernel
 from .equations import advance
-from .identification import PendulumFit
+from .fit import PendulumFit
 from .simulation import readout_of, substeps_of
 
 
@@ -24,7 +24,7 @@ def with_predictions(recordings: Sequence[np.ndarray], fit: PendulumFit | None) 
 
 def _predicted(fit: PendulumFit, episode: int) -> np.ndarray:
     motion, interface = fit.motions[episode], fit.coordinates.interface
-    states, steps = motion.states, fit.steps_in(0.5)
+    states, steps = motion.states.copy(), fit.steps_in(0.5)
     acting = fit.actuator.acting(motion.commands)[1:]
     run = compiled(_run_free)
     run(fit.episodes[episode], states, acting, interface.period_s, substeps_of(fit), steps)

@@ -14,10 +14,11 @@ from .normalised import Normalised
 from .simulation import MEMBERS, Simulations, ensemble
 
 UP = 0.2  # rad
-ROOMY = 0.75  # of the way to a limit: from here on it costs
+ROOMY = 0.65  # of the way to a limit: from here on it costs
+_FEW, _MANY = 32, 256  # episodes
 _KNOCKED = 0.3  # of the episodes
 # Beside 1 for never settling, and up to 1 for the time that it takes:
-_FAILURE, _NEAR_MISS = 3.0, 0.5
+_FAILURE, _NEAR_MISS = 4.0, 1.0
 _NEGLIGIBLE = 1e-9  # the weight of a term that is only there to keep the loop's shape
 
 Score = Callable[[Sequence[Agent], int, int], np.ndarray]  # of agents, episodes, and the first
@@ -44,12 +45,12 @@ class Scenarios:
 
     def successes(self, agents: Sequence[Agent], steps: int) -> float:
         """The fraction of the episodes from rest that end upright."""
-        outcomes = self._episodes(self._hanging(), 0.0, steps).run_each(agents, MEMBERS)
+        outcomes = self._episodes(self._hanging(), 0.0, steps).run_each(agents, _MANY)
         return float((~outcomes.failed & (self._error(outcomes) < UP / 2)).mean())
 
     def excursions(self, agents: Sequence[Agent], steps: int) -> np.ndarray:
         """How near each comes to a limit from rest, at worst. 1 is at one."""
-        outcomes = self._episodes(self._hanging(), 0.0, steps).run_each(agents, MEMBERS // 8)
+        outcomes = self._episodes(self._hanging(), 0.0, steps).run_each(agents, _FEW)
         return _settling(outcomes).excursion.reshape(len(agents), -1).max(axis=1)
 
     def _score(self, starts: np.ndarray, angle: float, steps: int) -> Score:

@@ -14,9 +14,9 @@ from ....policy import Status
 from ..._base import Brief
 from ..signals import sensor_step
 from .equations import STATES, Coefficient, advance
-from .identification import PendulumFit
+from .fit import PendulumFit
 
-MEMBERS = 256  # always, so that one compiled loop serves
+MEMBERS = 1024  # always, so that one compiled loop serves
 _SHOWN = STATES + 3  # the states, 1, and the cosine and the sine
 _LONGEST_STEP = 0.6  # times the quickest rate of change
 _PROCESS_NOISE = 0.01  # of the reach, at each step: stands for all that is not modelled
@@ -32,6 +32,7 @@ _DOUBTS = {
 }
 _POSTERIOR, _BETWEEN_EPISODES = 1.5, 1.3  # times their deviations
 _TILT = 0.006  # rad: an encoder's zero moves from one start-up to the next
+_OTHER_DRIVES, _GAINS = 0.15, (0.75, 1.8)
 _MORE_LAG = 0.3  # of what is left to 1
 
 
@@ -63,6 +64,10 @@ def ensemble(fit: PendulumFit, random: np.random.Generator) -> np.ndarray:
     for coefficient in Coefficient.POLE_FRICTION, Coefficient.FRICTION:  # it never drives
         members[:, coefficient] = members[:, coefficient].clip(max=0)
     lags = fit.actuator.lag + (1 - fit.actuator.lag) * _MORE_LAG * random.random(MEMBERS) ** 2
+    # Some have another drive altogether, which buys margins.
+    others = random.random((2, MEMBERS)) < _OTHER_DRIVES
+    members[others[0], Coefficient.GAIN] *= np.exp(random.uniform(*np.log(_GAINS), others[0].sum()))
+    lags[others[1]] = 1 / (2 - lags[others[1]])  # a sample later, since the mean is lag / (1 - lag)
     return np.column_stack([members, lags])
 
 
