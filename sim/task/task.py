@@ -346,10 +346,9 @@ class Task:
         """
         check_seed(seed)
         file, model, parameters = self.file, self.model, self.parameters(plant)
-        outputs = [*model.outputs_of(parameters.nominal)]
-        if cost and COST in outputs:  # the plant's own price is part of the task's cost only
+        cost, outputs = cost or file.cost, [*model.outputs_of(parameters.nominal)]
+        if cost != file.cost and COST in outputs:  # the plant's price is part of the task's only
             outputs[outputs.index(COST)] = ""
-        cost = cost or file.cost
         merged = {name: dict(given) for name, given in file.imperfections.items()}
         for name, changes in (imperfections or {}).items():
             merged.setdefault(name, {}).update(changes)

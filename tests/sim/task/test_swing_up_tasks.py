@@ -158,3 +158,17 @@ def test_a_drive_too_weak_to_lift_the_pole_is_beyond_the_margins_though_nothing_
 def test_a_goal_that_cannot_be_judged_is_refused(old, new, message):
     with pytest.raises(InputError, match=message):
         edited_task("swingup", old, new)
+
+
+def test_a_plants_own_price_counts_in_its_goals_and_not_in_another_cost():
+    task = load_task("scalar")
+    goal, free = task.goals_for("search")[0], task.file.cost.model_copy(update={"unit": "other"})
+    usual, of_goal, other = (
+        simulator.run(task.idle_agent, 1).cost[0]
+        for simulator in (
+            task.simulator(0),
+            task.simulator_for(goal, 0),
+            task.simulator(0, cost=free),
+        )
+    )
+    assert usual == of_goal > other == 0
