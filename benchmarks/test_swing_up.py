@@ -170,7 +170,7 @@ def judge(name, runs):
     assert np.median(columns["before the first success (s)"]) <= FIRST_SUCCESS_S[name]
     assert min(columns["up and held (%)"]) >= 99
     most = {"rig time (s)": 60, "stops at a limit": 2, "longest plan (s)": 3}
-    most |= {"cycles": 4000, "flash (B)": 6000}
+    most |= {"cycles from floats": 4000, "flash from floats (B)": 6000}
     most |= dict.fromkeys(["compiled while live", "false stops", "mismatches"], 0)
     assert not [key for key, bound in most.items() if max(columns[key]) > bound]
 

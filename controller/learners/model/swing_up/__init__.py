@@ -70,10 +70,11 @@ class SwingUpMethod(Method):
     def prepare_for_rig(self, exploration: Sequence[float], guide: Policy | None) -> None:
         """It compiles now, while nothing waits for it."""
         self._is_on_a_rig = True
-        fit = PendulumFit.placeholder(self._candidates[0])
-        with one_blas_thread():
-            homing_of(planner := self._planner(fit), planner.exploring(_WIDE_ENERGY, 1), False)
-        with_predictions([fit.motions[0].recording], fit)
+        for delay in 0, self._settings.max_delay_samples:  # a long one has a loop of its own
+            fit = PendulumFit.placeholder(self._candidates[0], delay)
+            with one_blas_thread():
+                self._planner(fit).exploring(_WIDE_ENERGY, 1)
+            with_predictions([fit.motions[0].recording], fit)
         self._next = None
 
     def next_experiment(self) -> Experiment:
@@ -84,7 +85,9 @@ class SwingUpMethod(Method):
         if not len(recording):
             return Verdict.PRACTISE
         if self._fit and self._is_on_a_rig:
+            homing, self._homing = self._homing, None  # a broken machine is only made safe
             require_a_sound_machine(self._fit, recording)
+            self._homing = homing
         if self._plan and self._fit:
             self._trials.append(not fell and _ends_upright(self._fit, recording))
         self._wide_swings += bool(self._fit and not self._plan)

@@ -14,11 +14,13 @@ from .equations import Coefficient
 from .fit import PendulumFit
 from .identification import effect_in, fit_pendulum
 from .law import MAX_TILT
+from .motion import Motion
 
 _CERTAIN = 8.0  # standard deviations
 _LEAST_SWING, _CLEAR_SWING = 0.1, 0.3  # rad, over which gravity shows at all, and clearly
 _FLICKER = 0.02  # rad: a dead sensor shows no more
-_WEAKENED, _MOVED = 0.3, 0.15  # of the command's usual effect; of the base's room
+_WEAKENED = 0.3  # of the command's usual effect
+_JOLT = 0.3  # rad: a change of the base's speed would swing a free pole so far
 _WIDE_SWING = 0.7  # rad: if it does not show over two of this, there is none
 _COUPLINGS = Coefficient.AXIAL_COUPLING, Coefficient.PIVOT_COUPLING
 
@@ -71,14 +73,15 @@ def _is_driven(fit: PendulumFit) -> bool:
 def require_a_sound_machine(fit: PendulumFit, recording: np.ndarray) -> None:
     """That the angle and the drive still work, as they did for the fit. Raises InfeasibleError."""
     coordinates = fit.coordinates
-    latest = recording[-fit.steps_in(1) :]
-    is_still = np.ptp(coordinates.angles(latest)) < _FLICKER / 2
-    if fit.base and is_still:
-        index = fit.base.index
-        if np.ptp(coordinates.offsets(latest)[index]) > _MOVED * coordinates.rooms[index]:
+    angles = coordinates.angles(recording)[::-1]
+    still_steps = np.count_nonzero(np.maximum.accumulate(np.abs(angles - angles[0])) < _FLICKER / 5)
+    if fit.base and still_steps >= max(fit.steps_in(0.1), 8):
+        speeds = Motion(coordinates, recording[-still_steps:], fit.base, fit.window).states[:, -1]
+        if np.ptp(speeds) * abs(fit.mean[[*_COUPLINGS]].sum()) > _JOLT * fit.frequency:
+            base = coordinates.others[fit.base.index].name
             raise InfeasibleError(
-                f"{coordinates.name} stood still, although {coordinates.others[index].name} "
-                "moved; see that its sensor is alive, and the pole free"
+                f"{coordinates.name} stood still, although {base} moved; see that its sensor is "
+                "alive, and the pole free"
             )
     if fit.height > _WIDE_SWING and effect_in(fit, recording) < _WEAKENED:
         raise InfeasibleError(

@@ -81,8 +81,11 @@ class Families:
         )
 
     def recovery(self, filters: Law, push: float, duration_s: float) -> Law:
-        """A speed loop, which takes the base across its room in about this time."""
+        """A speed loop, which takes the base across its room in about this time. Or a brake."""
         machine = self._machine
+        if not machine.has_position:
+            brake = {"speed": -4 * (push + machine.friction) / machine.room}
+            return Law(swing=brake, base_filter=filters.base_filter)
         speed = machine.room / (duration_s * machine.fit.frequency)
         late = machine.step * (machine.fit.actuator.delay + 1.5) / (1 - machine.fit.actuator.lag)
         damping = min(push / speed, 0.4 / (late * machine.authority))

@@ -25,7 +25,7 @@ class PendulumFit:
     motions: Sequence[Motion]
 
     @classmethod
-    def placeholder(cls, coordinates: Coordinates) -> Self:
+    def placeholder(cls, coordinates: Coordinates, delay: int) -> Self:
         """A pole on a motor, and a recording of nothing: enough to compile with."""
         interface, mean = coordinates.interface, np.zeros(len(Coefficient))
         mean[[Coefficient.GRAVITY, Coefficient.AXIAL_COUPLING]] = (0.1 / interface.period_s) ** 2
@@ -33,7 +33,7 @@ class PendulumFit:
         motion = Motion(coordinates, np.zeros((8, len(interface.signals) + 1)), None, 3)
         readout = np.zeros((len(coordinates.others), 3))
         parts = mean, np.diag(0 * mean), mean[np.newaxis], readout, [motion]
-        return cls(coordinates, None, Actuator(), *parts)
+        return cls(coordinates, None, Actuator(delay), *parts)
 
     @property
     def frequency(self) -> float:
@@ -44,6 +44,10 @@ class PendulumFit:
     def upright(self) -> float:
         """In radians from the target."""
         return math.atan2(-self.mean[Coefficient.TILT], self.mean[Coefficient.GRAVITY])
+
+    @property
+    def window(self) -> int:
+        return self.motions[0].window
 
     @property
     def height(self) -> float:

@@ -19,7 +19,7 @@ def homing_of(planner: Planner, filters: Law, waits: bool) -> Homing:
     """Unless it `waits`, the next episode may begin in any state."""
     machine, recovery = planner.machine, None
     interface = machine.fit.coordinates.interface
-    if machine.has_position:
+    if machine.fit.base:
         signals = [signal.model_dump() | {"limits": None} for signal in interface.signals]
         law = planner.families.recovery(filters, _GENTLE, _RECOVERY_S)
         recovery = law.diagram(machine, interface.replaced(signals=signals)).policy()

@@ -21,6 +21,7 @@ _DEAD_BANDS = 0.0, 0.02, 0.04, 0.07, 0.1, 0.14, 0.19, 0.25
 # and for each signal that a choice of base explains.
 _DEAD_BAND, _LAG, _ONE_MORE_SIGNAL = 1.15, 1.3, 1 / 30
 _REPEATS, _EXPLAINED = 0.9, 0.5  # of a signal's variance, and of the accelerations'
+_TRIMMED = 0.95  # a quantile of the accelerations
 _USUAL, _OUTLYING = 0.85, 4.0  # a quantile of the residuals, and a multiple of that
 _SPREAD = 0.2  # of each coefficient: the prior for an episode's own machine
 _TELLING = 0.05  # of the reach
@@ -45,10 +46,9 @@ def fit_pendulum(
 def effect_in(fit: PendulumFit, recording: np.ndarray) -> float:
     """The command's effect in another recording, over that in the fit. NaN if the recording is too
     short, or its commands too small, to tell."""
-    window = fit.motions[0].window
-    if len(recording) < 4 * window:
+    if len(recording) < 4 * fit.window:
         return math.nan
-    motion = Motion(fit.coordinates, recording, fit.base, window)
+    motion = Motion(fit.coordinates, recording, fit.base, fit.window)
     if np.abs(fit.actuator.acting(motion.commands)).mean() < _TELLING:
         return math.nan
     weights = [*-fit.mean[OF_THE_BASE if fit.base else OF_THE_POLE], 1]
@@ -86,7 +86,7 @@ class _Equations:
         return [*found.values()]
 
     def _correct_first_step(self) -> None:
-        """From 0 it finds the coefficients over the inertia, which is known where the pole hangs."""
+        """From 0 it finds each coefficient over the inertia. Take that of the hanging pole."""
         _, coupling, _, reaction, _ = source_of(right_hand_sides)(self.w, 0, -1, 0, 0, 0, 0, 0, 0)
         self.w[OF_THE_BASE] /= max(1 + reaction * coupling, 1)
 
@@ -103,13 +103,22 @@ class _Equations:
         best = min(timings, key=self.residual)
         self.actuator = min((best._replace(dead_band=it) for it in _DEAD_BANDS), key=self.residual)
 
+    def trim(self) -> None:
+        """Leave out the largest accelerations, among which a blow would decide the fit."""
+        accelerations = [motion.rows(motion.accelerations) for motion in self.motions]
+        largest = np.quantile(np.abs(np.vstack(accelerations)), _TRIMMED, axis=0)
+        for motion, rows in zip(self.motions, accelerations, strict=True):
+            motion.inliers = (np.abs(rows) <= largest).all(axis=1)
+
     def drop_outliers(self) -> None:
-        """Such as a lost sample or a knock leaves."""
-        equations = [self.rows(of_the_base) for of_the_base in {False, self.has_base}]
-        ends = np.cumsum([*map(len, equations[0])])
-        inliers = np.ones(ends[-1], bool)
+        """Such as a lost sample or a blow leaves. What was trimmed comes back, unless it is one."""
+        ends = np.cumsum([len(motion.inliers) for motion in self.motions])
+        inliers = np.concatenate([motion.inliers for motion in self.motions])
+        for motion in self.motions:
+            motion.inliers[:] = True
+        equations = [np.vstack(self.rows(of_the_base)) for of_the_base in {False, self.has_base}]
         for _ in range(3):
-            sizes = np.abs([residuals(np.vstack(rows), inliers) for rows in equations])
+            sizes = np.abs([residuals(rows, inliers) for rows in equations])
             usual = np.quantile(sizes[:, inliers], _USUAL, axis=1, keepdims=True)
             inliers = (sizes <= _OUTLYING * usual).all(axis=0)
         for motion, own in zip(self.motions, np.split(inliers, ends[:-1]), strict=True):
@@ -123,6 +132,7 @@ def _started(
     motions = [Motion(coordinates, rows, base, window) for rows in recordings]
     w = np.eye(len(Coefficient))[Coefficient.GAIN] * (base is None)
     equations = _Equations(motions, base, Actuator(), w)
+    equations.trim()
     equations.solve(0)
     equations.actuator = min(_ROUGH_ACTUATORS, key=equations.residual)
     return equations

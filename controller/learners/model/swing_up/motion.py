@@ -47,7 +47,8 @@ class Motion:
         self, coordinates: Coordinates, recording: np.ndarray, base: Base | None, window: int
     ) -> None:
         self.recording, self.window = recording, window
-        self.inliers: slice | np.ndarray = slice(None)  # of the rows
+        self._stride = max(window // 3, 1)
+        self.inliers = np.ones(len(range(window, len(recording) - 1, self._stride)), bool)  # rows
         h, self._has_base = coordinates.interface.period_s, base is not None
         angles, offsets = coordinates.angles(recording), coordinates.offsets(recording)
         self.commands, self.offsets = coordinates.commands(recording), offsets[:, 1:-1]
@@ -68,6 +69,10 @@ class Motion:
         self._parts = source_of(right_hand_sides)(
             units, np.sin(self.angle), np.cos(self.angle), rate, position, speed, 0, *signs
         )
+
+    @property
+    def accelerations(self) -> np.ndarray:
+        return np.array([self._pole_acceleration, self._acceleration])
 
     def pole_rows(self, actuator: Actuator) -> np.ndarray:
         torque, coupling, *_ = self._parts
@@ -93,7 +98,7 @@ class Motion:
         """Filtered by a Hann window, at steps that leave little overlap."""
         window = np.hanning(self.window + 2)[1:-1]
         windows = sliding_window_view(columns, self.window, axis=-1)
-        filtered = windows[:, :: max(self.window // 3, 1)] @ (window / window.sum())
+        filtered = windows[:, :: self._stride] @ (window / window.sum())
         return filtered.T[self.inliers]
 
     def _acting(self, actuator: Actuator) -> np.ndarray:

@@ -9,6 +9,8 @@ from .equations import advance
 from .fit import PendulumFit
 from .simulation import readout_of, substeps_of
 
+_RUN_AWAY = 1e12
+
 
 def with_predictions(recordings: Sequence[np.ndarray], fit: PendulumFit | None) -> np.ndarray:
     """The rows of `History.trials`. A prediction runs free for half a swing."""
@@ -28,7 +30,7 @@ def _predicted(fit: PendulumFit, episode: int) -> np.ndarray:
     acting = fit.actuator.acting(motion.commands)[1:]
     run = compiled(_run_free)
     run(fit.episodes[episode], states, acting, interface.period_s, substeps_of(fit), steps)
-    states[::steps] = np.nan
+    states[::steps] = states[~(np.abs(states).max(axis=1) < _RUN_AWAY)] = np.nan
     shown = np.column_stack(
         [states, np.ones(len(states)), np.cos(states[:, 0]), np.sin(states[:, 0])]
     )
