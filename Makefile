@@ -17,9 +17,10 @@ pyright: .venv/.installed-dev
 	nice $(BIN)/pyright
 
 # The tests start hundreds of processes. Under PYTHONDONTWRITEBYTECODE each would compile the source.
+# Some run make, which must not look for this one's job server.
 pytest: .venv/.installed-dev
 	$(BIN)/python -m compileall -q $(SOURCE)
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	MAKEFLAGS= $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 mutants: .venv/.installed-dev
 	nice $(BIN)/python tests/hil/safety/mutants.py
