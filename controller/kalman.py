@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike
 
 from .jit import Floats, FloatTable, Struct, kernel
 
+_ROUNDING = 1e-14  # of a variance
+
 
 class Filter(Struct):
     state: Floats
@@ -34,13 +36,35 @@ class Filter(Struct):
         return cls(**vectors, covariance=matrix, prior_covariance=matrix, product=matrix)
 
 
+def factorise(covariance: FloatTable) -> tuple[FloatTable, Floats]:
+    """G and q with covariance = G diag(q) G', by Cholesky's method with pivoting and no roots.
+
+    The covariance may be singular, or indefinite by rounding. G has an inverse, and is the identity
+    for a diagonal covariance.
+    """
+    rest, size = (covariance + covariance.T) / 2, len(covariance)
+    # Relative to each variance, or rounding in a large unit would swamp a small one.
+    sizes = np.where(rest.diagonal() > 0, rest.diagonal(), 1.0)
+    directions, variances, is_left = np.eye(size), np.zeros(size), np.ones(size, bool)
+    for _ in range(size):
+        left = rest.diagonal().clip(min=0) * is_left
+        pivot = int((left / sizes).argmax())
+        if left[pivot] <= _ROUNDING * sizes[pivot]:
+            break
+        bounds = np.sqrt(left / left[pivot])  # Cauchy-Schwarz
+        column = (rest[pivot] / left[pivot]).clip(-bounds, bounds)
+        directions[:, pivot], variances[pivot], is_left[pivot] = column, left[pivot], False
+        rest -= left[pivot] * np.outer(column, column)
+    return directions, variances
+
+
 def independent_rows(rows: FloatTable, noise: FloatTable) -> tuple[FloatTable, FloatTable, Floats]:
     """For correlated noise: what mixes the measurement, the mixed rows, and their variances."""
-    # As correlations, or rounding in a large unit would swamp the noise in a small one.
+    directions, variances = factorise(noise)
     sizes = np.where(noise.diagonal() > 0, np.sqrt(noise.diagonal()), 1.0)
-    variances, directions = np.linalg.eigh(noise / np.outer(sizes, sizes))
-    mixing = np.ascontiguousarray(directions.T / sizes)
-    return mixing, mixing @ rows, variances.clip(min=0)
+    ratios = sizes / sizes[:, np.newaxis]
+    mixing = np.linalg.inv(directions * ratios) / ratios
+    return mixing, mixing @ rows, variances
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""From a filter's matrices to a C program that wakes its GPS when the policy says so."""
+"""From a filter's matrices to a C program that tracks, and wakes its GPS only when that pays."""
 
 import subprocess
 from pathlib import Path

@@ -32,7 +32,7 @@ def export(
     """Write a policy as one C header, or as an Arduino and CMake library."""
     from ... import firmware_export
     from ...controller import Policy
-    from ...firmware_export.codegen import HEADER_SUFFIXES
+    from ...firmware_export.codegen import HEADER_SUFFIXES, FilterInC
 
     policy = Policy.load(policy_file)
     refuse_to_overwrite(output, policy_file)
@@ -44,6 +44,10 @@ def export(
         project = firmware_export.export_project(policy, output, allow_unfinished=allow_unfinished)
         name, header = project.name, output / "src" / f"{project.name}.h"
         text, fields = _describe_project(project, output), _project_fields(project)
+    if (kalman := FilterInC.of(policy)) and kalman.why_left_out:
+        note(f"Its Kalman filter is left out: {kalman.why_left_out}.")
+    elif kalman:
+        text += f"{name}_filter is the Kalman filter with its scheduler.\n"
     if any(command.safe_is_a_guess for command in policy.interface.commands):
         note("Its safe value is only a guess: state command.safe before it drives a machine.")
     text += f"To check it: {command_line('verify', policy_file, '--header', header)}"
@@ -169,6 +173,9 @@ def describe_verification(result: "Verification") -> str:
         f"{counted(result.mismatches, 'mismatch')} between Python and C{where} in "
         f"{counted(result.probes, 'probe')}{cells}."
     ]
+    if result.filter_steps:
+        steps = counted(result.filter_steps, "step")
+        lines.append(f"That includes the Kalman filter, for {steps} against float64.")
     if result.target == "host" and not result.sanitized:
         lines.append("This compiler's sanitizers do not work here, so it ran without them.")
     if result.mismatches:
@@ -186,7 +193,8 @@ def _interrupt() -> None:
 def _describe_costs(costs: dict[str, Any]) -> list[str]:
     unit = "cycles" if costs["cycles"] else "instructions"
     lines = [f"{'':<12}{'flash':>10}{'RAM':>8}   worst step"]
-    for entry, key in (("step_counts", "{}"), ("step", "float_{}")):
+    entries = [("step_counts", "{}"), ("step", "float_{}")]
+    for entry, key in entries + [("filter", "filter_{}")] * bool(costs["filter_steps"]):
         names = "flash_bytes", "ram_bytes", unit, "period_share"
         flash, ram, cost, fraction = (costs[key.format(name)] for name in names)
         line = f"{entry:<12}{flash:>8,} B{ram:>6,} B   {cost:,} {unit}"
@@ -195,7 +203,8 @@ def _describe_costs(costs: dict[str, Any]) -> list[str]:
                 fraction > 1
             )
         lines.append(line)
-    return [*lines, f"The RAM is {costs['state_bytes']:,} B of state, and the stack."]
+    more = " The filter's row includes the policy." * bool(costs["filter_steps"])
+    return [*lines, f"The RAM is {costs['state_bytes']:,} B of state, and the stack.{more}"]
 
 
 def _describe_project(project: "Project", folder: Path) -> str:

@@ -4,6 +4,7 @@ from .c_text import render
 from .expression import narrowest_type
 from .guard import guard_text
 from .header import C_NAME, HEADER_SUFFIXES, c_name, export, header_text, prefix_for
+from .kalman import FilterInC
 from .protocol import KINDS, Protocol
 from .steering import FLOATS_PER_COUNT, Floating, Sequences, allowed_counts, ready_counts
 
@@ -12,6 +13,7 @@ __all__ = [
     "FLOATS_PER_COUNT",
     "HEADER_SUFFIXES",
     "KINDS",
+    "FilterInC",
     "Floating",
     "Protocol",
     "Sequences",

@@ -8,6 +8,7 @@ from ...controller.support import StrPath, check_replaceable, write_atomically
 from ...hil.runtime import on_the_wire
 from . import self_test
 from .c_text import render
+from .kalman import FilterInC
 from .lookups import Lookups
 from .protocol import interface_tag
 from .steering import allowed_counts, ready_counts
@@ -56,7 +57,7 @@ def header_text(policy: Policy, name: str) -> str:
     """The same policy and name always give the same text."""
     interface, program, lookups = policy.interface, policy.program(), Lookups(name)
     step, arrays = StepText(policy, lookups), lookups.arrays
-    wide = on_the_wire(policy)
+    wide, kalman = on_the_wire(policy), FilterInC.of(policy)
     sizes = [array.values.nbytes for array in arrays]
     return render(
         "policy.h.j2",
@@ -82,4 +83,5 @@ def header_text(policy: Policy, name: str) -> str:
         checksum=self_test.checksum(arrays),
         checksum_factor=self_test.CHECKSUM_FACTOR,
         examples=self_test.examples(policy),
+        kalman=kalman.text(name) if kalman else "",
     )

@@ -9,11 +9,15 @@ import numpy as np
 
 from ...controller import Policy
 from ...controller.support import StrPath, within
-from ..codegen import c_name, header_text
+from ..codegen import FilterInC, c_name, header_text
 from ..targets import Chip, Host, Target, check_flash, find_target, read_limited
+from .filter_check import differences, make_readings
+from .filter_harness import FilterRun, has_filter, run_filter
 from .harness import Answers, CrashError, HarnessResult, has_take_over, run_probes
 from .probes import USUAL_PROBES, make_probes
 from .reference import Reference, expect
+
+_PROBES_PER_FILTER_STEP = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +42,13 @@ class Verification:
     float_instructions: int | None = None
     period_share: float | None = None  # that the worst step takes, where cycles are known
     float_period_share: float | None = None
+    # Of a scheduler's Kalman filter, with the policy. An episode that differs is one mismatch.
+    filter_steps: int | None = None
+    filter_flash_bytes: int | None = None
+    filter_ram_bytes: int | None = None
+    filter_cycles: int | None = None
+    filter_instructions: int | None = None
+    filter_period_share: float | None = None
 
     @property
     def coverage(self) -> float:
@@ -46,7 +57,7 @@ class Verification:
     @property
     def ok(self) -> bool:
         """No mismatch, and steps that the chip can finish within the period."""
-        fractions = self.period_share, self.float_period_share
+        fractions = self.period_share, self.float_period_share, self.filter_period_share
         return self.mismatches == 0 and all((fraction or 0) <= 1 for fraction in fractions)
 
 
@@ -59,8 +70,9 @@ def verify(
 ) -> Verification:
     """Compile the policy's header, or the given file, and compare every answer bit for bit.
 
-    There are at least `probes` probes, and each goes to both entry points. Raises InputError if a
-    tool is missing, the file does not compile, or the policy does not fit the chip.
+    There are at least `probes` probes, and each goes to both entry points. A Kalman filter in the
+    header is compared with the simulation's, to a tolerance. Raises InputError if a tool is
+    missing, the file does not compile, or the policy does not fit the chip.
     """
     machine = find_target(target)
     machine.check_tools()
@@ -73,11 +85,13 @@ def verify(
     try:
         with within(header) if header else nullcontext():
             run = run_probes(policy, machine, source, name, rows, reference.signals)
+            wrong, of_filter = _check_filter(policy, machine, source, name, probes)
     except CrashError as crash:
         mismatches, first, costs = len(rows.starts), f"the C crashed: {crash}", {}
     else:
         mismatches, first = _compare(run, reference)
-        costs = dict(_costs(run, machine, policy.interface.period_s))
+        mismatches, first = mismatches + len(wrong), first or next(iter(wrong), "")
+        costs = dict(_costs(run, machine, policy.interface.period_s)) | of_filter
     return Verification(
         target=target,
         probes=len(rows.starts),
@@ -88,6 +102,21 @@ def verify(
         sanitized=isinstance(machine, Host) and machine.is_sanitized,
         **costs,
     )
+
+
+def _check_filter(
+    policy: Policy, target: Target, source: bytes, name: str, probes: int
+) -> tuple[list[str], dict[str, Any]]:
+    """Its mismatches in words, and its fields of a Verification."""
+    kalman = FilterInC.of(policy)
+    if not kalman or kalman.why_left_out or not has_filter(source, name):
+        return [], {}
+    readings = make_readings(kalman, probes // _PROBES_PER_FILTER_STEP)
+    run = run_filter(kalman, target, source, name, readings)
+    fields: dict[str, Any] = {"filter_steps": run.steps.size}
+    if isinstance(target, Chip):
+        fields |= _costs_of("filter_", run, target, policy.interface.period_s)
+    return [*differences(policy, kalman, readings, run.steps)], fields
 
 
 def _compare(run: HarnessResult, reference: Reference) -> tuple[int, str]:
@@ -123,8 +152,14 @@ def _costs(run: HarnessResult, target: Target, period_s: float) -> Iterator[tupl
     if isinstance(target, Chip):
         yield "state_bytes", run.state_bytes
         for prefix, answers in (("", run.answers["integer"]), ("float_", run.answers["float"])):
-            yield f"{prefix}flash_bytes", answers.flash_bytes
-            yield f"{prefix}ram_bytes", answers.ram_bytes
-            yield f"{prefix}{target.cost_unit}", answers.worst_cost
-            if target.cycles_per_s and answers.worst_cost:
-                yield f"{prefix}period_share", answers.worst_cost / target.cycles_per_s / period_s
+            yield from _costs_of(prefix, answers, target, period_s)
+
+
+def _costs_of(
+    prefix: str, measured: Answers | FilterRun, chip: Chip, period_s: float
+) -> Iterator[tuple[str, Any]]:
+    yield f"{prefix}flash_bytes", measured.flash_bytes
+    yield f"{prefix}ram_bytes", measured.ram_bytes
+    yield f"{prefix}{chip.cost_unit}", measured.worst_cost
+    if chip.cycles_per_s and measured.worst_cost:
+        yield f"{prefix}period_share", measured.worst_cost / chip.cycles_per_s / period_s

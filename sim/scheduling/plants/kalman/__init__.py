@@ -13,7 +13,11 @@ from .....controller.kalman import Filter, independent_rows
 from ....engine import COST, BuiltIn, Parameters, State, array_states
 from . import kernels
 from .defaults import task_defaults
-from .description import Description, Sensor
+from .description import WIDEST_RANGE, Description, Sensor
+from .kernels import VARIANCE_FLOOR
+from .replay import Replay
+
+__all__ = ["VARIANCE_FLOOR", "WIDEST_RANGE", "Description", "Replay", "Sensor", "model_for"]
 
 
 class Kalman(BuiltIn):
@@ -77,7 +81,7 @@ def _symmetric(matrix: Any) -> np.ndarray:
 
 
 def _meter(sensor: Sensor, is_reported: bool) -> kernels.Meter:
-    _, rows, variances = independent_rows(np.array(sensor.C), _symmetric(sensor.R))
+    _, rows, variances = independent_rows(np.array(sensor.C), np.array(sensor.R))
     return kernels.Meter(
         rows=rows,
         variances=variances,

@@ -1,0 +1,62 @@
+"""The simulation's own filter, led through given commands and readings, with its estimate."""
+
+import numpy as np
+
+from .....controller.jit import compiled
+from .....controller.kalman import independent_rows, update
+from ....engine import BuiltIn
+from ....task import Task
+from . import kernels
+
+
+class Replay:
+    """A step is `schedule`, an `update` for each reading, and `predict`. Sets are bit masks."""
+
+    def __init__(self, task: Task) -> None:
+        nominal = task.parameters({"knows_start": 0, "outage_steps": 0}).nominal
+        assert isinstance(task.model, BuiltIn)
+        tracker = task.model.new_state(nominal, task.file.period_s, task.file.episode_steps)
+        assert isinstance(tracker, kernels.Tracker)
+        self._tracker, self._kalman, self._meters = tracker, tracker.kalman, [*tracker.meters]
+        self._names = [*task.outputs]
+        self._mixings = [
+            independent_rows(np.array(s.C), np.array(s.R))[0] for s in nominal["sensors"]
+        ]
+
+    @property
+    def state(self) -> np.ndarray:
+        return self._kalman.state.copy()
+
+    @property
+    def variances(self) -> np.ndarray:
+        return self._kalman.covariance.diagonal().copy()
+
+    def reset(self, state: np.ndarray) -> None:
+        compiled(kernels.restart)(self._tracker)
+        self._kalman.state[:] = state
+
+    def outputs(self) -> dict[str, float]:
+        values = np.zeros(len(self._names))
+        compiled(kernels.report)(self._tracker, 0.0, values)
+        return dict(zip(self._names, values.tolist(), strict=True))
+
+    def schedule(self, command: float) -> tuple[int, int]:
+        """The sensors that are due, and those that are on."""
+        compiled(kernels.switch_sensors)(self._tracker, command)
+        due = warming = 0
+        for bit, meter in enumerate(self._meters):
+            meter.has_read = 0
+            due |= (meter.energy > 0) << bit
+            warming |= meter.is_warming << bit
+        return due, due | warming
+
+    def update(self, sensor: int, reading: np.ndarray) -> None:
+        """One that was not due has an energy of 1."""
+        meter = self._meters[sensor]
+        meter.has_read = 1
+        residuals = self._mixings[sensor] @ reading - meter.rows @ self._kalman.state
+        compiled(update)(self._kalman, meter.rows, meter.variances / (meter.energy or 1), residuals)
+
+    def predict(self) -> None:
+        self._kalman.state[:] = self._tracker.transition @ self._kalman.state
+        compiled(kernels.advance)(self._tracker)
