@@ -176,6 +176,8 @@ def describe_verification(result: "Verification") -> str:
     if result.filter_steps:
         steps = counted(result.filter_steps, "step")
         lines.append(f"That includes the Kalman filter, for {steps} against float64.")
+    if result.filter_rounding:
+        lines.append(f"Its matrices magnify rounding: {result.filter_rounding}.")
     if result.target == "host" and not result.sanitized:
         lines.append("This compiler's sanitizers do not work here, so it ran without them.")
     if result.mismatches:

@@ -8,6 +8,7 @@ import copy
 from collections.abc import Iterator
 from itertools import combinations
 from math import ceil, log
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,9 @@ from ...sim.scheduling.plants.kalman import VARIANCE_FLOOR, WIDEST_RANGE, Replay
 from ..codegen import FilterInC
 from .filter_harness import Readings
 
-TOLERANCE = 1e-3
+_TOLERANCE = 1e-3
+_ROUNDING = 2.0**-23
+_PERTURBED_RUNS, _SPREADS = 4, 30  # a difference of so many times theirs is put down to rounding
 _CANCELLATION = 1e-13  # of the largest variance so far, which is lost where a reading removes it
 _LONGEST_EPISODE = 250
 _OUTAGE_GROWTH = 1e6  # of an unstable filter's variances
@@ -54,33 +57,68 @@ def make_readings(kalman: FilterInC, least_steps: int) -> Readings:
     return Readings(draw(noise, shape[:1]).astype(np.float32), offered, forced, values)
 
 
+class Differences(NamedTuple):
+    """In words, the first of each episode: the rest follow from it."""
+
+    mismatches: list[str]
+    from_rounding: list[str]  # beyond the tolerance, but the float64 filter is as sensitive
+
+
+class _Pair(NamedTuple):
+    step: int
+    name: str
+    in_python: float
+    in_c: float
+    allowed: float
+
+    def differs(self, margin: float = 0.0) -> bool:
+        return not abs(float(self.in_c) - self.in_python) <= self.allowed + margin
+
+    def say(self, episode: int) -> str:
+        return (
+            f"in step {self.step} of the filter's episode {episode}, {self.name} is "
+            f"{self.in_python:.7g} in Python and {self.in_c:.7g} in C"
+        )
+
+
 def differences(
     policy: Policy, kalman: FilterInC, readings: Readings, steps: np.ndarray
-) -> Iterator[str]:
-    """In words, for the first step of each episode that differs: the rest follow from it."""
-    replay, controller = Replay(kalman.task), copy.copy(policy)
+) -> Differences:
+    """What is beyond the tolerance is judged again, beside runs with perturbed matrices."""
+    found, chance = Differences([], []), np.random.default_rng(0)
     for episode, answers in enumerate(steps):
         given = Readings(*(part[episode] for part in readings))
-        for step, name, in_python, in_c, allowed in _replay(
-            kalman, replay, controller, given, answers
-        ):
-            if not abs(float(in_c) - in_python) <= allowed:
-                yield (
-                    f"in step {step} of the filter's episode {episode}, {name} is "
-                    f"{in_python:.7g} in Python and {in_c:.7g} in C"
-                )
+        pairs = [*_replay(policy, kalman, given, answers)]
+        if not (first := next(filter(_Pair.differs, pairs), None)):
+            continue
+        perturbed = [
+            _replay(policy, kalman, given, answers, chance) for _ in range(_PERTURBED_RUNS)
+        ]
+        for pair, *others in zip(pairs, *perturbed, strict=False):
+            spread = max(abs(other.in_python - pair.in_python) for other in others)
+            if pair.differs(_SPREADS * spread):
+                found.mismatches.append(pair.say(episode))
                 break
+        else:
+            found.from_rounding.append(first.say(episode))
+    return found
 
 
 def _replay(
-    kalman: FilterInC, replay: Replay, policy: Policy, readings: Readings, answers: np.ndarray
-) -> Iterator[tuple[int, str, float, float, float]]:
-    """A step, a quantity's name, its values in Python and in C, and their allowed difference."""
+    policy: Policy,
+    kalman: FilterInC,
+    readings: Readings,
+    answers: np.ndarray,
+    chance: np.random.Generator | None = None,
+) -> Iterator[_Pair]:
+    """One episode. With `chance`, each step is perturbed as by rounding to float32."""
     given, names = kalman.given, [signal.name for signal in policy.interface.signals]
+    replay, policy = Replay(kalman.task), copy.copy(policy)
     replay.reset(readings.estimates)
-    policy.reset()
     largest_variances = largest_state = np.zeros(len(given.A))
     for step, answer in enumerate(answers):
+        if chance:
+            replay.perturb(chance, _ROUNDING)
         largest_variances = np.maximum(largest_variances, replay.variances)
         largest_state = np.maximum(largest_state, np.abs(replay.state))
         if largest_variances.max() > WIDEST_RANGE[1]:
@@ -88,13 +126,13 @@ def _replay(
         lost = _CANCELLATION * largest_variances + VARIANCE_FLOOR
         outputs, floors = replay.outputs(), _floors(kalman, lost, replay.variances)
         for name, in_c in zip(names, answer["signals"], strict=True):
-            allowed = TOLERANCE * abs(outputs[name]) + floors.get(name, 1e-5)
-            yield step, name, outputs[name], in_c, allowed
+            allowed = _TOLERANCE * abs(outputs[name]) + floors.get(name, 1e-5)
+            yield _Pair(step, name, outputs[name], in_c, allowed)
         command = float(np.float32(policy.step(answer["signals"])))
-        yield step, "the command", command, answer["command"], 0
+        yield _Pair(step, "the command", command, answer["command"], 0)
         due, powered = replay.schedule(command)
-        yield step, "the set of sensors that are due", due, answer["due"], 0
-        yield step, "the set of sensors that are on", powered, answer["powered"], 0
+        yield _Pair(step, "the set of sensors that are due", due, answer["due"], 0)
+        yield _Pair(step, "the set of sensors that are on", powered, answer["powered"], 0)
         come = readings.offered[step] & due | readings.forced[step]
         for bit, sensor in enumerate(kalman.sensors):
             values = readings.values[step, sensor.first_row :][: len(sensor.rows)]
@@ -102,17 +140,11 @@ def _replay(
                 replay.update(bit, values)
         state, variances = replay.state, replay.variances
         largest_state = np.maximum(largest_state, np.abs(state))
-        errors = TOLERANCE * (np.sqrt(np.abs(variances)) + largest_state) + np.sqrt(lost)
+        errors = _TOLERANCE * (np.sqrt(np.abs(variances)) + largest_state) + np.sqrt(lost)
         for i, name in enumerate(given.state_names):
-            allowed = TOLERANCE * abs(variances[i]) + lost[i]
-            yield (
-                step,
-                f"the updated variance of {name}",
-                variances[i],
-                answer["variances"][i],
-                allowed,
-            )
-            yield step, name, state[i], answer["state"][i], errors[i]
+            allowed, in_c = _TOLERANCE * abs(variances[i]) + lost[i], answer["variances"][i]
+            yield _Pair(step, f"the updated variance of {name}", variances[i], in_c, allowed)
+            yield _Pair(step, name, state[i], answer["state"][i], errors[i])
         replay.predict()
 
 
@@ -122,7 +154,7 @@ def _floors(kalman: FilterInC, lost: np.ndarray, variances: np.ndarray) -> dict[
     floors = dict(zip(given.variance_names, lost, strict=True))
     pairs = combinations(np.sqrt(lost / np.maximum(variances, VARIANCE_FLOOR)), 2)
     for name, pair in zip(given.correlation_names, pairs, strict=False):
-        floors[name] = TOLERANCE + sum(pair)
+        floors[name] = _TOLERANCE + sum(pair)
     for sensor, names in zip(given.sensors, given.reading_names, strict=True):
         floors |= zip(names, (np.abs(sensor.C) @ np.sqrt(lost)) ** 2, strict=False)
     return floors | dict.fromkeys(["budget_left", "budget_per_step"], 1e-6 * (given.budget or 0))

@@ -44,6 +44,7 @@ class Verification:
     float_period_share: float | None = None
     # Of a scheduler's Kalman filter, with the policy. An episode that differs is one mismatch.
     filter_steps: int | None = None
+    filter_rounding: str | None = None  # the first large difference that its conditioning explains
     filter_flash_bytes: int | None = None
     filter_ram_bytes: int | None = None
     filter_cycles: int | None = None
@@ -113,10 +114,11 @@ def _check_filter(
         return [], {}
     readings = make_readings(kalman, probes // _PROBES_PER_FILTER_STEP)
     run = run_filter(kalman, target, source, name, readings)
-    fields: dict[str, Any] = {"filter_steps": run.steps.size}
+    wrong, rounded = differences(policy, kalman, readings, run.steps)
+    fields = {"filter_steps": run.steps.size, "filter_rounding": next(iter(rounded), None)}
     if isinstance(target, Chip):
         fields |= _costs_of("filter_", run, target, policy.interface.period_s)
-    return [*differences(policy, kalman, readings, run.steps)], fields
+    return wrong, fields
 
 
 def _compare(run: HarnessResult, reference: Reference) -> tuple[int, str]:

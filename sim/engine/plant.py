@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
@@ -140,6 +140,10 @@ class PlantModel(ABC):
         low, high = self.range_of(index)
         if command.span[0] < low or command.span[1] > high:
             raise InputError(f"the plant takes only {low:g} to {high:g}")
+
+    def check_learnable(self, nominal: Mapping[str, Any], commands: Sequence[Command]) -> None:
+        """Raises InputError if its parameters alone show that training is in vain."""
+        return
 
     def task_defaults(self, parameters: Parameters, given: Mapping[str, Any]) -> dict[str, Any]:
         """The keys that a task file with this plant may leave out. `given` is not validated yet."""

@@ -301,6 +301,9 @@ class Task:
         file, settings = self.file, self.settings(learner)
         if not (file.cost.terms or self.has_plant):
             raise InputError(f"{self.name}: learning needs a [cost], with at least one term")
+        if self.has_plant:
+            with within(f"{self.name}: plant"):
+                self.model.check_learnable(self.parameters().nominal, file.commands)
         pilot, kind = self.pilot, find_learner(learner)
         brief = Brief(
             self.interface,

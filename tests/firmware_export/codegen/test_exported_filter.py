@@ -149,7 +149,7 @@ def test_a_state_that_decays_to_nothing_leaves_its_share_of_the_others(tmp_path)
 
 def test_asking_twice_pays_once_and_a_budget_can_be_renewed(tmp_path):
     first = "duration_s = 3000000\ncommand.safe = 1\n"  # it is latched, so it always asks
-    task = tracker("L =", "budget = 200000.05\nL =", "300", "0.1", first=first)
+    task = tracker("L =", "budget = 200000.05\nL =", "cost = 300", "cost = 0.1", first=first)
     body = """
         f_filter filter;
         f_filter_reset(&filter, NULL);

@@ -1,6 +1,6 @@
 """Any linear Kalman filter, whose measurements are to be scheduled. See `docs/scheduling.md`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from . import kernels
 from .defaults import task_defaults
 from .description import WIDEST_RANGE, Description, Sensor
 from .kernels import VARIANCE_FLOOR
+from .observability import check_observable
 from .replay import Replay
 
 __all__ = ["VARIANCE_FLOOR", "WIDEST_RANGE", "Description", "Replay", "Sensor", "model_for"]
@@ -71,6 +72,14 @@ class Kalman(BuiltIn):
                 f"with several sensors, it needs levels from 0 to {subsets[-1]}: add 1 for the "
                 "first sensor, 2 for the second, 4 for the third"
             )
+
+    def check_learnable(self, nominal: Mapping[str, Any], commands: Sequence[Command]) -> None:
+        given = Description.model_construct(**nominal)
+        sensors = given.sensors
+        if len(sensors) > 1:
+            allowed = np.bitwise_or.reduce(np.array(commands[0].levels, int))
+            sensors = [sensor for bit, sensor in enumerate(sensors) if allowed >> bit & 1]
+        check_observable(given, sensors)
 
     def task_defaults(self, parameters: Parameters, given: Mapping[str, Any]) -> dict[str, Any]:
         return task_defaults(parameters, given)

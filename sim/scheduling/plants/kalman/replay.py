@@ -19,6 +19,8 @@ class Replay:
         assert isinstance(tracker, kernels.Tracker)
         self._tracker, self._kalman, self._meters = tracker, tracker.kalman, [*tracker.meters]
         self._names = [*task.outputs]
+        matrices = tracker.transition, *(meter.rows for meter in self._meters)
+        self._exact = [(matrix, matrix.copy()) for matrix in matrices]
         self._mixings = [
             independent_rows(np.array(s.C), np.array(s.R))[0] for s in nominal["sensors"]
         ]
@@ -34,6 +36,11 @@ class Replay:
     def reset(self, state: np.ndarray) -> None:
         compiled(kernels.restart)(self._tracker)
         self._kalman.state[:] = state
+
+    def perturb(self, chance: np.random.Generator, fraction: float) -> None:
+        """Move A, each C and the estimate at random, by about this fraction of each number."""
+        for array, exact in [*self._exact, (self._kalman.state, self.state)]:
+            array[...] = exact * (1 + fraction * chance.normal(size=exact.shape))
 
     def outputs(self) -> dict[str, float]:
         values = np.zeros(len(self._names))
