@@ -117,6 +117,7 @@ class RigBackend:
 
     def finish(self) -> None:
         """A pole that was simply dropped could throw its cart against an end stop."""
+        self._homing.renew()
         self._homing.await_rest(may_rearm=False)
 
     def _hold(self, goal: Goal, agent: Agent) -> Iterator[Outcomes]:

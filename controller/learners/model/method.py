@@ -85,5 +85,5 @@ def newest(recordings: Sequence[np.ndarray]) -> tuple[np.ndarray, ...]:
     steps_from = np.cumsum([len(rows) for rows in recordings[::-1]])
     if not len(recordings) or steps_from[-1] <= KEPT_STEPS:
         return (*recordings,)
-    kept = max(np.count_nonzero(steps_from <= _AFTER_FORGETTING * KEPT_STEPS), 1)
+    kept = max(int((steps_from <= _AFTER_FORGETTING * KEPT_STEPS).sum()), 1)
     return (*recordings[-kept:],)

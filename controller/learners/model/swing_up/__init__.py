@@ -36,6 +36,7 @@ _WIDE_ENERGY, _WIDE_SWINGS = -1.3, 1.7  # its aim, and its length
 _WIDE_DITHER, _TRIAL_DITHER = 0.45, 0.12  # of the setting
 _HELD_S = 5.0  # a trial gives the pole the time to be up for this long
 _MACHINES = 12  # that simulation shows before a check, since each episode meets another
+_SIMULATED_EFFORT = 3  # no rig waits, and the spread is wider
 _MOST_CHECKS = 6
 _HOPELESS, _MOST_HOPELESS_TRIALS, _MOST_FAILED_TRIALS = 0.25, 2, 6
 
@@ -47,6 +48,7 @@ class SwingUpMethod(Method):
         self._brief, self._settings = brief, settings
         self._candidates = Coordinates.candidates(brief.interface, brief.cost)
         self._recordings: tuple[np.ndarray, ...] = ()
+        self._given = 0  # how many of those came from a warm start
         self._is_on_a_rig = False
         self._fit: PendulumFit | None = None
         self._plan: Plan | None = None
@@ -65,7 +67,9 @@ class SwingUpMethod(Method):
 
     @property
     def counters(self) -> Counters:
-        return Counters()
+        return Counters(
+            planned_episodes=len(self._recordings) if self._is_on_a_rig else self._given
+        )
 
     def prepare_for_rig(self, exploration: Sequence[float], guide: Policy | None) -> None:
         """It compiles now, while nothing waits for it."""
@@ -106,13 +110,19 @@ class SwingUpMethod(Method):
 
     def warm_start(self, recordings: Sequence[np.ndarray]) -> None:
         self._recordings = newest([*self._recordings, *(rows for rows in recordings if len(rows))])
+        self._given = len(self._recordings)
         if self._recordings:
             self._refit()
         self._next = None
 
     def restore(self, recordings: Sequence[np.ndarray], counters: Counters) -> None:
+        """Simulated episodes are digested again, which brings back every plan."""
         with suppress(WrongModelError):  # the next episode raises it again
-            self.warm_start(recordings)
+            self.warm_start(recordings[: counters.planned_episodes])
+            for rows in recordings[self._given :]:
+                with suppress(InfeasibleError):
+                    self.improve(rows, len(rows) < self.next_experiment().steps)
+        self._checks = self._hopeless_trials = 0
 
     def homing(self) -> Homing | None:
         return self._homing
@@ -128,10 +138,11 @@ class SwingUpMethod(Method):
     def _refit(self) -> None:
         """Once the machine has been a pendulum, no spoilt recording makes it anything else."""
         candidates = [self._fit.coordinates] if self._fit else self._candidates
-        denial = (WrongModelError,) if self._wide_swings else ()
-        with one_blas_thread(), suppress(*denial):
-            delay = self._settings.max_delay_samples
-            self._fit = credible_fit(candidates, self._recordings, delay) or self._fit
+        denial, delay = [WrongModelError] * bool(self._fit), self._settings.max_delay_samples
+        with one_blas_thread(), suppress(np.linalg.LinAlgError, *denial):
+            fit = credible_fit(candidates, self._recordings, delay)
+            if fit and self._planner(fit).machine.authority > 0:
+                self._fit = fit
 
     def _require_hope(self, has_succeeded: bool) -> None:
         """Raises InfeasibleError or WrongModelError."""
@@ -170,9 +181,8 @@ class SwingUpMethod(Method):
                 steps = min(fit.steps_in(_WIDE_SWINGS), brief.episode_steps)
                 law, dither = planner.exploring(_WIDE_ENERGY, steps), _WIDE_DITHER * dither
             else:
-                self._plan = plan = planner.plan(
-                    self._plan, 1 if self._is_on_a_rig else 1 + 2 * bool(self._plan)
-                )
+                effort = _SIMULATED_EFFORT if self._plan and not self._is_on_a_rig else 1
+                self._plan = plan = planner.plan(self._plan, effort)
                 held = round(_HELD_S / brief.interface.period_s) * self._is_on_a_rig
                 steps = min(max(plan.steps, plan.steps * 3 // 5 + held), brief.episode_steps)
                 law, dither = plan.law, _TRIAL_DITHER * dither

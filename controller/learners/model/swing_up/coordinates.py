@@ -21,6 +21,7 @@ class Coordinates:
     cost: Cost
     pole: tuple[Signal, ...]
     target: float  # in radians
+    tilt: float = 0.0  # of upright from there, as far as that is known
 
     @classmethod
     def candidates(cls, interface: Interface, cost: Cost) -> list["Coordinates"]:
@@ -36,6 +37,11 @@ class Coordinates:
     @property
     def name(self) -> str:
         return " and ".join(signal.name for signal in self.pole)
+
+    @property
+    def origin(self) -> float:
+        """Of the model's angle, in radians."""
+        return self.target + self.tilt
 
     @property
     def others(self) -> list[Signal]:
@@ -73,16 +79,16 @@ class Coordinates:
         return bool(np.square(squares - 1).mean() < _ON_THE_CIRCLE**2)
 
     def turned(self, radians: float) -> "Coordinates":
-        return replace(self, target=math.remainder(self.target + radians, math.tau))
+        return replace(self, tilt=math.remainder(self.tilt + radians, math.tau))
 
     def columns(self, signals: Sequence[Signal]) -> list[int]:
         return [self.interface.index(signal.name) for signal in signals]
 
     def angles(self, samples: np.ndarray) -> np.ndarray:
-        """In radians from the target, going on past the seam."""
+        """In radians from the origin, going on past the seam."""
         first, *sine = samples[:, self.columns(self.pole)].T
         angles = np.arctan2(sine[0], first) if sine else first * self.radians
-        return np.unwrap((angles - self.target + np.pi) % math.tau - np.pi)
+        return np.unwrap((angles - self.origin + np.pi) % math.tau - np.pi)
 
     def offsets(self, samples: np.ndarray) -> np.ndarray:
         """Of the others from their centres, a row for each."""
@@ -95,7 +101,7 @@ class Coordinates:
 
     def angle_terms(self, angle: float) -> list[Term]:
         """They price the pole's distance from this angle, in about radians."""
-        at = self.target + angle
+        at = self.origin + angle
         if len(self.pole) == 1:
             return [Term(of=self.name, target=at / self.radians, scale=1 / self.radians)]
         pairs = zip(self.pole, (math.cos(at), math.sin(at)), strict=True)

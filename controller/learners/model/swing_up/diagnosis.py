@@ -10,19 +10,20 @@ from ....interface import VISIBLE_FRACTION
 from ..._base import InfeasibleError
 from ..method import WrongModelError
 from .coordinates import Coordinates
-from .equations import Coefficient
+from .equations import COUPLINGS
 from .fit import PendulumFit
 from .identification import effect_in, fit_pendulum
 from .law import MAX_TILT
 from .motion import Motion
 
-_CERTAIN = 8.0  # standard deviations
-_LEAST_SWING, _CLEAR_SWING = 0.1, 0.3  # rad, over which gravity shows at all, and clearly
-_FLICKER = 0.02  # rad: a dead sensor shows no more
+# Swings, in radians from end to end.
+_FLICKER = 0.004  # a dead sensor shows no more
+_LEAST_SWING, _CLEAR_SWING = 0.1, 0.3  # over which gravity shows at all, and clearly
+_WIDE_SWING = 0.7  # if it does not show over two of these, there is none
+_JOLT = 0.3  # that a change of the base's speed would give a free pole
 _WEAKENED = 0.3  # of the command's usual effect
-_JOLT = 0.3  # rad: a change of the base's speed would swing a free pole so far
-_WIDE_SWING = 0.7  # rad: if it does not show over two of this, there is none
-_COUPLINGS = Coefficient.AXIAL_COUPLING, Coefficient.PIVOT_COUPLING
+_STRONGEST = 0.9  # of the reach
+_SENSOR_HINT = "see that its sensor is alive, and the pole free"
 
 
 def credible_fit(
@@ -44,44 +45,17 @@ def credible_fit(
     return None
 
 
-def _credible_fit(
-    coordinates: Coordinates, recordings: Sequence[np.ndarray], max_delay: int
-) -> PendulumFit | None:
-    if not coordinates.holds_for(recordings):
-        raise WrongModelError("no two signals are an angle's cosine and sine")
-    swings, fit = sorted(np.ptp(coordinates.angles(rows)) for rows in recordings), None
-    is_strongest = np.abs(coordinates.commands(recordings[-1])).max() > 0.9
-    if len(swings) > 1 and swings[-1] > (_LEAST_SWING if is_strongest else _CLEAR_SWING):
-        fit = fit_pendulum(coordinates, recordings, max_delay)
-    if not fit or fit.certainty(Coefficient.GRAVITY, Coefficient.TILT) < _CERTAIN:
-        if fit and _is_driven(fit) and swings[-2] > _WIDE_SWING:
-            raise WrongModelError(f"gravity does not act on {coordinates.name}")
-        return None
-    if not coordinates.cost.terms:  # the target is wherever upright is
-        fit = fit_pendulum(coordinates.turned(fit.upright), recordings, max_delay) or fit
-    if abs(fit.upright) > MAX_TILT:
-        if np.cos(fit.coordinates.angles(recordings[0])[0]) < -math.cos(MAX_TILT):
-            return None  # it did hang there at first, so the fit is wrong
-        raise WrongModelError(f"{coordinates.name} does not hang opposite its target")
-    return fit if _is_driven(fit) else None
-
-
-def _is_driven(fit: PendulumFit) -> bool:
-    return min(fit.certainty(*_COUPLINGS), fit.certainty(Coefficient.GAIN)) > _CERTAIN
-
-
 def require_a_sound_machine(fit: PendulumFit, recording: np.ndarray) -> None:
     """That the angle and the drive still work, as they did for the fit. Raises InfeasibleError."""
     coordinates = fit.coordinates
     angles = coordinates.angles(recording)[::-1]
-    still_steps = np.count_nonzero(np.maximum.accumulate(np.abs(angles - angles[0])) < _FLICKER / 5)
+    still_steps = int((np.maximum.accumulate(np.abs(angles - angles[0])) < _FLICKER).sum())
     if fit.base and still_steps >= max(fit.steps_in(0.1), 8):
         speeds = Motion(coordinates, recording[-still_steps:], fit.base, fit.window).states[:, -1]
-        if np.ptp(speeds) * abs(fit.mean[[*_COUPLINGS]].sum()) > _JOLT * fit.frequency:
-            base = coordinates.others[fit.base.index].name
+        if np.ptp(speeds) * abs(fit.mean[COUPLINGS].sum()) > _JOLT * fit.frequency:
+            base = coordinates.others[fit.base.signal].name
             raise InfeasibleError(
-                f"{coordinates.name} stood still, although {base} moved; see that its sensor is "
-                "alive, and the pole free"
+                f"{coordinates.name} stood still, although {base} moved; {_SENSOR_HINT}"
             )
     if fit.height > _WIDE_SWING and effect_in(fit, recording) < _WEAKENED:
         raise InfeasibleError(
@@ -92,42 +66,77 @@ def require_a_sound_machine(fit: PendulumFit, recording: np.ndarray) -> None:
 
 def explain_no_fit(coordinates: Coordinates, recordings: Sequence[np.ndarray]) -> NoReturn:
     """After the strongest bursts. Raises InfeasibleError, or WrongModelError."""
-    swing, name = _widest_swing(coordinates, recordings), coordinates.name
-    command = coordinates.interface.command
-    is_at_the_target = np.cos(coordinates.angles(recordings[-1])[0]) > 0  # as a crane's load is
-    fit = fit_pendulum(coordinates, recordings, 0) if swing > _LEAST_SWING else None
-    if fit and fit.certainty(Coefficient.GRAVITY) > _CERTAIN and abs(fit.upright) < MAX_TILT:
-        raise InfeasibleError(
-            f"{name} swings as a pendulum does, but not as {command.name} would make one on a "
-            "cart, an arm, a wheel or a motor"
-        )
-    if swing > (_FLICKER if is_at_the_target else _LEAST_SWING):
-        raise WrongModelError(f"{name} does not move as a pendulum does")
-    most = max(np.abs(coordinates.commands(rows)).max() for rows in recordings) * coordinates.reach
-    fact = f"under {most:.3g} {command.unit}".rstrip()
-    fact += f", {name} moved by only {math.degrees(swing):.2g} degrees"
+    swing, name = _swings(coordinates, recordings)[-1], coordinates.name
+    fit = fit_pendulum(coordinates, recordings, 0) if swing else None
+    if fit and fit.has_gravity and _hangs_opposite(fit):
+        if swing > _CLEAR_SWING:
+            raise InfeasibleError(
+                f"{name} swings as a pendulum does, but not as the command would make one on a "
+                "cart, an arm, a wheel or a motor; see that the drive is on"
+            )
+    elif fit and (fit.has_gravity or fit.is_driven or swing > _CLEAR_SWING):
+        raise WrongModelError(f"{name} does not move as a hanging pendulum does")
+    fact = f"under {_amount(coordinates, _strongest(coordinates, recordings))}, "
+    fact += f"{name} moved by only {math.degrees(swing):.2g} degrees"
     moves = np.max([np.ptp(coordinates.offsets(rows), axis=1) for rows in recordings], axis=0)
     others = zip(coordinates.others, moves / coordinates.rooms, strict=True)
     if moved := [signal.name for signal, move in others if move > 2 * VISIBLE_FRACTION]:
-        raise InfeasibleError(
-            f"{fact}, although {moved[0]} moved; see that its sensor is alive, and the pole free"
-        )
+        raise InfeasibleError(f"{fact}, although {moved[0]} moved; {_SENSOR_HINT}")
     raise InfeasibleError(f"{fact}; the drive is off or far too weak, or the sensor is dead")
 
 
 def explain_no_plan(fit: PendulumFit, recordings: Sequence[np.ndarray], time_s: float) -> NoReturn:
     """When no law swings the fit up. Raises InfeasibleError."""
-    coordinates, command = fit.coordinates, fit.coordinates.interface.command
-    height = math.degrees(fit.height)
-    most = max(np.abs(coordinates.commands(rows)).max() for rows in recordings)
-    cause = f"the drive is too weak at {coordinates.reach:g} {command.unit}".rstrip()
-    if fit.base and most < 0.9:
-        cause = f"{coordinates.others[fit.base.index].name} has too little room"
+    coordinates = fit.coordinates
+    cause = f"the drive is too weak at {_amount(coordinates, 1)}"
+    if fit.base:
+        base = fit.base.signal
+        farthest = max(np.abs(motion.offsets[base]).max() for motion in fit.motions)
+        if farthest > coordinates.rooms[base] / 2:
+            cause = f"{coordinates.others[base].name} has too little room" + (
+                f", or {cause}" * (_strongest(coordinates, recordings) > _STRONGEST)
+            )
     raise InfeasibleError(
         f"by its model of the machine, no law swings {coordinates.name} up and holds it within "
-        f"{time_s:.3g} s; it got to {height:.0f} degrees from hanging, and {cause}"
+        f"{time_s:.3g} s; it got {math.degrees(fit.height):.0f} degrees from hanging, and {cause}"
     )
 
 
-def _widest_swing(coordinates: Coordinates, recordings: Sequence[np.ndarray]) -> float:
-    return max(float(np.ptp(coordinates.angles(rows))) for rows in recordings)
+def _credible_fit(
+    coordinates: Coordinates, recordings: Sequence[np.ndarray], max_delay: int
+) -> PendulumFit | None:
+    if not coordinates.holds_for(recordings):
+        raise WrongModelError("no two signals are an angle's cosine and sine")
+    swings = _swings(coordinates, recordings)
+    least = _LEAST_SWING if _strongest(coordinates, recordings) > _STRONGEST else _CLEAR_SWING
+    if len(swings) < 2 or swings[-1] < least:
+        return None
+    fit = fit_pendulum(coordinates, recordings, max_delay)
+    if not (fit and fit.has_gravity):
+        if fit and fit.is_driven and swings[-2] > _WIDE_SWING:
+            raise WrongModelError(f"gravity does not act on {coordinates.name}")
+        return None
+    if not _hangs_opposite(fit):
+        if math.cos(coordinates.angles(recordings[0])[0]) < -math.cos(MAX_TILT):
+            return None  # it did hang there at first, so the fit is wrong
+        raise WrongModelError(f"{coordinates.name} does not hang opposite its target")
+    return fit if fit.is_driven else None
+
+
+def _hangs_opposite(fit: PendulumFit) -> bool:
+    """Without a cost, the target is wherever upright is."""
+    return abs(fit.tilt) <= MAX_TILT or not fit.coordinates.cost.terms
+
+
+def _swings(coordinates: Coordinates, recordings: Sequence[np.ndarray]) -> list[float]:
+    """Of each, the widest last."""
+    return sorted(float(np.ptp(coordinates.angles(rows))) for rows in recordings)
+
+
+def _strongest(coordinates: Coordinates, recordings: Sequence[np.ndarray]) -> float:
+    return max(float(np.abs(coordinates.commands(rows)).max()) for rows in recordings)
+
+
+def _amount(coordinates: Coordinates, fraction: float) -> str:
+    """Of the command's reach."""
+    return f"{fraction * coordinates.reach:.3g} {coordinates.interface.command.unit}".rstrip()

@@ -1,7 +1,7 @@
 """Lagrange's equations for a pendulum on a driven base, which are linear in their coefficients.
 
 The base is a cart, a rotary arm or a reaction wheel. If none is measured, its acceleration is just
-the command. The angle is in radians from the target, and the base in its signal's unit.
+the command. The angle is in radians from about upright, and the base in its signal's unit.
 """
 
 from enum import IntEnum
@@ -15,7 +15,7 @@ from ....jit.elementary import sine_and_cosine
 class Coefficient(IntEnum):
     # Of the pole's equation
     GRAVITY = 0
-    TILT = 1  # upright is not quite at the target
+    TILT = 1  # upright is not quite at 0
     AXIAL_COUPLING = 2  # the base turns about the pole's own axis: a wheel, or a motor
     PIVOT_COUPLING = 3  # the base carries the pivot
     CENTRIFUGAL = 4
@@ -33,6 +33,7 @@ class Coefficient(IntEnum):
 
 
 OF_THE_POLE, OF_THE_BASE = np.split(np.arange(len(Coefficient)), [Coefficient.GAIN])
+COUPLINGS = [Coefficient.AXIAL_COUPLING, Coefficient.PIVOT_COUPLING]
 STATES = 4  # the angle, its rate, the base's position and its speed
 
 

@@ -8,8 +8,10 @@ from typing import Self
 import numpy as np
 
 from .coordinates import Coordinates
-from .equations import Coefficient
+from .equations import COUPLINGS, Coefficient
 from .motion import Actuator, Base, Motion
+
+_CERTAIN = 8.0  # standard deviations
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,21 @@ class PendulumFit:
 
     @property
     def upright(self) -> float:
-        """In radians from the target."""
+        """The model's angle there."""
         return math.atan2(-self.mean[Coefficient.TILT], self.mean[Coefficient.GRAVITY])
+
+    @property
+    def tilt(self) -> float:
+        """Of upright from the task's target, in radians."""
+        return self.coordinates.turned(self.upright).tilt
+
+    @property
+    def has_gravity(self) -> bool:
+        return self._is_certain(Coefficient.GRAVITY, Coefficient.TILT)
+
+    @property
+    def is_driven(self) -> bool:
+        return self._is_certain(*COUPLINGS) and self._is_certain(Coefficient.GAIN)
 
     @property
     def window(self) -> int:
@@ -59,7 +74,7 @@ class PendulumFit:
         swing_s = math.tau / self.frequency
         return max(round(swings * swing_s / self.coordinates.interface.period_s), 2)
 
-    def certainty(self, *coefficients: Coefficient) -> float:
-        """The largest of these, in its standard deviations."""
-        deviations = np.sqrt(np.diag(self.covariance)) + 1e-100
-        return float((np.abs(self.mean) / deviations)[[*coefficients]].max())
+    def _is_certain(self, *coefficients: Coefficient) -> bool:
+        """That one of these is not 0."""
+        is_certain = np.abs(self.mean) > _CERTAIN * np.sqrt(np.diag(self.covariance))
+        return bool(is_certain[[*coefficients]].any())

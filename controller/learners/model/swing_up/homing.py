@@ -36,5 +36,5 @@ def _is_at_rest(machine: Normalised, samples: np.ndarray) -> bool:
         return False
     if fit.base is None:
         return True
-    base = coordinates.offsets(latest)[fit.base.index] / coordinates.rooms[fit.base.index]
+    base = coordinates.offsets(latest)[fit.base.signal] / coordinates.rooms[fit.base.signal]
     return bool(abs(base[-1]) < _CENTRED and np.ptp(base) < _SLOW)

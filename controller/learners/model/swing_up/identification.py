@@ -32,12 +32,13 @@ def fit_pendulum(
 ) -> PendulumFit | None:
     """None while there is too little to go on."""
     period_s, window_s, fit = coordinates.interface.period_s, _FIRST_WINDOW_S, None
-    for _ in range(2):  # the second time, with a window that suits the pole
+    for _ in range(2):  # the second time, about upright, and with a window that suits the pole
         window = max(2 * round(window_s / period_s / 2) + 1, 3)
         kept = [rows for rows in recordings if len(rows) >= 2 * window + 2]
         if sum(map(len, kept)) < _FEWEST_WINDOWS * window:
             break
         fit = _fit(coordinates, kept, max_delay, window)
+        coordinates = coordinates.turned(fit.upright * fit.has_gravity)
         swing_s = math.tau / max(fit.frequency, 1e-9)
         window_s = min(max(swing_s / _WINDOWS_IN_A_SWING, window_s / 3), 3 * window_s)
     return fit
@@ -108,7 +109,7 @@ class _Equations:
         accelerations = [motion.rows(motion.accelerations) for motion in self.motions]
         largest = np.quantile(np.abs(np.vstack(accelerations)), _TRIMMED, axis=0)
         for motion, rows in zip(self.motions, accelerations, strict=True):
-            motion.inliers = (np.abs(rows) <= largest).all(axis=1)
+            motion.inliers[:] = (np.abs(rows) <= largest).all(axis=1)
 
     def drop_outliers(self) -> None:
         """Such as a lost sample or a blow leaves. What was trimmed comes back, unless it is one."""
@@ -120,7 +121,7 @@ class _Equations:
         for _ in range(3):
             sizes = np.abs([residuals(rows, inliers) for rows in equations])
             usual = np.quantile(sizes[:, inliers], _USUAL, axis=1, keepdims=True)
-            inliers = (sizes <= _OUTLYING * usual).all(axis=0)
+            inliers[:] = (sizes <= _OUTLYING * usual).all(axis=0)
         for motion, own in zip(self.motions, np.split(inliers, ends[:-1]), strict=True):
             motion.inliers = own
 
@@ -156,7 +157,7 @@ def _fit(
         episodes[:, indices] = [_own(pooled, item) for item in rows]
     readout = _readout(motions)
     if base:
-        readout[base.index] = np.eye(3)[1 + base.is_a_speed]
+        readout[base.signal] = np.eye(3)[1 + base.is_a_speed]
     parts = equations.actuator, mean, covariance, episodes, readout, motions
     return PendulumFit(coordinates, base, *parts)
 

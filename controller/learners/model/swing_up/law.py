@@ -50,7 +50,7 @@ class Law(NamedTuple):
 
         _sense_others(diagram, coordinates)
         sense_pole = _sense_angle if len(coordinates.pole) == 1 else _sense_cosine_and_sine
-        sense_pole(diagram, coordinates, machine.fit.upright)
+        sense_pole(diagram, coordinates, machine.fit.tilt)
         names = machine.last_commands
         diagram.add(Difference, names[0], reach, of=command.name, minus=safe)
         for name, before in zip(names[1:], names, strict=False):
@@ -84,13 +84,13 @@ def _sense_others(diagram: Diagram, coordinates: Coordinates) -> None:
         diagram.add(Rate, f"change_{number}", unit, of=signal.name)
 
 
-def _sense_angle(diagram: Diagram, coordinates: Coordinates, upright: float) -> None:
+def _sense_angle(diagram: Diagram, coordinates: Coordinates, tilt: float) -> None:
     """The sine and the cosine of the lean from upright, and its `turn` in the last step."""
     (signal,) = coordinates.pole
     target = signal.counts.nearest(signal.reduced(coordinates.target / coordinates.radians))
     diagram.add(Difference, "error", _RADIAN, of=signal.name, minus=target)
     diagram.add(Rate, "turn", _RADIAN, of=signal.name)
-    diagram.sum("lean", _ONE / _FARTHEST, {"error": 1.0, OFFSET: -upright})
+    diagram.sum("lean", _ONE / _FARTHEST, {"error": 1.0, OFFSET: -tilt})
     # Polynomials take half the cycles of two tables.
     diagram.product("lean_2", "lean", "lean")
     diagram.product("lean_4", "lean_2", "lean_2")
@@ -109,11 +109,11 @@ def _even_polynomial(function: Callable[[np.ndarray], np.ndarray]) -> Gains:
     }
 
 
-def _sense_cosine_and_sine(diagram: Diagram, coordinates: Coordinates, upright: float) -> None:
+def _sense_cosine_and_sine(diagram: Diagram, coordinates: Coordinates, tilt: float) -> None:
     for name, signal in zip("xy", coordinates.pole, strict=True):
         zero = signal.counts.nearest(0)
         diagram.add(Difference, name, 1 / signal.counts.step, of=signal.name, minus=zero)
-    cosine, sine = math.cos(coordinates.target + upright), math.sin(coordinates.target + upright)
+    cosine, sine = math.cos(coordinates.target + tilt), math.sin(coordinates.target + tilt)
     diagram.sum("sine", _ONE, {"x": -sine, "y": cosine})
     diagram.sum("cosine", _ONE, {"x": cosine, "y": sine})
     for name, other in ("sine", "cosine"), ("cosine", "sine"):

@@ -33,7 +33,7 @@ class Actuator(NamedTuple):
 
 
 class Base(NamedTuple):
-    index: int  # among the other signals
+    signal: int  # its index among the others
     is_a_speed: bool
 
 
@@ -56,10 +56,10 @@ class Motion:
         self._pole_acceleration = np.diff(angles, 2) / h**2
         position = speed = self._acceleration = np.zeros(len(rate))
         if base and base.is_a_speed:
-            speeds = offsets[base.index]
+            speeds = offsets[base.signal]
             speed, self._acceleration = speeds[1:-1], (speeds[2:] - speeds[:-2]) / (2 * h)
         elif base:
-            positions = offsets[base.index]
+            positions = offsets[base.signal]
             position, speed = positions[1:-1], _slopes(positions, window) / h
             self._acceleration = np.diff(positions, 2) / h**2
         self.states = np.column_stack([self.angle, rate, position, speed])

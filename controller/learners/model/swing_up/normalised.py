@@ -11,7 +11,7 @@ import numpy as np
 
 from ....design import lqr
 from ....jit import compiled
-from .equations import STATES, Coefficient, accelerations
+from .equations import COUPLINGS, STATES, Coefficient, accelerations
 from .fit import PendulumFit
 
 _LEAN_WEIGHT = 10.0  # beside that of the base's whole room
@@ -22,16 +22,15 @@ class Normalised:
     def __init__(self, fit: PendulumFit, max_delay: int) -> None:
         self.fit, w = fit, fit.mean
         self.step = fit.frequency * fit.coordinates.interface.period_s
-        coupling = w[Coefficient.AXIAL_COUPLING] + w[Coefficient.PIVOT_COUPLING]
-        self.axial = w[Coefficient.AXIAL_COUPLING] / coupling
-        self.pivot = w[Coefficient.PIVOT_COUPLING] / coupling
+        coupling = w[COUPLINGS].sum()
+        self.axial, self.pivot = w[COUPLINGS] / coupling
         self.scales = np.array([1, fit.frequency, 1 / coupling, fit.frequency / coupling])
         self.sign = math.copysign(1, w[Coefficient.GAIN] * coupling)  # of the command
         self.has_position = bool(fit.base and not fit.base.is_a_speed)
         self.room = _NO_BASE  # of the base's position, or else of its speed
         if fit.base:
             scale = self.scales[2 + fit.base.is_a_speed]
-            self.room = float(fit.coordinates.rooms[fit.base.index] / abs(scale))
+            self.room = float(fit.coordinates.rooms[fit.base.signal] / abs(scale))
         self.last_commands = [f"command_{age}" for age in range(1, max_delay + 2)]
         self.upright = self._linearised()  # [A B]
         self.authority = float(self.upright[3, STATES])
@@ -58,8 +57,9 @@ class Normalised:
         w, delta = self.fit.mean.copy(), 1e-6
         w[[Coefficient.POLE_FRICTION, Coefficient.FRICTION]] = 0
         points = np.vstack([np.zeros(STATES + 1), delta * np.diag([*self.scales, self.sign])])
+        points = np.column_stack([points, np.ones(len(points))])  # any step will do
         points[:, 0] += self.fit.upright
-        found = np.array([compiled(accelerations)(w, *point, 1.0) for point in points.tolist()])
+        found = np.array([compiled(accelerations)(w, *point) for point in points.tolist()])
         matrix = np.eye(STATES, STATES + 1, 1)
         slopes = (found[1:] - found[0]) / delta
         matrix[[1, 3]] = (slopes / self.fit.frequency / self.scales[[1, 3]]).T

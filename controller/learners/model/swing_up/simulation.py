@@ -32,7 +32,7 @@ _DOUBTS = {
 }
 _POSTERIOR, _BETWEEN_EPISODES = 1.5, 1.3  # times their deviations
 _TILT = 0.006  # rad: an encoder's zero moves from one start-up to the next
-_OTHER_DRIVES, _GAINS = 0.15, (0.75, 1.8)
+_OTHER_DRIVES, _GAINS = 0.15, np.geomspace(0.75, 1.8, 32)
 _MORE_LAG = 0.3  # of what is left to 1
 
 
@@ -66,7 +66,7 @@ def ensemble(fit: PendulumFit, random: np.random.Generator) -> np.ndarray:
     lags = fit.actuator.lag + (1 - fit.actuator.lag) * _MORE_LAG * random.random(MEMBERS) ** 2
     # Some have another drive altogether, which buys margins.
     others = random.random((2, MEMBERS)) < _OTHER_DRIVES
-    members[others[0], Coefficient.GAIN] *= np.exp(random.uniform(*np.log(_GAINS), others[0].sum()))
+    members[others[0], Coefficient.GAIN] *= random.choice(_GAINS, others[0].sum())
     lags[others[1]] = 1 / (2 - lags[others[1]])  # a sample later, since the mean is lag / (1 - lag)
     return np.column_stack([members, lags])
 
@@ -117,10 +117,10 @@ def readout_of(fit: PendulumFit) -> np.ndarray:
     others = coordinates.columns(coordinates.others)
     readout[others, 1:STATES], readout[others, STATES] = fit.readout, coordinates.centres
     if second:
-        cosine, sine = math.cos(coordinates.target), math.sin(coordinates.target)
+        cosine, sine = math.cos(coordinates.origin), math.sin(coordinates.origin)
         readout[[first, *second], STATES:] = [[0, cosine, -sine], [0, sine, cosine]]
     else:
-        readout[first, [0, STATES]] = np.array([1, coordinates.target]) / coordinates.radians
+        readout[first, [0, STATES]] = np.array([1, coordinates.origin]) / coordinates.radians
     return readout
 
 
