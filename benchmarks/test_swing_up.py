@@ -183,3 +183,27 @@ def test_in_lock_step(name):
 @pytest.mark.parametrize("name", FIRST_SUCCESS_S)
 def test_in_real_time(name):
     judge(name, [measure(name, seed, lock_step=False) for seed in SEEDS[:3]])
+
+
+@pytest.mark.parametrize("name", FIRST_SUCCESS_S)
+def test_in_simulation(name):
+    task, times_s, held = sim.load_task(name), [], []
+    for seed in SEEDS[:10]:
+        started_s = time.perf_counter()
+        policy = sim.train(task, seed=seed).policy
+        times_s.append(time.perf_counter() - started_s)
+        held.append(try_starts(policy, task, task)[0])
+    print(f"\n{name}: {np.round(times_s, 1)} s; up and held {np.round(held, 1)} %")
+    assert (max(times_s) < 20, min(held) >= 99) == (True, True)
+
+
+def test_gymnasiums_pendulum():
+    task, steps = sim.load_task("gym:Pendulum-v1"), {}
+    for learner in "model", "batch":
+        trainings = [sim.train(task, learner, seed) for seed in SEEDS[:5]]
+        costs = [
+            task.simulator(1).run(frozen_agent(it.policy), 200).cost.mean() for it in trainings
+        ]
+        steps[learner] = [training.steps for training in trainings]
+        print(f"\n{learner}: {steps[learner]} steps; mean rewards {-np.round(costs, 1)}")
+    assert 100 * np.median(steps["model"]) <= np.median(steps["batch"])
