@@ -25,7 +25,7 @@ class Start(NamedTuple):
 
 @dataclass(frozen=True)
 class Brief:
-    """All that a learner is told. Nothing in it describes the plant, but a start's episodes."""
+    """All that a learner is told. Nothing in it describes the plant, but others' episodes."""
 
     interface: Interface
     cost: Cost
@@ -38,6 +38,7 @@ class Brief:
     start: Start | None = None
     allows_start_up: bool = True  # the gains of an LQG
     is_quick: bool = False  # its plant is compiled, unlike a rig, an FMU or an environment
+    examples: Sequence[Sequence[Trace]] = ()  # the episodes of each of some good rules
 
     @property
     def only_command(self) -> Command:

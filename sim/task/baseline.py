@@ -22,6 +22,7 @@ class Baseline:
     policy: Policy | None = None  # that the agent runs; a scheduler's rule has none
     # From a seed, a policy that is tuned for longer; or None if that finds nothing better.
     refine: Callable[[int], Policy | None] | None = None
+    rivals: tuple["Baseline", ...] = ()  # if it is the best of several: all, the simplest first
 
     @classmethod
     def of(cls, name: str, law: str, policy: Policy) -> Self:

@@ -216,7 +216,8 @@ class Task:
         if not episodes:
             return []
         with within("training.pilot_episodes needs a [baseline]"):
-            agent = self.require_baseline().agent
+            baseline = self.require_baseline()
+        agent = (baseline.rivals or [baseline])[0].agent
         simulator = self.simulator(0, Purpose.DESIGN)
         return pilot_episodes(simulator, agent, self.interface.commands, episodes)
 
@@ -325,6 +326,7 @@ class Task:
                 brief = replace(brief, interface=interface)
             if pilot and isinstance(settings, GridSettings):
                 settings = surveyed(settings, brief.interface, pilot)
+                brief = replace(brief, examples=self._examples)
             return kind(brief, settings)
 
     def parameters(
@@ -385,6 +387,13 @@ class Task:
                     f"{key}.{signal.name}.unit: the plant gives it in "
                     f"{outputs[signal.name]!r}, not {signal.unit!r}"
                 )
+
+    @cached_property
+    def _examples(self) -> list[list[Trace]]:
+        """Of a baseline's rivals, but the simplest: that one flies the pilot episodes."""
+        simulator, rivals = self.simulator(0, Purpose.DESIGN), self.require_baseline().rivals
+        numbers = range(_TRACED_EPISODES)
+        return [[simulator.trace(it.agent.copy(), n) for n in numbers] for it in rivals[1:]]
 
     def _traces_of(self, policy: Policy, plant: Mapping[str, Any]) -> list[Trace]:
         simulator, agent = self.simulator(0, Purpose.DESIGN, plant), frozen_agent(policy)

@@ -33,7 +33,7 @@ class CrossEntropy(Learner):
         is_smooth = brief.cost.terms and not all(item.levels for item in brief.interface.commands)
         self._drives = TRIAL_DRIVES if settings.margin_weight and is_smooth else ()
         count = self._space.weight_count
-        self._gaussian = Gaussian(np.zeros(count), np.eye(count))
+        self._gaussian = self._first_guess(0)
         self._late_means = np.zeros(count)  # their sum
         self._generation = 0
         policy = self._space.policy(self._gaussian.mean)
@@ -49,9 +49,7 @@ class CrossEntropy(Learner):
     def next_round(self) -> Round:
         settings = self._settings
         if settings.starts > 1 and self._generation and not self._age:
-            start = self._generation // settings.generations
-            count, spread = self._space.weight_count, _START_SPREADS[start % len(_START_SPREADS)]
-            self._gaussian = Gaussian(np.zeros(count), spread**2 * np.eye(count))
+            self._gaussian = self._first_guess(self._generation // settings.generations)
         rng = np.random.default_rng([self._brief.seed, self._generation])
         self._steps = self._gaussian.steps(rng, settings.candidates)
         self._load(self._gaussian.mean + self._steps)
@@ -99,8 +97,7 @@ class CrossEntropy(Learner):
         return np.add.reduce(sums) / (len(outcomes) // agents)
 
     def warm_start(self, traces: Sequence[Trace]) -> None:
-        self._gaussian.mean = self._space.fitted(traces)
-        self._gaussian.covariance *= _WARM_SPREAD**2
+        self._gaussian = self._about(self._space.fitted(traces), _WARM_SPREAD)
 
     def freeze(self) -> Policy:
         generations = self._settings.generations
@@ -122,6 +119,19 @@ class CrossEntropy(Learner):
         self._gaussian = Gaussian(snapshot["mean"].copy(), snapshot["covariance"].copy())
         self._late_means, self._visited = snapshot["late_means"].copy(), snapshot["visited"].copy()
         self._generation = int(snapshot["generation"])
+
+    def _first_guess(self, start: int) -> Gaussian:
+        """Every other start imitates one of the brief's examples, while there are any."""
+        examples = self._brief.examples
+        if start % 2 == 0 and start // 2 < len(examples):
+            return self._about(self._space.fitted(examples[start // 2]), _WARM_SPREAD)
+        turn = start - min((start + 1) // 2, len(examples))
+        spread = _START_SPREADS[turn % len(_START_SPREADS)]
+        return self._about(np.zeros(self._space.weight_count), spread)
+
+    @staticmethod
+    def _about(mean: Floats, spread: float) -> Gaussian:
+        return Gaussian(mean, spread**2 * np.eye(len(mean)))
 
     @property
     def _age(self) -> int:

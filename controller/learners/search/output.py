@@ -9,8 +9,8 @@ from ...interface import TOP_COUNT, Command
 from ...policy import Curve, Head
 from ...support import InputError
 
-_LARGEST_SUM = 16  # of one table
-UNIT = TOP_COUNT // _LARGEST_SUM
+LARGEST_SUM = 16  # of one table
+UNIT = TOP_COUNT // LARGEST_SUM
 _CURVE_SEGMENTS = 16
 _CURVE_LENGTH = 3  # the sum at which a curve reaches its top
 _LEVEL_OFFSET = 0.5
@@ -24,6 +24,10 @@ class Output(ABC):
     def offsets(self, spare: np.ndarray) -> np.ndarray:
         """What the first table adds to each column, for each row of spare weights."""
         return np.zeros((len(spare), 1))
+
+    def counts(self, values: np.ndarray) -> np.ndarray:
+        """What the tables hold. `values` are by candidate, row and column."""
+        return np.rint(values).clip(-TOP_COUNT, TOP_COUNT).astype(np.int16)
 
     @abstractmethod
     def sums_for(self, counts: np.ndarray) -> np.ndarray:
@@ -46,7 +50,7 @@ class _Value(Output):
         self._half_range = (counts.highest - counts.lowest) / 2
         self._middle = counts.lowest + self._half_range
         self._neutral = self._middle + command.half_gap_counts
-        self.head = Head(gain=ceil(_LARGEST_SUM * self._half_range / TOP_COUNT))
+        self.head = Head(gain=ceil(LARGEST_SUM * self._half_range / TOP_COUNT))
         self.columns = np.array([[self._half_range / self.head.gain]])
 
     def offsets(self, spare: np.ndarray) -> np.ndarray:
@@ -69,10 +73,16 @@ class _Switches(Output):
         self._bits = bits[np.ptp(bits, axis=1) > 0]
         self._choices = tuple(map(command.exact_count, levels))
         self.head, self.spare_weights = Head(choices=self._choices), len(levels)
-        self.columns = UNIT * (self._bits - self._bits.mean(axis=1, keepdims=True))
+        self.columns = float(UNIT) * self._bits
 
     def offsets(self, spare: np.ndarray) -> np.ndarray:
-        return _LEVEL_OFFSET * UNIT * spare
+        import os
+        return _LEVEL_OFFSET * UNIT * spare * float(os.environ.get("OFF", 1))
+
+    def counts(self, values: np.ndarray) -> np.ndarray:
+        """Only the order of the columns' sums decides, and clipping would change it."""
+        largest = np.abs(values).max(axis=(1, 2), keepdims=True)
+        return super().counts(values * (TOP_COUNT / np.maximum(largest, TOP_COUNT)))
 
     def sums_for(self, counts: np.ndarray) -> np.ndarray:
         nearest = np.abs(counts[:, np.newaxis] - self._choices).argmin(axis=1)

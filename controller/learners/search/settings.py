@@ -4,10 +4,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ...support import Count, Flag, Fraction, InputError, Interval, NonNegative, Positive
+from ...support import Count, Flag, Fraction, InputError, Interval, Name, NonNegative, Number, Positive
 from .._grid import GroupedSettings
 
-_TABLE_KEYS = {"inputs", "grid", "tables", "monotonic", "shapes", "switches", "curve"}
+_TABLE_KEYS = {"inputs", "grid", "tables", "monotonic", "rising", "backstops", "shapes", "switches", "curve"}
 
 
 class SearchSettings(GroupedSettings):
@@ -20,6 +20,8 @@ class SearchSettings(GroupedSettings):
     settled_weight: NonNegative = 0.0
     reversal_weight: NonNegative = 0.0
     monotonic: Flag = True
+    rising: tuple[Name, ...] = ()
+    backstops: dict[Name, Number] = {}
     mirror: Flag = True
     shapes: Literal["lines", "free"] = "lines"
     switches: Flag = False

@@ -7,8 +7,11 @@ straight lines, and bends come cheaper later.
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit
 
 from ...interface import TOP_COUNT, Command, Interface
 from ...jit import IntTable
@@ -24,11 +27,13 @@ from ...policy import (
 from ...policy.blocks import Lookup
 from ...support import InputError
 from .._grid import Division, axis_for, categories_of
-from .output import UNIT, Output
+from .output import LARGEST_SUM, UNIT, Output
+from .settings import SearchSettings
 
 MAX_WEIGHTS = 1000
 _USUAL_SEGMENTS = 8
 _FIT_TOLERANCE = 0.02  # the error in a sum that is worth a weight of 1
+_LOGIT, _PRIOR = 10, 1e-3  # for a sum of 1; the loss that is worth a squared weight of 2
 # In half ranges of the command, for an input's half span:
 _SLOPE = 2.0
 _BEND = 0.5
@@ -37,6 +42,18 @@ _CATEGORY_OFFSET = 0.1
 # Free shapes: about the middle of the knots, and each knot may also move by itself.
 _FREE_OFFSET = _FREE_SLOPE = 0.7
 _FREE_KNOT = 0.5
+_BACKSTOP_FACTORS = 4, 10  # of the last knot
+
+
+class _Backstop(NamedTuple):
+    """Two more knots. A table is flat up to the first, and outweighs all others at the second."""
+
+    knots: Knots
+    is_raised: np.ndarray  # for each sum
+
+    def extend(self, sums: np.ndarray) -> np.ndarray:
+        last = sums[..., -1:]
+        return np.dstack([sums, last, last + 2 * LARGEST_SUM * self.is_raised[:, np.newaxis]])
 
 
 class Shapes:
@@ -44,16 +61,15 @@ class Shapes:
         self,
         interface: Interface,
         command: Command,
-        grid: Mapping[str, Division],
-        groups: Sequence[Sequence[str]],
+        settings: SearchSettings,
         signs: Mapping[str, int],
         output: Output,
-        is_free: bool,
     ) -> None:
         """A table for each group of inputs. `signs` are the mirror's, if there is one."""
-        self._interface, self._output, self._is_free = interface, output, is_free
-        self._command = command
-        groups = groups or [[name] for name in grid]
+        self._interface, self._output, self._is_free = interface, output, settings.shapes == "free"
+        self._command, self._settings = command, settings
+        grid = settings.divisions(interface)
+        groups = settings.tables or [[name] for name in grid]
         if max(map(len, groups)) > MAX_KNOT_AXES:
             raise InputError(f"a table has at most {MAX_KNOT_AXES} inputs")
         axes = [[self._axis(name, grid[name]) for name in group] for group in groups]
@@ -63,12 +79,7 @@ class Shapes:
         self._tables = [Table.zeros(group, output.head.columns) for group in axes]
         self._ends = np.cumsum([table.row_count for table in self._tables])
 
-        self._lines = [
-            (end, table.row_count)
-            for end, table in zip(self._ends, self._tables, strict=True)
-            if len(table.axes) == len(table.knot_axes) == 1
-        ]
-
+        self._backstops = [self._backstop_of(table) for table in self._tables]
         blocks = [self._shapes_of(table, signs) for table in self._tables]
         self._shapes = np.hstack(
             [
@@ -81,20 +92,28 @@ class Shapes:
     def weight_count(self) -> int:
         return self._shapes.shape[1] * len(self._output.columns) + self._output.spare_weights
 
-    def values(self, weights: np.ndarray, monotonic: bool) -> list[np.ndarray]:
+    def values(self, weights: np.ndarray) -> list[np.ndarray]:
         """Of each table, flat, for each row of `weights`."""
         output = self._output
         shaped, spare = np.split(weights, [self.weight_count - output.spare_weights], axis=1)
         sums = shaped.reshape(len(weights), len(output.columns), -1) @ self._shapes.T
-        for end, size in self._lines if monotonic else ():
-            sums[..., end - size : end] = _monotonic(sums[..., end - size : end])
-        values = sums.transpose(0, 2, 1) @ output.columns
-        values[:, : self._ends[0]] += output.offsets(spare)[:, np.newaxis]
-        values = np.rint(values).clip(-TOP_COUNT, TOP_COUNT).astype(np.int16)
-        return [part.reshape(len(weights), -1) for part in np.split(values, self._ends[:-1], 1)]
+        parts = map(self._constrained, self._tables, np.split(sums, self._ends[:-1], axis=2))
+        parts = [
+            part if backstop is None else backstop.extend(part)
+            for part, backstop in zip(parts, self._backstops, strict=True)
+        ]
+        ends = np.cumsum([part.shape[2] for part in parts])
+        values = np.concatenate(parts, axis=2).transpose(0, 2, 1) @ output.columns
+        values[:, : ends[0]] += output.offsets(spare)[:, np.newaxis]
+        tables = np.split(output.counts(values), ends[:-1], axis=1)
+        return [table.reshape(len(weights), -1) for table in tables]
 
-    def block(self, weights: np.ndarray, monotonic: bool) -> Lookup:
-        tables = map(Table.holding, self._tables, self.values(weights[np.newaxis], monotonic))
+    def block(self, weights: np.ndarray) -> Lookup:
+        layouts = (
+            Table.zeros([backstop.knots], table.columns) if backstop else table
+            for table, backstop in zip(self._tables, self._backstops, strict=True)
+        )
+        tables = map(Table.holding, layouts, self.values(weights[np.newaxis]))
         return Lookup(name=self._command.name, tables=(*tables,), head=self._output.head)
 
     def fitted(self, counts: IntTable, commands: np.ndarray) -> np.ndarray:
@@ -108,11 +127,39 @@ class Shapes:
             return read_at(Policy(self._interface, blocks=blocks), counts)[0] / (UNIT * step)
 
         effects = np.array([effect(shape) for shape in self._shapes.T])
-        ridge = len(commands) * _FIT_TOLERANCE**2 * np.eye(len(effects))
-        weights = np.linalg.solve(
-            effects @ effects.T + ridge, effects @ self._output.sums_for(commands)
-        )
+        sums = self._output.sums_for(commands)
+        if self._is_free and np.isin(sums.round(2), (-1, 1)).all():
+            weights = np.column_stack([_separating(effects, signs) for signs in sums.T])
+        else:
+            ridge = len(commands) * _FIT_TOLERANCE**2 * np.eye(len(effects))
+            weights = np.linalg.solve(effects @ effects.T + ridge, effects @ sums)
         return np.concatenate([weights.T.ravel(), np.zeros(self._output.spare_weights)])
+
+    def _constrained(self, table: Table, sums: np.ndarray) -> np.ndarray:
+        """`sums` are by candidate, sum and row."""
+        settings, shape = self._settings, table.values.shape[:-1]
+        rising = [at for at, axis in enumerate(table.axes) if axis.input in settings.rising]
+        if not rising and settings.monotonic and len(table.axes) == len(table.knot_axes) == 1:
+            sums = _monotonic(sums)
+        for at in rising:
+            sums = _rising(sums.reshape(*sums.shape[:2], *shape), 2 + at).reshape(sums.shape)
+        if any(self._backstops):  # so that all the others together cannot outweigh one
+            most = (LARGEST_SUM - 2) / len(self._tables)
+            sums = sums.clip(min=-most)
+        return sums
+
+    def _backstop_of(self, table: Table) -> "_Backstop | None":
+        axis, *others = table.axes
+        if others or not isinstance(axis, Knots) or axis.input not in self._settings.backstops:
+            return None
+        scale = self._interface.scales[axis.input]
+        last = scale.value(axis.points[-1])
+        far = [scale.nearest(factor * last) for factor in _BACKSTOP_FACTORS]
+        if not axis.points[-1] < far[0] < far[1]:
+            return None  # its range ends first
+        command = self._command.counts.nearest(self._settings.backstops[axis.input])
+        is_raised = self._output.sums_for(np.array([command]))[0] > 0
+        return _Backstop(Knots(input=axis.input, points=(*axis.points, *far)), is_raised)
 
     def _axis(self, name: str, division: Division) -> Axis:
         interface = self._interface
@@ -158,8 +205,27 @@ class Shapes:
         return np.column_stack([_SLOPE * line, _BEND * np.sqrt(2) * ramps])
 
 
+def _separating(effects: np.ndarray, signs: np.ndarray) -> np.ndarray:
+    """Logistic regression. Least squares would never switch on what is seldom on."""
+    signed = _LOGIT * effects * signs
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        margins = weights @ signed
+        value = -log_expit(margins).mean() + _PRIOR * weights @ weights / 2
+        return value, _PRIOR * weights - signed @ expit(-margins) / len(margins)
+
+    return minimize(loss, np.zeros(len(effects)), jac=True, method="L-BFGS-B").x
+
+
 def _monotonic(line: np.ndarray) -> np.ndarray:
     """Flatten each segment that runs against the overall slope, and keep the middle in place."""
     rises, size = np.diff(line, prepend=line[..., :1]), line.shape[-1]
     kept = np.where(rises * rises.sum(-1, keepdims=True) > 0, rises, 0.0).cumsum(-1)
     return kept + (line - kept)[..., (size - 1) // 2 : size // 2 + 1].mean(-1, keepdims=True)
+
+
+def _rising(values: np.ndarray, axis: int) -> np.ndarray:
+    """Midway between the nearest rising values above and below. Other axes keep their order."""
+    above = np.maximum.accumulate(values, axis)
+    below = np.flip(np.minimum.accumulate(np.flip(values, axis), axis), axis)
+    return (above + below) / 2

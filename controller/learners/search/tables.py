@@ -17,13 +17,13 @@ from .space import Space
 class Tables(Space):
     def __init__(self, brief: Brief, settings: SearchSettings) -> None:
         self._interface = interface = brief.interface
-        self._is_monotonic = settings.monotonic
+        for name in (*settings.rising, *settings.backstops):
+            interface.index(name)
         signs = mirror_signs(interface, brief.mirror if settings.mirror else ())
-        grid, groups = settings.divisions(interface), settings.tables
-        is_free, self._shapes = settings.shapes == "free", []
+        self._shapes = []
         for command in interface.commands:
             output = output_for(command, settings.switches, settings.curve)
-            self._shapes.append(Shapes(interface, command, grid, groups, signs, output, is_free))
+            self._shapes.append(Shapes(interface, command, settings, signs, output))
         self._ends = np.cumsum([item.weight_count for item in self._shapes])
         self.weight_count = int(self._ends[-1])
         if self.weight_count == 0:
@@ -31,11 +31,11 @@ class Tables(Space):
 
     def values(self, weights: np.ndarray) -> list[np.ndarray]:
         parts = zip(self._shapes, np.split(weights, self._ends[:-1], axis=1), strict=True)
-        return [table for item, part in parts for table in item.values(part, self._is_monotonic)]
+        return [table for item, part in parts for table in item.values(part)]
 
     def policy(self, weights: np.ndarray) -> Policy:
         parts = zip(self._shapes, np.split(weights, self._ends[:-1]), strict=True)
-        blocks = [item.block(part, self._is_monotonic) for item, part in parts]
+        blocks = [item.block(part) for item, part in parts]
         return Policy(self._interface, blocks=blocks)
 
     def fitted(self, traces: Sequence[Trace]) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Each sensor of a linear filter at the fixed period, and the offset, that cost least."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import product
 from typing import NamedTuple, Self
 
@@ -10,16 +9,12 @@ import numpy as np
 from ....controller import InputError
 from ....controller.policy import schedule_agent
 from ....controller.support import Model
-from ...task import Baseline, Purpose, Task
-from ..plants.kalman.description import Description, is_random
+from ...task import Baseline, Task
+from ._tuning import Tuner, description_of, energies_of
 
-_RANDOM_EPISODES = (2, 64)
-_WORK_PER_PLAN, _WORK_IN_ALL = 6e6, 2e10  # in multiplications
-_FEWEST_PLANS = 200
 _LEAD_INS = (0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 _PERIOD_FACTOR = 1.15  # between the periods that are tried first
 _OFFSETS = 8  # of one period
-_ENERGIES = 33  # of a command with a range
 
 
 class Settings(Model):
@@ -50,8 +45,6 @@ class Plan(NamedTuple):
 
 
 def design(task: Task, settings: Settings) -> Baseline:
-    if task.model.schema is not Description:
-        raise InputError('a fixed period needs a plant with model = "kalman"')
     planner = _Planner(task)
     plan = planner.best_plan()
     agent = schedule_agent(planner.commands(plan))
@@ -65,15 +58,10 @@ class _Planner:
     """Improves one sensor's beat at a time, from all sensors together and from each alone."""
 
     def __init__(self, task: Task) -> None:
-        parameters = task.parameters()
-        self.simulator = task.simulator(0, Purpose.DESIGN)
-        self._description = Description.model_construct(**parameters.nominal)
+        self._description, self._energies = description_of(task), energies_of(task)
         self._command, self._steps = task.interface.command, task.file.episode_steps
-        varies = is_random(parameters, task.file.imperfections)
-        work = self._steps * self._description.work_per_step
-        self._episodes = int(np.clip(_WORK_PER_PLAN / work, *_RANDOM_EPISODES)) if varies else 1
-        self._most_plans = max(_WORK_IN_ALL / (work * self._episodes), _FEWEST_PLANS)
-        self._ranks: dict[Plan, tuple[int, float, int]] = {}
+        self._tuner = Tuner[Plan](task, lambda plan: schedule_agent(self.commands(plan)))
+        self.simulator = self._tuner.simulator
 
     def best_plan(self) -> Plan:
         sensors = range(len(self._description.sensors))
@@ -109,14 +97,8 @@ class _Planner:
         return commands
 
     def _best(self, plans: list[Plan]) -> Plan:
-        """The first with the fewest failures, then the least cost. New plans run side by side."""
-        if new := [plan for plan in dict.fromkeys(plans) if plan not in self._ranks]:
-            agents = [schedule_agent(self.commands(plan)) for plan in new]
-            outcomes = self.simulator.run_each(agents, self._episodes)
-            failed, costs = (x.reshape(len(new), -1) for x in (outcomes.failed, outcomes.cost))
-            for plan, count, cost in zip(new, failed.sum(1), costs.mean(1), strict=True):
-                self._ranks[plan] = int(count), float(f"{cost:.9g}"), plan.lead_in
-        return min(plans, key=self._ranks.__getitem__)
+        """Of those that tie, the one with the shortest lead-in."""
+        return self._tuner.best(sorted(plans, key=lambda plan: plan.lead_in))
 
     def _descend(self, plan: Plan) -> Plan:
         while True:
@@ -124,7 +106,7 @@ class _Planner:
             for moves, sensor in product(
                 (self._far_beats, self._near_beats), range(len(plan.beats))
             ):
-                if len(self._ranks) > self._most_plans:
+                if self._tuner.is_spent:
                     return plan
                 rivals = [plan.with_beat(sensor, beat) for beat in moves(plan.beats[sensor])]
                 plan = self._best([plan, *rivals])
@@ -152,15 +134,6 @@ class _Planner:
                 yield self._within_budget(Beat(period, offset, beat.energy))
         for energy in self._energies:
             yield self._within_budget(beat._replace(energy=energy))
-
-    @cached_property
-    def _energies(self) -> list[float]:
-        if len(self._description.sensors) > 1:
-            return [1.0]
-        if self._command.levels:
-            return [level for level in self._command.levels if level > 0]
-        low, high = self._command.span
-        return np.geomspace(max(low, high / 256), high, _ENERGIES).tolist()
 
     def _within_budget(self, beat: Beat) -> Beat:
         """With a range, the budget is shared out evenly."""

@@ -33,7 +33,7 @@ def task_defaults(parameters: Parameters, given: Mapping[str, Any]) -> dict[str,
         "signals": _signals(description, steps),
         "command": _command(description, given.get("command", {})),
         "cost": {"episode": "mean" if description.final_weight is None else "sum"},
-        "baseline": {"kind": "fixed_period"},
+        "baseline": {"kind": "best_schedule"},
     }
 
 

@@ -1,10 +1,12 @@
 """How a filter's scheduler is learned and judged, unless its task says otherwise."""
 
 from collections.abc import Mapping
+from itertools import compress
 from math import log
 from typing import Any
 
 import numpy as np
+from scipy.linalg import null_space
 
 from .description import MAX_COASTING_STEPS, Description
 
@@ -15,9 +17,9 @@ _STEP_KNOTS = 12
 _PACE_FACTOR = 2  # the tables cover a budget per step this far either side of the first
 
 # The search gets about the same work, in multiplications, whatever the filter's size.
-_WORK_PER_CANDIDATE = 2e6
-_WORK_PER_SEARCH = 1e7  # of a candidate, over all starts
-_EPISODES, _STARTS = (4, 32), (3, 16)
+_WORK_PER_CANDIDATE = 4e6
+_WORK_PER_SEARCH = 2e7  # of a candidate, over all starts
+_EPISODES, _STARTS = (8, 64), (3, 16)
 
 
 def learning_defaults(
@@ -38,11 +40,11 @@ def learning_defaults(
     learners["search"] = _search(description, steps, is_random)
     for name, settings in learners.items():
         grid = {} if _chooses_inputs(given, name) else _grid(description, steps)
-        learners[name] = settings | {"plant": practice, "grid": grid}
+        learners[name] = {"plant": practice, "grid": grid} | settings
     return {
         "learner": "search",
         "goals": goals,
-        "training": {"pilot_episodes": 12, "ranking_episodes": max(episodes // 5, 4)},
+        "training": {"pilot_episodes": 12, "ranking_episodes": max(episodes, 8)},
         "learners": learners,
     }
 
@@ -62,11 +64,35 @@ def _search(description: Description, steps: int, is_random: bool) -> dict[str, 
         "shapes": "free",
         "switches": len(description.sensors) > 1,
         "monotonic": description.final_weight is None,
+        **_safeguards(description),
         "renewal": 0.1,
         "generations": 100,
         "episodes": episodes,
         "starts": int(np.clip(_WORK_PER_SEARCH / (episodes * work), *_STARTS)),
     }
+
+
+def _safeguards(description: Description) -> dict[str, Any]:
+    import os
+    if description.final_weight is not None:
+        return {}
+    return {"rising": description.variance_names, "backstops": _backstops(description),
+      "plant": {"W_scale": {"each": eval(os.environ.get("WS", "[1]*6+[.3,3]"))}}}
+
+
+def _backstops(description: Description) -> dict[str, int]:
+    """For each state that the sensors can observe: those that measure it, or else all."""
+    transition, rows = np.array(description.A), np.vstack([it.C for it in description.sensors])
+    seen = np.empty((0, len(transition)))
+    for _ in transition:
+        rows = rows / np.abs(rows).max(axis=1, keepdims=True).clip(min=1e-300)
+        seen, rows = np.vstack([seen, rows]), rows @ transition
+    is_observable = np.abs(null_space(seen)).max(axis=1, initial=0) < 1e-6
+    bits = 2 ** np.arange(len(description.sensors))
+    direct = bits @ [np.any(sensor.C, axis=0) for sensor in description.sensors]
+    commands = np.where(direct, direct, bits.sum()).tolist()
+    pairs = zip(description.variance_names, commands, strict=True)
+    return dict(compress(pairs, is_observable))
 
 
 def _grid(description: Description, steps: int) -> dict[str, Any]:

@@ -1,0 +1,222 @@
+"""Receding-horizon scheduling on a copy of the filter. A horizon of one step is a greedy index.
+
+Each step tries every sequence of a few commands, and sends the first command of the cheapest. A
+sequence costs its steps' trace(L P), a tuned price for its measurements, and trace(M P) at its end.
+M = sum of A'^k L A^k over a tuned number of steps, which is the cost of coasting from there.
+
+The copy has the whole covariance, which no signal gives. It learns of misses from the variances,
+and is then scaled to agree with them.
+"""
+
+from collections.abc import Sequence
+from itertools import product
+from math import sqrt
+from typing import Annotated, Final, NamedTuple
+
+import numpy as np
+
+from ....controller.jit import ANY_LENGTH, Bytes, Floats, FloatTable, Ints, Struct, kernel
+from ....controller.kalman import (
+    Filter,
+    copy_matrix,
+    independent_rows,
+    predict_covariance,
+    update_covariance,
+    weighted_trace,
+)
+from ....controller.policy import Agent, Status
+from ...task import Rule, Task
+from ._tuning import Tuner, description_of, energies_of, variance_signals, weight_of
+
+_MOST_COMMANDS = 32
+_COASTING_FACTOR = 1.6  # between the numbers of steps that are tried first
+_CYCLES = 8  # in an episode, at least
+_PRICE_FACTORS = np.geomspace(1 / 32, 2, 7).tolist()
+_REFINEMENTS = 2.0, 1.4, 1.15, 1.05
+_REFINED = 4  # of the best so far
+_PATIENCE = 8  # times the work that a simpler baseline's candidate gets
+
+
+class Tuning(NamedTuple):
+    coasting_steps: int
+    price_factor: float
+
+    def __str__(self) -> str:
+        return (
+            f"{self.coasting_steps} more step(s) of coasting, at {self.price_factor:.3g} times the "
+            "sensors' cost"
+        )
+
+
+class _Sensor(Struct):
+    rows: FloatTable
+    variances: Floats
+    price: float
+    hit: float  # its chance
+
+
+class _Planner(Rule):
+    kalman: Filter  # workspace
+    prior: FloatTable
+    posterior: FloatTable  # workspace
+    start: FloatTable
+    transition: Final[FloatTable]
+    noise: FloatTable
+    weight: FloatTable
+    end_weight: FloatTable
+    places: Final[Ints]  # of the variances, among the signals
+    sensors: Sequence[_Sensor]
+    sequences: Annotated[Floats, ANY_LENGTH]  # one after another
+    depth: int
+
+
+def commands_of(task: Task) -> list[float]:
+    """To choose among. Of many subsets: all sensors together, and those with the fewest."""
+    command = task.interface.command
+    if not command.levels:
+        return [command.span[0], *energies_of(task)[::-4]]
+    *others, last = command.levels
+    fewest = sorted(others, key=lambda level: int(level).bit_count())[: _MOST_COMMANDS - 1]
+    return sorted([*fewest, last])
+
+
+def tuned_planner(task: Task, depth: int) -> tuple[Agent, Tuning]:
+    description, places = description_of(task), np.array(variance_signals(task))
+    transition, weight = np.array(description.A), weight_of(description)
+    start, noise = np.array(description.P0), description.W_scale * np.array(description.W)
+    sequences = np.ravel([*product(commands_of(task), repeat=depth)]).astype(float)
+    meters = [independent_rows(np.array(it.C), np.array(it.R))[1:] for it in description.sensors]
+    longest = max(task.file.episode_steps // _CYCLES, 1)
+    end_weights = [weight]
+    with np.errstate(over="ignore", invalid="ignore"):  # such a candidate only loses
+        for _ in range(longest):
+            end_weights.append(weight + transition.T @ end_weights[-1] @ transition)
+
+    def agent_of(tuning: Tuning) -> Agent:
+        sensors = [
+            _Sensor(rows=rows, variances=R, price=tuning.price_factor * it.cost, hit=1 - it.miss)
+            for it, (rows, R) in zip(description.sensors, meters, strict=True)
+        ]
+        return _Planner(
+            kalman=Filter.starting_at(np.zeros(len(start)), start),
+            **dict.fromkeys(["prior", "posterior", "start"], start),
+            transition=transition,
+            noise=noise,
+            weight=weight,
+            end_weight=end_weights[tuning.coasting_steps],
+            places=places,
+            sensors=sensors,
+            sequences=sequences,
+            depth=depth,
+        ).agent(_observe)
+
+    tuner = Tuner[Tuning](task, agent_of, effort=max(len(sequences) // _PATIENCE, 1))
+    rungs = np.arange(0, np.log(longest + 1), np.log(_COASTING_FACTOR))
+    steps = np.unique(np.exp(rungs).round() - 1).astype(int).tolist()
+    # A budget's costs are in a unit of their own, so their price may be anything.
+    factors = np.geomspace(1e-8, 1e8, 17).tolist() if description.budget else _PRICE_FACTORS
+    ranked = tuner.ranked(Tuning(*pair) for pair in product(steps, factors))
+    for change in _REFINEMENTS:
+        near = (
+            Tuning(min(round(steps * change**longer), longest), factor * change**dearer)
+            for steps, factor in ranked[:_REFINED]
+            for longer, dearer in product((0, -0.5, 0.5), (0, -1, 1))
+        )
+        ranked = tuner.ranked(near)
+    return agent_of(ranked[0]), ranked[0]
+
+
+@kernel
+def _energy(planner: _Planner, command: float, sensor: int) -> float:
+    return command if len(planner.sensors) == 1 else float(int(command) >> sensor & 1)
+
+
+@kernel
+def _measure(kalman: Filter, sensor: _Sensor, energy: float) -> None:
+    for row in range(len(sensor.rows)):
+        update_covariance(kalman, sensor.rows[row], sensor.variances[row] / energy)
+
+
+@kernel
+def _misfit(planner: _Planner, signals: Floats) -> float:
+    """Between the copy's variances and the filter's: the sum of their squared relative errors."""
+    total = 0.0
+    for state in range(len(planner.places)):
+        ours, theirs = planner.kalman.covariance[state, state], signals[planner.places[state]]
+        if ours + theirs > 0:
+            error = (ours - theirs) / (ours + theirs)
+            total += error * error
+    return total
+
+
+@kernel
+def _follow(planner: _Planner, signals: Floats) -> None:
+    """Redo the last step. Each sensor in turn is taken to have missed, if that fits better."""
+    kalman, count = planner.kalman, len(planner.sensors)
+    heard = int(planner.command) if count > 1 else int(planner.command > 0)
+    least, flipped, untried = np.inf, 0, heard
+    while flipped >= 0:
+        copy_matrix(planner.prior, kalman.covariance, 1.0)
+        for index, sensor in enumerate(planner.sensors):
+            if (heard ^ flipped) >> index & 1:
+                _measure(kalman, sensor, _energy(planner, planner.command, index))
+        predict_covariance(kalman, planner.transition, planner.noise)
+        misfit = _misfit(planner, signals)
+        if misfit < least:
+            least, heard = misfit, heard ^ flipped
+            copy_matrix(kalman.covariance, planner.posterior, 1.0)
+        flipped = untried & -untried if untried else -1  # its lowest bit
+        untried &= untried - 1
+
+
+@kernel
+def _rescale(planner: _Planner, signals: Floats) -> None:
+    """The prior has the copy's correlations, and the filter's variances."""
+    ours, factors = planner.posterior, planner.kalman.gain
+    for i in range(len(factors)):
+        variance = signals[planner.places[i]]
+        factors[i] = sqrt(variance / ours[i, i]) if ours[i, i] > 0 and variance > 0 else 0.0
+        for j in range(i):
+            planner.prior[i, j] = planner.prior[j, i] = factors[i] * factors[j] * ours[i, j]
+        planner.prior[i, i] = variance
+
+
+@kernel
+def _expect(planner: _Planner, command: float) -> float:
+    """Update the copy to its mean over the misses. Returns the price."""
+    kalman, before, price = planner.kalman, planner.posterior, 0.0
+    for index, sensor in enumerate(planner.sensors):
+        energy = _energy(planner, command, index)
+        if energy > 0:
+            price += energy * sensor.price
+            copy_matrix(kalman.covariance, before, 1 - sensor.hit)
+            _measure(kalman, sensor, energy)
+            for i in range(len(before)):
+                for j in range(len(before)):
+                    kalman.covariance[i, j] = before[i, j] + sensor.hit * kalman.covariance[i, j]
+    return price
+
+
+@kernel
+def _observe(memory: Bytes, signals: Floats, cost: float, status: int) -> None:
+    planner = _Planner.at(memory)
+    kalman = planner.kalman
+    if status == Status.FIRST:
+        copy_matrix(planner.start, planner.posterior, 1.0)
+    else:
+        _follow(planner, signals)
+    _rescale(planner, signals)
+    planner.command, least, total, age = planner.sequences[0], np.inf, 0.0, 0
+    for index in range(len(planner.sequences)):
+        if age == 0:
+            copy_matrix(planner.prior, kalman.covariance, 1.0)
+        total += _expect(planner, planner.sequences[index])
+        age += 1
+        if age < planner.depth:
+            total += weighted_trace(kalman, planner.weight)
+            predict_covariance(kalman, planner.transition, planner.noise)
+        else:
+            total += weighted_trace(kalman, planner.end_weight)
+            if total < least:
+                planner.command, least = planner.sequences[index + 1 - age], total
+            total, age = 0.0, 0

@@ -1,0 +1,37 @@
+"""For a linear filter: the best of a fixed period, thresholds, a greedy index and a look-ahead."""
+
+from dataclasses import replace
+
+from ....controller.support import Model
+from ...task import Baseline, Purpose, Task
+from ..plants.kalman.description import is_random
+from . import fixed_period, greedy, look_ahead, thresholds
+from ._planning import commands_of
+from ._tuning import description_of
+
+_EPISODES = 512
+_MOST_PLANNING = 1e8  # multiplications in an episode, beyond which `eval` would take minutes
+
+
+class Settings(Model):
+    pass
+
+
+def design(task: Task, settings: Settings) -> Baseline:
+    description, kinds = description_of(task), [fixed_period]
+    if {*description.variance_names} <= {signal.name for signal in task.interface.signals}:
+        kinds.append(thresholds)
+        work, commands = task.file.episode_steps * description.work_per_step, len(commands_of(task))
+        for kind, steps in (greedy, 1), (look_ahead, look_ahead.usual_steps(task)):
+            if work * steps * commands**steps <= _MOST_PLANNING:
+                kinds.append(kind)
+    rivals = tuple(kind.design(task, kind.Settings()) for kind in kinds)
+    # Not the episodes that they were tuned on.
+    simulator = task.simulator(1, Purpose.DESIGN)
+    episodes = _EPISODES if is_random(task.parameters(), task.file.imperfections) else 1
+
+    def rank(rival: Baseline) -> tuple[int, float]:
+        outcomes = simulator.run(rival.agent, episodes)
+        return outcomes.failures, float(f"{outcomes.cost.mean():.9g}")
+
+    return replace(min(rivals, key=rank), rivals=rivals)

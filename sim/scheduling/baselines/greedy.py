@@ -1,0 +1,14 @@
+"""For a linear filter: the sensors whose reduction of the coming error most exceeds their cost."""
+
+from ....controller.support import Model
+from ...task import Baseline, Task
+from ._planning import tuned_planner
+
+
+class Settings(Model):
+    pass
+
+
+def design(task: Task, settings: Settings) -> Baseline:
+    agent, tuning = tuned_planner(task, depth=1)
+    return Baseline("Greedy", f"the command that is cheapest for this step and {tuning}", agent)
