@@ -65,6 +65,7 @@ def evaluate(
         "travels": _travels(evaluation.outcomes, evaluation.task),
         "baseline_travels": None if baseline is None else _travels(baseline, evaluation.task),
         "baseline_failures": None if baseline is None else baseline.failures,
+        "rival_costs": {name: float(it.cost.mean()) for name, it in evaluation.rivals.items()},
     }
     fields["goals"] = [
         {
@@ -117,12 +118,23 @@ def describe_evaluation(evaluation: "Evaluation") -> str:
         lines += [
             f"{task.baseline.name} baseline: {_describe_outcomes(evaluation.baseline, task)}.",
             *[f"The baseline's law: {task.baseline.law}."] * task.is_scheduler,
+            *_describe_rivals(evaluation),
             evaluation.verdict,
         ]
     else:
         lines.append(f"No baseline to compare with: {task.why_no_baseline}.")
     lines += [_describe_goal(result, task.file.cost.unit) for result in evaluation.goals]
     return "\n".join(lines)
+
+
+def _describe_rivals(evaluation: "Evaluation") -> list[str]:
+    rivals, unit = evaluation.task.require_baseline().rivals, evaluation.task.file.cost.unit
+    lines = ["It was chosen as the best of:"] * bool(rivals)
+    for rival, outcomes in zip(rivals, evaluation.rivals.values(), strict=True):
+        failures = f", {counted(outcomes.failures, 'failure')}" * bool(outcomes.failures)
+        cost = amount(outcomes.cost.mean(), unit, 5)
+        lines.append(f"  {rival.name}, mean cost {cost}{failures}: {rival.law}.")
+    return lines
 
 
 def _describe_outcomes(outcomes: "Outcomes", task: "Task") -> str:

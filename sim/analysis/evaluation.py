@@ -1,7 +1,8 @@
 """Measuring a frozen policy in simulation, beside its task's baseline."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from ...controller import InputError, Policy
 from ...controller.policy import Outcomes, frozen_agent
@@ -16,6 +17,8 @@ class Evaluation:
     outcomes: Outcomes
     baseline: Outcomes | None  # of the same episodes
     goals: list[GoalResult]
+    # By name: those of which the baseline is the best, itself included.
+    rivals: Mapping[str, Outcomes] = field(default_factory=dict)
 
     @property
     def episodes(self) -> int:
@@ -79,6 +82,10 @@ def evaluate(
     agent, simulator, baseline = frozen_agent(policy), task.simulator(seed), task.baseline
     outcomes = simulator.run(agent, episodes)
     theirs = baseline and simulator.run(baseline.agent, episodes)
+    rivals = {
+        rival.name: simulator.run(rival.agent, episodes)
+        for rival in (baseline.rivals if baseline else ())
+    }
 
     def result(goal: Goal) -> GoalResult:
         if goal.episodes == episodes and not (
@@ -89,4 +96,4 @@ def evaluate(
         return task.judge(goal, simulator, simulator.run(agent, goal.episodes))
 
     goals = [result(goal) for goal in task.goals_for(policy.origin.learner)]
-    return Evaluation(task, seed, outcomes, theirs, goals)
+    return Evaluation(task, seed, outcomes, theirs, goals, rivals)

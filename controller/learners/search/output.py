@@ -76,8 +76,7 @@ class _Switches(Output):
         self.columns = float(UNIT) * self._bits
 
     def offsets(self, spare: np.ndarray) -> np.ndarray:
-        import os
-        return _LEVEL_OFFSET * UNIT * spare * float(os.environ.get("OFF", 1))
+        return _LEVEL_OFFSET * UNIT * spare
 
     def counts(self, values: np.ndarray) -> np.ndarray:
         """Only the order of the columns' sums decides, and clipping would change it."""

@@ -8,7 +8,7 @@ The copy has the whole covariance, which no signal gives. It learns of misses fr
 and is then scaled to agree with them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import product
 from math import sqrt
 from typing import Annotated, Final, NamedTuple
@@ -39,13 +39,19 @@ _PATIENCE = 8  # times the work that a simpler baseline's candidate gets
 
 class Tuning(NamedTuple):
     coasting_steps: int
-    price_factor: float
+    price_factors: tuple[float, ...]  # on each sensor's cost
 
     def __str__(self) -> str:
-        return (
-            f"{self.coasting_steps} more step(s) of coasting, at {self.price_factor:.3g} times the "
-            "sensors' cost"
-        )
+        factors = " and ".join(f"{factor:.3g}" for factor in self.price_factors)
+        return f"{self.coasting_steps} more step(s) of coasting, at {factors} times a sensor's cost"
+
+    def neighbours(self, change: float, longest: int) -> Iterator["Tuning"]:
+        """With all prices changed together, or one alone."""
+        count = len(self.price_factors)
+        directions = np.vstack([np.zeros(count), np.ones(count), np.eye(count), 3 * np.eye(count)])
+        for longer, sign, direction in product((0, -0.5, 0.5), (1, -1), directions):
+            steps = min(round(self.coasting_steps * change**longer), longest)
+            yield Tuning(steps, (*(self.price_factors * change ** (sign * direction)).tolist(),))
 
 
 class _Sensor(Struct):
@@ -94,8 +100,10 @@ def tuned_planner(task: Task, depth: int) -> tuple[Agent, Tuning]:
 
     def agent_of(tuning: Tuning) -> Agent:
         sensors = [
-            _Sensor(rows=rows, variances=R, price=tuning.price_factor * it.cost, hit=1 - it.miss)
-            for it, (rows, R) in zip(description.sensors, meters, strict=True)
+            _Sensor(rows=rows, variances=R, price=factor * it.cost, hit=1 - it.miss)
+            for it, (rows, R), factor in zip(
+                description.sensors, meters, tuning.price_factors, strict=True
+            )
         ]
         return _Planner(
             kalman=Filter.starting_at(np.zeros(len(start)), start),
@@ -115,14 +123,11 @@ def tuned_planner(task: Task, depth: int) -> tuple[Agent, Tuning]:
     steps = np.unique(np.exp(rungs).round() - 1).astype(int).tolist()
     # A budget's costs are in a unit of their own, so their price may be anything.
     factors = np.geomspace(1e-8, 1e8, 17).tolist() if description.budget else _PRICE_FACTORS
-    ranked = tuner.ranked(Tuning(*pair) for pair in product(steps, factors))
+    ranked = tuner.ranked(Tuning(n, (factor,) * len(meters)) for n in steps for factor in factors)
     for change in _REFINEMENTS:
-        near = (
-            Tuning(min(round(steps * change**longer), longest), factor * change**dearer)
-            for steps, factor in ranked[:_REFINED]
-            for longer, dearer in product((0, -0.5, 0.5), (0, -1, 1))
-        )
-        ranked = tuner.ranked(near)
+        if not tuner.is_spent:
+            kept = ranked[: -(-_REFINED // len(meters))]
+            ranked = tuner.ranked(near for it in kept for near in it.neighbours(change, longest))
     return agent_of(ranked[0]), ranked[0]
 
 

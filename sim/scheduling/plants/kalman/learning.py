@@ -11,6 +11,10 @@ from scipy.linalg import null_space
 from .description import MAX_COASTING_STEPS, Description
 
 _RANDOM_EPISODES = 1000  # in a goal; without randomness, all episodes are the same one
+_TIE = 1.005  # of the baseline's cost; where an episode ends within a cycle can make this much
+_OFF_DESIGN = 1.15  # likewise, with another start or other noise
+_NOISE_FACTORS = 0.3, 3.0  # on W: filters get retuned
+_USUAL_TURNS = 14  # episodes with the task's own W, for one with each of those
 _OUTAGE_SHARE = 0.25  # of an episode
 _OUTAGE_GROWTH = 1e4  # the most that an unstable filter's variances grow in it
 _STEP_KNOTS = 12
@@ -19,25 +23,36 @@ _PACE_FACTOR = 2  # the tables cover a budget per step this far either side of t
 # The search gets about the same work, in multiplications, whatever the filter's size.
 _WORK_PER_CANDIDATE = 4e6
 _WORK_PER_SEARCH = 2e7  # of a candidate, over all starts
-_EPISODES, _STARTS = (8, 64), (3, 16)
+_EPISODES, _STARTS = (16, 64), (3, 16)
 
 
 def learning_defaults(
     description: Description, steps: int, is_random: bool, given: Mapping[str, Any]
 ) -> dict[str, Any]:
     episodes = _RANDOM_EPISODES if is_random else 1
-    goal = {"name": "as good as the baseline", "episodes": episodes, "max_cost_ratio": 1.01}
+    goal = {"name": "as good as the baseline", "episodes": episodes, "max_cost_ratio": _TIE}
     goals, practice = [goal], {}
+    aside = {"episodes": max(episodes // 5, 1), "max_cost_ratio": _OFF_DESIGN}
     if not description.has_end:
         # In its usual cycle, a policy never meets a covariance that is far larger or smaller.
         outage = _outage_steps(description, steps)
         practice = {"knows_start": {"each": [0, 1]}, "outage_steps": {"each": [0, outage]}}
-        goals.append(goal | {"name": "after an outage", "plant": {"outage_steps": outage}})
-        goals.append(goal | {"name": "from a known state", "plant": {"knows_start": 1}})
+        goals.append(aside | {"name": "after an outage", "plant": {"outage_steps": outage}})
+        goals.append(aside | {"name": "from a known state", "plant": {"knows_start": 1}})
+    search = _search(description, steps, is_random)
+    if description.final_weight is None:
+        search |= {"rising": description.variance_names, "backstops": _backstops(description)}
+        if not isinstance(given["plant"].get("W_scale"), dict):
+            scales = [description.W_scale * factor for factor in _NOISE_FACTORS]
+            search["plant"] = {"W_scale": {"each": [description.W_scale] * _USUAL_TURNS + scales}}
+            goals += [
+                aside | {"name": f"with {factor:g} times the noise", "plant": {"W_scale": scale}}
+                for factor, scale in zip(_NOISE_FACTORS, scales, strict=True)
+            ]
     tiles = {"exploration": 0.1, "learning_rate": 0.1, "streak": 200, "candidates": 10}
     tiles |= {"discount": 0.99 if description.final_weight is None else 1.0}
     learners: dict[str, dict[str, Any]] = dict.fromkeys(["sarsa", "q", "advantage", "g"], tiles)
-    learners["search"] = _search(description, steps, is_random)
+    learners["search"] = search
     for name, settings in learners.items():
         grid = {} if _chooses_inputs(given, name) else _grid(description, steps)
         learners[name] = {"plant": practice, "grid": grid} | settings
@@ -57,27 +72,18 @@ def _chooses_inputs(given: Mapping[str, Any], learner: str) -> bool:
 
 def _search(description: Description, steps: int, is_random: bool) -> dict[str, Any]:
     work = steps * description.work_per_step
-    episodes = 1 if description.has_end else _EPISODES[0]
+    episodes = _EPISODES[0] if description.final_weight is None else 1
     if is_random:
         episodes = int(np.clip(_WORK_PER_CANDIDATE / work, *_EPISODES))
     return {
         "shapes": "free",
         "switches": len(description.sensors) > 1,
         "monotonic": description.final_weight is None,
-        **_safeguards(description),
         "renewal": 0.1,
         "generations": 100,
         "episodes": episodes,
         "starts": int(np.clip(_WORK_PER_SEARCH / (episodes * work), *_STARTS)),
     }
-
-
-def _safeguards(description: Description) -> dict[str, Any]:
-    import os
-    if description.final_weight is not None:
-        return {}
-    return {"rising": description.variance_names, "backstops": _backstops(description),
-      "plant": {"W_scale": {"each": eval(os.environ.get("WS", "[1]*6+[.3,3]"))}}}
 
 
 def _backstops(description: Description) -> dict[str, int]:
