@@ -10,7 +10,9 @@ folder = Path(__file__).with_name("gps_tracker")
 task = load_task(folder / "gps.toml")
 policy = train(task).policy
 evaluation = evaluate(policy)
-print(f"The best fixed period: {task.baseline.law}. {evaluation.verdict}")
+for name, outcomes in evaluation.rivals.items():
+    print(f"{name} baseline: {outcomes.cost.mean():.1f}")
+print(evaluation.verdict)
 
 export(policy, "gps.h")
 subprocess.run(["cc", "-O2", "-I.", folder / "tracker.c", "-lm", "-o", "tracker"], check=True)
@@ -19,4 +21,4 @@ print(f"In C: {in_c}", end="")
 
 # The C program's cost is of true errors. Python's is of the errors that the filter expects.
 assert abs(float(in_c.split()[-1]) / evaluation.mean_cost - 1) < 0.05
-assert evaluation.mean_cost < 0.85 * evaluation.baseline_cost
+assert evaluation.mean_cost < 0.85 * evaluation.rivals["Fixed-period"].cost.mean()

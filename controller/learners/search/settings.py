@@ -4,10 +4,30 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ...support import Count, Flag, Fraction, InputError, Interval, Name, NonNegative, Number, Positive
+from ...support import (
+    Count,
+    Flag,
+    Fraction,
+    InputError,
+    Interval,
+    Name,
+    NonNegative,
+    Number,
+    Positive,
+)
 from .._grid import GroupedSettings
 
-_TABLE_KEYS = {"inputs", "grid", "tables", "monotonic", "rising", "backstops", "shapes", "switches", "curve"}
+_TABLE_KEYS = {
+    "inputs",
+    "grid",
+    "tables",
+    "monotonic",
+    "rising",
+    "backstops",
+    "shapes",
+    "switches",
+    "curve",
+}
 
 
 class SearchSettings(GroupedSettings):

@@ -4,7 +4,7 @@ Weights are scaled so that 1 is a plausible size for each: most of the first gue
 straight lines, and bends come cheaper later.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import reduce
 from math import prod
 from typing import NamedTuple
@@ -42,7 +42,7 @@ _CATEGORY_OFFSET = 0.1
 # Free shapes: about the middle of the knots, and each knot may also move by itself.
 _FREE_OFFSET = _FREE_SLOPE = 0.7
 _FREE_KNOT = 0.5
-_BACKSTOP_FACTORS = 4, 10  # of the last knot
+_BACKSTOP_FACTORS = 30, 100  # of the last knot
 
 
 class _Backstop(NamedTuple):

@@ -26,7 +26,8 @@ from ....controller.kalman import (
 )
 from ....controller.policy import Agent, Status
 from ...task import Rule, Task
-from ._tuning import Tuner, description_of, energies_of, variance_signals, weight_of
+from ._pacing import Pace, eagerness, pace_of
+from ._tuning import Tuner, description_of, energies_of, places_of, variance_places, weight_of
 
 _MOST_COMMANDS = 32
 _COASTING_FACTOR = 1.6  # between the numbers of steps that are tried first
@@ -34,7 +35,7 @@ _CYCLES = 8  # in an episode, at least
 _PRICE_FACTORS = np.geomspace(1 / 32, 2, 7).tolist()
 _REFINEMENTS = 2.0, 1.4, 1.15, 1.05
 _REFINED = 4  # of the best so far
-_PATIENCE = 8  # times the work that a simpler baseline's candidate gets
+_PATIENCE = 16  # times the work that a simpler baseline's candidate gets
 
 
 class Tuning(NamedTuple):
@@ -58,7 +59,8 @@ class _Sensor(Struct):
     rows: FloatTable
     variances: Floats
     price: float
-    hit: float  # its chance
+    hit: float  # its chance, outside an outage
+    availability: Final[int]  # where that is among the signals, or -1
 
 
 class _Planner(Rule):
@@ -74,6 +76,8 @@ class _Planner(Rule):
     sensors: Sequence[_Sensor]
     sequences: Annotated[Floats, ANY_LENGTH]  # one after another
     depth: int
+    pace: Pace
+    warming: int  # a bit for each sensor that may measure some steps after it was asked to
 
 
 def commands_of(task: Task) -> list[float]:
@@ -87,11 +91,13 @@ def commands_of(task: Task) -> list[float]:
 
 
 def tuned_planner(task: Task, depth: int) -> tuple[Agent, Tuning]:
-    description, places = description_of(task), np.array(variance_signals(task))
+    description, places = description_of(task), variance_places(task)
     transition, weight = np.array(description.A), weight_of(description)
     start, noise = np.array(description.P0), description.W_scale * np.array(description.W)
     sequences = np.ravel([*product(commands_of(task), repeat=depth)]).astype(float)
     meters = [independent_rows(np.array(it.C), np.array(it.R))[1:] for it in description.sensors]
+    outages = places_of(task, (f"{name}_availability" for name in description.sensor_names))
+    pace = pace_of(task)
     longest = max(task.file.episode_steps // _CYCLES, 1)
     end_weights = [weight]
     with np.errstate(over="ignore", invalid="ignore"):  # such a candidate only loses
@@ -100,9 +106,15 @@ def tuned_planner(task: Task, depth: int) -> tuple[Agent, Tuning]:
 
     def agent_of(tuning: Tuning) -> Agent:
         sensors = [
-            _Sensor(rows=rows, variances=R, price=factor * it.cost, hit=1 - it.miss)
-            for it, (rows, R), factor in zip(
-                description.sensors, meters, tuning.price_factors, strict=True
+            _Sensor(
+                rows=rows,
+                variances=variances,
+                price=factor * (sensor.cost + sensor.warm_up_cost),
+                hit=1 - sensor.miss,
+                availability=place,
+            )
+            for sensor, (rows, variances), factor, place in zip(
+                description.sensors, meters, tuning.price_factors, outages.tolist(), strict=True
             )
         ]
         return _Planner(
@@ -116,6 +128,8 @@ def tuned_planner(task: Task, depth: int) -> tuple[Agent, Tuning]:
             sensors=sensors,
             sequences=sequences,
             depth=depth,
+            pace=pace,
+            warming=sum(2**bit for bit, it in enumerate(description.sensors) if it.warm_up_steps),
         ).agent(_observe)
 
     tuner = Tuner[Tuning](task, agent_of, effort=max(len(sequences) // _PATIENCE, 1))
@@ -128,7 +142,8 @@ def tuned_planner(task: Task, depth: int) -> tuple[Agent, Tuning]:
         if not tuner.is_spent:
             kept = ranked[: -(-_REFINED // len(meters))]
             ranked = tuner.ranked(near for it in kept for near in it.neighbours(change, longest))
-    return agent_of(ranked[0]), ranked[0]
+    tuning = tuner.winner()
+    return agent_of(tuning), tuning
 
 
 @kernel
@@ -159,12 +174,13 @@ def _follow(planner: _Planner, signals: Floats) -> None:
     """Redo the last step. Each sensor in turn is taken to have missed, if that fits better."""
     kalman, count = planner.kalman, len(planner.sensors)
     heard = int(planner.command) if count > 1 else int(planner.command > 0)
+    heard |= planner.warming
     least, flipped, untried = np.inf, 0, heard
     while flipped >= 0:
         copy_matrix(planner.prior, kalman.covariance, 1.0)
         for index, sensor in enumerate(planner.sensors):
             if (heard ^ flipped) >> index & 1:
-                _measure(kalman, sensor, _energy(planner, planner.command, index))
+                _measure(kalman, sensor, _energy(planner, planner.command, index) or 1.0)
         predict_covariance(kalman, planner.transition, planner.noise)
         misfit = _misfit(planner, signals)
         if misfit < least:
@@ -187,19 +203,20 @@ def _rescale(planner: _Planner, signals: Floats) -> None:
 
 
 @kernel
-def _expect(planner: _Planner, command: float) -> float:
+def _expect(planner: _Planner, signals: Floats, command: float) -> float:
     """Update the copy to its mean over the misses. Returns the price."""
     kalman, before, price = planner.kalman, planner.posterior, 0.0
     for index, sensor in enumerate(planner.sensors):
         energy = _energy(planner, command, index)
         if energy > 0:
             price += energy * sensor.price
-            copy_matrix(kalman.covariance, before, 1 - sensor.hit)
+            hit = sensor.hit * (signals[sensor.availability] if sensor.availability >= 0 else 1.0)
+            copy_matrix(kalman.covariance, before, 1 - hit)
             _measure(kalman, sensor, energy)
             for i in range(len(before)):
                 for j in range(len(before)):
-                    kalman.covariance[i, j] = before[i, j] + sensor.hit * kalman.covariance[i, j]
-    return price
+                    kalman.covariance[i, j] = before[i, j] + hit * kalman.covariance[i, j]
+    return price / eagerness(planner.pace, signals)
 
 
 @kernel
@@ -215,7 +232,7 @@ def _observe(memory: Bytes, signals: Floats, cost: float, status: int) -> None:
     for index in range(len(planner.sequences)):
         if age == 0:
             copy_matrix(planner.prior, kalman.covariance, 1.0)
-        total += _expect(planner, planner.sequences[index])
+        total += _expect(planner, signals, planner.sequences[index])
         age += 1
         if age < planner.depth:
             total += weighted_trace(kalman, planner.weight)

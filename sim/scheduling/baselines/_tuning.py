@@ -11,10 +11,12 @@ from ...task import Purpose, Task
 from ..plants.kalman.description import Description, is_random
 
 Candidate = TypeVar("Candidate", bound=Hashable)
+Rank = tuple[int, float]  # failures, then the mean cost
 
 _RANDOM_EPISODES = (2, 64)
 _WORK_PER_CANDIDATE, _WORK_IN_ALL = 6e6, 2e10  # in multiplications
 _FEWEST_CANDIDATES = 200
+_FINALISTS = 8
 _ENERGIES = 33  # of a command with a range
 
 
@@ -25,12 +27,18 @@ def description_of(task: Task) -> Description:
     return Description.model_construct(**task.parameters().nominal)
 
 
-def variance_signals(task: Task) -> list[int]:
-    """Where each state's variance is among the signals. Raises InputError if one is not."""
-    names, signals = description_of(task).variance_names, [it.name for it in task.interface.signals]
-    if missing := [name for name in names if name not in signals]:
-        raise InputError(f"it needs {missing[0]} among the signals")
-    return [*map(signals.index, names)]
+def places_of(task: Task, names: Iterable[str]) -> np.ndarray:
+    """Among the task's signals; -1 for one that it does not have."""
+    places = {signal.name: place for place, signal in enumerate(task.interface.signals)}
+    return np.array([places.get(name, -1) for name in names], np.int64)
+
+
+def variance_places(task: Task) -> np.ndarray:
+    """Raises InputError unless each state's variance is a signal."""
+    names = description_of(task).variance_names
+    if (places := places_of(task, names)).min() < 0:
+        raise InputError(f"it needs {names[places.argmin()]} among the signals")
+    return places
 
 
 def weight_of(description: Description) -> np.ndarray:
@@ -49,6 +57,11 @@ def energies_of(task: Task) -> list[float]:
     return np.geomspace(max(low, high / 256), high, _ENERGIES).tolist()
 
 
+def rank_of(failed: np.ndarray, costs: np.ndarray) -> Rank:
+    """Rounding does not break a tie."""
+    return int(failed.sum()), float(f"{costs.mean():.9g}")
+
+
 class Tuner(Generic[Candidate]):
     """Runs each candidate once, on the same episodes, for a limited amount of work."""
 
@@ -60,7 +73,7 @@ class Tuner(Generic[Candidate]):
         if is_random(task.parameters(), task.file.imperfections):
             self._episodes = int(np.clip(_WORK_PER_CANDIDATE / work, *_RANDOM_EPISODES))
         self._most = max(_WORK_IN_ALL / (work * self._episodes), _FEWEST_CANDIDATES)
-        self._ranks: dict[Candidate, tuple[int, float]] = {}
+        self._ranks: dict[Candidate, Rank] = {}
 
     @property
     def is_spent(self) -> bool:
@@ -70,11 +83,23 @@ class Tuner(Generic[Candidate]):
         """By their failures, then their cost, then their order. New ones run side by side."""
         distinct = [*dict.fromkeys(candidates)]
         if new := [candidate for candidate in distinct if candidate not in self._ranks]:
-            outcomes = self.simulator.run_each([*map(self._agent_of, new)], self._episodes)
-            failed, costs = (x.reshape(len(new), -1) for x in (outcomes.failed, outcomes.cost))
-            for candidate, count, cost in zip(new, failed.sum(1), costs.mean(1), strict=True):
-                self._ranks[candidate] = int(count), float(f"{cost:.9g}")
+            self._ranks |= self._run(new, self._episodes, first=0)
         return sorted(distinct, key=self._ranks.__getitem__)
 
     def best(self, candidates: Iterable[Candidate]) -> Candidate:
         return self.ranked(candidates)[0]
+
+    def winner(self) -> Candidate:
+        """Of all so far. The best few that differ run again on more episodes, to rule out luck."""
+        by_rank = {rank: candidate for candidate, rank in reversed(self._ranks.items())}
+        finalists = [by_rank[rank] for rank in sorted(by_rank)[:_FINALISTS]]
+        if self._episodes == 1:
+            return finalists[0]
+        ranks = self._run(finalists, _FINALISTS * self._episodes, first=self._episodes)
+        return min(finalists, key=ranks.__getitem__)
+
+    def _run(self, candidates: list[Candidate], episodes: int, first: int) -> dict[Candidate, Rank]:
+        outcomes = self.simulator.run_each([*map(self._agent_of, candidates)], episodes, first)
+        failed, costs = (x.reshape(len(candidates), -1) for x in (outcomes.failed, outcomes.cost))
+        ranks = map(rank_of, failed, costs)
+        return dict(zip(candidates, ranks, strict=True))

@@ -7,7 +7,7 @@ from ...task import Baseline, Purpose, Task
 from ..plants.kalman.description import is_random
 from . import fixed_period, greedy, look_ahead, thresholds
 from ._planning import commands_of
-from ._tuning import description_of
+from ._tuning import Rank, description_of, places_of, rank_of
 
 _EPISODES = 512
 _MOST_PLANNING = 1e8  # multiplications in an episode, beyond which `eval` would take minutes
@@ -19,7 +19,7 @@ class Settings(Model):
 
 def design(task: Task, settings: Settings) -> Baseline:
     description, kinds = description_of(task), [fixed_period]
-    if {*description.variance_names} <= {signal.name for signal in task.interface.signals}:
+    if places_of(task, description.variance_names).min() >= 0:
         kinds.append(thresholds)
         work, commands = task.file.episode_steps * description.work_per_step, len(commands_of(task))
         for kind, steps in (greedy, 1), (look_ahead, look_ahead.usual_steps(task)):
@@ -30,8 +30,8 @@ def design(task: Task, settings: Settings) -> Baseline:
     simulator = task.simulator(1, Purpose.DESIGN)
     episodes = _EPISODES if is_random(task.parameters(), task.file.imperfections) else 1
 
-    def rank(rival: Baseline) -> tuple[int, float]:
+    def rank(rival: Baseline) -> Rank:
         outcomes = simulator.run(rival.agent, episodes)
-        return outcomes.failures, float(f"{outcomes.cost.mean():.9g}")
+        return rank_of(outcomes.failed, outcomes.cost)
 
     return replace(min(rivals, key=rank), rivals=rivals)

@@ -2,6 +2,7 @@
 
 from ....controller.support import Model
 from ...task import Baseline, Task
+from ._pacing import pace_words
 from ._planning import tuned_planner
 
 
@@ -11,4 +12,5 @@ class Settings(Model):
 
 def design(task: Task, settings: Settings) -> Baseline:
     agent, tuning = tuned_planner(task, depth=1)
-    return Baseline("Greedy", f"the command that is cheapest for this step and {tuning}", agent)
+    law = f"the command that is cheapest for this step and {tuning}{pace_words(task)}"
+    return Baseline("Greedy", law, agent)

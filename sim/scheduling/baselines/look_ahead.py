@@ -7,6 +7,7 @@ from pydantic import Field
 from ....controller import InputError
 from ....controller.support import Model, Whole
 from ...task import Baseline, Task
+from ._pacing import pace_words
 from ._planning import commands_of, tuned_planner
 
 _USUAL_SEQUENCES, _MOST_SEQUENCES = 64, 4096
@@ -25,7 +26,9 @@ def usual_steps(task: Task) -> int:
 def design(task: Task, settings: Settings) -> Baseline:
     steps = settings.steps or usual_steps(task)
     if (count := len(commands_of(task)) ** steps) > _MOST_SEQUENCES:
-        raise InputError(f"{steps} steps make {count:,} sequences; the limit is {_MOST_SEQUENCES:,}")
+        raise InputError(
+            f"{steps} steps make {count:,} sequences; the limit is {_MOST_SEQUENCES:,}"
+        )
     agent, tuning = tuned_planner(task, steps)
-    law = f"the first of the {steps} commands that are cheapest with {tuning}"
+    law = f"the first of the {steps} commands that are cheapest with {tuning}{pace_words(task)}"
     return Baseline("Look-ahead", law, agent)

@@ -5,6 +5,7 @@ command does not allow all subsets, it takes the one whose sensors are furthest 
 """
 
 from collections.abc import Iterator
+from itertools import chain, compress
 from typing import Annotated, Final, NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from ....controller.jit import ANY_LENGTH, Bytes, Floats, FloatTable, Ints, kern
 from ....controller.policy import Agent, schedule_agent
 from ....controller.support import Model
 from ...task import Baseline, Rule, Task
-from ._tuning import Tuner, description_of, energies_of, variance_signals, weight_of
+from ._pacing import Pace, eagerness, pace_of, pace_words
+from ._tuning import Tuner, description_of, energies_of, places_of, variance_places, weight_of
 
 _ALWAYS, _NEVER = 1e-100, 1e100
 _MOST_SINGLE_STATES = 6  # that a sensor may watch
@@ -28,7 +30,7 @@ class Settings(Model):
 
 
 class Trigger(NamedTuple):
-    weights: tuple[float, ...]  # of the states' variances
+    weights: tuple[float, ...]  # of the variances that are signals
     threshold: float
     energy: float
 
@@ -43,12 +45,13 @@ class _Thresholds(Rule):
     excesses: Floats
     subsets: Annotated[Ints, ANY_LENGTH]  # that the command allows; empty for all
     lowest: float
+    pace: Pace
 
 
 def design(task: Task, settings: Settings) -> Baseline:
     search = _Search(task)
     triggers = search.best()
-    return Baseline("Threshold", search.law(triggers), search.agent(triggers))
+    return Baseline("Threshold", search.law(triggers) + pace_words(task), search.agent(triggers))
 
 
 class _Search:
@@ -56,7 +59,12 @@ class _Search:
 
     def __init__(self, task: Task) -> None:
         self._description, self._energies = description_of(task), energies_of(task)
-        self._places, self._command = np.array(variance_signals(task)), task.interface.command
+        readings = [*chain(*self._description.reading_names)]
+        self._names = [*self._description.variance_names]
+        self._names += compress(readings, places_of(task, readings) >= 0)
+        variance_places(task)
+        self._places, self._command = places_of(task, self._names), task.interface.command
+        self._pace = pace_of(task)
         self._tuner = Tuner[Triggers](task, self.agent)
         self._sensors = sensors = range(len(self._description.sensors))
         levels = self._command.levels or ()
@@ -77,7 +85,9 @@ class _Search:
         starts = [start([]), start(self._sensors), *(start([alone]) for alone in self._sensors)]
         if len(self._sensors) == 1:
             starts = starts[:1]
-        return self._tuner.best(map(self._descend, starts))
+        for triggers in starts:
+            self._descend(triggers)
+        return self._tuner.winner()
 
     def agent(self, triggers: Triggers) -> Agent:
         return _Thresholds(
@@ -86,13 +96,14 @@ class _Search:
             commands=np.array([it.energy * 2.0**bit for bit, it in enumerate(triggers)]),
             excesses=np.zeros(len(triggers)),
             subsets=self._subsets,
+            pace=self._pace,
             lowest=self._command.span[0],
         ).agent(_observe)
 
     def law(self, triggers: Triggers) -> str:
         laws = []
         for name, trigger in zip(self._description.sensor_names, triggers, strict=True):
-            terms = zip(trigger.weights, self._description.variance_names, strict=True)
+            terms = zip(trigger.weights, self._names, strict=True)
             watched = " + ".join(f"{w:.3g} " * (w != 1) + state for w, state in terms if w)
             when = f"while {watched} is above {trigger.threshold:.4g}"
             when = {_ALWAYS: "always", _NEVER: "never"}.get(trigger.threshold, when)
@@ -105,12 +116,12 @@ class _Search:
         measured = np.square(self._description.sensors[sensor].C).sum(axis=0)
         weighed = weight_of(self._description).diagonal()
         states = np.lexsort((weighed == 0, measured == 0))[:_MOST_SINGLE_STATES]
+        own = np.isin(self._names, self._description.reading_names[sensor])
         sums = [measured, weighed, weighed * (measured > 0), *np.eye(len(weighed))[states]]
-        return [*dict.fromkeys(tuple((it / it.max()).tolist()) for it in sums if it.any())] or [
-            (1.0,) * len(weighed)
-        ]
+        sums = [own, *(np.pad(weights, (0, len(own) - len(weights))) for weights in sums)]
+        return [*dict.fromkeys(tuple((it / it.max()).tolist()) for it in sums if it.any())]
 
-    def _descend(self, triggers: Triggers) -> Triggers:
+    def _descend(self, triggers: Triggers) -> None:
         rng = np.random.default_rng(0)
         while not self._tuner.is_spent:
             before = triggers
@@ -122,14 +133,13 @@ class _Search:
                     )
                     triggers = self._tuner.best([triggers, *rivals])
                 if self._tuner.is_spent:
-                    return triggers
+                    return
             if triggers == before:
                 break
         for size in _JOINT_SIZES if len(triggers) > 1 else ():
             factors = np.exp(size * rng.standard_normal((_JOINT_MOVES, len(triggers))))
             rivals = (tuple(map(_scaled, triggers, row)) for row in factors.tolist())
             triggers = self._tuner.best([triggers, *rivals])
-        return triggers
 
     def _far_triggers(self, sensor: int, trigger: Trigger) -> Iterator[Trigger]:
         yield trigger._replace(threshold=_NEVER)
@@ -160,10 +170,10 @@ def _scaled(trigger: Trigger, factor: float) -> Trigger:
 def _observe(memory: Bytes, signals: Floats, cost: float, status: int) -> None:
     rule, command = _Thresholds.at(memory), 0.0
     for sensor in range(len(rule.commands)):
-        excess = -1.0
+        watched = 0.0
         for state in range(len(rule.places)):
-            excess += rule.weights[sensor, state] * signals[rule.places[state]]
-        rule.excesses[sensor] = excess
+            watched += rule.weights[sensor, state] * signals[rule.places[state]]
+        rule.excesses[sensor] = excess = watched * eagerness(rule.pace, signals) - 1
         if excess > 0:
             command += rule.commands[sensor]
     most = 0.0

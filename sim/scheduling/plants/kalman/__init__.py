@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .....controller import Command, InputError
-from .....controller.jit import Struct
+from .....controller.jit import Random, Struct
 from .....controller.kalman import Filter, independent_rows
 from ....engine import COST, BuiltIn, Parameters, State, array_states
 from . import kernels
@@ -92,6 +92,7 @@ def _symmetric(matrix: Any) -> np.ndarray:
 def _meter(sensor: Sensor, is_reported: bool) -> kernels.Meter:
     _, rows, variances = independent_rows(np.array(sensor.C), np.array(sensor.R))
     return kernels.Meter(
+        misses=Random(),
         rows=rows,
         variances=variances,
         reported_rows=np.array(sensor.C) if is_reported else rows[:0],

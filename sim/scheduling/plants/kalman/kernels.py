@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Final
 
-from .....controller.jit import Bytes, Floats, FloatTable, Random, Struct, kernel, uniform
+from .....controller.jit import Bytes, Floats, FloatTable, Random, Struct, kernel, reseed, uniform
 from .....controller.kalman import (
     Filter,
     copy_matrix,
@@ -35,6 +35,7 @@ class Meter(Struct):
     outage_fraction: float
     failure_chance: float
     recovery_chance: float
+    misses: Random
 
     uses: float = 0.0
     energy: float = 0.0  # of this step's attempt
@@ -189,7 +190,8 @@ def restart(tracker: Tracker) -> None:
 def reset(memory: Bytes, random: Random, outputs: Floats) -> None:
     tracker = Tracker.at(memory)
     restart(tracker)
-    for meter in tracker.meters:
+    for index, meter in enumerate(tracker.meters):
+        reseed(meter.misses, random.state, index)
         if meter.has_outages:
             meter.is_out = int(uniform(random) < meter.outage_fraction)
     report(tracker, 0.0, outputs)
@@ -202,13 +204,14 @@ def step(memory: Bytes, random: Random, commands: Floats, outputs: Floats) -> in
     kalman, spent_before = tracker.kalman, tracker.spent
     switch_sensors(tracker, commands[0])
     for meter in tracker.meters:
-        # Drawn whether it is used or not, so that all policies meet the same misses and outages.
-        is_hit = meter.miss == 0 or uniform(random) >= meter.miss
+        # All policies meet the same outages, and the same miss at their n-th attempt. Misses by
+        # the step would be other luck for a policy that measures one step later.
+        is_hit = meter.energy > 0 and (meter.miss == 0 or uniform(meter.misses) >= meter.miss)
         if meter.has_outages:
             is_hit = is_hit and not meter.is_out
             chance = 1 - meter.recovery_chance if meter.is_out else meter.failure_chance
             meter.is_out = int(uniform(random) < chance)
-        meter.has_read = int(meter.energy > 0 and is_hit)
+        meter.has_read = int(is_hit)
         if meter.has_read:
             for row in range(len(meter.rows)):
                 update_covariance(kalman, meter.rows[row], meter.variances[row] / meter.energy)

@@ -11,6 +11,7 @@ from scipy.linalg import null_space
 from .description import MAX_COASTING_STEPS, Description
 
 _RANDOM_EPISODES = 1000  # in a goal; without randomness, all episodes are the same one
+_EPISODES_WITH_OUTAGES = 4000  # a few long ones make much of the cost
 _TIE = 1.005  # of the baseline's cost; where an episode ends within a cycle can make this much
 _OFF_DESIGN = 1.15  # likewise, with another start or other noise
 _NOISE_FACTORS = 0.3, 3.0  # on W: filters get retuned
@@ -31,6 +32,8 @@ def learning_defaults(
 ) -> dict[str, Any]:
     episodes = _RANDOM_EPISODES if is_random else 1
     goal = {"name": "as good as the baseline", "episodes": episodes, "max_cost_ratio": _TIE}
+    if any(sensor.outage_fraction for sensor in description.sensors):
+        goal["episodes"] = _EPISODES_WITH_OUTAGES
     goals, practice = [goal], {}
     aside = {"episodes": max(episodes // 5, 1), "max_cost_ratio": _OFF_DESIGN}
     if not description.has_end:
@@ -41,7 +44,7 @@ def learning_defaults(
         goals.append(aside | {"name": "from a known state", "plant": {"knows_start": 1}})
     search = _search(description, steps, is_random)
     if description.final_weight is None:
-        search |= {"rising": description.variance_names, "backstops": _backstops(description)}
+        search |= _safeguards(description, given)
         if not isinstance(given["plant"].get("W_scale"), dict):
             scales = [description.W_scale * factor for factor in _NOISE_FACTORS]
             search["plant"] = {"W_scale": {"each": [description.W_scale] * _USUAL_TURNS + scales}}
@@ -84,6 +87,18 @@ def _search(description: Description, steps: int, is_random: bool) -> dict[str, 
         "episodes": episodes,
         "starts": int(np.clip(_WORK_PER_SEARCH / (episodes * work), *_STARTS)),
     }
+
+
+def _safeguards(description: Description, given: Mapping[str, Any]) -> dict[str, Any]:
+    """A larger variance never measures less, and one that is far too large always measures."""
+    rising, backstops = [*description.variance_names], _backstops(description)
+    for bit, names in enumerate(description.reading_names):
+        rising += names
+        backstops |= dict.fromkeys(names, 2**bit)
+    if isinstance(signals := given.get("signals"), list):
+        names = [signal.get("name") for signal in signals if isinstance(signal, dict)]
+        rising = [name for name in rising if name in names]
+    return {"rising": rising, "backstops": {k: v for k, v in backstops.items() if k in rising}}
 
 
 def _backstops(description: Description) -> dict[str, int]:
