@@ -107,6 +107,12 @@ def test_a_stored_checkpoint_of_corrections_keeps_the_policy_that_they_correct(p
     assert resumed.episodes > saved.progress.experience.episodes
 
 
+@each("scheduler/filter.checkpoint")
+def test_a_stored_checkpoint_of_a_scheduler_resumes(path):
+    resumed = train(load_task(path.with_suffix(".toml")), resume=path, max_episodes=1)
+    assert resumed.episodes > Checkpoint.load(path).progress.experience.episodes
+
+
 @each("gym/pole.checkpoint")
 def test_a_stored_checkpoint_of_an_environment_keeps_its_tables_and_learns(path):
     task = load_task(path.with_suffix(".toml"))

@@ -103,7 +103,7 @@ def test_the_satellites_matrices_are_its_equations_discretised():
 
 @pytest.mark.parametrize("more", ["", WHEEL])
 def test_the_fixed_period_is_as_good_as_any_by_brute_force(more):
-    task = tracker(more=more, first="duration_s = 240\n")
+    task = tracker(more=more, first="duration_s = 240\nbaseline.kind = 'fixed_period'\n")
     simulator, steps = task.simulator(0), np.arange(240)
     beats = [0 * steps] + [steps % p == at for p in range(1, 31) for at in range(0, p, 1 + p // 4)]
     schedules = [gps + 2 * wheel for gps in beats for wheel in (beats[:16] if more else beats[:1])]
@@ -113,6 +113,7 @@ def test_the_fixed_period_is_as_good_as_any_by_brute_force(more):
 
 def test_the_fixed_period_first_settles_an_unknown_start():
     usual, unknown = tracker(), tracker("[[4, 0], [0, 1]]", "{ diagonal = [1e6, 1e6] }")
+    usual, unknown = (it.changed(baseline={"kind": "fixed_period"}) for it in (usual, unknown))
     costs = [task.simulator(0).run(task.baseline.agent, 1).cost[0] for task in (usual, unknown)]
     assert costs[1] == pytest.approx(costs[0], rel=0.03)
     assert "every 5 steps, and everything in the first" in unknown.baseline.law

@@ -40,7 +40,8 @@ def test_a_policy_tries_again_after_a_miss_and_measures_after_an_outage():
     task = tracker("cost = 300", "cost = 300\nmiss = 0.3", first=QUICK)
     policy = train(task).policy
     evaluation, trace = evaluate(policy), simulate(policy)
-    assert evaluation.mean_cost < 0.9 * evaluation.baseline_cost
+    assert evaluation.mean_cost < 0.9 * evaluation.rivals["Fixed-period"].cost.mean()
+    assert evaluation.mean_cost < 1.005 * min(it.cost.mean() for it in evaluation.rivals.values())
     grew = np.diff(trace.signals[:, 0]) > 0
     misses = np.flatnonzero((trace.commands[:-1] == 1) & grew)
     assert len(misses) > 3
@@ -71,7 +72,8 @@ def test_two_sensors_share_a_budget_that_the_policy_itself_keeps():
 
 
 def test_sarsa_learns_a_scheduler_without_a_setting():
-    task = tracker("cost = 300", "cost = 300\nmiss = 0.3", first="duration_s = 200\n")
+    first = "duration_s = 200\nbaseline.kind = 'fixed_period'\n"
+    task = tracker("cost = 300", "cost = 300\nmiss = 0.3", first=first)
     evaluation = evaluate(train(task, "sarsa").policy)
     assert evaluation.mean_cost < evaluation.baseline_cost
 

@@ -11,8 +11,8 @@ from scipy.linalg import null_space
 from .description import MAX_COASTING_STEPS, Description
 
 _RANDOM_EPISODES = 1000  # in a goal; without randomness, all episodes are the same one
-_EPISODES_WITH_OUTAGES = 4000  # a few long ones make much of the cost
 _TIE = 1.005  # of the baseline's cost; where an episode ends within a cycle can make this much
+_TIE_WITH_OUTAGES = 1.03  # a few long ones move the ratio by 1 % from seed to seed
 _OFF_DESIGN = 1.15  # likewise, with another start or other noise
 _NOISE_FACTORS = 0.3, 3.0  # on W: filters get retuned
 _USUAL_TURNS = 14  # episodes with the task's own W, for one with each of those
@@ -33,7 +33,7 @@ def learning_defaults(
     episodes = _RANDOM_EPISODES if is_random else 1
     goal = {"name": "as good as the baseline", "episodes": episodes, "max_cost_ratio": _TIE}
     if any(sensor.outage_fraction for sensor in description.sensors):
-        goal["episodes"] = _EPISODES_WITH_OUTAGES
+        goal["max_cost_ratio"] = _TIE_WITH_OUTAGES
     goals, practice = [goal], {}
     aside = {"episodes": max(episodes // 5, 1), "max_cost_ratio": _OFF_DESIGN}
     if not description.has_end:
