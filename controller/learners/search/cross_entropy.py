@@ -120,6 +120,12 @@ class CrossEntropy(Learner):
         self._late_means, self._visited = snapshot["late_means"].copy(), snapshot["visited"].copy()
         self._generation = int(snapshot["generation"])
 
+    def upgraded(self, snapshot: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
+        """Tables from before backstops had fewer rows. The next generations mark them afresh."""
+        if self._settings.backstops and np.size(snapshot.get("visited", ())) < self._visited.size:
+            return {**snapshot, "visited": np.zeros_like(self._visited)}
+        return snapshot
+
     def _first_guess(self, start: int) -> Gaussian:
         """Every other start imitates one of the brief's examples, while there are any."""
         examples = self._brief.examples

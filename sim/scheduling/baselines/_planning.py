@@ -75,6 +75,7 @@ class _Planner(Rule):
     places: Final[Ints]  # of the variances, among the signals
     sensors: Sequence[_Sensor]
     sequences: Annotated[Floats, ANY_LENGTH]  # one after another
+    count: Final[int]  # of sensors
     depth: int
     pace: Pace
     warming: int  # a bit for each sensor that may measure some steps after it was asked to
@@ -127,6 +128,7 @@ def tuned_planner(task: Task, depth: int) -> tuple[Agent, Tuning]:
             places=places,
             sensors=sensors,
             sequences=sequences,
+            count=len(sensors),
             depth=depth,
             pace=pace,
             warming=sum(2**bit for bit, it in enumerate(description.sensors) if it.warm_up_steps),
@@ -148,7 +150,7 @@ def tuned_planner(task: Task, depth: int) -> tuple[Agent, Tuning]:
 
 @kernel
 def _energy(planner: _Planner, command: float, sensor: int) -> float:
-    return command if len(planner.sensors) == 1 else float(int(command) >> sensor & 1)
+    return command if planner.count == 1 else float(int(command) >> sensor & 1)
 
 
 @kernel
@@ -172,7 +174,7 @@ def _misfit(planner: _Planner, signals: Floats) -> float:
 @kernel
 def _follow(planner: _Planner, signals: Floats) -> None:
     """Redo the last step. Each sensor in turn is taken to have missed, if that fits better."""
-    kalman, count = planner.kalman, len(planner.sensors)
+    kalman, count = planner.kalman, planner.count
     heard = int(planner.command) if count > 1 else int(planner.command > 0)
     heard |= planner.warming
     least, flipped, untried = np.inf, 0, heard

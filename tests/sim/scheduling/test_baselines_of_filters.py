@@ -76,7 +76,7 @@ def test_eval_shows_all_four_and_compares_with_the_best():
 
 def test_thresholds_keep_to_the_commands_subsets():
     first = "duration_s = 100\nbaseline.kind = 'thresholds'\ncommand.levels = [0, 1, 2]\n"
-    task = tracker(more=WHEEL, first=first)
+    task = tracker("cost = 300", "cost = 30", more=WHEEL.replace("20", "2"), first=first)
     assert set(task.simulator(0).trace(task.baseline.agent).commands) - {0} == {1, 2}
 
 

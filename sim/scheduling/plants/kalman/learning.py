@@ -48,6 +48,7 @@ def learning_defaults(
         if not isinstance(given["plant"].get("W_scale"), dict):
             scales = [description.W_scale * factor for factor in _NOISE_FACTORS]
             search["plant"] = {"W_scale": {"each": [description.W_scale] * _USUAL_TURNS + scales}}
+            practice |= {"W_scale": {"each": [description.W_scale, *scales]}}
             goals += [
                 aside | {"name": f"with {factor:g} times the noise", "plant": {"W_scale": scale}}
                 for factor, scale in zip(_NOISE_FACTORS, scales, strict=True)
@@ -62,7 +63,10 @@ def learning_defaults(
     return {
         "learner": "search",
         "goals": goals,
-        "training": {"pilot_episodes": 12, "ranking_episodes": max(episodes, 8)},
+        "training": {
+            "pilot_episodes": 12,
+            "ranking_episodes": max(episodes * 2 // 5, _EPISODES[0]),
+        },
         "learners": learners,
     }
 
