@@ -18,7 +18,9 @@ from .scenarios import ROOMY, Scenarios, Score
 
 _BALANCE_SWINGS, _SWING_UP_SWINGS, _HOMING_SWINGS = 4, 9, 4  # the episodes' lengths
 _IN_TIME = 0.56  # of the task's episode: so the pole is up before half of that
-_TOO_SHORT = 0.5  # with fewer successes, episodes are made longer
+# With fewer successes than the first, the machine has nothing to spare for margins; and with fewer
+# than the second, it needs longer episodes.
+_HARD, _TOO_SHORT, _LESS_DOUBT = 0.85, 0.3, 0.25
 _STEPS = 10_000  # for each candidate, in a generation
 _BALANCE, _HOME = Budget(20, 32, 10, 32), Budget(8, 32, 16, 64)
 _START, _STARTS, _FINISH = Budget(8, 48, 0, 0), 3, Budget(32, 64, 0, 0)
@@ -51,14 +53,17 @@ class Planner:
         family = partial(self.families.swinging, balancing=self.families.balancing(first[None]))
         steps = min(machine.fit.steps_in(_SWING_UP_SWINGS), round(_IN_TIME * longest))
         steps = max(steps, min(machine.fit.steps_in(_BALANCE_SWINGS), longest))
-        second = earlier.points[1] if earlier else None
+        second, scenarios = earlier.points[1] if earlier else None, self._scenarios
         while True:
-            second = self._tuned_swing(family, second, steps, effort)
+            second = self._tuned_swing(family, scenarios, second, steps, effort)
             law = family(second[np.newaxis])
-            successes = self._scenarios.successes(self._agents(law), steps)
-            if successes > _TOO_SHORT or steps >= min(longest, _STEPS):
+            successes = scenarios.successes(self._agents(law), steps)
+            if scenarios is self._scenarios and successes < _HARD:
+                scenarios = Scenarios(self._brief, machine, self._random, _LESS_DOUBT)
+            elif successes < _TOO_SHORT and steps < min(longest, _STEPS):
+                steps = min(3 * steps, longest)
+            else:
                 return Plan(law, law.diagram(machine).policy(), (first, second), steps, successes)
-            steps = min(3 * steps, longest)
 
     def exploring(self, energy: float, steps: int) -> Law:
         """The first guess of a swing to this energy, as strong as keeps clear of the limits."""
@@ -88,10 +93,15 @@ class Planner:
         return self._tuned(self.families.balancing, score, gaussian, _BALANCE).point
 
     def _tuned_swing(
-        self, family: Family, earlier: np.ndarray | None, steps: int, effort: int
+        self,
+        family: Family,
+        scenarios: Scenarios,
+        earlier: np.ndarray | None,
+        steps: int,
+        effort: int,
     ) -> np.ndarray:
         """Each number of swings is an optimum of its own, so the best of several starts goes on."""
-        score, count = self._scenarios.swinging_up(steps), max(effort * _STEPS // steps, 4)
+        score, count = scenarios.swinging_up(steps), max(effort * _STEPS // steps, 4)
         gaussians = [Gaussian(np.zeros(SWINGING), np.eye(SWINGING)) for _ in range(_STARTS)]
         if earlier is not None:
             gaussians[0] = Gaussian(earlier.copy(), 0.3 * np.eye(SWINGING))

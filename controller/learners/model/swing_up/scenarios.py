@@ -25,9 +25,11 @@ Score = Callable[[Sequence[Agent], int, int], np.ndarray]  # of agents, episodes
 
 
 class Scenarios:
-    def __init__(self, brief: Brief, machine: Normalised, random: np.random.Generator) -> None:
+    def __init__(
+        self, brief: Brief, machine: Normalised, random: np.random.Generator, doubt: float = 1.0
+    ) -> None:
         self._brief, self._machine, self._fit, self._random = brief, machine, machine.fit, random
-        self._members = ensemble(machine.fit, random)
+        self._members = ensemble(machine.fit, random, doubt)
         self._simulations = Simulations(brief, machine.fit)
 
     def balancing(self) -> tuple[Cost, Callable[[Drive, int], Episodes]]:

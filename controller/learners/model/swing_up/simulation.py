@@ -49,8 +49,11 @@ class _Simulation(Struct):
     acting: float = 0.0
 
 
-def ensemble(fit: PendulumFit, random: np.random.Generator) -> np.ndarray:
-    """The coefficients and the lag of machines that the fit leaves possible."""
+def ensemble(fit: PendulumFit, random: np.random.Generator, doubt: float) -> np.ndarray:
+    """The coefficients and the lag of machines that the fit leaves possible.
+
+    `doubt` scales what is doubted beyond the recordings.
+    """
     values, vectors = np.linalg.eigh(_correlations(fit.covariance))
     root = np.sqrt(np.diag(fit.covariance))[:, np.newaxis] * vectors * np.sqrt(values.clip(0))
     members = fit.mean + _POSTERIOR * random.standard_normal((MEMBERS, len(root))) @ root.T
@@ -58,14 +61,16 @@ def ensemble(fit: PendulumFit, random: np.random.Generator) -> np.ndarray:
     weights = np.array([np.ptp(motion.angle).clip(1e-9, 2) ** 2 for motion in fit.motions])
     mixtures = random.standard_normal((MEMBERS, len(weights))) * np.sqrt(weights / weights.sum())
     members += _BETWEEN_EPISODES * mixtures @ (fit.episodes - fit.mean)
-    for coefficient, doubt in _DOUBTS.items():
-        members[:, coefficient] *= np.exp(doubt * random.standard_normal(MEMBERS))
+    for coefficient, deviation in _DOUBTS.items():
+        members[:, coefficient] *= np.exp(doubt * deviation * random.standard_normal(MEMBERS))
     members[:, Coefficient.TILT] += _TILT * fit.frequency**2 * random.standard_normal(MEMBERS)
     for coefficient in Coefficient.POLE_FRICTION, Coefficient.FRICTION:  # it never drives
         members[:, coefficient] = members[:, coefficient].clip(max=0)
-    lags = fit.actuator.lag + (1 - fit.actuator.lag) * _MORE_LAG * random.random(MEMBERS) ** 2
+    lags = (
+        fit.actuator.lag + (1 - fit.actuator.lag) * doubt * _MORE_LAG * random.random(MEMBERS) ** 2
+    )
     # Some have another drive altogether, which buys margins.
-    others = random.random((2, MEMBERS)) < _OTHER_DRIVES
+    others = random.random((2, MEMBERS)) < doubt**2 * _OTHER_DRIVES
     members[others[0], Coefficient.GAIN] *= random.choice(_GAINS, others[0].sum())
     lags[others[1]] = 1 / (2 - lags[others[1]])  # a sample later, since the mean is lag / (1 - lag)
     return np.column_stack([members, lags])
