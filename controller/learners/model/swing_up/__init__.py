@@ -6,6 +6,7 @@ The experiments are bursts until the fit is credible, a wide swing, and then tri
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import product
 
 import numpy as np
 
@@ -74,8 +75,9 @@ class SwingUpMethod(Method):
     def prepare_for_rig(self, exploration: Sequence[float], guide: Policy | None) -> None:
         """It compiles now, while nothing waits for it."""
         self._is_on_a_rig = True
-        for delay in 0, self._settings.max_delay_samples:  # a long one has a loop of its own
-            fit = PendulumFit.placeholder(self._candidates[0], delay)
+        delays = 0, self._settings.max_delay_samples  # a long one has a loop of its own
+        for coordinates, delay in product(self._candidates, delays):
+            fit = PendulumFit.placeholder(coordinates, delay)
             with one_blas_thread():
                 self._planner(fit).exploring(_WIDE_ENERGY, 1)
             with_predictions([fit.motions[0].recording], fit)
@@ -147,7 +149,7 @@ class SwingUpMethod(Method):
     def _require_hope(self, has_succeeded: bool) -> None:
         """Raises InfeasibleError or WrongModelError."""
         if not (self._fit or self._burst()):
-            explain_no_fit(self._candidates[0], self._recordings)
+            explain_no_fit(self._candidates, self._recordings)
         if not (self._fit and self._plan):
             return
         is_hopeless = self._plan.successes < _HOPELESS and not has_succeeded

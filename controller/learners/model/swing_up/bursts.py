@@ -14,22 +14,24 @@ from .diagram import Diagram
 _PATTERN = 1, -1, -1, 1  # leaves a free mass still, and where it was
 _QUARTER_S, _FEWEST_STEPS = 0.15, 3
 _FIRST, _GROWTH = 0.08, 3.5  # of the reach
-_ROOM, _SWING = 0.3, 1.0  # that a burst should use: of each signal's; and in radians
+_SWING = 1.0  # rad
+# Of each signal's room, for each burst after the first. A current, say, needs most of it.
+_ROOMS = 0.3, 0.3, 0.4, 0.5, 0.6, 0.6, 0.6
 _LONGEST = 8  # times the first
-_MOST = 8
 
 
-def next_burst(coordinates: Coordinates, traces: Sequence[np.ndarray]) -> Experiment | None:
+def next_burst(coordinates: Coordinates, recordings: Sequence[np.ndarray]) -> Experiment | None:
     """It grows up to the reach, and then lasts longer. None after that."""
     interface = coordinates.interface
     shortest = max(round(_QUARTER_S / interface.period_s), _FEWEST_STEPS)
     size, quarter = _FIRST, shortest
-    for trace in traces:
-        moved = np.ptp(coordinates.offsets(trace), axis=1) / (_ROOM * coordinates.rooms)
-        used = max([*moved, np.ptp(coordinates.angles(trace)) / _SWING, 1 / _GROWTH])
+    for rows, fraction in zip(recordings, _ROOMS, strict=False):
+        offsets = coordinates.offsets(rows)
+        moved = np.abs(offsets - offsets[:, :1]).max(axis=1) / (fraction * coordinates.rooms)
+        used = max([*moved, np.ptp(coordinates.angles(rows)) / _SWING, 1 / _GROWTH])
         quarter *= 2 if size >= 1 and used < 0.5 else 1
         size = min(size / used, 1.0)
-    if quarter > _LONGEST * shortest or len(traces) >= _MOST:
+    if quarter > _LONGEST * shortest or len(recordings) > len(_ROOMS):
         return None
     command, counter = interface.command, Diagram(interface)["steps"]
     wanted = command.safe + size * coordinates.reach * np.array([*_PATTERN, 0])

@@ -64,25 +64,33 @@ def require_a_sound_machine(fit: PendulumFit, recording: np.ndarray) -> None:
         )
 
 
-def explain_no_fit(coordinates: Coordinates, recordings: Sequence[np.ndarray]) -> NoReturn:
+def explain_no_fit(candidates: Sequence[Coordinates], recordings: Sequence[np.ndarray]) -> NoReturn:
     """After the strongest bursts. Raises InfeasibleError, or WrongModelError."""
+    for coordinates in candidates:
+        if coordinates.holds_for(recordings) and (fault := _fault(coordinates, recordings)):
+            raise InfeasibleError(fault)
+    raise WrongModelError("no angle moves as a hanging pendulum does")
+
+
+def _fault(coordinates: Coordinates, recordings: Sequence[np.ndarray]) -> str:
+    """Empty if the angle moves well, but is no hanging pendulum's."""
     swing, name = _swings(coordinates, recordings)[-1], coordinates.name
     fit = fit_pendulum(coordinates, recordings, 0) if swing else None
     if fit and fit.has_gravity and _hangs_opposite(fit):
         if swing > _CLEAR_SWING:
-            raise InfeasibleError(
+            return (
                 f"{name} swings as a pendulum does, but not as the command would make one on a "
                 "cart, an arm, a wheel or a motor; see that the drive is on"
             )
     elif fit and (fit.has_gravity or fit.is_driven or swing > _CLEAR_SWING):
-        raise WrongModelError(f"{name} does not move as a hanging pendulum does")
+        return ""
     fact = f"under {_amount(coordinates, _strongest(coordinates, recordings))}, "
     fact += f"{name} moved by only {math.degrees(swing):.2g} degrees"
     moves = np.max([np.ptp(coordinates.offsets(rows), axis=1) for rows in recordings], axis=0)
     others = zip(coordinates.others, moves / coordinates.rooms, strict=True)
     if moved := [signal.name for signal, move in others if move > 2 * VISIBLE_FRACTION]:
-        raise InfeasibleError(f"{fact}, although {moved[0]} moved; {_SENSOR_HINT}")
-    raise InfeasibleError(f"{fact}; the drive is off or far too weak, or the sensor is dead")
+        return f"{fact}, although {moved[0]} moved; {_SENSOR_HINT}"
+    return f"{fact}; the drive is off or far too weak, or the sensor is dead"
 
 
 def explain_no_plan(fit: PendulumFit, recordings: Sequence[np.ndarray], time_s: float) -> NoReturn:

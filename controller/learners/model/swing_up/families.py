@@ -1,5 +1,8 @@
 """The laws that are searched. Each takes a row of numbers for each candidate, and is a sound first
-guess where they are 0. A number's useful size is about 1."""
+guess where they are 0. A number's useful size is about 1.
+
+The first guess of the swing is about the mean of the optima for 16 simulated machines.
+"""
 
 import math
 
