@@ -30,6 +30,8 @@ KINDS = {
     "observer": lambda: design(load_task("cartpole")),
     "tanks": lambda: design(machine("tanks", Path())),  # two commands and two references
     "turntable": lambda: design(machine("turntable", Path())),  # an angle that wraps
+    "swingup": lambda: learned("swingup"),  # products and weighted sums
+    "furuta": lambda: learned("furuta"),
     "cruise": lambda: learned(CRUISE_WITH_TABLES),  # with a difference and a running sum
     "radar": lambda: learned("radar"),  # with logarithmic signals
     "shifted": lambda: learned("cruise", "sarsa"),

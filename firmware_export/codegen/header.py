@@ -11,6 +11,7 @@ from .c_text import render
 from .kalman import FilterInC
 from .lookups import Lookups
 from .protocol import interface_tag
+from .reciprocal import Reciprocal
 from .steering import allowed_counts, ready_counts
 from .step_text import StepText
 
@@ -70,6 +71,7 @@ def header_text(policy: Policy, name: str) -> str:
         watched=wide.signals[len(interface.signals) :],
         commands=interface.commands,
         formats=program.commands,
+        reciprocals=[Reciprocal.for_decimals(item.decimals) for item in interface.commands],
         signals=program.quantisers,
         allowed_counts=allowed_counts(interface),
         ready_counts=ready_counts(interface),

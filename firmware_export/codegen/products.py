@@ -14,15 +14,24 @@ class Product(NamedTuple):
 
     first: int = 0
     last: int = 3
+    is_short: bool = False  # the result fits 16 bits, so its upper bytes need not be formed
+    is_rounded: bool = False  # to the nearest, and not down; `first` must be 0
 
     @classmethod
-    def for_gain(cls, gain: int) -> Self:
+    def for_gain(cls, gain: int, has_short_result: bool) -> Self:
         last = max(max(gain, ~gain).bit_length() // 8, 1)
-        return cls(min(((gain & -gain).bit_length() - 1) // 8, last), last)
+        product = cls(min(((gain & -gain).bit_length() - 1) // 8, last), last)
+        # A second form of a called function would cost more flash than its cycles are worth.
+        return product._replace(is_short=has_short_result and product.is_inline)
 
     @property
     def name(self) -> str:
-        return f"add_product{self.first}{self.last}"
+        suffix = "_short" * self.is_short + "_rounded" * self.is_rounded
+        return f"add_product{self.first}{self.last}{suffix}"
+
+    @property
+    def type(self) -> str:
+        return "int16_t" if self.is_short else "int32_t"
 
     @property
     def is_inline(self) -> bool:
@@ -34,9 +43,19 @@ class Product(NamedTuple):
         bits = 8 * (1 + self.last - self.first)
         return f"(int{bits}_t)(b >> {8 * self.first})" if self.is_inline else "b"
 
+    @property
+    def portable(self) -> str:
+        """The product in C. With two bytes of b it fits 32 bits, and takes one multiplication."""
+        if not self.is_inline:
+            return "((int32_t)a * (int16_t)(b >> 16) + ((int32_t)a * (uint16_t)b >> 16))"
+        if self.first == 0:
+            return "((a * b + 32768) >> 16)" if self.is_rounded else "(a * b >> 16)"
+        return "(a * (b >> 8) >> 8)" if self.first == 1 else "a * (b >> 16)"
+
     def instructions(self) -> Iterator[list[str]]:
         """For each partial product. Byte 1 of their sum is kept for its carry alone."""
-        sums = ["", "%[low]" * (self.first == 0), *(f"%{byte}[total]" for byte in _BYTES)]
+        total = [f"%{byte}[sum]" for byte in _BYTES[: 2 if self.is_short else 4]]
+        sums = ["", "%[low]" * (self.first == 0), *total]
         for place in range(self.first, self.last + 1):
             for half in (0, 1):
                 short, long = (
@@ -44,6 +63,8 @@ class Product(NamedTuple):
                     f"%{_BYTES[place - self.first * self.is_inline]}[b]",
                 )
                 is_top, targets = place == self.last, sums[place + half :]
+                if not targets:
+                    continue
                 if not (half or is_top):
                     multiply, sign = [f"mul {short}, {long}"], "%[zero]"
                 else:
@@ -56,3 +77,5 @@ class Product(NamedTuple):
                 sources = zip(targets, ["r0", "r1", sign, sign, sign], strict=False)
                 first, *rest = (f"{target}, {source}" for target, source in sources if target)
                 yield [*multiply, f"add {first}", *(f"adc {pair}" for pair in rest)]
+        if self.is_rounded:
+            yield ["lsl %[low]", *(f"adc {byte}, %[zero]" for byte in total)]

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count
 from textwrap import indent
 
@@ -80,6 +80,10 @@ class StepText:
         # A product that is only added to a sum is one statement with it.
         added = {value.operands[1] for value in values if value.operation == Operation.ADD}
         self._fused = {value for value in added if reads[value] == 1 and _is_product(value)}
+        for value in values:
+            parts = _parts_of_rounded_product(value)
+            if all(reads[part] == 1 for part in parts):
+                self._fused.update(parts)
         for sample in sorted(filter(_is_sample, reads), key=lambda sample: sample.data):
             remark = f" /* {self._remarks[sample]} */" if sample in self._remarks else ""
             self.lines.append(f"const int16_t n{sample.data} = counts[{sample.data}];{remark}")
@@ -92,8 +96,7 @@ class StepText:
             self._texts[value] = name
             if value in self._remarks:
                 self.lines[first_line] += f" /* {self._remarks[value]} */"
-            for operand in value.operands:
-                reads.subtract(operand.operands if operand in self._fused else [operand])
+            reads.subtract(self._inputs(value))
             for state in [*waiting]:
                 is_known = state.following in self._texts or not state.following.operands
                 if is_known and not reads[state.value]:
@@ -102,16 +105,25 @@ class StepText:
         for state in waiting:
             self._store(state)
 
+    def _inputs(self, value: Bounded) -> Iterator[Bounded]:
+        """What its statement reads."""
+        for operand in value.operands:
+            yield from self._inputs(operand) if operand in self._fused else [operand]
+
     def _store(self, state: State) -> None:
         cast = "(uint8_t)" * _is_byte(state.value)
         self.lines.append(f"{self._of(state.value)} = {cast}{self._of(state.following)};")
 
-    def _add_product(self, total: object, product: Bounded) -> str:
+    def _add_product(self, total: object, product: Bounded, is_short: bool) -> str:
         value, gain = product.operands
-        kind = Product.for_gain(gain.low) if value.is_short else Product()
+        if product.operation == Operation.MULTIPLY:
+            kind = Product(0, 1, is_short, is_rounded=True)
+        else:
+            kind = Product.for_gain(gain.low, is_short) if value.is_short else Product()
         self.products.add(kind)
         factors = (value, gain) if value.is_short else (gain, value)
-        return self._lookups.call(kind.name, total, *map(self._of, factors))
+        narrowed = "(int16_t)" * (is_short and not kind.is_short)
+        return narrowed + self._lookups.call(kind.name, total, *map(self._of, factors))
 
     def _compute(self, name: str, value: Bounded) -> None:
         lookups, result = self._lookups, Expression("", *_ends(value))
@@ -143,9 +155,12 @@ class StepText:
                     lookups.array("list", np.array(value.data)), f"{operands[0]}"
                 ).text
             case Operation.HIGH_PRODUCT:
-                text = narrowed + self._add_product(0, value)
+                text = self._add_product(0, value, result.is_short)
             case Operation.ADD if value.operands[1] in self._fused:
-                text = narrowed + self._add_product(operands[0], value.operands[1])
+                text = self._add_product(operands[0], value.operands[1], result.is_short)
+            case Operation.SHIFT if value.operands[0] in self._fused:
+                _, product = _parts_of_rounded_product(value)
+                text = self._add_product(0, product, result.is_short)
             case Operation.SHIFT if not operands[0].is_short and operands[1].low % 8:
                 self.long_shifts.add(bits := operands[1].low)
                 text = narrowed + lookups.call(f"shift{bits}", operands[0])
@@ -195,6 +210,18 @@ def _is_sample(value: Bounded) -> bool:
 
 def _is_product(value: Bounded) -> bool:
     return value.operation == Operation.HIGH_PRODUCT
+
+
+def _parts_of_rounded_product(value: Bounded) -> tuple[Bounded, ...]:
+    """The sum and the product, if it is (short * short + 32768) >> 16."""
+    if value.operation != Operation.SHIFT or not value.operands[1].is_always(16):
+        return ()
+    total = value.operands[0]
+    if total.operation != Operation.ADD or not total.operands[1].is_always(2**15):
+        return ()
+    product = total.operands[0]
+    are_short = all(factor.is_short for factor in product.operands)
+    return (total, product) if product.operation == Operation.MULTIPLY and are_short else ()
 
 
 def _is_byte(value: Bounded) -> bool:

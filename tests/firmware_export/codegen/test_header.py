@@ -3,7 +3,8 @@ import subprocess
 import numpy as np
 import pytest
 
-from rigloop.controller import Cells, InputError, Origin, Policy, Table
+from rigloop.controller import Cells, Command, InputError, Interface, Origin, Policy, Signal, Table
+from rigloop.controller.policy.blocks import Difference
 from rigloop.firmware_export import export
 from tests.firmware_export.tools import STRICT, need, stored
 from tests.helpers import ROOT, edited
@@ -188,6 +189,54 @@ def test_the_integer_entry_point_and_the_latch(pendulum, tmp_path):
         }
     """
     assert output_of(tmp_path, source) == ["0:1", "-30000:0", "0:1", "0:1", "30000:0", "0:1", "0:1"]
+
+
+def test_every_count_becomes_the_float_that_division_gives_without_an_fpu(tmp_path):
+    decimals, signals = range(-1, 11), [Signal(name=name, range=(0, 1)) for name in "ab"]
+    includes, calls = [], []
+    for number, places in enumerate(decimals):
+        largest = 32766.5 / 10**places
+        command = Command(name="u", range=(-largest, largest), safe=0)
+        interface = Interface(period_s=1, signals=signals, command=command)
+        gap = Difference(name="u", of="a", minus="b")
+        export(Policy(interface, blocks=[gap]), tmp_path / f"p{number}.h")
+        includes += [f"#define P{number}_SOFT_FLOAT 1", f'#include "p{number}.h"']
+        calls.append(f"""for (int n = -32766; n <= 32766; ++n) {{
+            const float x[] = {{(float)n / 32768, (float)-n / 32768}};
+            p{number}_state s;
+            p{number}_reset(&s);
+            const float u = p{number}_step(&s, x);
+            printf("%lu ", (unsigned long)p{number}_bits(u));
+        }}""")
+    source = "\n".join(["#include <stdio.h>", *includes, "int main(void) {", *calls, "}\n"])
+    counts = np.arange(-32766, 32767, dtype=np.float32)
+    expected = [counts / np.float32(10**n) if n > 0 else counts * 10**-n for n in decimals]
+    found = np.array(output_of(tmp_path, source), np.uint32)
+    assert np.array_equal(found, np.concatenate(expected).view(np.uint32))
+
+
+def test_an_angle_is_rounded_down_without_an_fpu(tmp_path):
+    """At every exponent: the powers of two, their neighbours, and a sweep between them."""
+    export(block_policy(0), tmp_path / "p.h")
+    source = """
+        #include <stdio.h>
+        #define P_SOFT_FLOAT 1
+        #include "p.h"
+        static int is_wrong(uint32_t bits) {
+            float x;
+            P_COPY(&x, &bits, sizeof x);
+            const double up = p_floor(x), down = p_floor(-x), size = (double)x;
+            return !(up <= size && size < up + 1 && down <= -size && -size < down + 1);
+        }
+        int main(void) {
+            int wrong = 0;
+            for (uint32_t at = 0; at < p_bits(2147483648.0f); at += 1024) {
+                wrong += is_wrong(at) + is_wrong(at + 1) + is_wrong(at + 1023);
+            }
+            printf("%d", wrong);
+        }
+    """
+    assert output_of(tmp_path, source) == ["0"]
 
 
 def test_the_header_needs_no_library_and_no_writable_memory(tmp_path):

@@ -16,7 +16,7 @@ from rigloop.controller import (
     Signal,
     Table,
 )
-from rigloop.controller.policy.blocks import Delay, Difference, Linear, Row
+from rigloop.controller.policy.blocks import Delay, Difference, Linear, Product, Row, Sum
 from rigloop.firmware_export import MissingToolError, export, verify
 from rigloop.sim import design, load_task
 from tests.firmware_export.tools import hashed, need, stored
@@ -133,6 +133,28 @@ def test_the_avrs_own_products_and_shifts_are_exact_for_any_bytes(avr, sign):
         )
         sent = [Delay(name=f"u{name}", of=name, samples=0) for name in picked]
         assert verify(Policy(interface, blocks=blocks + sent), avr, probes=FEW).mismatches == 0
+
+
+def test_short_sums_rounded_products_and_commands_of_any_scale_are_exact(chip):
+    """A sum's input is just small enough for a result of 16 bits. Each command has its decimals."""
+    blocks = [
+        Difference(name="gap", of="a", minus="b"),
+        Difference(name="other", of="c", minus="b"),
+        Product(name="u0", of="gap", times="other", shift=16),
+    ]
+    gains = 0x7DC3, -0x7D00, -0xC3A500, 0x7D0000, -0x3A50000, 0x3000000, -0x7DC3A5
+    for number, gain in enumerate(gains, 1):
+        share = min(2**46 // abs(gain) // 32767, 65536)
+        blocks.append(Sum(name=f"x{number}", gains={"gap": share}))
+        blocks.append(Sum(name=f"u{number}", gains={f"x{number}": gain}, offset=-777))
+    interface = Interface(
+        period_s=1,
+        signals=[Signal(name=name, range=(0, 1)) for name in "abc"],
+        commands=[
+            Command(name=f"u{n}", range=(-3e3 / 10**n, 3e3 / 10**n), safe=0) for n in range(8)
+        ],
+    )
+    assert verify(Policy(interface, blocks=blocks), chip, probes=FEW).mismatches == 0
 
 
 def test_eight_tables_of_large_values_do_not_overflow(avr, pendulum):
