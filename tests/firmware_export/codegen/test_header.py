@@ -80,7 +80,7 @@ def test_several_commands_references_and_a_take_over(language, tmp_path):
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("tests/stored/*/*.npy")), ids=lambda p: p.stem)
 def test_a_stored_policy_decides_in_c_as_it_did(path, tmp_path):
-    export(Policy.load(path.with_suffix(".policy")), tmp_path / "p.h")
+    export(Policy.load(path.with_suffix(".policy")), tmp_path / "p.h", allow_unfinished=True)
     rows = np.load(path).astype(np.float32)
     rows[:, :-1].tofile(tmp_path / "signals")
     source = f"""

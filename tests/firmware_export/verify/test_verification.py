@@ -105,7 +105,7 @@ def test_the_probes_tell_a_block_from_a_slightly_other_one(kind, changes):
     ("old", "new"),
     [
         ("> 24576 ? 24576", "> 24577 ? 24577"),  # a reference's range
-        ("(whole - (position < (float)whole))", "whole"),  # an angle in an earlier turn
+        (" - (value < (float)(int32_t)value)", ""),  # an angle in an earlier turn
         ("halves + (halves > 0)", "halves"),  # the rounding of a present command
         ("state->taking_over0 = 1;", ""),
         ("commands[1] = 5000;", "commands[1] = 0;"),  # the second safe value
