@@ -31,7 +31,10 @@ def unstable_angles(task: "Task") -> list[FreeAngle]:
     growth = np.abs(np.linalg.eigvals(plant.A)).max()
     is_stable = growth < math.exp(_UNSTABLE / task.file.episode_steps)
     is_on_target = all(_turns(it, plant.trim[it.signal.name]) < _NEAR for it in angles)
-    return [] if is_stable and is_on_target else angles
+    if is_stable and is_on_target:
+        return []
+    # Beside a pole that hangs, another is the arm that carries it.
+    return [it for it in angles if _starts_low(task, it)] or angles
 
 
 def angle_to_swing_up(task: "Task") -> FreeAngle | None:

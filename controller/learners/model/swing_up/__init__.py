@@ -166,7 +166,7 @@ class SwingUpMethod(Method):
             raise InfeasibleError(f"it comes up, but {self._checks} policies were not good enough")
 
     def _burst(self) -> Experiment | None:
-        return next_burst(self._candidates[0], self._recordings)
+        return next_burst(self._candidates, self._recordings)
 
     def _planner(self, fit: PendulumFit) -> Planner:
         return Planner(self._brief, fit, self._settings.max_delay_samples)
