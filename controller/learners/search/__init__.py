@@ -5,14 +5,15 @@ from .._base import Brief, Improvement
 from .cross_entropy import CrossEntropy
 from .residual import ResidualSearch, has_a_filter
 from .settings import SearchSettings
-from .tables import Tables
+from .tables import BitTables, Tables
 
 
 class Search(CrossEntropy):
     needs_inputs = True
 
     def __init__(self, brief: Brief, settings: SearchSettings) -> None:
-        super().__init__(brief, settings, Tables(brief, settings))
+        space = BitTables if settings.switch_inputs else Tables
+        super().__init__(brief, settings, space(brief, settings))
 
     @classmethod
     def improvement(cls, interface: Interface, settings: SearchSettings) -> Improvement | None:

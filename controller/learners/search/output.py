@@ -67,7 +67,10 @@ class _Switches(Output):
     def __init__(self, command: Command) -> None:
         levels = command.levels or ()
         if not 0 < len(levels) < 256 or any(level < 0 or level % 1 for level in levels):
-            raise InputError("switches need a command with up to 255 whole levels from 0 up")
+            raise InputError(
+                "switches need a command with whole levels from 0 up, and switch_inputs if there "
+                "are more than 255"
+            )
         indices = np.arange(int(max(levels)).bit_length())[:, np.newaxis]
         bits = np.array(levels, np.int64) >> indices & 1
         self._bits = bits[np.ptp(bits, axis=1) > 0]
@@ -86,6 +89,31 @@ class _Switches(Output):
     def sums_for(self, counts: np.ndarray) -> np.ndarray:
         nearest = np.abs(counts[:, np.newaxis] - self._choices).argmin(axis=1)
         return 2.0 * self._bits.T[nearest] - 1
+
+
+class Bit(Output):
+    """The sum of one bit of the levels. If they are all its subsets, the bit is set above 0.
+    Otherwise the level whose bits have the highest sums wins."""
+
+    def __init__(self, command: Command, bit: int, bits: int) -> None:
+        levels = command.levels or ()
+        is_any_subset = levels == tuple(range(2**bits))
+        if not (is_any_subset or (0 < len(levels) < 256 and set(levels) <= {*range(2**bits)})):
+            raise InputError(
+                f"with {bits} lists in switch_inputs, the command's levels must be all whole "
+                f"numbers from 0 to {2**bits - 1}, or at most 255 of them"
+            )
+        self._bit, self._step = bit, command.counts.step
+        if is_any_subset:
+            self.head = Head(curve=Curve(points=(0, 1), values=(0, command.exact_count(2**bit))))
+            self.columns = np.array([[UNIT]])
+        else:
+            self.head = Head(choices=tuple(map(command.exact_count, levels)))
+            self.columns = UNIT * (np.array([levels], np.int64) >> bit & 1)
+
+    def sums_for(self, counts: np.ndarray) -> np.ndarray:
+        levels = np.rint(counts[:, np.newaxis] * self._step).astype(np.int64)
+        return 2.0 * (levels >> self._bit & 1) - 1
 
 
 class _Geometric(Output):

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from ...interface import Interface
 from ...support import (
     Count,
     Flag,
@@ -15,7 +16,7 @@ from ...support import (
     Number,
     Positive,
 )
-from .._grid import GroupedSettings
+from .._grid import Division, GroupedSettings
 
 _TABLE_KEYS = {
     "inputs",
@@ -26,6 +27,7 @@ _TABLE_KEYS = {
     "backstops",
     "shapes",
     "switches",
+    "switch_inputs",
     "curve",
 }
 
@@ -45,6 +47,7 @@ class SearchSettings(GroupedSettings):
     mirror: Flag = True
     shapes: Literal["lines", "free"] = "lines"
     switches: Flag = False
+    switch_inputs: tuple[Annotated[tuple[Name, ...], Field(min_length=1)], ...] = ()
     curve: Interval | None = None
     starts: Annotated[Count, Field(le=1000)] = 1
     corrections: Flag | None = None
@@ -54,6 +57,18 @@ class SearchSettings(GroupedSettings):
     def keys_of_tables(self) -> list[str]:
         """Those that were given, and that only a search for whole tables has a use for."""
         return sorted(self.model_fields_set & _TABLE_KEYS)
+
+    def divisions(self, interface: Interface) -> dict[str, Division]:
+        named = [name for group in self.switch_inputs for name in group]
+        for name in named:
+            interface.index(name)
+        return super().divisions(interface) | {n: self.grid.get(n, Division()) for n in named}
+
+    @model_validator(mode="after")
+    def _check_switch_inputs(self) -> Self:
+        if self.switch_inputs and (self.tables or self.curve or not self.switches):
+            raise InputError("switch_inputs needs switches = true, and no tables or curve")
+        return self
 
     @model_validator(mode="after")
     def _check_corrections(self) -> Self:

@@ -67,7 +67,7 @@ class Shapes:
     ) -> None:
         """A table for each group of inputs. `signs` are the mirror's, if there is one."""
         self._interface, self._output, self._is_free = interface, output, settings.shapes == "free"
-        self._command, self._settings = command, settings
+        self.command, self._settings = command, settings
         grid = settings.divisions(interface)
         groups = settings.tables or [[name] for name in grid]
         if max(map(len, groups)) > MAX_KNOT_AXES:
@@ -114,7 +114,7 @@ class Shapes:
             for table, backstop in zip(self._tables, self._backstops, strict=True)
         )
         tables = map(Table.holding, layouts, self.values(weights[np.newaxis]))
-        return Lookup(name=self._command.name, tables=(*tables,), head=self._output.head)
+        return Lookup(name=self.command.name, tables=(*tables,), head=self._output.head)
 
     def fitted(self, counts: IntTable, commands: np.ndarray) -> np.ndarray:
         """The weights that come nearest to these commands, which are in counts too."""
@@ -157,7 +157,7 @@ class Shapes:
         far = [scale.nearest(factor * last) for factor in _BACKSTOP_FACTORS]
         if not axis.points[-1] < far[0] < far[1]:
             return None  # its range ends first
-        command = self._command.counts.nearest(self._settings.backstops[axis.input])
+        command = self.command.counts.nearest(self._settings.backstops[axis.input])
         is_raised = self._output.sums_for(np.array([command]))[0] > 0
         return _Backstop(Knots(input=axis.input, points=(*axis.points, *far)), is_raised)
 

@@ -11,7 +11,7 @@ from .....controller.interface import MAX_SIGNALS
 from .....controller.support import Flag, Fraction, Model, Name, NonNegative, Positive, Whole
 from ....engine import Matrix, Parameters, check_covariance, check_shape
 
-MAX_SENSORS = 7  # a command chooses among all their subsets
+MAX_SENSORS = 12  # each subset is a level of the command
 MAX_COASTING_STEPS = 10**5
 # All that a logarithmic signal can span, in counts of 0.4 to 0.8 %. Pilot episodes then find the
 # part that tables should cover.

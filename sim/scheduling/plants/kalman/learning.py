@@ -6,9 +6,9 @@ from math import log
 from typing import Any
 
 import numpy as np
-from scipy.linalg import null_space
 
 from .description import MAX_COASTING_STEPS, Description
+from .observability import Unobservable
 
 _RANDOM_EPISODES = 1000  # in a goal; without randomness, all episodes are the same one
 _TIE = 1.005  # of the baseline's cost; where an episode ends within a cycle can make this much
@@ -19,6 +19,8 @@ _USUAL_TURNS = 14  # episodes with the task's own W, for one with each of those
 _OUTAGE_SHARE = 0.25  # of an episode
 _OUTAGE_GROWTH = 1e4  # the most that an unstable filter's variances grow in it
 _STEP_KNOTS = 12
+_MOST_SENSORS_TOGETHER = 7  # in tables with a column for each of their subsets
+_MOST_VARIANCES = 4  # of states, where inputs are chosen without pilot episodes
 _PACE_FACTOR = 2  # the tables cover a budget per step this far either side of the first
 
 # The search gets about the same work, in multiplications, whatever the filter's size.
@@ -43,6 +45,8 @@ def learning_defaults(
         goals.append(aside | {"name": "after an outage", "plant": {"outage_steps": outage}})
         goals.append(aside | {"name": "from a known state", "plant": {"knows_start": 1}})
     search = _search(description, steps, is_random)
+    if len(description.sensors) > _MOST_SENSORS_TOGETHER:
+        search["switch_inputs"] = _switch_inputs(description, given)
     if description.final_weight is None:
         search |= _safeguards(description, given)
         if not isinstance(given["plant"].get("W_scale"), dict):
@@ -57,9 +61,10 @@ def learning_defaults(
     tiles |= {"discount": 0.99 if description.final_weight is None else 1.0}
     learners: dict[str, dict[str, Any]] = dict.fromkeys(["sarsa", "q", "advantage", "g"], tiles)
     learners["search"] = search
+    inputs = _inputs(description, steps)
     for name, settings in learners.items():
-        grid = {} if _chooses_inputs(given, name) else _grid(description, steps)
-        learners[name] = {"plant": practice, "grid": grid} | settings
+        chosen = {"grid": {}} if _chooses_inputs(given, name) else inputs
+        learners[name] = {"plant": practice} | chosen | settings
     return {
         "learner": "search",
         "goals": goals,
@@ -93,6 +98,35 @@ def _search(description: Description, steps: int, is_random: bool) -> dict[str, 
     }
 
 
+def _switch_inputs(description: Description, given: Mapping[str, Any]) -> list[list[str]]:
+    """For each sensor: the variances that it measures, those in the cost that these drive, its own
+    signals, and what is left of the episode. Inputs that the task names go to every sensor."""
+    size, sensors = len(description.A), description.sensors
+    drives = np.linalg.matrix_power(np.eye(size, dtype=bool) | np.array(description.A, bool), size)
+    is_weighed = np.diagonal(description.L or description.final_weight or ()) > 0
+    left = ["budget_per_step"] * description.has_end
+    if description.final_weight is not None:
+        left = ["budget_left"] * bool(description.budget) + ["steps_left"]
+    inputs = []
+    for name, sensor, readings in zip(
+        description.sensor_names, sensors, description.reading_names, strict=True
+    ):
+        is_measured = np.any(sensor.C, axis=0)
+        names = readings or [*compress(description.variance_names, is_measured)]
+        is_driven = drives @ is_measured & is_weighed & ~is_measured
+        names = [*names, *compress(description.variance_names, is_driven)]
+        own = [f"{name}_warm_up_left"] * bool(sensor.warm_up_steps)
+        own += [f"{name}_availability"] * bool(sensor.outage_fraction)
+        inputs.append((names[:_MOST_VARIANCES] or description.variance_names[:1]) + own + left)
+    match given:
+        case {"learners": {"search": {"inputs": [*names]}}}:
+            return [names] * len(sensors)
+        case {"signals": [*signals]}:
+            names = [signal.get("name") for signal in signals if isinstance(signal, dict)]
+            return [[name for name in own if name in names] or names for own in inputs]
+    return inputs
+
+
 def _safeguards(description: Description, given: Mapping[str, Any]) -> dict[str, Any]:
     """A larger variance never measures less, and one that is far too large always measures."""
     rising, backstops = [*description.variance_names], _backstops(description)
@@ -107,17 +141,26 @@ def _safeguards(description: Description, given: Mapping[str, Any]) -> dict[str,
 
 def _backstops(description: Description) -> dict[str, int]:
     """For each state that the sensors can observe: those that measure it, or else all."""
-    transition, rows = np.array(description.A), np.vstack([it.C for it in description.sensors])
-    seen = np.empty((0, len(transition)))
-    for _ in transition:
-        rows = rows / np.abs(rows).max(axis=1, keepdims=True).clip(min=1e-300)
-        seen, rows = np.vstack([seen, rows]), rows @ transition
-    is_observable = np.abs(null_space(seen)).max(axis=1, initial=0) < 1e-6
+    is_observable = ~Unobservable(description, description.sensors).is_involved
     bits = 2 ** np.arange(len(description.sensors))
     direct = bits @ [np.any(sensor.C, axis=0) for sensor in description.sensors]
     commands = np.where(direct, direct, bits.sum()).tolist()
     pairs = zip(description.variance_names, commands, strict=True)
     return dict(compress(pairs, is_observable))
+
+
+def _inputs(description: Description, steps: int) -> dict[str, Any]:
+    """Pilot episodes choose them, but would take a variance that grows unseen for a telling one."""
+    grid = _grid(description, steps)
+    if not description.whole_covariance:
+        return {"grid": grid}
+    is_growing = Unobservable(description, description.sensors).is_growing
+    if not is_growing.any():
+        return {"grid": grid}
+    own = [signal["name"] for signal in description.extra_signals]
+    own = own[len(description.correlation_names) :]
+    bounded = [*compress(description.variance_names, ~is_growing)][:_MOST_VARIANCES]
+    return {"grid": grid, "inputs": [*own, *bounded, *grid]}
 
 
 def _grid(description: Description, steps: int) -> dict[str, Any]:

@@ -5,6 +5,7 @@ that it is the sum of, so the states' units do not matter.
 """
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -16,38 +17,63 @@ _DOUBLINGS = 20  # a million steps
 _LARGEST = 1e50
 
 
+class Unobservable:
+    """The part of a filter that these sensors cannot see."""
+
+    def __init__(self, given: Description, sensors: Sequence[Sensor]) -> None:
+        transition, size = np.array(given.A), len(given.A)
+        seen, pivots = _observable_rows(transition, np.vstack([sensor.C for sensor in sensors]))
+        free = [state for state in range(size) if state not in pivots]
+        self._basis = np.eye(size)[:, free]
+        self._basis[pivots] = -seen[:, free]
+        self._growth, self.is_untold = [], np.zeros(size, bool)
+        if not free:
+            return
+
+        def accumulated(covariance: np.ndarray) -> np.ndarray:
+            powers = (np.linalg.matrix_power(transition, power) for power in range(size))
+            return np.sum([power @ covariance @ power.T for power in powers], axis=0)
+
+        noise = accumulated(given.W_scale * np.array(given.W))
+        start = given.P0_scale * np.array(given.P0)
+        parts = [_knowing(seen, covariance)[np.ix_(free, free)] for covariance in (noise, start)]
+        self._growth = _growth(_product(transition, self._basis)[free], *parts)
+        # For each state: whether it is independent of all readings.
+        self.is_untold = ~_product(seen, accumulated(noise + start)).any(axis=0)
+
+    @property
+    def is_involved(self) -> np.ndarray:
+        """For each state: whether it has a part in it."""
+        return self._basis.any(axis=1)
+
+    @property
+    def is_growing(self) -> np.ndarray:
+        """For each state: whether its variance grows without bound."""
+        return np.array([self.grows(np.diag(row)) for row in np.eye(len(self._basis))])
+
+    def grows(self, weight: np.ndarray) -> bool:
+        """Whether trace(weight P) does."""
+        weight = _product(_product(self._basis.T, weight), self._basis)
+        pairs = self._growth
+        return any((weight * late).sum() > (weight * early).sum() > 0 for early, late in pairs)
+
+
 def check_observable(given: Description, sensors: Sequence[Sensor]) -> None:
     """Raises InputError if no schedule of these sensors can be learned."""
-    transition, size = np.array(given.A), len(given.A)
-    seen, pivots = _observable_rows(transition, np.vstack([sensor.C for sensor in sensors]))
-    free = [state for state in range(size) if state not in pivots]
-    if not free:
-        return
-    unseen = np.eye(size)[:, free]
-    unseen[pivots] = -seen[:, free]
-    powers = [np.linalg.matrix_power(transition, power) for power in range(size)]
-    noise = sum(power @ np.array(given.W) @ power.T for power in powers)
-    noise, start = given.W_scale * np.array(noise), given.P0_scale * np.array(given.P0)
-    parts = [_knowing(seen, covariance)[np.ix_(free, free)] for covariance in (noise, start)]
-    growth = _growth(_product(transition, unseen)[free], *parts)
-
-    def grows(weight: np.ndarray) -> bool:
-        weight = _product(_product(unseen.T, weight), unseen)
-        return any((weight * late).sum() > (weight * early).sum() > 0 for early, late in growth)
-
-    weight = sum(np.array(matrix) for matrix in (given.L, given.final_weight) if matrix)
-    weighed = np.flatnonzero(np.diagonal(weight))
-    lost = [state for state in weighed if grows(np.diag(np.eye(size)[state]))]
+    unseen = Unobservable(given, sensors)
+    weight = np.sum([matrix for matrix in (given.L, given.final_weight) if matrix], axis=0)
+    is_weighed = weight.diagonal() > 0
+    is_lost = is_weighed & unseen.is_growing
     if given.has_end:  # the error is then finite, and readings of what drives it may lessen it
-        spread = sum(power @ (noise + start) @ power.T for power in powers)
-        lost = [state for state in lost if not _product(seen, np.array(spread))[:, state].any()]
-    names = ", ".join(given.state_names[state] for state in lost)
-    if lost and grows(np.array(weight)):
+        is_lost &= unseen.is_untold
+    if not (names := ", ".join(compress(given.state_names, is_lost))):
+        return
+    if unseen.grows(weight):
         raise InputError(
             f"no sensor can observe {names}, so the error grows without bound under any schedule; "
             "check A and each C, add a sensor, or take it out of the cost"
         )
-    if lost and len(lost) == len(weighed) and not (given.whole_covariance or given.has_end):
+    if (is_lost == is_weighed).all() and not (given.whole_covariance or given.has_end):
         raise InputError(
             f"a mixture of {names} that no sensor sees grows without bound, so their variances "
             "cannot tell when to measure; add whole_covariance = true to [plant]"
