@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from ..interface import Command, Interface, Signal
-from ..policy import Cells, Edges
+from ..policy import MAX_CHOICES, Cells, Edges
 from ..support import Count, InputError, Interval, Model, Name, Number, Rising, within
 
 
@@ -67,6 +67,11 @@ def action_counts(command: Command, levels: Sequence[float] | None, usual: int) 
     """These levels, or else the command's own, or else `usual` even ones over its range."""
     if levels and command.levels and not set(levels) <= set(command.levels):
         raise InputError("levels must be among the command's levels")
+    if (count := len(levels or command.levels or ())) > MAX_CHOICES:
+        raise InputError(
+            f"it chooses among at most {MAX_CHOICES} levels, not {count}; list fewer in `levels`, "
+            "or use search"
+        )
     if levels or command.levels:
         with within("levels"):
             return [command.exact_count(level) for level in levels or command.levels or ()]

@@ -41,6 +41,7 @@ from .recording import record
 from .replay import counts_of, idle_policy, read_at, requests_of, saturated
 from .schedule import schedule_agent
 from .tables import (
+    MAX_CHOICES,
     MAX_KNOT_AXES,
     MAX_TABLES,
     MAX_VALUES,
@@ -53,6 +54,7 @@ from .tables import (
 )
 
 __all__ = [
+    "MAX_CHOICES",
     "MAX_KNOT_AXES",
     "MAX_TABLES",
     "MAX_TRIAL_ROWS",

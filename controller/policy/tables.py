@@ -14,6 +14,7 @@ from .axes import Axis, Knots, Short
 MAX_VALUES = 2**24  # in all of a policy's tables: 32 MiB
 MAX_TABLES = 256
 MAX_AXES = 24
+MAX_CHOICES = 255
 MAX_KNOT_AXES = 4  # each one doubles the values read
 
 
@@ -106,7 +107,7 @@ class Head(Model):
     Otherwise the value is the one sum, times `gain` or through `curve`.
     """
 
-    choices: Annotated[Items[Short], Field(min_length=2, max_length=255)] | None = None
+    choices: Annotated[Items[Short], Field(min_length=2, max_length=MAX_CHOICES)] | None = None
     gain: Annotated[Whole, Field(ge=1, le=TOP_COUNT)] = 1
     curve: Curve | None = None
     increment: Flag = False

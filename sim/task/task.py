@@ -296,15 +296,17 @@ class Task:
             raise InputError(f"learners.{learner}.plant: should be a table of parameters")
         return changes
 
+    def check_learnable(self) -> None:
+        """Raises InputError if its plant's parameters alone show that training is in vain."""
+        with within(f"{self.name}: plant"):
+            self.model.check_learnable(self.parameters().nominal, self.file.commands)
+
     def new_learner(self, learner: str, seed: int, base: Policy | None = None) -> Learner:
         """`base` is a policy for it to improve. Raises InputError."""
         check_seed(seed)
         file, settings = self.file, self.settings(learner)
         if not (file.cost.terms or self.has_plant):
             raise InputError(f"{self.name}: learning needs a [cost], with at least one term")
-        if self.has_plant:
-            with within(f"{self.name}: plant"):
-                self.model.check_learnable(self.parameters().nominal, file.commands)
         pilot, kind = self.pilot, find_learner(learner)
         brief = Brief(
             self.interface,

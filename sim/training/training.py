@@ -60,6 +60,7 @@ def train(
     task.parameters()  # refuses a task that is for a rig only
     with Interrupts() as interrupts:
         if resume is None:
+            task.check_learnable()
             learner = learner or task.default_learner
             base = policy_to_improve(task, learner, warm_start, seed or 0)
             start = Checkpoint.fresh(learner, seed, task.pilot, base)

@@ -6,7 +6,7 @@ from math import ceil
 import numpy as np
 
 from ...interface import TOP_COUNT, Command
-from ...policy import Curve, Head
+from ...policy import MAX_CHOICES, Curve, Head
 from ...support import InputError
 
 LARGEST_SUM = 16  # of one table
@@ -66,10 +66,10 @@ class _Switches(Output):
 
     def __init__(self, command: Command) -> None:
         levels = command.levels or ()
-        if not 0 < len(levels) < 256 or any(level < 0 or level % 1 for level in levels):
+        if not 0 < len(levels) <= MAX_CHOICES or any(level < 0 or level % 1 for level in levels):
             raise InputError(
                 "switches need a command with whole levels from 0 up, and switch_inputs if there "
-                "are more than 255"
+                f"are more than {MAX_CHOICES}"
             )
         indices = np.arange(int(max(levels)).bit_length())[:, np.newaxis]
         bits = np.array(levels, np.int64) >> indices & 1
@@ -98,10 +98,12 @@ class Bit(Output):
     def __init__(self, command: Command, bit: int, bits: int) -> None:
         levels = command.levels or ()
         is_any_subset = levels == tuple(range(2**bits))
-        if not (is_any_subset or (0 < len(levels) < 256 and set(levels) <= {*range(2**bits)})):
+        if not (
+            is_any_subset or (0 < len(levels) <= MAX_CHOICES and set(levels) <= {*range(2**bits)})
+        ):
             raise InputError(
                 f"with {bits} lists in switch_inputs, the command's levels must be all whole "
-                f"numbers from 0 to {2**bits - 1}, or at most 255 of them"
+                f"numbers from 0 to {2**bits - 1}, or at most {MAX_CHOICES} of them"
             )
         self._bit, self._step = bit, command.counts.step
         if is_any_subset:

@@ -22,10 +22,6 @@ def filter_task(A, W, L, C, keys="", units=None):
     return parse_task(f"duration_s = 50\n[plant]\nmodel = 'kalman'\n{keys}\n{text}{sensor}")
 
 
-def check(task):
-    task.model.check_learnable(task.parameters().nominal, task.file.commands)
-
-
 @pytest.mark.parametrize("units", [None, [3e-7, 7e6]])
 @pytest.mark.parametrize(
     ("given", "message"),
@@ -61,12 +57,12 @@ def test_an_error_that_grows_unseen_is_named(given, message, units):
     ],
 )
 def test_an_error_that_stays_bounded_or_does_not_matter_is_allowed(given, units):
-    assert check(filter_task(*given, units=units)) is None
+    assert filter_task(*given, units=units).check_learnable() is None
 
 
 @pytest.mark.parametrize("name", ["scalar", "satellite", "satellite-gyro", "budget", "athans"])
 def test_the_built_in_filters_are_allowed(name):
-    assert check(load_task(name)) is None
+    assert load_task(name).check_learnable() is None
 
 
 def test_a_sensor_that_the_command_never_uses_does_not_count():

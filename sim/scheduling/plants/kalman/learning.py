@@ -122,7 +122,7 @@ def _switch_inputs(description: Description, given: Mapping[str, Any]) -> list[l
         case {"learners": {"search": {"inputs": [*names]}}}:
             return [names] * len(sensors)
         case {"signals": [*signals]}:
-            names = [signal.get("name") for signal in signals if isinstance(signal, dict)]
+            names = [str(signal.get("name")) for signal in signals if isinstance(signal, dict)]
             return [[name for name in own if name in names] or names for own in inputs]
     return inputs
 

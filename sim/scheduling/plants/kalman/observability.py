@@ -44,7 +44,7 @@ class Unobservable:
     @property
     def is_involved(self) -> np.ndarray:
         """For each state: whether it has a part in it."""
-        return self._basis.any(axis=1)
+        return np.count_nonzero(self._basis, axis=1) > 0
 
     @property
     def is_growing(self) -> np.ndarray:
