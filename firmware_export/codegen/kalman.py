@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from ...sim.scheduling.plants.kalman import VARIANCE_FLOOR, Description, Sensor
 from ...sim.task import Task, task_of
 from .c_text import render
 
-_FLOAT32 = np.finfo(np.float32)
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
 class SensorInC(NamedTuple):
@@ -53,7 +53,7 @@ class FilterInC:
         sensors, first_row = [], 0
         for name, sensor in zip(self.given.sensor_names, self.given.sensors, strict=True):
             parts = independent_rows(np.array(sensor.C), np.array(sensor.R))
-            sensors.append(SensorInC(name, sensor, first_row, *map(_flushed, parts)))
+            sensors.append(SensorInC(name, sensor, first_row, *parts))
             first_row += len(sensor.C)
         return sensors
 
@@ -69,7 +69,7 @@ class FilterInC:
         tables["H"] = np.vstack([sensor.rows for sensor in self.sensors])
         if given.whole_covariance:
             tables["C"] = np.vstack([sensor.C for sensor in given.sensors])
-        return {name: _flushed(table) for name, table in tables.items()}
+        return tables
 
     @property
     def why_left_out(self) -> str:
@@ -78,7 +78,7 @@ class FilterInC:
         if unknown := [item.name for item in self.interface.observed if item.name not in known]:
             return f"it cannot compute the signal {unknown[0]}"
         numbers = [*self.tables.values(), *(sensor.mixing for sensor in self.sensors)]
-        if not all((np.abs(table) <= _FLOAT32.max).all() for table in numbers):
+        if not all((np.abs(table) <= _LARGEST_FLOAT32).all() for table in numbers):
             return "its matrices are too large for float32"
         return ""
 
@@ -119,8 +119,3 @@ class FilterInC:
             steps = "(float)(filter->steps_left ? filter->steps_left : 1u)"
             signals |= {"budget_left": left, "budget_per_step": f"({left}) / {steps}"}
         return signals | ({"steps_left": "(float)filter->steps_left"} if given.has_end else {})
-
-
-def _flushed(numbers: Any) -> np.ndarray:
-    """Compilers warn of a literal that is too small for float32."""
-    return np.where(np.abs(numbers) < _FLOAT32.tiny, 0.0, numbers)

@@ -11,7 +11,7 @@ from rigloop.controller import Cells, InputError, Origin, Policy, Table
 from rigloop.firmware_export import export, export_project, verify
 from rigloop.firmware_export.codegen import FilterInC, header_text
 from rigloop.firmware_export.targets import find_target
-from rigloop.firmware_export.verify.filter_check import make_readings
+from rigloop.firmware_export.verify.filter_check import differences, make_readings
 from rigloop.firmware_export.verify.filter_harness import Readings, run_filter
 from rigloop.sim import load_task, parse_task
 from tests.filters import WHEEL, tracker
@@ -61,6 +61,14 @@ def erratic(task):
 def run(policy, readings, target="host"):
     header = header_text(policy, "f").encode()
     return run_filter(FilterInC.of(policy), find_target(target), header, "f", readings).steps
+
+
+def differences_in(policy, old="", new=""):
+    """The part of `verify` that checks the filter, on a header with this edit."""
+    kalman, header = FilterInC.of(policy), header_text(policy, "f").replace(old, new)
+    readings = make_readings(kalman, 100)
+    steps = run_filter(kalman, find_target("host"), header.encode(), "f", readings).steps
+    return differences(policy, kalman, readings, steps)
 
 
 def compile_and_run(policy, tmp_path, body):
@@ -183,9 +191,7 @@ def test_a_filter_that_overflows_says_so_until_it_is_reset(tmp_path):
 
 @pytest.mark.parametrize("name", ["budget", "satellite-gyro"])
 def test_a_filter_with_an_energy_or_a_nearly_perfect_sensor_verifies(name):
-    result = verify(erratic(load_task(name)), probes=1)
-    assert (result.mismatches, result.first_mismatch) == (0, "")
-    assert result.filter_steps > 30
+    assert differences_in(erratic(load_task(name))) == ([], [])
 
 
 def test_a_filter_with_every_key_verifies_on_the_smallest_chip(avr):
@@ -198,26 +204,27 @@ def test_a_filter_with_every_key_verifies_on_the_smallest_chip(avr):
 @pytest.mark.parametrize(
     ("old", "new", "named"),
     [
-        ("0.97f", "0.971f", "variance"),
         ("next[i] += a", "next[i] -= a", "position is"),
         ("wanted, 2,", "wanted, 3,", "gps_warm_up_left"),
         ("(1.0f - chance) * miss", "0.0f * miss", "wheel_availability"),
     ],
 )
-def test_verify_notices_an_edit_to_the_library(tmp_path, old, new, named):
+def test_a_wrong_estimate_or_signal_is_named(old, new, named):
+    assert named in differences_in(erratic(parse_task(EVERYTHING)), old, new).mismatches[0]
+
+
+def test_verify_notices_an_edit_to_the_library(tmp_path):
     policy = erratic(parse_task(EVERYTHING))
     export_project(policy, tmp_path / "f")
     header = tmp_path / "f/src/f.h"
-    header.write_text(header.read_text().replace(old, new))
+    header.write_text(header.read_text().replace("0.97f", "0.971f"))
     result = verify(policy, header=header, probes=1)
     assert not result.ok
-    assert named in result.first_mismatch
+    assert "variance" in result.first_mismatch
 
 
 def test_a_stored_scheduler_gains_its_filter():
-    result = verify(stored("budgeted-filter"), probes=1)
-    assert result.ok
-    assert result.filter_steps
+    assert differences_in(stored("budgeted-filter")) == ([], [])
 
 
 def test_a_filter_is_left_out_if_it_cannot_give_the_policy_its_signals():

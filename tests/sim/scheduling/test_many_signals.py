@@ -7,7 +7,7 @@ The mean cost is then (n - 1) / 2 + n / 2.
 import numpy as np
 import pytest
 
-from rigloop.controller import InputError, Origin
+from rigloop.controller import InputError
 from rigloop.controller.policy import frozen_agent, schedule_agent
 from rigloop.firmware_export import verify
 from rigloop.sim import parse_task, train
@@ -40,7 +40,7 @@ def test_each_of_ten_bits_imitates_a_threshold_on_its_own_variance_here_and_in_c
     learner, steps = task.new_learner("search", 0), np.arange(120)
     commands = 16 * (steps % 4 == 3) + 512 * (steps % 7 == 6)
     learner.warm_start([task.simulator(0).trace(schedule_agent(commands))])
-    policy = learner.freeze().with_record(Origin(task_text=task.text))
+    policy = learner.freeze()
     signals = [(3, 6), (4, 6), (3, 7), (4, 7)]
     assert [policy.step(variances) for variances in signals] == [0, 16, 512, 16 + 512]
     assert verify(policy, probes=1).mismatches == 0

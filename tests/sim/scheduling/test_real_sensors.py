@@ -109,3 +109,12 @@ def test_the_whole_covariance_is_filterpys():
 def test_a_mistake_is_named(keys, first, message):
     with pytest.raises(InputError, match=message):
         random_walk(keys, first)
+
+
+@pytest.mark.parametrize(
+    ("states", "message"),
+    [(["a" * 20, "b" * 20], "over 40 characters"), (["gps_reading", "x"], "two signals would be")],
+)
+def test_names_that_make_no_signal_are_refused(states, message):
+    with pytest.raises(InputError, match=message):
+        tracker("L =", f"whole_covariance = true\nstates = {states}\nL =")

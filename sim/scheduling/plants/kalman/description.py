@@ -17,6 +17,7 @@ MAX_COASTING_STEPS = 10**5
 # part that tables should cover.
 WIDEST_RANGE = (1e-30, 1e30)
 _LONGEST_WARM_UP = 10**4
+_LONGEST_NAME = 40
 _OTHER_LETTERS = {
     "F": "the transition matrix is A",
     "Q": "the process noise is W",
@@ -186,6 +187,11 @@ class Description(Model):
             remedy = "; leave out whole_covariance" * self.whole_covariance
             raise InputError(f"it needs {count} signals, and the limit is {MAX_SIGNALS}{remedy}")
         for name in names:
+            if len(name) > _LONGEST_NAME:
+                raise InputError(
+                    f"the signal {name} would have over {_LONGEST_NAME} characters; shorten the "
+                    "names of its states or its sensor"
+                )
             if names.count(name) > 1:
                 raise InputError(f"two signals would be called {name}; rename a state or a sensor")
 
