@@ -22,7 +22,10 @@ class LinearMethod(Method):
     def __init__(self, brief: Brief, settings: ModelSettings) -> None:
         """Raises InputError."""
         if not brief.cost.terms:
-            raise InputError("it plans for a cost with terms; for a scheduler, use search or sarsa")
+            raise InputError(
+                "it plans for a cost with terms; for a scheduler, use search or sarsa, and for an "
+                "environment, batch"
+            )
         self._brief, self._settings = brief, settings
         longest = settings.episode_steps or min(brief.episode_steps, LONGEST_EPISODE)
         self.max_steps = _CHECKS * (settings.steps or min(_EPISODES * longest, KEPT_STEPS))

@@ -32,7 +32,8 @@ class Coordinates:
         if interface.references or len(interface.commands) > 1:
             return []
         units = [item for item in interface.signals if np.allclose(item.range, (-1, 1), atol=0.1)]
-        return [cls(interface, cost, pair, 0.0) for pair in combinations(units, 2)]
+        pairs = combinations(units, 2) if len(units) < 4 else ()  # or else it has two joints
+        return [cls(interface, cost, pair, 0.0) for pair in pairs]
 
     @property
     def name(self) -> str:

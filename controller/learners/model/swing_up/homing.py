@@ -10,7 +10,7 @@ from .normalised import Normalised
 from .planner import Planner
 
 _STILL = 0.12  # rad, of a swing
-_CENTRED, _SLOW = 0.25, 0.12  # of the base's room: where it is, and how far it has moved
+_CENTRED, _SLOW = 0.25, 0.05  # of the base's room: where it is, and how far it has moved
 _WATCHED_SWINGS = 0.45  # enough to see an end of one
 _GENTLE, _RECOVERY_S = 0.15, 3.0  # of the reach; for the base's room
 

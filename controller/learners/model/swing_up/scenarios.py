@@ -18,7 +18,7 @@ ROOMY = 0.65  # of the way to a limit: from here on it costs
 _FEW, _MANY = 32, 256  # episodes
 _KNOCKED = 0.3  # of the episodes
 # Beside 1 for never settling, and up to 1 for the time that it takes:
-_FAILURE, _NEAR_MISS = 4.0, 1.0
+_FAILURE, _NEAR_MISS, _CHATTER = 4.0, 1.0, 3.0
 _NEGLIGIBLE = 1e-9  # the weight of a term that is only there to keep the loop's shape
 
 Score = Callable[[Sequence[Agent], int, int], np.ndarray]  # of agents, episodes, and the first
@@ -63,7 +63,7 @@ class Scenarios:
             outcomes = episodes.run_each(agents, count, first)
             near = ((_settling(outcomes).excursion - ROOMY) / (1 - ROOMY)).clip(0, 1)
             losses = _settling(outcomes).cost / math.pi**2 + _NEAR_MISS * near**2
-            losses += np.tanh(self._error(outcomes) / UP)
+            losses += np.tanh(self._error(outcomes) / UP) + _CHATTER * _settling(outcomes).chatter
             losses = np.where(outcomes.failed, _FAILURE - outcomes.steps / steps / 2, losses)
             return losses.reshape(len(agents), -1).mean(axis=1)
 
