@@ -62,9 +62,30 @@ def test_the_cubic_plant(name, ratio):
         assert result.mean_cost <= ratio * result.baseline_cost
 
 
-def test_the_gps_tracker():
-    for _, result in study(load_task(ROOT / "examples/gps_tracker/gps.toml"), 1000):
-        assert result.mean_cost < result.baseline_cost
+@pytest.mark.parametrize("learner", ["q", "sarsa"])
+def test_the_scalar_example_with_the_thesiss_learners(learner):
+    results = study(load_task("scalar"), 1, learner, seeds=range(6000, 6010))
+    assert max(result.mean_cost for _, result in results) <= 26.67
+
+
+@pytest.mark.parametrize(
+    "path",
+    [ROOT / "examples/gps_tracker/gps.toml", *sorted(ROOT.glob("benchmarks/filters/*.toml"))],
+    ids=lambda path: path.stem,
+)
+def test_a_users_filter(path):
+    """Against each baseline; then with other noise, against thresholds that are tuned for it."""
+    task = load_task(path)
+    ((training, result),) = study(task, 2000, seeds=SEEDS[:1])
+    ratios = {name: result.mean_cost / it.cost.mean() for name, it in result.rivals.items()}
+    for scale in 0.3, 3:
+        plant = task.file.plant | {"W_scale": scale}
+        retuned = task.changed(plant=plant, baseline={"kind": "thresholds"})
+        agents = frozen_agent(training.policy), retuned.baseline.agent
+        ours, theirs = (retuned.simulator(EVALUATION_SEED).run(it, 2000).cost for it in agents)
+        ratios[f"{scale} W"] = ours.mean() / theirs.mean()
+    print(", ".join(f"{name} {ratio:.3f}" for name, ratio in ratios.items()))
+    assert max(ratios[name] for name in result.rivals) <= 1.005
 
 
 def test_the_radars_heuristic():

@@ -120,7 +120,9 @@ def tuned_planner(task: Task, depth: int) -> tuple[Agent, Tuning]:
         ]
         return _Planner(
             kalman=Filter.starting_at(np.zeros(len(start)), start),
-            **dict.fromkeys(["prior", "posterior", "start"], start),
+            prior=start,
+            posterior=start,
+            start=start,
             transition=transition,
             noise=noise,
             weight=weight,

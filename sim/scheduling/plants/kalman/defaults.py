@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from .....controller import Command, InputError
 from .....controller.support import Model, Positive
@@ -12,6 +13,7 @@ from .description import WIDEST_RANGE, Description, is_random
 from .learning import learning_defaults
 
 _FEWEST_STEPS, _CYCLES, _LONGEST_CYCLE = 500, 20, 2000
+_LONGEST_DRIFT = 100  # steps in a cycle; longer ones would slow training for little
 
 
 class _Timing(Model):
@@ -24,7 +26,10 @@ def task_defaults(parameters: Parameters, given: Mapping[str, Any]) -> dict[str,
     timing = _Timing.parse({key: given[key] for key in _Timing.model_fields if key in given})
     if description.has_end and timing.duration_s is None:
         raise InputError("duration_s: this key is required with a budget or a final_weight")
-    duration_s = timing.duration_s or _enough_steps(description) * timing.period_s
+    duration_s = (
+        timing.duration_s
+        or max(_enough_steps(description), _drifting_steps(description)) * timing.period_s
+    )
     steps = steps_in(duration_s, timing.period_s)
     varies = is_random(parameters, given.get("imperfections"))
     return learning_defaults(description, steps, varies, given) | {
@@ -81,3 +86,24 @@ def _enough_steps(description: Description) -> int:
         if wait > len(noise) and np.isclose(cost, last_cost, rtol=1e-9, atol=0):
             return _FEWEST_STEPS  # the error has levelled off, and that sensor never pays
     return _CYCLES * _LONGEST_CYCLE
+
+
+def _drifting_steps(description: Description) -> int:
+    """As `_enough_steps`, while the other sensors measure always. Only a bias may then drift, and
+    in a short episode it would be best to measure that once and never again."""
+    *others, dearest = sorted(description.sensors, key=lambda sensor: sensor.cost)
+    if not others:
+        return 0
+    A, W, L = map(np.array, (description.A, description.W, description.L))
+    C, R = np.vstack([it.C for it in others]), block_diag(*(it.R for it in others))
+    P, costs = np.zeros_like(W), []
+    for wait in range(1, _LONGEST_DRIFT + 1):
+        P = A @ P @ A.T + description.W_scale * W
+        if np.abs(P).max() > WIDEST_RANGE[1]:
+            return 0
+        P = P - P @ C.T @ np.linalg.pinv(C @ P @ C.T + R, hermitian=True) @ C @ P
+        costs.append(float((L * P).sum()))
+        if wait * costs[-1] - sum(costs) >= dearest.cost:
+            return _CYCLES * wait
+    earlier, later = np.diff(np.array(costs)[[-51, -26, -1]])
+    return _CYCLES * _LONGEST_DRIFT * bool(later > max(earlier / 2, 1e-6 * costs[-1]))
