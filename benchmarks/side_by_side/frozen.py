@@ -26,7 +26,9 @@ def measured_apart(task, policy, lengths_s, environment):
 
 def main(name, policy, *lengths_s):
     task = sim.load_task(name)
-    agent = task.baseline.agent if policy == "baseline" else frozen_agent(Policy.load(policy))
+    # A filter's fixed period, which is the only baseline that the earlier commit has.
+    baseline = (getattr(task.baseline, "rivals", ()) or [task.baseline])[0]
+    agent = baseline.agent if policy == "baseline" else frozen_agent(Policy.load(policy))
     simulator = task.simulator(0)
     times_s = step_times_s(measuring(simulator, agent), map(int, lengths_s))
     print(json.dumps([times_s, simulator.run(agent, 256).cost.mean()]))

@@ -21,6 +21,7 @@ def briefly_trained(name, folder, environment):
     document = tomlkit.parse(sim.load_task(name).text).unwrap()
     document["goals"] = [{"episodes": 1, "max_cost_ratio": 1e9}]
     settings = document.setdefault("learners", {}).setdefault("search", {})
+    settings.pop("rising", None)  # the earlier commit has no such key
     settings |= {"generations": 8, "starts": 1}
     (folder / f"{name}.toml").write_text(tomlkit.dumps(document))
     timed("train", f"{name}.toml", cwd=folder, environment=environment)
