@@ -29,6 +29,10 @@ class Output(ABC):
         """What the tables hold. `values` are by candidate, row and column."""
         return np.rint(values).clip(-TOP_COUNT, TOP_COUNT).astype(np.int16)
 
+    def are_among(self, switches: int) -> np.ndarray:
+        """For each sum, whether it is that of one of these bits."""
+        return np.zeros(len(self.columns), bool)
+
     @abstractmethod
     def sums_for(self, counts: np.ndarray) -> np.ndarray:
         """For each of these commands, a row of sums that would give it."""
@@ -73,13 +77,17 @@ class _Switches(Output):
             )
         indices = np.arange(int(max(levels)).bit_length())[:, np.newaxis]
         bits = np.array(levels, np.int64) >> indices & 1
-        self._bits = bits[np.ptp(bits, axis=1) > 0]
+        varies = np.ptp(bits, axis=1) > 0
+        self._bits, self._indices = bits[varies], indices[varies, 0]
         self._choices = tuple(map(command.exact_count, levels))
         self.head, self.spare_weights = Head(choices=self._choices), len(levels)
         self.columns = float(UNIT) * self._bits
 
     def offsets(self, spare: np.ndarray) -> np.ndarray:
         return _LEVEL_OFFSET * UNIT * spare
+
+    def are_among(self, switches: int) -> np.ndarray:
+        return switches >> self._indices & 1 > 0
 
     def counts(self, values: np.ndarray) -> np.ndarray:
         """Only the order of the columns' sums decides, and clipping would change it."""

@@ -15,6 +15,7 @@ from ...support import (
     NonNegative,
     Number,
     Positive,
+    Whole,
 )
 from .._grid import Division, GroupedSettings
 
@@ -24,6 +25,7 @@ _TABLE_KEYS = {
     "tables",
     "monotonic",
     "rising",
+    "may_fall",
     "backstops",
     "shapes",
     "switches",
@@ -43,6 +45,7 @@ class SearchSettings(GroupedSettings):
     reversal_weight: NonNegative = 0.0
     monotonic: Flag = True
     rising: tuple[Name, ...] = ()
+    may_fall: dict[Name, Annotated[Whole, Field(ge=0, lt=2**31)]] = {}
     backstops: dict[Name, Number] = {}
     mirror: Flag = True
     shapes: Literal["lines", "free"] = "lines"

@@ -79,6 +79,7 @@ class Shapes:
         self._tables = [Table.zeros(group, output.head.columns) for group in axes]
         self._ends = np.cumsum([table.row_count for table in self._tables])
 
+        self.is_relaxed = False  # whether `may_fall` holds
         self._backstops = [self._backstop_of(table) for table in self._tables]
         blocks = [self._shapes_of(table, signs) for table in self._tables]
         self._shapes = np.hstack(
@@ -142,7 +143,9 @@ class Shapes:
         if not rising and settings.monotonic and len(table.axes) == len(table.knot_axes) == 1:
             sums = _monotonic(sums)
         for at in rising:
-            sums = _rising(sums.reshape(*sums.shape[:2], *shape), 2 + at).reshape(sums.shape)
+            risen = _rising(sums.reshape(*sums.shape[:2], *shape), 2 + at).reshape(sums.shape)
+            switches = settings.may_fall.get(table.axes[at].input, 0) * self.is_relaxed
+            sums = np.where(self._output.are_among(switches)[:, np.newaxis], sums, risen)
         if any(self._backstops):  # so that all the others together cannot outweigh one
             most = (LARGEST_SUM - 2) / len(self._tables)
             sums = sums.clip(min=-most)

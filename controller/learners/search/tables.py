@@ -20,7 +20,7 @@ _UNIT_GAIN = 2**16
 class Tables(Space):
     def __init__(self, brief: Brief, settings: SearchSettings) -> None:
         self._interface = interface = brief.interface
-        for name in (*settings.rising, *settings.backstops):
+        for name in (*settings.rising, *settings.may_fall, *settings.backstops):
             interface.index(name)
         signs = mirror_signs(interface, brief.mirror if settings.mirror else ())
         self._shapes = [*self._shapes_for(interface, settings, signs)]
@@ -37,6 +37,10 @@ class Tables(Space):
         parts = zip(self._shapes, np.split(weights, self._ends[:-1]), strict=True)
         blocks = [item.block(part) for item, part in parts]
         return Policy(self._interface, blocks=self._joined(blocks))
+
+    def relax(self) -> None:
+        for shapes in self._shapes:
+            shapes.is_relaxed = True
 
     def fitted(self, traces: Sequence[Trace]) -> np.ndarray:
         """By least squares, on the steps where a command was not saturated."""

@@ -45,3 +45,16 @@ def test_no_policy_that_the_search_can_reach_measures_less_at_a_larger_variance(
 def test_an_example_is_not_learned_unless_it_is_as_good_as_its_baseline(name, learner):
     bounds = [goal.max_cost_ratio for goal in load_task(name).goals_for(learner)]
     assert min(filter(None, bounds)) <= 1 + 1e-6
+
+
+def test_once_relaxed_only_the_cheap_sensor_may_measure_less_and_not_for_its_own_variance():
+    space = tracker(more=WHEEL).new_learner("search", 0)._space
+    space.relax()
+    tables = space.values(np.random.default_rng(0).standard_normal((50, space.weight_count)))
+    position, speed = (np.diff(it.reshape(50, -1, 4).astype(int), axis=1) for it in tables)
+    assert min(position[..., 1].min(), speed.min()) >= 0 > position[..., 2].min()
+
+
+def test_a_spread_of_noise_that_the_task_gives_replaces_the_usual_one():
+    task = tracker(first="learners.search.plant.W_scale = { between = [0.5, 2] }\n")
+    assert task.practice_plant("search") == {"W_scale": {"between": [0.5, 2]}}

@@ -65,6 +65,8 @@ def learning_defaults(
     for name, settings in learners.items():
         chosen = {"grid": {}} if _chooses_inputs(given, name) else inputs
         learners[name] = {"plant": practice} | chosen | settings
+        own = _practice_of(given, name)  # two kinds of spread cannot be merged
+        learners[name]["plant"] = {k: v for k, v in learners[name]["plant"].items() if k not in own}
     return {
         "learner": "search",
         "goals": goals,
@@ -80,6 +82,13 @@ def _chooses_inputs(given: Mapping[str, Any], learner: str) -> bool:
     learners = given.get("learners")
     settings = learners.get(learner) if isinstance(learners, dict) else None
     return "signals" in given or (isinstance(settings, dict) and "inputs" in settings)
+
+
+def _practice_of(given: Any, learner: str) -> Mapping[str, Any]:
+    """What the task itself gives. Anything but a table is refused later."""
+    for key in "learners", learner, "plant":
+        given = given.get(key) if isinstance(given, dict) else None
+    return given if isinstance(given, dict) else {}
 
 
 def _search(description: Description, steps: int, is_random: bool) -> dict[str, Any]:
@@ -136,7 +145,26 @@ def _safeguards(description: Description, given: Mapping[str, Any]) -> dict[str,
     if isinstance(signals := given.get("signals"), list):
         names = [signal.get("name") for signal in signals if isinstance(signal, dict)]
         rising = [name for name in rising if name in names]
-    return {"rising": rising, "backstops": {k: v for k, v in backstops.items() if k in rising}}
+    tables = {"backstops": backstops, "may_fall": _may_fall(description)}
+    return {"rising": rising} | {
+        key: {name: table[name] for name in rising if table.get(name)}
+        for key, table in tables.items()
+    }
+
+
+def _may_fall(description: Description) -> dict[str, int]:
+    """For each state: the sensors that are cheaper than all those which measure it.
+
+    Dead reckoning is worth less as a fix comes near, and only the fix's variance shows that.
+    """
+    costs = np.array([sensor.cost for sensor in description.sensors])
+    measures = np.array([np.any(sensor.C, axis=0) for sensor in description.sensors])
+    bits = 2 ** np.arange(len(costs))
+    return {
+        name: int(bits @ (costs < costs[are_direct].min()))
+        for name, are_direct in zip(description.variance_names, measures.T, strict=True)
+        if are_direct.any()
+    }
 
 
 def _backstops(description: Description) -> dict[str, int]:
