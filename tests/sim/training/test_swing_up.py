@@ -69,6 +69,12 @@ def test_one_policy_swings_up_the_whole_spread_fits_an_uno_and_a_resumed_run_fin
     assert resumed.policy.fingerprint == training.policy.fingerprint
 
 
+def test_a_pole_too_long_for_the_bursts_to_swing_far_still_comes_up():
+    task = edited_task("swingup", "hinge_to_centre_m = 0.3", "hinge_to_centre_m = 0.9")
+    trials = train(task, max_episodes=8).unfinished_policy.history.trials
+    assert np.cos(trials[:, 2]).max() > 0.99
+
+
 def test_a_reaction_wheel_has_a_speed_and_no_position(wheel):
     task = wheel()
     assert all(are_held(task, train(task).policy, 180, 5, 20))

@@ -18,11 +18,11 @@ from .motion import Motion
 
 # Swings, in radians from end to end.
 _FLICKER = 0.004  # a dead sensor shows no more
-_LEAST_SWING, _CLEAR_SWING = 0.1, 0.3  # over which gravity shows at all, and clearly
+_LEAST_SWING, _CLEAR_SWING = 0.06, 0.3  # over which gravity shows at all, and clearly
 _WIDE_SWING = 0.7  # if it does not show over two of these, there is none
 _JOLT = 0.3  # that a change of the base's speed would give a free pole
 _WEAKENED = 0.3  # of the command's usual effect
-_STRONGEST = 0.9  # of the reach
+_STRONGEST, _FEW_BURSTS = 0.9, 3  # of the reach
 _SENSOR_HINT = "see that its sensor is alive, and the pole free"
 
 
@@ -97,7 +97,9 @@ def explain_no_plan(fit: PendulumFit, recordings: Sequence[np.ndarray], time_s: 
     """When no law swings the fit up. Raises InfeasibleError."""
     coordinates = fit.coordinates
     cause = f"the drive is too weak at {_amount(coordinates, 1)}"
-    if fit.base:
+    if fit.height > math.pi - _CLEAR_SWING / 2:
+        cause = "the command cannot catch it there; see that it pushes both ways, and soon enough"
+    elif fit.base:
         base = fit.base.signal
         farthest = max(np.abs(motion.offsets[base]).max() for motion in fit.motions)
         if farthest > coordinates.rooms[base] / 2:
@@ -116,7 +118,9 @@ def _credible_fit(
     if not coordinates.holds_for(recordings):
         raise WrongModelError("no two signals are an angle's cosine and sine")
     swings = _swings(coordinates, recordings)
-    least = _LEAST_SWING if _strongest(coordinates, recordings) > _STRONGEST else _CLEAR_SWING
+    # A weak drive or a short rail may allow no clear swing.
+    is_all = _strongest(coordinates, recordings) > _STRONGEST or len(recordings) > _FEW_BURSTS
+    least = _LEAST_SWING if is_all else _CLEAR_SWING
     if len(swings) < 2 or swings[-1] < least:
         return None
     fit = fit_pendulum(coordinates, recordings, max_delay)
