@@ -12,7 +12,7 @@ from .diagram import OFFSET, Gain, Gains
 from .law import Law
 from .normalised import Normalised
 
-BALANCING, SWINGING, HOMING = 8, 20, 7  # how many numbers each takes
+BALANCING, SWINGING, HOMING = 8, 23, 7  # how many numbers each takes
 _PRICES = np.geomspace(0.03, 300, 9)  # of the command, in the LQR
 
 
@@ -64,7 +64,12 @@ class Families:
         lean = 1 - np.cos(np.minimum(0.85 * np.exp(0.2 * next(x)), 1.4))
         effort, hold = 2 * np.exp(0.35 * next(x)), 1.5 * np.exp(0.6 * next(x))
         nearness = {OFFSET: 1 - 1 / lean, "cosine": 1 / lean, "effort": -1 / effort**2}
+        # Near a limit it lets the pole go, and brakes.
+        ahead = np.exp(0.4 * next(x) * machine.has_position)
+        nearness["excursion_2"] = -1.5 * np.exp(0.6 * next(x))
+        swing["excursion_3"] = -1.4 * self._push * np.exp(0.6 * next(x))
         return balancing._replace(
+            excursion={"position": per_position, "speed": ahead * per_speed},
             deficit=_times(steepness, deficit),
             direction=direction,
             swing=swing,

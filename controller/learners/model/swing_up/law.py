@@ -26,6 +26,7 @@ _MOTION = "rate_cosine", "rate", "sine", "sine_cosine", "position", "speed"
 class Law(NamedTuple):
     """The gains of the sums of these names. One that is left out is 0."""
 
+    excursion: Gains = {}  # where the base is heading, as a fraction of its room
     deficit: Gains = {}  # of energy, within ±1
     direction: Gains = {}  # in which a push adds energy, within ±1
     swing: Gains = {}  # `pump` is the product of those two
@@ -60,13 +61,16 @@ class Law(NamedTuple):
         diagram.product("rate_cosine", "rate", "cosine")
         diagram.product("rate_squared", "rate", "rate")
         diagram.product("centripetal", "rate_squared", "sine")
+        add("excursion", _TWO, "position", "speed")
+        diagram.product("excursion_2", "excursion", "excursion")
+        diagram.product("excursion_3", "excursion_2", "excursion")
         add("deficit", _ONE, "rate_squared", "cosine")
         add("direction", _ONE, *_MOTION)
         diagram.product("pump", "deficit", "direction")
-        add("swing", _FOUR, "pump", *_MOTION, "centripetal")
+        add("swing", _FOUR, "pump", *_MOTION, "centripetal", "excursion_3")
         add("balance", _FOUR, "sine", "rate", "position", "speed", "acting", *names[:-1])
         diagram.product("effort", "balance", "balance")
-        add("nearness", _SIXTEEN, "cosine", "effort")
+        add("nearness", _SIXTEEN, "cosine", "effort", "excursion_2")
         on, low, high = (diagram[name] for name in ("nearness", "swing", "balance"))
         diagram.add(Switch, "request", _FOUR, on=on, rise=0, fall=-_SIXTEEN, low=low, high=high)
         diagram.sum("sign", _ONE, {"request": _SIGN_GAIN})
