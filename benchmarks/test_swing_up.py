@@ -22,7 +22,7 @@ from rigloop.firmware_export import verify
 from tests.hil import plants
 from tests.hil.safety.closed_loop import objection
 
-SEEDS = [*map(int, os.environ.get("SEEDS", "").split())] or range(7100, 7120)
+SEEDS = [*map(int, os.environ.get("SEEDS", "").split())] or range(7200, 7220)
 FIRST_SUCCESS_S = {"swingup": 9, "furuta": 12}
 UPRIGHT_RAD, CAUGHT_S, HELD_S = 0.2, 1.0, 5.0
 STARTS, KNOCKS, KNOCK_AT_S = 1000, 40, 7.0
