@@ -38,7 +38,7 @@ _WIDE_DITHER, _TRIAL_DITHER = 0.45, 0.12  # of the setting
 _HELD_S = 5.0  # a trial gives the pole the time to be up for this long
 _MACHINES = 12  # that simulation shows before a check, since each episode meets another
 _SIMULATED_EFFORT = 3  # no rig waits, and the spread is wider
-_MOST_CHECKS = 6
+_MOST_CHECKS, _MOST_SLOW_CHECKS = 6, 2
 _HOPELESS, _MOST_HOPELESS_TRIALS, _MOST_FAILED_TRIALS = 0.25, 2, 6
 
 
@@ -162,6 +162,8 @@ class SwingUpMethod(Method):
                 f"{len(self._trials)} trials in a row failed, although its model came up; the "
                 "machine is not a pendulum on a cart, an arm, a wheel or a motor"
             )
+        if self._plan.is_slow and self._checks >= _MOST_SLOW_CHECKS:
+            raise InfeasibleError("it comes up, but the machine is too weak to do so sooner")
         if self._checks >= _MOST_CHECKS:
             raise InfeasibleError(f"it comes up, but {self._checks} policies were not good enough")
 

@@ -35,6 +35,7 @@ class Plan(NamedTuple):
     points: tuple[np.ndarray, np.ndarray]  # of the balancing law, and of the swinging one
     steps: int  # that an episode was given
     successes: float  # the fraction of those from rest
+    is_slow: bool  # it needed longer episodes than usual
 
 
 class Planner:
@@ -52,7 +53,7 @@ class Planner:
         first = self._tuned_balance(earlier.points[0] if earlier else np.zeros(BALANCING))
         family = partial(self.families.swinging, balancing=self.families.balancing(first[None]))
         steps = min(machine.fit.steps_in(_SWING_UP_SWINGS), round(_IN_TIME * longest))
-        steps = max(steps, min(machine.fit.steps_in(_BALANCE_SWINGS), longest))
+        steps = usual = max(steps, min(machine.fit.steps_in(_BALANCE_SWINGS), longest))
         second, scenarios = earlier.points[1] if earlier else None, self._scenarios
         while True:
             second = self._tuned_swing(family, scenarios, second, steps, effort)
@@ -63,7 +64,8 @@ class Planner:
             elif successes < _TOO_SHORT and steps < min(longest, _STEPS):
                 steps = min(3 * steps, longest)
             else:
-                return Plan(law, law.diagram(machine).policy(), (first, second), steps, successes)
+                policy = law.diagram(machine).policy()
+                return Plan(law, policy, (first, second), steps, successes, steps > usual)
 
     def exploring(self, energy: float, steps: int) -> Law:
         """The first guess of a swing to this energy, as strong as keeps clear of the limits."""
