@@ -69,9 +69,12 @@ def test_one_policy_swings_up_the_whole_spread_fits_an_uno_and_a_resumed_run_fin
     assert resumed.policy.fingerprint == training.policy.fingerprint
 
 
-def test_a_pole_too_long_for_the_bursts_to_swing_far_still_comes_up():
-    task = edited_task("swingup", "hinge_to_centre_m = 0.3", "hinge_to_centre_m = 0.9")
+def test_a_pole_comes_up_on_a_rail_too_short_for_the_bursts_to_swing_it_far():
+    longer = "hinge_to_centre_m = 0.3", "hinge_to_centre_m = 0.55"
+    task = edited_task("swingup", *longer, "limits = [-0.5, 0.5]", "limits = [-0.2, 0.2]")
     trials = train(task, max_episodes=8).unfinished_policy.history.trials
+    swings = [np.ptp(np.unwrap(trials[trials[:, 0] == number, 2])) for number in range(3)]
+    assert max(swings) < 0.3
     assert np.cos(trials[:, 2]).max() > 0.99
 
 
