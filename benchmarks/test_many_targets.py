@@ -5,6 +5,7 @@ import time
 import pytest
 
 from benchmarks.fleets import one_big_filter, short_form, targets
+from benchmarks.retuning import cost_ratios, with_other_noise
 from rigloop.controller.policy import frozen_agent
 from rigloop.firmware_export import verify
 from rigloop.sim import design, parse_task, train
@@ -36,18 +37,11 @@ def test_against_each_baseline_and_with_other_noise(form, count, family):
     took_s = time.process_time() - started_s
     assert training.learned, training.shortfall
     agent, episodes = frozen_agent(training.policy), 1 if family == "sure" else 3000 // count
-
-    def ratios_to(rivals, task):
-        simulator = task.simulator(SEED)
-        ours = simulator.run(agent, episodes).cost.mean()
-        return {it.name: ours / simulator.run(it.agent, episodes).cost.mean() for it in rivals}
-
-    ratios = ratios_to([*task.baseline.rivals, task.changed(baseline=WHITTLE).baseline], task)
-    retuned = {}
-    for scale in 0.3, 3:
-        plant = task.file.plant | {"W_scale": scale}
-        other = task.changed(plant=plant, baseline={"kind": "thresholds"})
-        (retuned[f"{scale} W"],) = ratios_to([other.baseline], other).values()
+    simulator = task.simulator(SEED)
+    rivals = [*task.baseline.rivals, task.changed(baseline=WHITTLE).baseline]
+    ours = simulator.run(agent, episodes)
+    ratios = cost_ratios({it.name: (ours, simulator.run(it.agent, episodes)) for it in rivals})
+    retuned = cost_ratios(with_other_noise(task, agent, SEED, episodes))
     figures = ", ".join(f"{name} {ratio:.4f}" for name, ratio in (ratios | retuned).items())
     print(f"\n{form.__name__} {count} {family}: {took_s:.0f} s; {figures}", flush=True)
     assert round(max(ratios.values()), 2) <= 1

@@ -5,6 +5,7 @@ import time
 import numpy as np
 import pytest
 
+from benchmarks.retuning import cost_ratios, with_other_noise
 from rigloop.controller.policy import frozen_agent
 from rigloop.firmware_export import verify
 from rigloop.sim import evaluate, load_task, train
@@ -35,6 +36,7 @@ def test_the_cubic_plant_on_nine_of_ten_seeds(name, learner, most):
     theirs = simulator.run(task.baseline.agent, CUBIC_EPISODES).cost.mean()
     trainings, times_s = zip(*(timed(task, learner, seed) for seed in SEEDS), strict=True)
     for training in trainings:
+        assert not training.learned or verify(training.policy).mismatches == 0
         policy = training.policy if training.learned else training.unfinished_policy
         ratios.append(simulator.run(frozen_agent(policy), CUBIC_EPISODES).cost.mean() / theirs)
     learned = np.array([training.learned for training in trainings])
@@ -52,14 +54,10 @@ def test_a_users_filter(path):
     assert verify(training.policy).mismatches == 0
     result = evaluate(training.policy, task, EPISODES, EVALUATION_SEED)
     ratios = {name: result.mean_cost / it.cost.mean() for name, it in result.rivals.items()}
-    failures = [(result.failures, result.baseline.failures)]
-    for scale in 0.3, 3:
-        plant = task.file.plant | {"W_scale": scale}
-        retuned = task.changed(plant=plant, baseline={"kind": "thresholds"})
-        agents = frozen_agent(training.policy), retuned.baseline.agent
-        ours, theirs = (retuned.simulator(EVALUATION_SEED).run(it, EPISODES) for it in agents)
-        ratios[f"{scale} W"] = ours.cost.mean() / theirs.cost.mean()
-        failures.append((ours.failures, theirs.failures))
+    retuned = with_other_noise(task, frozen_agent(training.policy), EVALUATION_SEED, EPISODES)
+    ratios |= cost_ratios(retuned)
+    pairs = (result, result.baseline), *retuned.values()
+    failures = [(ours.failures, theirs.failures) for ours, theirs in pairs]
     print(f"\n{task.name}:", ", ".join(f"{name} {ratio:.4f}" for name, ratio in ratios.items()))
     print(f"{took_s:.0f} CPU s; NEES {result.consistency.nees:.2f}; failures {failures}")
     assert max(ratios[name] for name in result.rivals) <= 1.005

@@ -5,6 +5,7 @@ import time
 import numpy as np
 import pytest
 
+from benchmarks.retuning import cost_ratios, with_other_noise
 from rigloop.controller.policy.agent import frozen_agent
 from rigloop.firmware_export import verify
 from rigloop.sim import evaluate, load_task, train
@@ -83,12 +84,8 @@ def test_a_users_filter(path):
     task = load_task(path)
     ((training, result),) = study(task, 2000, seeds=SEEDS[:1])
     ratios = {name: result.mean_cost / it.cost.mean() for name, it in result.rivals.items()}
-    for scale in 0.3, 3:
-        plant = task.file.plant | {"W_scale": scale}
-        retuned = task.changed(plant=plant, baseline={"kind": "thresholds"})
-        agents = frozen_agent(training.policy), retuned.baseline.agent
-        ours, theirs = (retuned.simulator(EVALUATION_SEED).run(it, 2000).cost for it in agents)
-        ratios[f"{scale} W"] = ours.mean() / theirs.mean()
+    agent = frozen_agent(training.policy)
+    ratios |= cost_ratios(with_other_noise(task, agent, EVALUATION_SEED, 2000))
     print(", ".join(f"{name} {ratio:.3f}" for name, ratio in ratios.items()))
     assert max(ratios[name] for name in result.rivals) <= 1.005
     assert max(ratios.values()) <= 1.15

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+import scipy
 
 from ...controller import InputError, Interface, Signal
 from ...controller.interface import Cost, FreeAngle, free_angles
@@ -122,7 +122,7 @@ def _fit(mechanism: Mechanism, clips: Sequence[Clip]) -> _PoleFit:
         push = np.diff(joint.rate(clip.signals, period_s)) if joint else clip.commands[1:-1, 0]
         push = push * np.cos(lean) if joint and joint.kind != "wheel" else push
         terms = np.column_stack([np.sin(lean), push, rate[1:] + rate[:-1], np.diff(rate)])
-        parts.append(gaussian_filter1d(terms, _SMOOTHING_SAMPLES, axis=0))
+        parts.append(scipy.ndimage.gaussian_filter1d(terms, _SMOOTHING_SAMPLES, axis=0))
     if not parts:
         return _PoleFit()
     terms = np.vstack(parts)

@@ -10,6 +10,7 @@ from math import floor, log2
 from typing import Self
 
 import numpy as np
+import scipy
 
 from ..interface import TOP_COUNT
 from ..policy.blocks import STATE_LIMIT, Linear, Row, ScheduledLinear, StagedGain
@@ -94,11 +95,9 @@ def row_for(gains: np.ndarray, bounds: np.ndarray, allowed_error: float = 0.0) -
 
 def _bases(system: CountSystem) -> Iterator[np.ndarray]:
     """Sections, which are the sparsest; the modal form; Schur's, for repeated poles; its own."""
-    from scipy.linalg import matrix_balance, schur
-
     A = system.A
     if len(A) > 1:
-        balanced, scaling = matrix_balance(A, permute=False)
+        balanced, scaling = scipy.linalg.matrix_balance(A, permute=False)
         poles, vectors = np.linalg.eig(balanced)
         modes = np.where(np.imag(poles) < 0, np.imag(vectors), np.real(vectors))
         if np.linalg.cond(modes) < _WORST_CONDITION:
@@ -106,7 +105,7 @@ def _bases(system: CountSystem) -> Iterator[np.ndarray]:
             if np.isfinite(sections).all() and _is_a_basis(np.linalg.solve(scaling, sections)):
                 yield sections
             yield scaling @ modes
-        yield scaling @ schur(balanced)[1]
+        yield scaling @ scipy.linalg.schur(balanced)[1]
     yield np.eye(len(A))
 
 

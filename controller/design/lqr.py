@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import scipy
 
 COMMAND_WEIGHT = 0.05  # of a full command, where the cost does not price it
 # Just below 1, it admits a mode on the unit circle that no command moves, or that nothing shows.
@@ -13,12 +14,12 @@ def riccati(
     A: np.ndarray, B: np.ndarray, Q: np.ndarray, R: np.ndarray, N: np.ndarray | None = None
 ) -> np.ndarray:
     """The stabilising solution of the discrete Riccati equation. Raises LinAlgError."""
-    from scipy.linalg import solve_discrete_are
-
     root = _DISCOUNT**0.5
     try:
         with np.errstate(invalid="raise", over="raise", divide="raise"):
-            return solve_discrete_are(root * A, root * B, (Q + Q.T) / 2, (R + R.T) / 2, s=N)
+            return scipy.linalg.solve_discrete_are(
+                root * A, root * B, (Q + Q.T) / 2, (R + R.T) / 2, s=N
+            )
     except (ValueError, FloatingPointError) as error:
         raise np.linalg.LinAlgError(error) from None
 

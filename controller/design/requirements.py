@@ -33,6 +33,5 @@ WEAK, STRONG, LATE, LOADED = Drive(gain=0.7), Drive(gain=2.0), Drive(lateness=0.
 def settling_terms(interface: Interface, cost: Cost) -> list[Term]:
     """The errors that should come to zero: those from a set point. Without any, the cost's first
     terms on signals, one for each command, since the commands may be unable to null more."""
-    commands = {*interface.command_names}
-    terms = [term for term in cost.terms if term.weight and not {term.of, term.minus} & commands]
-    return [term for term in terms if term.minus] or terms[: len(commands)]
+    terms = cost.error_terms(interface)
+    return [term for term in terms if term.minus] or terms[: len(interface.commands)]

@@ -5,6 +5,7 @@ from math import isclose
 from typing import Any
 
 import numpy as np
+import scipy
 
 from ..interface import Interface
 from ..policy import Policy
@@ -90,8 +91,6 @@ def _matrix(name: str, given: Any, rows: tuple[int, str], columns: tuple[int, st
 
 
 def _matrices_of(interface: Interface, system: Any) -> tuple[np.ndarray, ...]:
-    from scipy.signal import cont2discrete
-
     if not hasattr(system, "to_ss"):
         raise InputError("give A, B, C and D, or a python-control or SciPy system")
     try:
@@ -101,7 +100,7 @@ def _matrices_of(interface: Interface, system: Any) -> tuple[np.ndarray, ...]:
     A, B, C, D = (np.asarray(matrix, float) for matrix in (system.A, system.B, system.C, system.D))
     period_s = interface.period_s
     if not system.dt and A.size:
-        sampled: Any = cont2discrete((A, B, C, D), period_s, method="bilinear")
+        sampled: Any = scipy.signal.cont2discrete((A, B, C, D), period_s, method="bilinear")
         A, B, C, D = sampled[:4]
     elif system.dt and system.dt is not True and not isclose(system.dt, period_s, rel_tol=1e-6):
         raise InputError(f"the system's period is {system.dt:g} s, but the task's {period_s:g} s")

@@ -45,6 +45,11 @@ class Cost(Model):
     settled_for_s: Positive = 10.0  # the end of an episode, over which it counts as settled
     unit: Annotated[str, Field(max_length=40)] = ""
 
+    def error_terms(self, interface: Interface) -> list[Term]:
+        """Those on signals alone, which have a weight."""
+        commands = {*interface.command_names}
+        return [term for term in self.terms if term.weight and not {term.of, term.minus} & commands]
+
     def data(self, interface: Interface) -> list[TermData]:
         """Raises InputError for a name that is not a signal, a reference or a command."""
         turns = {signal.name: signal.wrap for signal in interface.observed}

@@ -9,7 +9,7 @@ from typing import Literal
 from ...controller import InputError, Policy
 from ...controller.learners import Learner
 from ...controller.policy import Agent, frozen_agent
-from ...controller.support import StrPath, load_toml, write_atomically
+from ...controller.support import StrPath, write_atomically
 from ...sim import Task, Training
 from ...sim.engine import Interrupted, Interrupts
 from ...sim.training import (
@@ -89,7 +89,7 @@ def train(
     if output is not None and log is not None and Path(output).resolve() == Path(log).resolve():
         raise InputError(f"{output} cannot be both the policy and the log")
     if resume is None:
-        start = Checkpoint.fresh(learner or _usual_learner(task), seed)
+        start = Checkpoint.fresh(learner or task.default_rig_learner, seed)
     else:
         start = Checkpoint.resumed(resume, task, learner, seed, is_for_a_rig=True)
     terms = Terms.of(task, start.progress, exploration, max_failures, duration_s)
@@ -130,12 +130,6 @@ def train(
     if interrupts.received:
         raise Interrupted(training)
     return training
-
-
-def _usual_learner(task: Task) -> str:
-    """`search` needs a simulation, so it is no default here."""
-    is_a_default = task.file.learner == "search" and "learner" not in load_toml(task.text)
-    return task.file.rig.learner or ("model" if is_a_default else task.file.learner)
 
 
 class _RigTrainer:

@@ -62,7 +62,6 @@ class Link:
         self._is_plain = wired == sources and all(item.changes_nothing for item in self._signals)
         self._was_cut = False
         self._replies: Replies | None = None
-        self._counts_answers = not format.tells_answers_apart
         self._is_polled_by_command = wiring.send.is_polled_by_command
         self.on_close: Callable[[], None] = lambda: None
 
@@ -122,13 +121,13 @@ class Link:
         """One step's, in the task's order."""
         raws = [*map(CommandConversion.write, self._commands, commands)]
         self._write(self._command_codec.encode(raws))
-        if self._replies and self._counts_answers and not self._is_polled_by_command:
+        if self._replies and not (self._format.tells_answers_apart or self._is_polled_by_command):
             self._replies.note_commands()
 
     def send_fixed(self, occasion: Occasion) -> None:
         packets = self._command_codec.fixed(occasion)
         self._write(packets)
-        if self._replies and self._counts_answers and occasion != "poll":
+        if self._replies and not self._format.tells_answers_apart and occasion != "poll":
             self._replies.note_messages(len(packets))
 
     def flush(self) -> None:

@@ -30,7 +30,7 @@ _COMPILED = Budget(250_000, 10, 25_000)
 
 def trial_size(task: Task, if_slow: Budget) -> tuple[int, int]:
     """The episodes, and the steps of each. An FMU or an environment is slow."""
-    budget = _COMPILED if task.simulator(0).is_plain else if_slow
+    budget = _COMPILED if task.is_plain else if_slow
     steps = min(task.file.episode_steps, budget.longest_episode)
     return min(max(budget.steps // steps, budget.fewest_episodes), _MOST_EPISODES), steps
 

@@ -13,12 +13,6 @@ _BUMP_STEPS = 50  # after the delay
 _BUMP = 0.1  # of the command's range, about its middle
 
 
-def error_terms(task: Task) -> list[Term]:
-    """The cost's terms on signals."""
-    commands = {*task.interface.command_names}
-    return [term for term in task.file.cost.terms if not {term.of, term.minus} & commands]
-
-
 def loop_of(interface: Interface, term: Term) -> tuple[str, Any, int]:
     """The signal and its set point; and -1 if the term names the set point first."""
     if term.minus is None:

@@ -60,14 +60,14 @@ def trial_of(task: Task) -> Trial:
     def episodes_with(drive: Drive, steps: int) -> Episodes:
         return task.simulator(0, Purpose.DESIGN, drive=drive).copy(steps * task.interface.period_s)
 
-    file, is_quick = task.file, task.simulator(0).is_plain
+    file = task.file
     return Trial(
         task.interface,
         file.cost,
         file.episode_steps,
         episodes_with,
         task.model.has_drive,
-        is_quick,
+        task.is_plain,
         file.training.start_up_gains,
     )
 

@@ -12,7 +12,7 @@ from ...controller.interface import Term
 from ...controller.jit import Floats
 from ...controller.support import Items, Model, Number
 from ..task import Baseline, Task
-from ._loops import error_terms, loop_of, step_response
+from ._loops import loop_of, step_response
 from .lqr import trial_of
 
 _LEAST_INTEGRAL_GAIN = 1e-7  # in counts a step: what `pid` can store
@@ -34,7 +34,7 @@ class Settings(Model):
 
 def design(task: Task, settings: Settings) -> Baseline:
     interface, names = task.interface, task.interface.command_names
-    terms = error_terms(task)
+    terms = task.file.cost.error_terms(interface)
     if len(terms) < len(names) or any(command.levels for command in interface.commands):
         raise InputError("a PI needs commands with ranges, and a cost term on signals for each")
     terms = terms[: len(names)]

@@ -10,7 +10,7 @@ from ...controller.design import Gaussian, LinearController, closest_policy, tun
 from ...controller.jit import Floats
 from ...controller.support import Model, Name, unknown
 from ..task import Baseline, Task
-from ._loops import error_terms, loop_of, step_response
+from ._loops import loop_of, step_response
 from .lqr import trial_of
 
 _FIRST_LEAD_PERIODS = 5
@@ -22,7 +22,7 @@ class Settings(Model):
 
 
 def design(task: Task, settings: Settings) -> Baseline:
-    interface, terms = task.interface, error_terms(task)
+    interface, terms = task.interface, task.file.cost.error_terms(task.interface)
     command, *others = interface.commands
     if others or len(command.levels or ()) != 2 or not terms:
         raise InputError(

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from itertools import accumulate, compress, product
 
 import numpy as np
+import scipy
 
 from .samples import Samples
 from .unknowns import Role, Unknown
@@ -120,10 +121,8 @@ def _resonance(sent: np.ndarray, a: float, b: float, octaves: float, damping: fl
 
 def _filtered(sent: np.ndarray, pole: complex) -> np.ndarray:
     """Through a first-order filter of unit gain, whose pole is per row."""
-    from scipy.signal import lfilter
-
     left = np.exp(pole)
-    return sent[0] + np.asarray(lfilter([1 - left], [1, -left], sent - sent[0]))
+    return sent[0] + np.asarray(scipy.signal.lfilter([1 - left], [1, -left], sent - sent[0]))
 
 
 def _load(hats: np.ndarray, sent: np.ndarray, *sizes: float) -> np.ndarray:
@@ -138,9 +137,7 @@ def _hats(column: np.ndarray) -> np.ndarray:
 
 def _rate(column: np.ndarray) -> np.ndarray:
     """For each row. A median takes out the jump from one window to the next."""
-    from scipy.ndimage import median_filter
-
-    return median_filter(np.gradient(column), _SMOOTHING_ROWS)
+    return scipy.ndimage.median_filter(np.gradient(column), _SMOOTHING_ROWS)
 
 
 def _backlash(level: np.ndarray, read: np.ndarray, octaves: float) -> np.ndarray:

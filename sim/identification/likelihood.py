@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import scipy
 
 from .predictor import Predictor, Values
 from .unknowns import Role, Unknown, noise_name
@@ -100,8 +101,6 @@ class Likelihood:
         Its `least_squares` does not serve for the whole: log S is no square, and a trust region
         stalls at the kinks of a plant that shifts gears.
         """
-        from scipy.optimize import lsq_linear
-
         x = np.array([item.coordinate(values[item.name]) for item in free])
         guesses = np.array([item.coordinate(item.guess) for item in free])
         low, high = np.reshape([item.bounds for item in free], (-1, 2)).T
@@ -124,7 +123,7 @@ class Likelihood:
             box = np.maximum(low - x, -longest), np.minimum(high - x, longest)
             for _ in range(8):
                 damped = np.vstack([r, np.diag(math.sqrt(damping) * np.linalg.norm(r, axis=0))])
-                step = lsq_linear(damped, target, box, method="bvls").x
+                step = scipy.optimize.lsq_linear(damped, target, box, method="bvls").x
                 trial, its_innovations = at(x + step)
                 if trial.cost < best.cost:
                     break

@@ -8,6 +8,7 @@ from itertools import count
 from typing import Any
 
 import numpy as np
+import scipy
 
 from ...controller.jit import Bytes, compiled, is_kernel
 from ..engine import MAX_DELAY_SAMPLES, Interrupts
@@ -243,8 +244,6 @@ class Predictor:
 
     def _start_showing(self, readings: np.ndarray, guess: np.ndarray) -> np.ndarray:
         """Ridge least squares for the state, where signals are functions of it."""
-        from scipy.optimize import leastsq  # `least_squares` takes longer than a run of the filter
-
         is_read = np.isfinite(readings)
 
         def residuals(start: np.ndarray) -> np.ndarray:
@@ -254,7 +253,8 @@ class Predictor:
             errors = np.where(np.isfinite(errors), errors, _NO_MATCH)
             return np.concatenate([errors[is_read], _RIDGE * (start - guess)])
 
-        return leastsq(residuals, guess, full_output=True)[0]
+        # `least_squares` takes longer than a run of the filter.
+        return scipy.optimize.leastsq(residuals, guess, full_output=True)[0]
 
     def _reset(self, start: np.ndarray) -> np.ndarray:
         """Returns the signals there."""

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Final
 
 import numpy as np
+import scipy
 
 from ...controller import InputError
 from ...controller.jit import Bytes, Floats, FloatTable, Random, Struct, kernel, slot_within
@@ -171,8 +172,6 @@ def _per_command(name: str, matrix: Matrix, rows: int, commands: int, because: s
 
 def _stepping(keys: _Keys, commands: int, period_s: float) -> FloatTable:
     """Zero-order hold: [A B] over one period, from the exponential of [[A B], [0 0]]."""
-    from scipy.linalg import expm
-
     size = len(keys.A)
     check_shape("A", keys.A, size, size, "a row and a column for each state")
     stepping = np.hstack(
@@ -180,7 +179,8 @@ def _stepping(keys: _Keys, commands: int, period_s: float) -> FloatTable:
     )
     if not keys.discrete:
         with np.errstate(all="ignore"):
-            stepping = expm(np.pad(stepping, ((0, commands), (0, 0))) * period_s)[:size]
+            square = np.pad(stepping, ((0, commands), (0, 0)))
+            stepping = scipy.linalg.expm(square * period_s)[:size]
     is_finite = np.isfinite(stepping).all()
     if not is_finite or np.abs(np.linalg.eigvals(stepping[:, :size])).max() > _MAX_GROWTH:
         raise InputError(

@@ -88,7 +88,7 @@ class _Tasks(threading.local):
         with _LOADING:
             task = parse_task(job.text, job.name, folder)
         # Copies of files are soon deleted, and a worker that is killed could not close an FMU.
-        if (folder and folder.is_relative_to(scratch)) or not task.simulator(0).is_plain:
+        if (folder and folder.is_relative_to(scratch)) or not task.is_plain:
             return task, task
         if len(self._kept) >= 2 * _MOST_KEPT:
             self._kept.clear()

@@ -9,6 +9,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple, Self
 
+import scipy
+
 from .job import Figures
 from .settings import shown
 
@@ -27,11 +29,10 @@ class Median(NamedTuple):
     @classmethod
     def of(cls, values: Sequence[float]) -> Self:
         """The interval is the narrowest pair of ranks with 95 %; with under six values, all."""
-        from scipy.stats import binom
-
         ordered, count = sorted(values), len(values)
-        beyond = max(int(binom.ppf((1 - _CONFIDENCE) / 2, count, 0.5)) - 1, 0)
-        confidence = 1 - 2 * float(binom.cdf(beyond, count, 0.5))
+        tails = scipy.special.bdtr(range(count), count, 0.5)  # the binomial distribution
+        beyond = max(int(tails.searchsorted((1 - _CONFIDENCE) / 2)) - 1, 0)
+        confidence = 1 - 2 * float(tails[beyond])
         return cls(median(ordered), ordered[beyond], ordered[-1 - beyond], confidence)
 
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import scipy
 
 from ...controller import InputError, Interface
 from ...controller.design import LinearPlant
@@ -99,8 +100,6 @@ def _differences(
 
 def rest_of(probe: Probe, interface: Interface, cost: Cost) -> Floats:
     """The state and commands. First of all nothing moves; then the cost is as small as can be."""
-    from scipy.optimize import least_squares
-
     size, units = probe.size, probe.units
     references = [*map(interface.middle_of, interface.references)]
     terms, guess = cost.data(interface), np.append(probe.start, probe.bounds.mean(axis=0))
@@ -131,7 +130,7 @@ def rest_of(probe: Probe, interface: Interface, cost: Cost) -> Floats:
     for strictness in (1.0, 1e3, 1e6):
         if np.isfinite(errors(shifts, strictness)).all():
             options: Any = {"jac": slopes, "xtol": 1e-14, "gtol": 1e-14, "max_nfev": 100}
-            shifts = least_squares(errors, shifts, args=(strictness,), **options).x
+            shifts = scipy.optimize.least_squares(errors, shifts, args=(strictness,), **options).x
     if not np.abs(errors(shifts, 1.0)[:size]).max() <= _RESTLESS:
         raise InputError("near its nominal start, the plant has no rest state to linearise at")
     return guess + shifts * units

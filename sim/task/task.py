@@ -166,6 +166,11 @@ class Task:
         return isinstance(self._model, BuiltIn) and COST in self.outputs
 
     @cached_property
+    def is_plain(self) -> bool:
+        """Whether its plant is compiled, and so quick. An FMU or an environment is not."""
+        return self.simulator(0).is_plain
+
+    @cached_property
     def unstable_angles(self) -> list[FreeAngle]:
         """Wrapped signals without limits that may fall from their targets, and fail nothing."""
         return unstable_angles(self)
@@ -178,8 +183,18 @@ class Task:
     @property
     def default_learner(self) -> str:
         """The one that its file names, or else the one that suits its plant."""
-        is_a_default = self.file.learner == "search" and "learner" not in load_toml(self.text)
-        return "model" if is_a_default and self.swung_up else self.file.learner
+        return "model" if self._searches_by_default and self.swung_up else self.file.learner
+
+    @property
+    def default_rig_learner(self) -> str:
+        """`search` needs a simulation, so it is no default there."""
+        return self.file.rig.learner or (
+            "model" if self._searches_by_default else self.file.learner
+        )
+
+    @property
+    def _searches_by_default(self) -> bool:
+        return self.file.learner == "search" and "learner" not in load_toml(self.text)
 
     @property
     def baseline(self) -> Baseline | None:
@@ -336,13 +351,11 @@ class Task:
                         f"it cannot learn when to send {file.measuring.name}; use trigger"
                     )
                 periodic = self.require_baseline().periodic
-                return kind(
-                    replace(brief, periodic=periodic, is_quick=self.simulator(0).is_plain), settings
-                )
+                return kind(replace(brief, periodic=periodic, is_quick=self.is_plain), settings)
             if base and (improvement := kind.improvement(self.interface, settings)):
                 start = Start(base, self._traces_of(base, self.practice_plant(learner)))
                 return improvement.learner(
-                    replace(brief, start=start, is_quick=self.simulator(0).is_plain), settings
+                    replace(brief, start=start, is_quick=self.is_plain), settings
                 )
             if kind.needs_inputs:
                 interface = with_tracking_inputs(self.interface, file.cost, file.duration_s)

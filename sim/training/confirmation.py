@@ -9,7 +9,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+import scipy
 
 from ..task import Goal, GoalResult
 
@@ -71,8 +71,8 @@ class Confirmation:
     def _are_misses_too_many(self) -> bool:
         """Even if no more come; or even at the lowest rate that they allow (Clopper-Pearson)."""
         goal, misses = self._goal, self._misses
-        rate = special.betaincinv(misses, self.episodes - misses + 1, RISK)
-        least = special.bdtrc(min(goal.max_misses, goal.episodes), goal.episodes, rate)
+        rate = scipy.special.betaincinv(misses, self.episodes - misses + 1, RISK)
+        least = scipy.special.bdtrc(min(goal.max_misses, goal.episodes), goal.episodes, rate)
         return max(least, risk_of_misses(goal, misses, self._most)) > self._risk
 
     @property
@@ -88,8 +88,10 @@ def risk_of_misses(goal: Goal, misses: int, episodes: int) -> float:
     """That the goal's next episodes have more than its `max_misses`."""
     n, counts = goal.episodes, np.arange(min(goal.max_misses, goal.episodes) + 1)
     a, b = misses + 0.5, episodes - misses + 0.5
-    ways = -math.log(n + 1) - special.betaln(counts + 1, n - counts + 1)
-    chances = np.exp(ways + special.betaln(counts + a, n - counts + b) - special.betaln(a, b))
+    ways = -math.log(n + 1) - scipy.special.betaln(counts + 1, n - counts + 1)
+    chances = np.exp(
+        ways + scipy.special.betaln(counts + a, n - counts + b) - scipy.special.betaln(a, b)
+    )
     return 1 - float(chances.sum())
 
 
@@ -123,9 +125,9 @@ class _Mean:
             return float(not mean <= 0)
         error = math.sqrt(variance / count)
         if is_hopeful:
-            mean += special.stdtrit(freedom, RISK) * error
-            return float(special.ndtr(mean / math.sqrt(variance / n)))
-        return float(special.stdtr(freedom, mean / math.sqrt(variance / n + error**2)))
+            mean += scipy.special.stdtrit(freedom, RISK) * error
+            return float(scipy.special.ndtr(mean / math.sqrt(variance / n)))
+        return float(scipy.special.stdtr(freedom, mean / math.sqrt(variance / n + error**2)))
 
     def _spread(self, mean: float) -> _Spread:
         """A parameter that takes `each` of some values varies within a repeat, but not between
@@ -134,6 +136,6 @@ class _Mean:
         within = (self._squares - count * mean**2) / max(count - 1, 1)
         if whole >= _LEAST_REPEATS and within > 0:
             between = float(self._sums[:whole].var(ddof=1)) / n
-            if special.fdtr(whole - 1, count - 1, between / within) < RISK / 10:
+            if scipy.special.fdtr(whole - 1, count - 1, between / within) < RISK / 10:
                 return _Spread(between, whole - 1)
         return _Spread(within, count - 1)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import scipy
 
 from ...jit import Floats, FloatTable
 
@@ -64,7 +65,5 @@ class FeedbackLoop:
     @cached_property
     def _triangular(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The complex Schur form, in which each frequency takes one back substitution."""
-        from scipy.linalg import schur
-
-        T, basis = schur(self.A, output="complex")[:2]
+        T, basis = scipy.linalg.schur(self.A, output="complex")[:2]
         return T, basis.conj().T @ self.B, self.C @ basis

@@ -10,8 +10,7 @@ from math import prod
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, log_expit
+import scipy
 
 from ...interface import TOP_COUNT, Command, Interface
 from ...jit import IntTable
@@ -229,10 +228,14 @@ def _separating(effects: np.ndarray, signs: np.ndarray, rises: np.ndarray) -> np
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         margins, falls = weights @ signed, np.minimum(rises @ weights, 0)
-        value = (_PRIOR * weights @ weights + falls @ falls) / 2 - parts @ log_expit(margins)
-        return value, _PRIOR * weights + falls @ rises - signed @ (parts * expit(-margins))
+        value = (_PRIOR * weights @ weights + falls @ falls) / 2 - parts @ scipy.special.log_expit(
+            margins
+        )
+        return value, _PRIOR * weights + falls @ rises - signed @ (
+            parts * scipy.special.expit(-margins)
+        )
 
-    return minimize(loss, np.zeros(len(effects)), jac=True, method="L-BFGS-B").x
+    return scipy.optimize.minimize(loss, np.zeros(len(effects)), jac=True, method="L-BFGS-B").x
 
 
 def _monotonic(line: np.ndarray) -> np.ndarray:

@@ -35,6 +35,14 @@ def test_help_loads_no_can_library():
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
 
+def test_a_part_of_scipy_is_loaded_only_when_it_is_used():
+    script = (
+        "import sys, scipy, rigloop.hil, rigloop.firmware_export\n"
+        "print([name for name in scipy.submodules if f'scipy.{name}' in sys.modules])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+
+
 def test_rigs_lists_and_copies_examples():
     assert re.search(r"^odrive +An ODrive", invoke("rigs"), re.MULTILINE)
     assert "cobs-rig.toml" in invoke("rigs", "cobs")

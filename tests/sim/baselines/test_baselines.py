@@ -99,6 +99,14 @@ def test_pi_loops_with_their_gains_need_no_plant():
     assert policy.step([0.3, 0.3, 0.4, 0.5]) == pytest.approx([2, 0.4], abs=0.01)
 
 
+def test_a_term_without_weight_gets_no_pi_loop():
+    text = 'baseline = { kind = "pi", gain = [1, 0.1], integral_gain = 0 }'
+    task = parse_task(text + TANKS.partition("[plant]")[0])
+    terms = [term.model_dump(exclude_unset=True) for term in task.file.cost.terms]
+    with_idle_term = task.changed(cost={"terms": [terms[1] | {"weight": 0}, *terms]})
+    assert design(with_idle_term).step([0.3, 0.3, 0.4, 0.5]) == pytest.approx([2, 0.4], abs=0.01)
+
+
 def test_design_writes_a_policy_that_ties_with_the_baseline_and_verifies(tanks):
     file = tanks.folder / "tanks.toml"
     designed = rigloop_json("design", file, "-o", "t.policy")

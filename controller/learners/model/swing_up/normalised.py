@@ -8,6 +8,7 @@ about `authority` times the command.
 import math
 
 import numpy as np
+import scipy
 
 from ....design import lqr
 from ....jit import compiled
@@ -38,10 +39,8 @@ class Normalised:
 
     def state_feedback(self, price: float) -> dict[str, float]:
         """The LQR about upright, at this price of the command. Raises LinAlgError."""
-        from scipy.linalg import expm
-
         delay, lag, _ = self.fit.actuator
-        held = expm(self.step * np.pad(self.upright, ((0, 1), (0, 0))))
+        held = scipy.linalg.expm(self.step * np.pad(self.upright, ((0, 1), (0, 0))))
         # What acts is lag * acting + (1 - lag) * command, and `acting` is a state.
         A, B = held * [1, 1, 1, 1, lag], held[:, STATES:] * (1 - lag)
         names = np.array(["sine", "rate", "position", "speed", "acting"])

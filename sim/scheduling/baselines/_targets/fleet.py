@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
-from scipy.optimize import bisect
+import scipy
 
 from .....controller import InputError
 from .....controller.policy import Agent
@@ -102,7 +102,7 @@ class Fleet:
             return self._rates(least + np.exp(log_multiplier))[self.kind_of].sum() - 1
 
         low, high = np.log(_LEAST_PRICE / 2), np.log(2 * max(it.prices[-1] for it in self.curves))
-        found: Any = bisect(excess, low, high, xtol=1e-4) if excess(low) > 0 else low
+        found: Any = scipy.optimize.bisect(excess, low, high, xtol=1e-4) if excess(low) > 0 else low
         return least + np.exp(found)
 
 

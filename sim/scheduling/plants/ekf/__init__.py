@@ -97,8 +97,8 @@ class ExtendedKalman(Kalman):
         is_used = "signals" not in given or set(traces) & set(_signal_names(given))
         self._traces = traces if is_used else []
         check_distinct([*super().outputs_of(parameters.nominal), *self._own_outputs])
-        self.specimen = self._specimen = self.new_state(parameters.nominal, timing.period_s, 1)
-        self.states = _states(keys, self._specimen)
+        self.specimen = self.new_state(parameters.nominal, timing.period_s, 1)
+        self.states = _states(keys, self.specimen)
         self._kernels: dict[str, tuple[Reset, Step]] = {}
 
     def described(self, nominal: Mapping[str, Any]) -> Nonlinear:
@@ -153,10 +153,11 @@ class ExtendedKalman(Kalman):
 
     def slot_of(self, name: str) -> int:
         """What may vary comes before anything whose size does."""
-        memory, slots = self._specimen.memory, self._trial.slots
+        assert isinstance(self.specimen, Extended)
+        memory, slots = self.specimen.memory, self._trial.slots
         if name in slots:
-            return slot_within(memory, self._specimen.numbers) + slots[name]
-        start = 0 if name.isdecimal() else slot_within(memory, self._specimen.tracker.memory)
+            return slot_within(memory, self.specimen.numbers) + slots[name]
+        start = 0 if name.isdecimal() else slot_within(memory, self.specimen.tracker.memory)
         return start + super().slot_of(name)
 
     def explain(self, error: Exception) -> None:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..kalman import WIDEST_RANGE
+from ..kalman import MOST_AGES, WIDEST_RANGE
 from .description import WEIGHTED_VARIANCE, FixedKeys, Nonlinear
 from .functions import Trial
 
 _MARGIN = 0.5  # of the span that the trial episodes saw, on each side
 _DIVERGING, _DIVERGING_OFF_DESIGN = 0.01, 0.1  # of a goal's episodes, which may fail
-_MOST_VARIANCES, _MOST_ESTIMATES, _MOST_AGES = 3, 2, 3  # among the inputs
+_MOST_VARIANCES, _MOST_ESTIMATES = 3, 2  # among the inputs
 _FEWEST_EPISODES = 32  # of a candidate: here the covariance depends on the truth's path too
 _CYCLES = 20  # in an episode, roughly
 _LEAST_GROWTH = 0.05  # of an error in a cycle, that an estimate must explain to be an input
@@ -109,4 +109,4 @@ def _with_ages(search: dict[str, Any], description: Nonlinear) -> dict[str, Any]
     known = {age["switch"] for age in ages}
     others = [2**bit for bit in range(len(description.sensors)) if 2**bit not in known]
     ages = [*ages, *({"of": WEIGHTED_VARIANCE, "switch": switch} for switch in others)]
-    return search | {"ages": ages[:_MOST_AGES]}
+    return search | {"ages": ages[:MOST_AGES]}

@@ -19,12 +19,14 @@ from .defaults import Timing, stated_levels, task_defaults
 from .description import MAX_BITS, WIDEST_RANGE, Description, Target
 from .index_learning import suits_lanes, takes_turns, work_of
 from .kernels import VARIANCE_FLOOR
+from .learning import MOST_AGES
 from .observability import Unobservable, check_observable
 from .replay import Replay
 from .sensor import Sensor, ShortName
 
 __all__ = [
     "MAX_BITS",
+    "MOST_AGES",
     "VARIANCE_FLOOR",
     "WIDEST_RANGE",
     "Description",

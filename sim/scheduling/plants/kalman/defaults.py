@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
-from scipy.linalg import block_diag
+import scipy
 
 from .....controller import Command, InputError
 from .....controller.support import Model, Positive
@@ -129,7 +129,10 @@ def _drifting_steps(description: Description) -> int:
     if not others:
         return 0
     A, W, L = map(np.array, (description.A, description.W, description.L))
-    C, R = np.vstack([it.C for it in others]), np.asarray(block_diag(*(it.R for it in others)))
+    C, R = (
+        np.vstack([it.C for it in others]),
+        np.asarray(scipy.linalg.block_diag(*(it.R for it in others))),
+    )
     P, costs = np.zeros_like(W), []
     for wait in range(1, _LONGEST_DRIFT + 1):
         P = A @ P @ A.T + description.W_scale * W

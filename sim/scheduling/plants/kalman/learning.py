@@ -21,7 +21,7 @@ _OUTAGE_GROWTH = 1e4  # the most that an unstable filter's variances grow in it
 _STEP_KNOTS = 12
 _MOST_SENSORS_TOGETHER = 7  # in tables with a column for each of their subsets
 _MOST_VARIANCES = 4  # of states, where inputs are chosen without pilot episodes
-_MOST_AGES = 3
+MOST_AGES = 3  # among the inputs
 _PACE_FACTOR = 2  # the tables cover a budget per step this far either side of the first
 
 # The search gets about the same work, in multiplications, whatever the filter's size.
@@ -163,7 +163,7 @@ def _ages(description: Description, given: Mapping[str, Any]) -> list[dict[str, 
         names = readings or [*compress(description.variance_names, np.any(sensor.C, axis=0))]
         if names and sensor.cost == highest:
             ages.append({"of": names[0], "switch": 2**bit})
-    return ages[:_MOST_AGES]
+    return ages[:MOST_AGES]
 
 
 def _backstops(description: Description) -> dict[str, int]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 
 class CoupledError(Exception):
@@ -19,7 +19,7 @@ def partition(
     neighbours. Raises CoupledError.
     """
     ties = np.any([*matrices.values()], axis=0)
-    _, groups = connected_components(ties, directed=False)
+    _, groups = scipy.sparse.csgraph.connected_components(ties, directed=False)
     sensors, owners = [*rows], np.full(len(names), -1)
     for index, C in enumerate(rows.values()):
         is_tied = np.isin(groups, groups[C.any(axis=0)])

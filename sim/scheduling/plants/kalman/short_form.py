@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 import numpy as np
+import scipy
 from pydantic import Field, model_validator
-from scipy.linalg import block_diag
 
 from .....controller import InputError
 from .....controller.support import Count, Model, NonNegative
@@ -70,7 +70,9 @@ def expanded(plant: Mapping[str, Any]) -> dict[str, Any]:
         numbered = (f"x{state}" for state in range(1, len(table.A) + 1))
         states += [f"{name}_{state}" for state in table.states or numbered]
     whole = {
-        key: np.asarray(block_diag(*(getattr(table, key) for table, _ in each))).tolist()
+        key: np.asarray(
+            scipy.linalg.block_diag(*(getattr(table, key) for table, _ in each))
+        ).tolist()
         for key in _MATRICES
     }
     return {
