@@ -26,8 +26,12 @@ def ready_counts(interface: Interface) -> list[tuple[int, int]]:
 @kernel
 def _first_floats(signal: Quantiser, low: float, high: float, out: Floats) -> None:
     """For each count, the least float32 above `low` that reaches it, or else `high`."""
+    below, gap = low, high - low
     for count in range(len(out)):
-        below, above = low, high
+        # Neighbouring counts are about as wide, so the last one's width brackets the next.
+        start, above = below, min(float(np.float32(below + 2 * gap)), high)
+        if quantise(signal, above) < count:
+            above = high
         middle = float(np.float32((below + above) / 2))
         while below < middle < above:
             if quantise(signal, middle) >= count:
@@ -35,7 +39,7 @@ def _first_floats(signal: Quantiser, low: float, high: float, out: Floats) -> No
             else:
                 below = middle
             middle = float(np.float32((below + above) / 2))
-        out[count] = above
+        out[count], gap = above, above - start
 
 
 class Floating:

@@ -13,6 +13,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from ..kernel import compiled, kernel
+from ..linking import optimise_once
 from ..struct import Struct
 from ..struct_lowering import StructType
 from .evaluator import Evaluator
@@ -45,6 +46,7 @@ def specialised(
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         nonlocal in_place
+        optimise_once(context)
         given = cgutils.unpack_tuple(builder, arguments[0])
         flow = Flow(Code(context, builder, lanes, most_operations))
         memory = Memory(flow, in_place)
