@@ -1,42 +1,43 @@
-"""Prints, as JSON, what allocates. It needs a process of its own, with an empty kernel cache.
-
-Cached code shows no IR, and Numba counts allocations only if told so before it starts.
-"""
+"""Prints, as JSON, what allocates. Numba counts allocations only if told so before it starts."""
 
 import gc
 import importlib
 import json
 import pkgutil
 import re
-from pathlib import Path
 
-import numba
 import numpy as np
 from numba.core import types
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 
 import rigloop
-from rigloop.controller import Policy
 from rigloop.controller.jit import Bytes, Floats, is_kernel, signature_of
+from rigloop.controller.jit.linking import Kernel
 from rigloop.controller.learners import find_learner
 from rigloop.controller.policy.agent import frozen_agent
 from rigloop.controller.support.discovery import module_names
 from rigloop.sim import load_task, task_names
+from tests.filters import fleet
 
 ALLOCATING_CALL = re.compile(r"call [^\n]*@\"?NRT_(MemInfo_alloc|MemInfo_new|Allocate)")
 
 
-@numba.njit
+def with_numbas_runtime(function):
+    return Kernel(function, targetoptions={"nopython": True})
+
+
+@with_numbas_runtime
 def planted_array(memory: Bytes) -> float:
     return np.random.random(len(memory)).min()
 
 
-@numba.njit
+@with_numbas_runtime
 def planted_in_a_callee(memory: Bytes, count: int) -> float:
     return planted_array(memory) if count > 10**9 else 0.0
 
 
-@numba.njit
+@with_numbas_runtime
 def planted_slice_copy(target: Floats, source: Floats) -> None:
     target[:] = source
 
@@ -52,14 +53,16 @@ def all_kernels():
     return found
 
 
+@global_compiler_lock
 def can_allocate(function):
+    """By its code as a caller gets it, before the optimiser could take anything out."""
     signature = signature_of(function.py_func)
-    function.compile(signature.args)
+    result = function._inlined(signature.args)
+    result.library._ensure_finalized()  # links what it calls
     # A kernel that Python called first keeps this inferred type, and the loop would refuse it.
-    inferred = function.overloads[signature.args].signature.return_type
+    inferred = result.signature.return_type
     assert (inferred == types.float64) == (signature.return_type == types.float64), function
-    assert not function.stats.cache_hits
-    return any(map(ALLOCATING_CALL.search, function.inspect_llvm().values()))
+    return bool(ALLOCATING_CALL.search(result.library.get_llvm_str()))
 
 
 def extra_allocations(task, agent):
@@ -75,13 +78,14 @@ def extra_allocations(task, agent):
     return counts[2] - counts[1]
 
 
-def baseline_of(task):
-    """An LQG would take seconds to tune, and a stored one has the same blocks."""
-    stored = Path(__file__).with_name("stored") / "2" / f"{task.name}-design.policy"
-    if stored.exists():
-        return frozen_agent(Policy.load(stored))
-    is_tuned = not task.is_scheduler and task.name != "pendulum"
-    return None if is_tuned else task.baseline.agent
+def learners_of(task):
+    if task.default_learner == "index":
+        return ["index"]
+    if task.is_scheduler:
+        return ["search", "sarsa"]
+    names = [name for name in module_names("rigloop.controller.learners") if name != "index"]
+    names = ["search", "model"] if len(task.file.drives) > 1 else names
+    return [it for it in names if find_learner(it).buys_readings == bool(task.interface.measuring)]
 
 
 def main():
@@ -90,23 +94,15 @@ def main():
     kernels = all_kernels() | {function.__name__: function for function in planted}
     in_code = {name: can_allocate(function) for name, function in kernels.items()}
     at_run_time = {}
-    for task in map(load_task, task_names()):
-        for name in module_names("rigloop.controller.learners"):
-            if name == "index":  # it needs many targets, which no built-in task has
-                continue
-            if task.is_scheduler and name not in ("search", "sarsa"):
-                continue
-            if len(task.file.drives) > 1 and name not in ("search", "model"):
-                continue
-            if find_learner(name).buys_readings != bool(task.interface.measuring):
-                continue
-            learner = task.new_learner(name, 0)
+    for task in [fleet(first='baseline.kind = "whittle"'), *map(load_task, task_names())]:
+        for name in learners_of(task):
+            learner = task.new_learner(name, 0, task.baseline.policy if name == "index" else None)
             agent = learner.next_round().agents[0]
             at_run_time[f"{task.name} {name}"] = extra_allocations(task, agent)
             frozen = frozen_agent(learner.freeze())
             at_run_time[f"{task.name} {name} frozen"] = extra_allocations(task, frozen)
-        if baseline := baseline_of(task):
-            at_run_time[f"{task.name} baseline"] = extra_allocations(task, baseline)
+        if task.baseline:
+            at_run_time[f"{task.name} baseline"] = extra_allocations(task, task.baseline.agent)
         looking_ahead = frozen._replace(previews=2)
         at_run_time[f"{task.name} previews"] = extra_allocations(task, looking_ahead)
     at_run_time["planted"] = extra_allocations(task, frozen._replace(act=planted_array))

@@ -14,11 +14,11 @@ from tests.helpers import ROOT
 FOLDERS = ["controller", "sim", "hil", "firmware_export", "cli"]
 
 
-def test_of_all_kernels_in_the_source_only_planted_ones_allocate(tmp_path):
+def test_of_all_kernels_in_the_source_only_planted_ones_allocate():
     """In one test, since each of pytest's workers would run the probe anew for a fixture."""
-    fresh = {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_NRT_STATS": "1"}
+    counting = os.environ | {"NUMBA_NRT_STATS": "1"}
     command = [sys.executable, "-m", "tests.allocation_probe"]
-    allocations = json.loads(subprocess.check_output(command, cwd=ROOT, env=os.environ | fresh))
+    allocations = json.loads(subprocess.check_output(command, cwd=ROOT, env=counting))
     guilty = [name for name, allocates in allocations["in_code"].items() if allocates]
     assert guilty == ["planted_array", "planted_in_a_callee", "planted_slice_copy"]
     assert [name for name, extra in allocations["at_run_time"].items() if extra] == ["planted"]

@@ -14,6 +14,7 @@ import scipy
 
 from ..interface import TOP_COUNT
 from ..policy.blocks import STATE_LIMIT, Linear, Row, ScheduledLinear, StagedGain
+from .recursion import impulse_response
 
 WINDUP_SPANS = 64  # of its output, at which a pure integrator saturates
 _MARGINAL = 2**-16  # a pole this near the unit circle has no useful worst case
@@ -134,9 +135,7 @@ def _sections(system: CountSystem, poles: np.ndarray, vectors: np.ndarray) -> np
 
 def _summed_response(A: np.ndarray, B: np.ndarray, steps: int) -> np.ndarray:
     """An upper bound on the sum of |A^k B| for k below `steps`."""
-    total, response = np.zeros_like(B), B
-    for _ in range(_SUMMED_STEPS):
-        total, response = total + np.abs(response), A @ response
+    total = np.sum([np.abs(x).sum(axis=0) for x in impulse_response(A, B, _SUMMED_STEPS)], axis=0)
     power = np.linalg.matrix_power(A, _SUMMED_STEPS)
     for _ in range(round(log2(steps / _SUMMED_STEPS))):
         total, power = total + np.abs(power) @ total, power @ power

@@ -14,6 +14,7 @@ from ..policy import Policy, requests_of
 from ..policy.blocks import Block, Delay, Difference, Linear, Rate, TakeOver
 from ..support import InputError
 from .fixed_point import WINDUP_SPANS, CountSystem, realisations, row_for
+from .recursion import impulse_response, propagate
 from .trials import trial_samples
 
 TOLERANCE = 1e-3  # of a command's span
@@ -92,13 +93,15 @@ class LinearController:
             sent = np.vstack([[command.safe for command in interface.commands], sent[:-1]])
             columns.append(sent)
         v = np.hstack(columns) - self._trims(self.sources)
-        states, state = np.empty((len(v), len(self.A))), self.S @ v[0]
-        start_up = self.start_up
-        for step, push in enumerate(v @ self.B.T):
-            if start_up and 0 < (stage := bisect(start_up.starts, step)) <= len(start_up.G):
-                innovations = start_up.C @ state + start_up.D @ v[step]
-                push += start_up.G[stage - 1] @ innovations.clip(-1, 1)
-            states[step], state = state, self.A @ state + push
+        states = np.vstack([self.S @ v[0], v[:-1] @ self.B.T], dtype=float)
+        A, start_up = np.ascontiguousarray(self.A, float), self.start_up
+        start_up_steps = min(start_up.starts[-1], len(v) - 1) if start_up else 0
+        for step in range(start_up_steps):
+            if start_up and (stage := bisect(start_up.starts, step)):
+                innovations = start_up.C @ states[step] + start_up.D @ v[step]
+                states[step + 1] += start_up.G[stage - 1] @ innovations.clip(-1, 1)
+            propagate(A, states[step : step + 2])
+        propagate(A, states[start_up_steps:])
         return states @ self.C.T + v @ self.D.T + self._trims(interface.command_names)
 
     def policy(self, tolerance: float = TOLERANCE) -> Policy:
@@ -140,9 +143,9 @@ class LinearController:
     def _check_resolution(self, tolerance: float) -> None:
         """Rounding a value to its count is white noise of 1/12 count squared."""
         interface, count = self.interface, len(self.interface.signals)
-        squares, response = self.D[:, :count] ** 2, self.B[:, :count]
-        for _ in range(_NOISE_STEPS):
-            squares, response = squares + (self.C @ response) ** 2, self.A @ response
+        squares = self.D[:, :count] ** 2
+        for responses in impulse_response(self.A, self.B[:, :count], _NOISE_STEPS):
+            squares = squares + ((self.C @ responses) ** 2).sum(axis=0)
         steps = np.array([signal.counts.step for signal in interface.signals])
         for command, row in zip(interface.commands, squares * steps**2 / 12, strict=True):
             span, worst = np.ptp(command.span), interface.signals[int(row.argmax())]

@@ -23,7 +23,7 @@ def modules_in(folder: Path) -> dict[str, ModuleType]:
 
     def lies_here(name: str, module: object) -> bool:
         file = isinstance(module, ModuleType) and vars(module).get("__file__")
-        home = str(folder / name.partition(".")[0])
+        home = f"{folder}{os.sep}{name.partition('.')[0]}"
         return isinstance(file, str) and (file == f"{home}.py" or file.startswith(home + os.sep))
 
     return {name: module for name, module in [*sys.modules.items()] if lies_here(name, module)}
