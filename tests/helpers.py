@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rigloop.controller.policy import NO_MEMORY, Agent
+from rigloop.controller.policy import NO_MEMORY, Agent, frozen_agent
 from rigloop.sim import load_task, parse_task
 
 ROOT = Path(__file__).parents[1]
@@ -56,6 +56,11 @@ def rigloop_json(*words, status=0, **options):
     done = rigloop(*words, "--json", **options)
     assert done.returncode == status, done.stderr
     return json.loads(done.stdout)
+
+
+def outcomes_of(policy, task, episodes):
+    """As `evaluate` has them, without the seconds that it takes to tune a baseline."""
+    return task.simulator(0).run(frozen_agent(policy), episodes)
 
 
 def in_one_lane(agent):

@@ -12,7 +12,7 @@ from rigloop.controller import InputError, Policy
 from rigloop.controller.policy import frozen_agent
 from rigloop.hil import Reason, Serial
 from rigloop.sim.training import Checkpoint
-from tests.helpers import ROOT, edited_task, rigloop
+from tests.helpers import ROOT, edited_task, outcomes_of, rigloop
 from tests.hil import plants
 from tests.machines import machine as written
 
@@ -35,7 +35,7 @@ def test_the_model_learns_an_unknown_cart_pole_in_a_few_falls():
         training = hil.train(sim.load_task("cartpole"), Serial(port), output="a.policy", **LINK)
     assert training.failures <= 4
     assert training.status.time_s < 120
-    assert sim.evaluate(Policy.load("a.policy"), machine, 200).failures <= 2
+    assert outcomes_of(Policy.load("a.policy"), machine, 200).failures <= 2
 
     log = hil.read_log(training.report.log)
     commands, times = log.command.values, stretches(log)
@@ -111,9 +111,9 @@ def test_a_policy_from_simulation_is_refined_for_a_heavier_cart():
     simulated = Policy.load(ROOT / "tests/stored/1/cartpole-model.policy")
     with plants.playing(*PLANT) as port:
         training = hil.train(task, Serial(port), warm_start=simulated, **LINK)
-    before, after = (sim.evaluate(item, machine, 50) for item in (simulated, training.policy))
+    before, after = (outcomes_of(item, machine, 50) for item in (simulated, training.policy))
     assert (training.failures, after.failures) == (0, 0)
-    assert after.mean_cost < 0.6 * before.mean_cost
+    assert after.cost.mean() < 0.6 * before.cost.mean()
 
 
 def test_pod_learns_over_can():
@@ -126,7 +126,7 @@ def test_pod_learns_over_can():
             sim.load_task("cruise"), hil.load_rig(rig, port), learner="pod", **LINK
         )
     assert training.origin.learner == "pod"
-    assert sim.evaluate(training.policy, machine, 3).mean_cost < 1
+    assert outcomes_of(training.policy, machine, 3).cost.mean() < 1
 
 
 def test_a_policy_holds_again_for_as_long_as_those_before_it_held_and_missed():

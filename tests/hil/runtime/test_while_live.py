@@ -95,7 +95,7 @@ def test_a_frozen_speed_on_can_ends_the_run(cruise, background, waive, reason):
 def test_exploration_caps_all_that_learning_sends(warm_start):
     plants.machine("cartpole")
     with plants.playing("--lock-step") as port:
-        options = LOCK_STEP | {"auto_rearm": True, "max_failures": 6, "duration_s": 10}
+        options = LOCK_STEP | {"auto_rearm": True, "max_failures": 3, "duration_s": 10}
         options |= {"output": "a.policy"}
         first = hil.train(TASK, Serial(port), exploration=0.3, warm_start=warm_start, **options)
     with plants.playing("--lock-step") as port:

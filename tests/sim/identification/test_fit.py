@@ -11,10 +11,10 @@ from scipy import integrate, signal
 
 from rigloop.controller import InputError
 from rigloop.hil import read_measurements
-from rigloop.sim import Measurements, evaluate, fit, load_task, parse_task, train
+from rigloop.sim import Measurements, design, fit, load_task, parse_task, train
 from rigloop.sim.identification.samples import resampled
 from rigloop.sim.task.edits import edited
-from tests.helpers import ROOT
+from tests.helpers import ROOT, outcomes_of
 from tests.logs import logged, replayed, run_against
 
 HEATER = """
@@ -338,12 +338,12 @@ def test_from_a_run_of_a_cart_pole_to_a_policy_for_it():
     changes = {("plant", name): value for name, value in (truth | {"friction_n": 0.15}).items()}
     changes |= {("imperfections", "force", "delay_samples"): 2}
     rig = parse_task(edited(task.text, changes | {("imperfections", "angle", "noise"): 0.002}))
-    assert run_against(train(task).policy, rig, "run.csv").ok
+    assert run_against(design(task), rig, "run.csv").ok
     result = fit(task, read_measurements("run.csv", task))
     assert (result.ok, result.delay_samples) == (True, 2)
     assert {name: result.parameters[name].value for name in truth} == pytest.approx(truth, rel=0.1)
     assert result.undetermined == ["inertia_per_mass_m2"]
-    assert evaluate(train(result.task).policy, rig, 200).failures <= 2
+    assert outcomes_of(train(result.task).policy, rig, 200).failures <= 2
 
 
 def test_late_and_missing_rows_keep_their_periods_on_a_slow_clock(heater):
