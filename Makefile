@@ -20,9 +20,10 @@ pyright: .venv/.installed-dev
 
 # The tests start hundreds of processes. Under PYTHONDONTWRITEBYTECODE each would compile the source.
 # Some run make, which must not look for this one's job server. Idle BLAS threads would spin.
+# Many wait for a wire or a clock, so it takes three workers to fill two cores.
 pytest: .venv/.installed-dev
 	$(BIN)/python -m compileall -q $(SOURCE)
-	MAKEFLAGS= OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
+	MAKEFLAGS= OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist worksteal
 
 # The Windows build of Python, under Wine, with rigloop installed from a wheel.
 windows: $(WINE_HOME)/.installed
