@@ -49,8 +49,9 @@ def test_a_stored_task_runs(path):
 @each("*.checkpoint")
 def test_a_stored_checkpoint_resumes_and_learns(path):
     task = load_task(path.with_name("pendulum.toml"))
-    assert train(task, resume=path, max_episodes=1).episodes > 3
-    assert train(task, resume=path).learned
+    updates = []
+    assert train(task, resume=path, on_progress=updates.append).learned
+    assert updates[0].episodes > 3
 
 
 def test_a_checkpoint_of_a_built_in_task_resumes_after_its_settings_have_changed():

@@ -93,9 +93,9 @@ class LinearController:
             sent = np.vstack([[command.safe for command in interface.commands], sent[:-1]])
             columns.append(sent)
         v = np.hstack(columns) - self._trims(self.sources)
-        states = np.vstack([self.S @ v[0], v[:-1] @ self.B.T], dtype=float)
+        states = np.ascontiguousarray(np.vstack([self.S @ v[0], v[:-1] @ self.B.T]), float)
         A, start_up = np.ascontiguousarray(self.A, float), self.start_up
-        start_up_steps = min(start_up.starts[-1], len(v) - 1) if start_up else 0
+        start_up_steps = min(max(start_up.starts, default=0), len(v) - 1) if start_up else 0
         for step in range(start_up_steps):
             if start_up and (stage := bisect(start_up.starts, step)):
                 innovations = start_up.C @ states[step] + start_up.D @ v[step]

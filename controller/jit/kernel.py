@@ -115,6 +115,11 @@ def _argument_type(annotation: Any) -> Any:
 
 
 @cache
+def _digest_of_source(root: Path) -> bytes:
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(root.rglob("*.py"))))).digest()
+
+
+@cache
 def cache_folder(package: str) -> Path | None:
     """A folder named after all the source that `package`'s kernels can call, if one is writable.
 
@@ -124,8 +129,7 @@ def cache_folder(package: str) -> Path | None:
         return None
     digest = hashlib.sha256(numba.__version__.encode())
     for root in sorted({Path(__file__).parents[1], Path(sys.modules[package].__path__[0])}):
-        for source in sorted(root.rglob("*.py")):
-            digest.update(source.read_bytes())
+        digest.update(_digest_of_source(root))
     base = _numba_config.CACHE_DIR or platformdirs.user_cache_dir()
     folder = Path(base, "rigloop", digest.hexdigest()[:16])
     with suppress(OSError):

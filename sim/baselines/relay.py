@@ -22,7 +22,8 @@ class Settings(Model):
 
 
 def design(task: Task, settings: Settings) -> Baseline:
-    interface, terms = task.interface, task.file.cost.error_terms(task.interface)
+    interface = task.interface
+    terms = task.file.cost.error_terms(interface)
     command, *others = interface.commands
     if others or len(command.levels or ()) != 2 or not terms:
         raise InputError(

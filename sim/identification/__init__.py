@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from threadpoolctl import threadpool_limits
-
 from ...controller import InputError
+from ...controller.design import one_blas_thread
 from ...controller.support import StrPath
 from ..engine import Interrupts, Spread
 from ..task import Task, edited, parse_task, save_task
@@ -97,7 +96,7 @@ def fit(
     check_not_clipped(samples)
     unknowns = unknowns_of(task, samples.names, free, keep)
     delays = [name for name in delay_names(task) if name not in keep]
-    with Interrupts() as interrupts, threadpool_limits(1):  # the matrices are small
+    with Interrupts() as interrupts, one_blas_thread():
         predictor = Predictor(task, samples, interrupts)
         segments = Segments.of(samples, task.interface, can_restart)
         # Were they free, the numbers would explain a still log by making the plant a dead weight.

@@ -88,10 +88,9 @@ def risk_of_misses(goal: Goal, misses: int, episodes: int) -> float:
     """That the goal's next episodes have more than its `max_misses`."""
     n, counts = goal.episodes, np.arange(min(goal.max_misses, goal.episodes) + 1)
     a, b = misses + 0.5, episodes - misses + 0.5
-    ways = -math.log(n + 1) - scipy.special.betaln(counts + 1, n - counts + 1)
-    chances = np.exp(
-        ways + scipy.special.betaln(counts + a, n - counts + b) - scipy.special.betaln(a, b)
-    )
+    log_beta = scipy.special.betaln
+    ways = -math.log(n + 1) - log_beta(counts + 1, n - counts + 1)
+    chances = np.exp(ways + log_beta(counts + a, n - counts + b) - log_beta(a, b))
     return 1 - float(chances.sum())
 
 

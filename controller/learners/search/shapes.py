@@ -228,12 +228,9 @@ def _separating(effects: np.ndarray, signs: np.ndarray, rises: np.ndarray) -> np
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         margins, falls = weights @ signed, np.minimum(rises @ weights, 0)
-        value = (_PRIOR * weights @ weights + falls @ falls) / 2 - parts @ scipy.special.log_expit(
-            margins
-        )
-        return value, _PRIOR * weights + falls @ rises - signed @ (
-            parts * scipy.special.expit(-margins)
-        )
+        log_chances, misses = scipy.special.log_expit(margins), scipy.special.expit(-margins)
+        value = (_PRIOR * weights @ weights + falls @ falls) / 2 - parts @ log_chances
+        return value, _PRIOR * weights + falls @ rises - signed @ (parts * misses)
 
     return scipy.optimize.minimize(loss, np.zeros(len(effects)), jac=True, method="L-BFGS-B").x
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from rigloop import hil, sim
+from rigloop.controller.jit import Random
 from rigloop.hil import Reason
 from tests.hil.devices.can_drive import joint
 from tests.hil.devices.modbus import Drive
@@ -136,8 +137,8 @@ def test_the_tclab_task_has_the_plant_of_its_makers_emulator():
     nominal = task.parameters().nominal | {"start_above_ambient_k": 0}
     plant = task.model.new_plant(nominal, 2, 100)
     board, outputs = Board(2), np.zeros(2)
-    plant.reset(plant.memory, np.zeros(4, np.uint64), outputs)
+    plant.reset(plant.memory, Random(), outputs)
     for percent in np.repeat([[100.0, 0], [20, 80], [0, 0]], 60, axis=0):
-        plant.step(plant.memory, np.zeros(4, np.uint64), percent, outputs)
+        plant.step(plant.memory, Random(), percent, outputs)
         board.advance(percent * [2, 1])
         assert outputs == pytest.approx(board.state, abs=0.06)

@@ -94,15 +94,18 @@ def test_a_frozen_speed_on_can_ends_the_run(cruise, background, waive, reason):
 @pytest.mark.parametrize("warm_start", [None, POLICY, "baseline"], ids=["none", "policy", "lqr"])
 def test_exploration_caps_all_that_learning_sends(warm_start):
     plants.machine("cartpole")
-    with plants.playing("--lock-step") as port:
-        options = LOCK_STEP | {"auto_rearm": True, "max_failures": 3, "duration_s": 10}
-        options |= {"output": "a.policy"}
-        first = hil.train(TASK, Serial(port), exploration=0.3, warm_start=warm_start, **options)
-    with plants.playing("--lock-step") as port:
-        resumed = hil.train(TASK, Serial(port), resume=first.checkpoint, **options)
-    for training in (first, resumed):
+    options = LOCK_STEP | {"auto_rearm": True, "max_failures": 3, "duration_s": 10}
+
+    def trained_under_the_cap(**start):
+        with plants.playing("--lock-step") as port:
+            training = hil.train(TASK, Serial(port), output="a.policy", **start, **options)
         assert training.report.stop_reason in (Reason.LIMIT, Reason.DURATION)
         assert 0.2 < np.abs(hil.read_log(training.report.log).command.values).max() <= 0.3
+        return training
+
+    first = trained_under_the_cap(exploration=0.3, warm_start=warm_start)
+    if warm_start is POLICY:  # a checkpoint keeps the cap alike after any start
+        trained_under_the_cap(resume=first.checkpoint)
 
 
 def test_a_clamped_rig_is_not_learned_under_a_cap_either(wire, background):

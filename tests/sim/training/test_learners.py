@@ -71,7 +71,7 @@ def test_sarsa_holds_the_speed_with_pedal_increments():
 def test_a_search_holds_the_cartpole_over_its_spread_at_near_the_lqgs_cost():
     evaluation = evaluate(learned_and_verified(load_task("cartpole"), "search").policy)
     assert evaluation.failures <= 3
-    assert evaluation.mean_cost <= 2.4 * evaluation.baseline_cost
+    assert evaluation.mean_cost <= 1.03 * evaluation.baseline_cost
 
 
 @pytest.mark.parametrize(

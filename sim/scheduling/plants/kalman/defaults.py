@@ -129,10 +129,8 @@ def _drifting_steps(description: Description) -> int:
     if not others:
         return 0
     A, W, L = map(np.array, (description.A, description.W, description.L))
-    C, R = (
-        np.vstack([it.C for it in others]),
-        np.asarray(scipy.linalg.block_diag(*(it.R for it in others))),
-    )
+    C = np.vstack([it.C for it in others])
+    R = np.asarray(scipy.linalg.block_diag(*(it.R for it in others)))
     P, costs = np.zeros_like(W), []
     for wait in range(1, _LONGEST_DRIFT + 1):
         P = A @ P @ A.T + description.W_scale * W
