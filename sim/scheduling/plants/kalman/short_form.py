@@ -69,12 +69,8 @@ def expanded(plant: Mapping[str, Any]) -> dict[str, Any]:
         sensors.append(own | {"name": name, "C": rows.tolist(), "cost": table.cost})
         numbered = (f"x{state}" for state in range(1, len(table.A) + 1))
         states += [f"{name}_{state}" for state in table.states or numbered]
-    whole = {
-        key: np.asarray(
-            scipy.linalg.block_diag(*(getattr(table, key) for table, _ in each))
-        ).tolist()
-        for key in _MATRICES
-    }
+    blocks = {key: [getattr(table, key) for table, _ in each] for key in _MATRICES}
+    whole = {key: np.asarray(scipy.linalg.block_diag(*blocks[key])).tolist() for key in blocks}
     return {
         "numbered": True,
         **plant,
