@@ -85,7 +85,8 @@ def test_refining_for_half_as_much_cart_again():
 )
 def test_in_real_time_no_deadline_is_missed(name, learner):
     plants.machine(name, *MACHINES[name])
-    training = learn(name, learner, SEEDS[0], lock_step=False)
+    waive = ["limits"] * (name == "pendulum")  # it has no signal for its rail
+    training = learn(name, learner, SEEDS[0], lock_step=False, waive=waive)
     report = training.report
     print(
         f"\n{name} {learner}: {training.failures} falls, {training.status.time_s:.0f} s, "
